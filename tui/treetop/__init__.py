@@ -1,0 +1,1 @@
+"""top for agent trees. Only `treetop.api` and `treetop.testing` are public."""

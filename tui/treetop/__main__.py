@@ -1,0 +1,3 @@
+from treetop.cli import main
+
+main()

@@ -1,0 +1,101 @@
+"""Reading and writing the lines of the event log."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from treetop.api._decoding import decoder, epoch
+from treetop.api._events import Agent, Call, Event, Tool
+
+SCHEMA = 1
+TIME_FIELDS = ("at", "started", "first_token", "ended")
+_SHAPES: dict[str, type[Event]] = {"agent": Agent, "call": Call, "tool": Tool}
+# Past this many ids, memory matters more than naming the line that lacks its agent.
+_MAX_TRACKED = 50_000
+_decode_object = decoder(dict[str, Any])
+
+
+def header_line(*, global_ids: bool) -> bytes:
+    header = {"type": "header", "schema": SCHEMA, **({"ids": "global"} if global_ids else {})}
+    return msgspec.json.encode(header) + b"\n"
+
+
+class EventLog:
+    """Appends events to a log that only the user can read. Threads and processes may share one file."""
+
+    def __init__(self, path: str | os.PathLike[str], *, global_ids: bool = False) -> None:
+        self.path = Path(path).absolute()
+        self._header = header_line(global_ids=global_ids)
+
+    def write(self, *events: Event) -> None:
+        """Append the events together. Raises OSError if the disk will not take them."""
+        lines = msgspec.json.Encoder().encode_lines(events)
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # One write to a file opened for appending is never interleaved with another's.
+        descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            size = os.fstat(descriptor).st_size
+            if not size:
+                lines = self._header + lines
+            elif os.pread(descriptor, 1, size - 1) != b"\n":
+                lines = b"\n" + lines  # a writer was killed, or the disk was full, in mid-line
+            if os.write(descriptor, lines) < len(lines):
+                raise OSError(f"only part of the events reached {self.path}; is the disk full?")
+        finally:
+            os.close(descriptor)
+
+
+class EventDecoder:
+    """Decodes the lines of one event log, in order."""
+
+    def __init__(self) -> None:
+        self.global_ids = False
+        """Whether the log's header says so."""
+        self._mentioned: set[int] | None = set()
+
+    def decode(self, line: bytes) -> Event | None:
+        """None for the header and for unknown types. Raises ValueError for a broken line."""
+        record = _decode_object(line)
+        kind = record.get("type")
+        if not isinstance(kind, str):
+            raise ValueError("it has no `type`")
+        if kind == "header":
+            self._read_header(record)
+        if kind not in _SHAPES:
+            return None
+        for name in ("id", "agent", "parent"):
+            if type(record.get(name)) is int:
+                record[name] = str(record[name])
+        for name in TIME_FIELDS:
+            if isinstance(record.get(name), str):
+                record[name] = _seconds(name, record[name])
+        if record.get("parent") == "":
+            del record["parent"]
+        event: Event = msgspec.convert(record, _SHAPES[kind], strict=False)
+        if not isinstance(event, Agent):
+            self._check_owner(kind, event)
+        return event
+
+    def _read_header(self, record: dict[str, Any]) -> None:
+        self.global_ids = self.global_ids or record.get("ids") == "global"
+        if isinstance(schema := record.get("schema"), int | float) and schema > SCHEMA:
+            raise ValueError(f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop")
+
+    def _check_owner(self, kind: str, event: Call | Tool) -> None:
+        if self._mentioned is None or self.global_ids or event.withdrawn:
+            return
+        key = hash((kind, event.id))
+        if event.agent is None and key not in self._mentioned:
+            raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
+        self._mentioned.add(key)
+        if len(self._mentioned) > _MAX_TRACKED:
+            self._mentioned = None
+
+
+def _seconds(name: str, text: str) -> float:
+    try:
+        return float(text) if text.replace(".", "", 1).isdecimal() else epoch(text.strip().upper())
+    except (ValueError, OverflowError):
+        raise ValueError(f"`{name}` is {text[:40]!r}, which is neither epoch seconds nor RFC 3339") from None

@@ -1,0 +1,125 @@
+"""The figures of an agent, a tree or any other group of calls."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from math import ceil
+from typing import Literal, Self, TypeAlias
+
+from msgspec import Struct, structs
+
+from treetop.api._prices import Cost
+
+Measure: TypeAlias = Literal[
+    "input", "cache_read", "cache_write", "output", "reasoning", "cost_usd", "reasoning_cost_usd"
+]
+
+
+def percentile(ordered: Sequence[float], percent: int) -> float | None:
+    """The nearest-rank percentile of sorted values."""
+    return ordered[max(0, ceil(len(ordered) * percent / 100) - 1)] if ordered else None
+
+
+class Figures(Struct, frozen=True, kw_only=True, gc=False):
+    """Sums over calls. None is unknown; `mark` tells an estimate or a lower bound from an exact figure."""
+
+    input: int | None = 0
+    cache_read: int | None = 0
+    cache_write: int | None = 0
+    output: int | None = 0
+    reasoning: int | None = 0
+    searches: int | None = 0
+    cost_usd: float | None = 0.0
+    reasoning_cost_usd: float | None = 0.0
+    truncated: int | None = 0
+    calls: int | None = 0
+    """Finished responses."""
+    metered: int = 0
+    """Calls that count towards the sums above, those in flight included."""
+    failed_attempts: int = 0
+    unpriced: int = 0
+    unsettled: int = 0
+    """Finished calls that lack their final usage."""
+    tool_calls: int = 0
+    input_with_cache_count: int = 0
+    timed_output: int = 0
+    timed_s: float = 0.0
+    """The time that `timed_output` took: calls with no count or no times are in neither."""
+    model_s: float = 0.0
+    tool_s: float = 0.0
+    cost: Cost = Cost()
+    peak_output: int | None = None
+    peak_share: float | None = None
+    """The largest share of its cap that one finished response took."""
+    latencies_s: tuple[float, ...] = ()
+    """Sorted, as is `first_tokens_s`."""
+    first_tokens_s: tuple[float, ...] = ()
+    models: frozenset[str] = frozenset()
+    estimated: frozenset[Measure] = frozenset()
+    incomplete: frozenset[Measure] = frozenset()
+
+    @classmethod
+    def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:
+        """The figures of several groups together. Without `samples`, latencies are left out, for speed."""
+        given = [
+            part
+            for part in parts
+            if part.metered or part.tool_calls or part.failed_attempts or part.incomplete
+        ]
+        if len(given) <= 1:
+            return given[0] if given else cls()
+        column = dict(zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True))
+        # A group with no calls has zeros that say nothing about what the others leave unknown.
+        spenders = [index for index, part in enumerate(given) if part.metered] or [0]
+        total: dict[str, object] = {}
+        for name in _UNKNOWABLE:
+            known = [value for index in spenders if (value := column[name][index]) is not None]
+            total[name] = sum(known) if known else None
+        total |= {name: sum(column[name]) for name in _ADDED}
+        total |= {name: max((v for v in column[name] if v is not None), default=None) for name in _PEAKS}
+        total |= {name: frozenset().union(*column[name]) for name in _SETS}
+        if samples:
+            total |= {name: tuple(sorted(chain.from_iterable(column[name]))) for name in _SAMPLES}
+        total["cost"] = Cost(*map(sum, zip(*map(structs.astuple, column["cost"]), strict=True)))
+        return cls(**total)  # type: ignore[arg-type]
+
+    def mark(self, measure: Measure) -> str:
+        """`≥` for a lower bound, `~` for an estimate, and nothing for a figure that is exact or unknown."""
+        if getattr(self, measure) is None:
+            return ""
+        return "≥" if measure in self.incomplete else "~" if measure in self.estimated else ""
+
+    @property
+    def exact(self) -> bool:
+        if self.estimated or not self.incomplete.isdisjoint(("input", "output", "cost_usd")):
+            return False
+        return not (self.mark("reasoning") or self.mark("cache_read"))
+
+    @property
+    def cache_hit(self) -> float | None:
+        """The share of input read from the cache, among the calls that say."""
+        if self.cache_read is None or not self.input_with_cache_count:
+            return None
+        return min(1.0, self.cache_read / self.input_with_cache_count)
+
+    @property
+    def latency_p50_s(self) -> float | None:
+        return percentile(self.latencies_s, 50)
+
+    @property
+    def latency_p95_s(self) -> float | None:
+        return percentile(self.latencies_s, 95)
+
+    @property
+    def first_token_p50_s(self) -> float | None:
+        return percentile(self.first_tokens_s, 50)
+
+    @property
+    def tokens_per_s(self) -> float | None:
+        return self.timed_output / self.timed_s if self.timed_s else None
+
+
+_UNKNOWABLE = Figures.__struct_fields__[: Figures.__struct_fields__.index("metered")]
+_ADDED = Figures.__struct_fields__[len(_UNKNOWABLE) : Figures.__struct_fields__.index("cost")]
+_PEAKS = ("peak_output", "peak_share")
+_SAMPLES = ("latencies_s", "first_tokens_s")
+_SETS = ("models", "estimated", "incomplete")

@@ -1,0 +1,1 @@
+"""Wires plugins, sources and the model into a monitor."""
