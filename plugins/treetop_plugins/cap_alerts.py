@@ -30,12 +30,7 @@ def near_cap(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[
         return
     for call in agent.calls:
         share = call.cap_share
-        if (
-            share is not None
-            and share >= settings.near_cap
-            and not call.event.in_flight
-            and not call.truncated
-        ):
+        if share is not None and share >= settings.near_cap and not call.event.in_flight and not call.truncated:
             mark = {"estimated": "~", "lower_bound": "≥"}.get(call.event.basis or "", "")
             yield Alert(
                 kind="near_cap",
@@ -58,20 +53,14 @@ def nearing_cap(settings: AlertSettings, agent: AgentView, now: float) -> Iterat
         if counted >= settings.near_cap * cap.tokens and progress.basis == "projected":
             progress = flight.progress(flight.call.event.at or now) or progress
         left = cap.tokens - progress.tokens
-        amount = (
-            f"{progress.tokens:,.0f}"
-            if progress.basis == "reported"
-            else f"~{format_tokens(progress.tokens)}"
-        )
+        amount = f"{progress.tokens:,.0f}" if progress.basis == "reported" else f"~{format_tokens(progress.tokens)}"
         verb = ("may be " if progress.basis == "projected" else "is ") + ("near" if left > 0 else "at")
         message = f"{agent.label} {verb} its cap: {amount} of {_cap(flight.call)}"
         if left <= 0 and progress.basis == "projected":
             message = f"{agent.label} may be at its cap of {_cap(flight.call)}"
         elif left > 0 and flight.tokens_per_s:
             seconds = left / flight.tokens_per_s
-            message += (
-                f", about {f'{max(1, seconds):.0f}s' if seconds < 100 else format_seconds(seconds)} left"
-            )
+            message += f", about {f'{max(1, seconds):.0f}s' if seconds < 100 else format_seconds(seconds)} left"
         yield Alert(
             kind="near_cap",
             agent=agent.id,
@@ -89,9 +78,7 @@ def truncated(agent: AgentView, now: float) -> Iterator[Alert]:
         told, usage, cost = call.event.stop == "length", call.event.usage, call.cost
         message = f"{agent.label} {'was' if told else 'looks'} cut off"
         message += (
-            f" at {'~' * (call.event.basis == 'estimated')}{call.output:,} tokens"
-            if call.output
-            else " at its cap"
+            f" at {'~' * (call.event.basis == 'estimated')}{call.output:,} tokens" if call.output else " at its cap"
         )
         if call.output and usage and usage.reasoning:
             message += f", {format_percent(usage.reasoning / call.output)} of them reasoning"
@@ -152,9 +139,7 @@ def answers_to(served: str, asked: str) -> bool:
     got_words = [word for word in got.split("-") if not re.search(r"\d", word)]
     if any(re.search(r"\d", word) for word in wanted_words):
         return False
-    return wanted_words in (got_words, got_words[1:]) or (
-        wanted in _ALIASES and wanted_words == got_words[:1]
-    )
+    return wanted_words in (got_words, got_words[1:]) or (wanted in _ALIASES and wanted_words == got_words[:1])
 
 
 def _cap(call: CallView) -> str:

@@ -32,9 +32,7 @@ def prices_command(context: Context) -> click.Command:
         click.echo(json.dumps({"schema": 1, "models": rows}, indent=2) if as_json else _table(rows))
 
     @prices.command()
-    @click.option(
-        "--router", metavar="NAME|URL", help="Read a router's list: openrouter, orcarouter or a base URL."
-    )
+    @click.option("--router", metavar="NAME|URL", help="Read a router's list: openrouter, orcarouter or a base URL.")
     @click.option("--prices-url", metavar="URL", help="A mirror of the genai-prices data.")
     @click.option("--caps-url", metavar="URL", help="A mirror of LiteLLM's model table.")
     def update(router: str | None, prices_url: str | None, caps_url: str | None) -> None:
@@ -86,20 +84,7 @@ def _notes(price: Price, now: float) -> list[str]:
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    lines = [
-        [
-            "MODEL",
-            "INPUT",
-            "CACHE READ",
-            "WRITE 5M",
-            "WRITE 1H",
-            "OUTPUT",
-            "SEARCH",
-            "CAP",
-            "WINDOW",
-            "SOURCE",
-        ]
-    ]
+    lines = [["MODEL", "INPUT", "CACHE READ", "WRITE 5M", "WRITE 1H", "OUTPUT", "SEARCH", "CAP", "WINDOW", "SOURCE"]]
     for row in rows:
         mark = "~" * row["estimated"]
         rates = ["–" if row[name] is None else f"{mark}{row[name]:g}" for name in _RATES]
@@ -107,7 +92,6 @@ def _table(rows: list[dict[str, Any]]) -> str:
         lines.append([row["model"], *rates, *limits, "; ".join([row["source"] or "unpriced", *row["notes"]])])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
-        for first, *middle, last in lines
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]) for first, *middle, last in lines
     ]
     return "\n".join([*table, "", "US dollars per million tokens, and per thousand searches."])

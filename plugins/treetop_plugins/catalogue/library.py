@@ -34,9 +34,7 @@ def find(name: str, snapshot: DataSnapshot | None = None) -> tuple[str, ModelInf
     """The model that a log's name stands for, and its key: `provider/id`."""
     for provider_id, spelling in _spellings(name.lower()):
         try:
-            provider, model = (snapshot or get_snapshot()).find_provider_model(
-                spelling, None, provider_id, None
-            )
+            provider, model = (snapshot or get_snapshot()).find_provider_model(spelling, None, provider_id, None)
         except LookupError:
             continue
         return f"{provider.id}/{model.id}", model
@@ -57,7 +55,7 @@ def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
 
 def price_of(model: ModelInfo) -> Price:
     conditional = [*(model.prices if isinstance(model.prices, list) else ()), *(model.price_variants or ())]
-    constraints = [each.constraint for each in conditional]  # type: ignore[attr-defined]
+    constraints = [each.constraint for each in conditional]
     days = {each.start_date for each in constraints if isinstance(each, StartDateConstraint)}
     windows = list(
         dict.fromkeys(
@@ -79,9 +77,7 @@ def price_of(model: ModelInfo) -> Price:
         prices = model.get_prices(moment, contexts[tier] if tier else None)
         for above in [None, *_thresholds(prices)]:
             rates = _rates(prices, above)
-            tariffs.append(
-                Tariff(rates=rates, since=since, hours=hours, above_input=above, service_tier=tier)
-            )
+            tariffs.append(Tariff(rates=rates, since=since, hours=hours, above_input=above, service_tier=tier))
     return Price(model=model.id, source=SOURCE, tariffs=tuple(tariffs))
 
 

@@ -67,18 +67,14 @@ class CataloguePrices(PriceList):
         try:
             return tables.load(path) if path.exists() else Tables()
         except (OSError, ValueError):
-            self._report(
-                Problem("is damaged, so the bundled prices hold; run `treetop prices update`", str(path))
-            )
+            self._report(Problem("is damaged, so the bundled prices hold; run `treetop prices update`", str(path)))
             return Tables()
 
     def _listed(self, name: str) -> Price | None:
         if name in self._updated.names:
             return self._updated.price(self._updated.names[name])
         if name in self._bundled.names and self._bundled.library_version == self._library_version:
-            return self._updated.price(self._bundled.names[name]) or self._bundled.price(
-                self._bundled.names[name]
-            )
+            return self._updated.price(self._bundled.names[name]) or self._bundled.price(self._bundled.names[name])
         from treetop_plugins.catalogue import library  # a quarter of a second, and 40 MB
 
         if (found := library.find(name)) is None or not library.bills_tokens(found[1]):

@@ -60,9 +60,7 @@ def _tariffs(pricing: dict[str, Any]) -> tuple[Tariff, ...]:
 
 
 def _rates(pricing: dict[str, Any]) -> dict[str, float]:
-    rates = {
-        name: float(pricing[key]) * 1e3 for name, key in _PER_USE.items() if pricing.get(key) is not None
-    }
+    rates = {name: float(pricing[key]) * 1e3 for name, key in _PER_USE.items() if pricing.get(key) is not None}
     for name, key in _PER_TOKEN.items():
         if (per_million := pricing.get(f"{key}_per_million")) is not None:
             rates[name] = float(per_million)

@@ -34,9 +34,7 @@ class Tables(msgspec.Struct, kw_only=True):
         for name, value in msgspec.structs.asdict(self).items():
             text = encode(value)
             if isinstance(value, dict):
-                text = b"{\n%s\n}" % b",\n".join(
-                    b"%s:%s" % (encode(key), encode(value[key])) for key in sorted(value)
-                )
+                text = b"{\n%s\n}" % b",\n".join(b"%s:%s" % (encode(key), encode(value[key])) for key in sorted(value))
             sections.append(b"%s:%s" % (encode(name), text))
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.{os.getpid()}")

@@ -6,9 +6,7 @@ from pathlib import Path
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
 _SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
-_OWN_KEYS = re.compile(
-    rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
-)
+_OWN_KEYS = re.compile(rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)')
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 
 

@@ -69,6 +69,4 @@ def _agent_id(path: Path) -> str:
 
 
 def _session_id(path: Path) -> str:
-    return next(
-        (folder.parent.name for folder in path.parents if folder.name == "subagents"), path.parent.name
-    )
+    return next((folder.parent.name for folder in path.parents if folder.name == "subagents"), path.parent.name)

@@ -8,11 +8,7 @@ from treetop.api import Agent, Call, Event, State, Stop, Tool, digest, epoch
 from treetop_plugins.claude_code import records
 from treetop_plugins.claude_code.records import Block, Line, Message, Sidecar
 
-_STOPS: dict[str | None, Stop] = {
-    "tool_use": "tool",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-}
+_STOPS: dict[str | None, Stop] = {"tool_use": "tool", "max_tokens": "length", "model_context_window_exceeded": "length"}
 _SPAWNING = ("Agent", "Task")
 _WAITING = (*_SPAWNING, "TaskOutput", "AskUserQuestion", "ExitPlanMode")
 _NOT_A_PROMPT = ("<local-command", "<command-name", "<command-message", "<bash-")
@@ -102,7 +98,7 @@ class Transcript:
         flying = self._in_flight()
         if self._announced is not None and (flying is None or flying.id != self._announced):
             self._session.others.append(Call(id=self._announced, withdrawn=True))
-        self._announced = flying and flying.id
+        self._announced = flying.id if flying else None
         self._session.others += [self._agent, flying] if flying else [self._agent]
         if self._sidecar.finished and self._agent.state == "running" and flying is None:
             self._session.others.append(Agent(id=self._id, state="done"))
@@ -110,13 +106,9 @@ class Transcript:
     def _in_flight(self) -> Call | None:
         if self._request is not None:
             return self._request.call
-        if (
-            self._prompted_at is None
-            or self._open_tools
-            or (self._session.logs_requests and not self._is_fork)
-        ):
+        if self._prompted_at is None or self._open_tools or (self._session.logs_requests and not self._is_fork):
             return None
-        model = self._call and self._call.model
+        model = self._call.model if self._call else None
         return Call(
             id=f"{self._id}@{self._prompted_at}",
             agent=self._id,
@@ -158,11 +150,7 @@ class Transcript:
         if owner is not self and not (self._is_root or self._id == owner._agent.parent):
             return None
         session.owners[message.id] = self
-        call = (
-            self._call
-            if self._call is not None and self._call.id == message.id
-            else self._begin(line, message)
-        )
+        call = self._call if self._call is not None and self._call.id == message.id else self._begin(line, message)
         session.calls[call.id] = call
         if at is not None:
             call.ended = max(at, call.ended or at)
@@ -173,25 +161,19 @@ class Transcript:
             elif block.type == "thinking" and len(block.signature) > len('""'):
                 call.signature_class = "anthropic"
         # The oldest versions log no stop reason: there, a response with no tool call ends the turn.
-        turn_over = call.stop == "end" or (
-            call.stop is None and not self._open_tools and _ends_in_text(message)
-        )
+        turn_over = call.stop == "end" or (call.stop is None and not self._open_tools and _ends_in_text(message))
         self._set_state(("waiting" if self._is_root else "done") if turn_over else "running", at)
         return None
 
     def _begin(self, line: Line, message: Message) -> Call:
         assert message.id is not None
         self._version = line.version
-        request = (
-            self._request.call
-            if self._request and line.request_ref in (None, self._request.call.id)
-            else None
-        )
+        request = self._request.call if self._request and line.request_ref in (None, self._request.call.id) else None
         call = self._call = Call(
             id=message.id,
             agent=self._id,
             model=message.model,
-            requested_model=line.requested_model or (request and request.requested_model),
+            requested_model=line.requested_model or (request.requested_model if request else None),
             effort=None if line.effort is None else str(line.effort),
             started=request.started if request else self._last_input_at,
         )
@@ -276,9 +258,7 @@ class Transcript:
 
 def _is_interruption(content: list[Block] | str | None) -> bool:
     if isinstance(content, list):
-        return any(
-            b"[Request interrupted" in bytes(block.text)[:32] for block in content if block.type == "text"
-        )
+        return any(b"[Request interrupted" in bytes(block.text)[:32] for block in content if block.type == "text")
     return (content or "").startswith("[Request interrupted")
 
 

@@ -8,9 +8,7 @@ from treetop.api import Context, LogProvider, Reader, head, hookimpl
 PATTERNS = ("rollout-*.jsonl", "rollout-*.jsonl.zst")
 _HEAD_BYTES = 4096
 # The root's id where the file has it; older files name only the parent, and roots only themselves.
-_TREE_KEYS = [
-    re.compile(rb'"%s"\s*:\s*"([^"]+)"' % key) for key in (b"session_id", b"parent_thread_id", b"id")
-]
+_TREE_KEYS = [re.compile(rb'"%s"\s*:\s*"([^"]+)"' % key) for key in (b"session_id", b"parent_thread_id", b"id")]
 
 
 def rollout_folders(context: Context) -> list[Path]:

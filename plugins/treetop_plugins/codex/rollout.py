@@ -100,9 +100,7 @@ class Rollout:
         if line.type == "session_meta" and self._history is None:
             return self._begin(records.decode_meta(line.payload), at)
         kind = records.decode_kind(line.payload).type if line.type in ("event_msg", "response_item") else ""
-        notice = (
-            records.decode_notice(line.payload) if line.type == "event_msg" and kind in _NOTICES else None
-        )
+        notice = records.decode_notice(line.payload) if line.type == "event_msg" and kind in _NOTICES else None
         started_turn = notice.turn_id if notice and kind == "task_started" else None
         is_copy = self._history is not None and self._history.is_copy(line, at, started_turn)
         if line.type == "turn_context":
@@ -147,7 +145,7 @@ class Rollout:
         """Close the pending response, with its usage if it has any."""
         turn, response = self._current_turn(ended), self._response or _Response(self._input_at)
         call = self._call(turn, response)
-        call.usage = counts and counts.usage()
+        call.usage = counts.usage() if counts else None
         call.ended, call.stop = ended, "tool" if response.calls_tools else "end"
         if self._input_at == response.started:
             self._input_at = ended if counts is None else None  # a response that broke off is asked for again
@@ -224,9 +222,7 @@ class Rollout:
         response = self._response = self._response or _Response(self._input_at)
         response.last_item_at = at
         if item.type == "reasoning" and (signature := bytes(item.encrypted_content)[:12]).startswith(b'"'):
-            response.signature = signature_class(
-                "encrypted_content", signature.strip(b'"').decode(errors="replace")
-            )
+            response.signature = signature_class("encrypted_content", signature.strip(b'"').decode(errors="replace"))
         elif item.type in _TOOL_CALLS and item.call_id:
             response.calls_tools = True
             tool = self._open_tools[item.call_id] = Tool(

@@ -70,12 +70,7 @@ class Chat:
             started = self._last_input_at if is_new and (self._last_input_at or at) <= at else None
             usage = message.tokens.usage()
             yield Call(
-                id=message_id,
-                agent=self.id,
-                requested_model=message.model,
-                started=started,
-                ended=at,
-                usage=usage,
+                id=message_id, agent=self.id, requested_model=message.model, started=started, ended=at, usage=usage
             )
         tools = [self._tool(call, at) for call in message.tool_calls or ()]
         yield from tools

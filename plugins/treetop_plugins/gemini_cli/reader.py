@@ -25,9 +25,7 @@ class SessionReader(Reader):
         messages = record.messages or (record.update and record.update.messages) or [record]
         events = [event for message in messages for event in chat.read(message)]
         for event in events:
-            if isinstance(event, Call) and self._standing.release(
-                Call, flight := f"{chat.id}@{event.started}"
-            ):
+            if isinstance(event, Call) and self._standing.release(Call, flight := f"{chat.id}@{event.started}"):
                 event.aliases = (flight,)
         return events
 
@@ -36,9 +34,7 @@ class SessionReader(Reader):
 
     def _present(self) -> Iterator[Event]:
         # A session that was resumed by a newer version has several files. The latest tells its state.
-        latest = {
-            chat.id: chat for chat in sorted(self._chats.values(), key=lambda chat: chat.at) if chat.state
-        }
+        latest = {chat.id: chat for chat in sorted(self._chats.values(), key=lambda chat: chat.at) if chat.state}
         spawns = self._match_spawns([chat for chat in latest.values() if chat.parent])
         for chat in latest.values():
             agent = self._describe(chat, spawns.get(chat.id))
@@ -60,8 +56,7 @@ class SessionReader(Reader):
     def _describe(self, chat: Chat, spawn: Spawn | None) -> Agent:
         agent = chat.agent()
         agent.started = min(
-            (each.started for each in self._chats.values() if each.id == chat.id and each.started),
-            default=None,
+            (each.started for each in self._chats.values() if each.id == chat.id and each.started), default=None
         )
         if chat.parent is None:
             # Older versions name the project's folder by a hash.

@@ -70,7 +70,7 @@ class SpawnArguments(Struct):
 
 
 decode_record, decode_spawn_arguments = decoder(Record), decoder(SpawnArguments)
-_decode_content = decoder(list[Part | str] | Part | str | None)  # type: ignore[arg-type, var-annotated]
+_decode_content = decoder(list[Part | str] | Part | str | None)  # type: ignore[arg-type]
 
 
 def text_of(message: Message) -> str:

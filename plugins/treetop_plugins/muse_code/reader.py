@@ -44,9 +44,7 @@ class SessionReader(Reader):
             parent = path.parents[2].name if path.parts[-3:-2] == ("subagent",) else None
             self._sessions[path] = Session(path.parent.name, parent, self._limits)
         log, envelope = self._sessions[path], records.decode_envelope(line)
-        for each in [records.decode_envelope(child.record_json.encode()) for child in envelope.children] or [
-            envelope
-        ]:
+        for each in [records.decode_envelope(child.record_json.encode()) for child in envelope.children] or [envelope]:
             # A child's run can also be copied into its parent's file.
             if each.stream is not None and each.stream.id == log.id:
                 yield from self._read_record(log, each)
@@ -109,9 +107,7 @@ class SessionReader(Reader):
         logs = {log.id: log for log in self._sessions.values() if log.at}
         children: dict[str, Child] = {}
         # A workflow child has two entries. Its own label is better than its role, and it has one roll-up.
-        for (_, key), child in sorted(
-            self._children.items(), key=lambda item: item[0][1] == item[1].session_id
-        ):
+        for (_, key), child in sorted(self._children.items(), key=lambda item: item[0][1] == item[1].session_id):
             earlier = children.get(child.session_id or key, child)
             child.label, child.roll_up = child.label or earlier.label, child.roll_up or earlier.roll_up
             child.outcome = child.outcome or earlier.outcome
@@ -133,11 +129,7 @@ class SessionReader(Reader):
                 )
             if child.roll_up is not None and not (name in logs and logs[name].has_calls):
                 yield Call(
-                    id=f"{name}/roll-up",
-                    agent=name,
-                    ended=child.at,
-                    usage=child.roll_up.usage(),
-                    responses=None,
+                    id=f"{name}/roll-up", agent=name, ended=child.at, usage=child.roll_up.usage(), responses=None
                 )
 
     def _logged(self, log: Session, child: Child | None) -> Iterator[Event]:
@@ -147,9 +139,7 @@ class SessionReader(Reader):
         agent.partial = log.id in self._unlogged or None
         if parent is not None:
             agent.label = (child and child.label) or "subagent"
-        elif (
-            log.state is not None or log.has_calls
-        ):  # else it may be a child's shadow, which only holds approvals
+        elif log.state is not None or log.has_calls:  # else it may be a child's shadow, which only holds approvals
             agent.label = log.title or "main"
         if parent is not None and (log.is_reminder or (child and child.is_reminder)):
             agent.parent, agent.minor = f"{parent}/reminders", True
@@ -161,7 +151,7 @@ class SessionReader(Reader):
 def _read_setting(log: Session, kind: str, payload: Payload) -> None:
     record = payload.record or Record()
     if record.model_id not in (None, "same-as-main"):
-        log.models[record.run_stream and record.run_stream.id] = record.model_id
+        log.models[record.run_stream.id if record.run_stream else None] = record.model_id
     log.title = payload.new_name or log.title or PurePath(record.workspace_root or "").name or None
     if kind == "session.end" and log.state not in (None, "failed"):
         log.state = "done"

@@ -41,9 +41,7 @@ class Session:
         self._signature: str | None = None
         self._open_tools: dict[str, Tool] = {}
 
-    def read(
-        self, kind: str, payload: Payload, event: Event, record_id: str, at: float
-    ) -> Iterator[Call | Tool]:
+    def read(self, kind: str, payload: Payload, event: Event, record_id: str, at: float) -> Iterator[Call | Tool]:
         if kind == "task":
             self._read_task(payload, event, at)
         elif event.kind == "model_completed":
@@ -53,9 +51,7 @@ class Session:
         elif event.kind == "assistant_tool_calls_committed":
             yield from self._begin_tools(event, at)
         elif event.kind == "tool_result_batch_committed":
-            for tool in filter(
-                None, (self._open_tools.pop(each.tool_call_id, None) for each in event.results)
-            ):
+            for tool in filter(None, (self._open_tools.pop(each.tool_call_id, None) for each in event.results)):
                 yield Tool(id=tool.id, ended=at)
         elif event.kind == "reasoning_committed":
             self._signature = signature_class("encrypted_content", event.encrypted_content or "")
@@ -86,23 +82,21 @@ class Session:
         elif phase == "opening_stream":
             earlier = self.flights.get(task)
             flight = self.flights[task] = self._call(f"{self.id}/{task}", payload.run_id)
-            flight.started, flight.retries = at, earlier and (earlier.retries or 0) + 1
+            flight.started, flight.retries = at, (earlier.retries or 0) + 1 if earlier else None
             self._streaming = task
         elif phase == "stream_succeeded" and event.details:
             self._streaming = task
-            producers = (
-                facet.detail for facet in event.details.facets if facet.kind == "producer" and facet.detail
-            )
+            producers = (facet.detail for facet in event.details.facets if facet.kind == "producer" and facet.detail)
             self._response_id = next((producer.response_id for producer in producers), None)
 
     def _finish_call(self, payload: Payload, event: Event, record_id: str, at: float) -> Call:
         # Siblings can share record ids, and a copied record keeps its run's and its own.
         name = f"{payload.run_id or self.id}/{payload.source_run_record_id or record_id}"
         call = self._call(name, payload.run_id, event.model if isinstance(event.model, str) else None)
-        call.usage, call.stop = event.usage and event.usage.usage(), _STOPS.get(event.finish_reason)
+        call.usage, call.stop = event.usage.usage() if event.usage else None, _STOPS.get(event.finish_reason)
         call.started, call.ended = None if event.duration_ms is None else at - event.duration_ms / 1000, at
         self.landed = self.flights.pop(self._streaming or "", None)
-        call.retries, call.signature_class = self.landed and self.landed.retries, self._signature
+        call.retries, call.signature_class = self.landed.retries if self.landed else None, self._signature
         call.aliases = (self._response_id,) if self._response_id else None
         self._response_id = self._signature = None
         self.has_calls = True
@@ -119,7 +113,7 @@ class Session:
             started=started,
             first_token=started + event.ttft_ms / 1000 if started and event.ttft_ms else None,
             ended=at,
-            usage=event.usage and event.usage.usage(),
+            usage=event.usage.usage() if event.usage else None,
         )
 
     def _begin_tools(self, event: Event, at: float) -> Iterator[Tool]:

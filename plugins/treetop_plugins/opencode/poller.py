@@ -41,23 +41,16 @@ class StorePoller(Poller):
         self._store.close()
 
     def _read(self, connection: sqlite3.Connection) -> Iterator[Event]:
-        tables = {
-            name for (name,) in connection.execute("select name from sqlite_master where type = 'table'")
-        }
+        tables = {name for (name,) in connection.execute("select name from sqlite_master where type = 'table'")}
         if not tables:
             return  # OpenCode has only just made the file
         # Version 2 copies the old rows into its own tables, so only one generation may be read.
-        if (
-            "session_v2" in tables
-            and not connection.execute("select 1 from session_message limit 1").fetchall()
-        ):
+        if "session_v2" in tables and not connection.execute("select 1 from session_message limit 1").fetchall():
             tables.remove("session_v2")
         table = "session_v2" if "session_v2" in tables else "session"
         present = {column[0] for column in connection.execute(f"select * from {table} limit 0").description}
         columns = ", ".join(name for name in _WANTED if name in present)
-        rows: dict[str, Row] = {
-            row["id"]: dict(row) for row in connection.execute(f"select {columns} from {table}")
-        }
+        rows: dict[str, Row] = {row["id"]: dict(row) for row in connection.execute(f"select {columns} from {table}")}
         query = "select aggregate_id, seq from event_sequence"
         sequences = dict(map(tuple, connection.execute(query))) if "event_sequence" in tables else {}
         for row in self._recent(rows):

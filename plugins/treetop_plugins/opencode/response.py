@@ -56,9 +56,7 @@ class Response:
         known, arguments = self._pieces.get(part_id), None
         if part.state is not None:
             arguments, part.state.input = digest(bytes(part.state.input)), Raw()
-        self._pieces[part_id] = _Piece(
-            min(at_ms / 1000, known.at) if known else at_ms / 1000, part, arguments
-        )
+        self._pieces[part_id] = _Piece(min(at_ms / 1000, known.at) if known else at_ms / 1000, part, arguments)
 
     def events(self) -> Iterator[Call | Tool]:
         step: list[_Piece] = []
@@ -80,10 +78,7 @@ class Response:
         error, completed = self.message.error, self.message.time.completed
         if error is not None and not finished:
             call.stop = "cancelled" if error.name == "MessageAbortedError" else "error"
-            call.error, call.ended = (
-                str((error.data and error.data.status_code) or error.name),
-                self.last_active,
-            )
+            call.error, call.ended = (str((error.data and error.data.status_code) or error.name), self.last_active)
             yield call
         elif completed is None and (step or not finished):
             statuses = {piece.part.state.status for piece in step if piece.part.state}
@@ -95,8 +90,8 @@ class Response:
         return Call(
             id=f"{message.id}/{index}",
             agent=self._session_id,
-            requested_model=message.model_id or (message.model and message.model.id),
-            effort=message.variant or (message.model and message.model.variant),
+            requested_model=message.model_id or (message.model.id if message.model else None),
+            effort=message.variant or (message.model.variant if message.model else None),
             default_cap=DEFAULT_CAP,
             started=started,
             first_token=first_bytes[-1] if first_bytes else None,
@@ -127,7 +122,5 @@ def _model_end(step: list[_Piece]) -> float:
     """`step-finish` is written only after the tools have run, so it tells the model's end only without any."""
     if not any(piece.part.type == "tool" for piece in step):
         return step[-1].at
-    marks = (
-        _times(piece.part).start if piece.part.type == "tool" else _times(piece.part).end for piece in step
-    )
+    marks = (_times(piece.part).start if piece.part.type == "tool" else _times(piece.part).end for piece in step)
     return max(filter(None, marks), default=step[-1].at * 1000) / 1000

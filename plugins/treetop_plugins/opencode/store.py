@@ -6,23 +6,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # The store also holds accounts and credentials. SQLite itself refuses us all but these.
-_READABLE = {
-    "event",
-    "event_sequence",
-    "message",
-    "part",
-    "session",
-    "session_message",
-    "session_v2",
-    "sqlite_master",
-}
+_READABLE = {"event", "event_sequence", "message", "part", "session", "session_message", "session_v2", "sqlite_master"}
 _BUSY_TIMEOUT_S = 0.5
 
 
 def _authorise(action: int, table: str | None, *_: str | None) -> int:
-    return (
-        sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
-    )
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
 
 
 class Store:

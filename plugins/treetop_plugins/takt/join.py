@@ -50,9 +50,7 @@ def _by_prompt(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) ->
     phases = sorted(run.phases.values(), key=lambda phase: (phase.ended, phase.started))
     ordered = sorted(works, key=lambda work: (work.turn.ended or inf, work.turn.started))
     for phase in phases:
-        served = {
-            work.turn.prompt for work, step in joined.items() if step == phase.step and _fits(work, phase)
-        }
+        served = {work.turn.prompt for work, step in joined.items() if step == phase.step and _fits(work, phase)}
         for work in ordered:
             if work not in found and work.turn.prompt not in served and _fits(work, phase):
                 found[work] = phase.step
@@ -65,22 +63,14 @@ def _by_prompt(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) ->
 
 def _fits(work: Work, phase: Phase) -> bool:
     turn = work.turn
-    within = (
-        phase.started - _CLOCK_SLACK_S <= turn.started and (turn.ended or turn.started) <= phase.ended + 1
-    )
+    within = phase.started - _CLOCK_SLACK_S <= turn.started and (turn.ended or turn.started) <= phase.ended + 1
     return within and turn.prompt in phase.prompts
 
 
-def _team_work(
-    run: Run, works: Sequence[Work], joined: dict[Work, StepPath]
-) -> Iterator[tuple[Work, StepPath]]:
+def _team_work(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) -> Iterator[tuple[Work, StepPath]]:
     """With default settings no log names a team's parts, so their turns count as the leader's."""
     for path, step in run.steps.items():
-        if (
-            path[-1] in run.definitions
-            and run.definitions[path[-1]].team_leader is not None
-            and not run.inits
-        ):
+        if path[-1] in run.definitions and run.definitions[path[-1]].team_leader is not None and not run.inits:
             folders = {work.rollout.meta.cwd for work, owner in joined.items() if owner == path}
             for work in works:
                 during = any(start <= work.turn.started <= end for start, end in step.visits)

@@ -45,9 +45,7 @@ class RunsReader(Reader):
     def flush(self) -> Iterator[Event]:
         for rollout in self._changed_rollouts:
             times = [work.turn.started for work in self._take_work(rollout)]
-            self._changed_runs.update(
-                run for run in self._runs.values() if any(_during(run, at) for at in times)
-            )
+            self._changed_runs.update(run for run in self._runs.values() if any(_during(run, at) for at in times))
         # A thread that two runs seem to share goes to the one that began last before it.
         for run in sorted(self._changed_runs, key=lambda run: (-run.span[0], run.id)):
             yield from self._standing.setdefault(run, Standing()).update(self._present(run))
@@ -63,9 +61,7 @@ class RunsReader(Reader):
 
     def _present(self, run: Run) -> Iterator[Event]:
         during = [work for work in self._works.values() if _during(run, work.turn.started)]
-        free = [
-            work for work in during if self._owners.get(work, run) is run and not work.rollout.meta.parent
-        ]
+        free = [work for work in during if self._owners.get(work, run) is run and not work.rollout.meta.parent]
         joined = join(run, sorted(free, key=lambda work: (work.turn.started, work.turn.id)))
         self._owners = {work: owner for work, owner in self._owners.items() if owner is not run}
         self._owners.update(dict.fromkeys(joined, run))
@@ -74,11 +70,7 @@ class RunsReader(Reader):
             yield from self._claim(work, run.agent_id(step), during)
             started, at, going = activity.get(step, (inf, 0.0, False))
             turn = work.turn
-            activity[step] = (
-                min(started, turn.started),
-                max(at, turn.ended or turn.started),
-                going or not turn.ended,
-            )
+            activity[step] = (min(started, turn.started), max(at, turn.ended or turn.started), going or not turn.ended)
         for step, phase, call in usage.from_records(run):
             turns = [work.turn.started for work, owner in joined.items() if owner == step]
             if not (any(phase.started - 1 <= at <= phase.ended for at in turns) if phase else turns):

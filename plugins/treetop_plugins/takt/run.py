@@ -88,9 +88,7 @@ class Run:
         if not found:
             return (name,)
         # Sub-workflows can use a name again: take the one that was last begun.
-        path = max(
-            found, key=lambda path: max((v[0] for v in self.steps[path].visits if v[0] <= at), default=0)
-        )
+        path = max(found, key=lambda path: max((v[0] for v in self.steps[path].visits if v[0] <= at), default=0))
         return path if leader == name else (*path, name)
 
     def agent_id(self, step: StepPath) -> str:
@@ -114,16 +112,12 @@ class Run:
             state: State = "failed" if step.failed else "done"
             if is_open:
                 state = "failed" if self._state == "failed" else self._state
-            yield self._step_agent(
-                path, state, step.started, step.at, len(step.iterations) or len(step.visits)
-            )
+            yield self._step_agent(path, state, step.started, step.at, len(step.iterations) or len(step.visits))
         for path, (started, at, going) in activity.items():
             if path not in self.steps:
                 yield self._step_agent(path, self._state if going else "done", started, at, None)
 
-    def _step_agent(
-        self, path: StepPath, state: State, started: float, at: float, visits: int | None
-    ) -> Agent:
+    def _step_agent(self, path: StepPath, state: State, started: float, at: float, visits: int | None) -> Agent:
         return Agent(
             id=self.agent_id(path),
             parent=self.agent_id(path[:-1]),
@@ -138,15 +132,11 @@ class Run:
     def _tags(self, path: StepPath) -> tuple[str, ...]:
         logged = (record.tags for record in self.usage[True] if record.step == path[-1] and record.tags)
         if path not in self.steps and len(path) > 1 and (leader := self.definitions.get(path[-2])):
-            return next(
-                logged, leader.part_tags or tuple((leader.team_leader or {}).get("partTags") or leader.tags)
-            )
+            return next(logged, leader.part_tags or tuple((leader.team_leader or {}).get("partTags") or leader.tags))
         return next(logged, self.definitions.get(path[-1], records.Step()).tags)
 
     def _is_step(self, name: str, length: int) -> bool:
-        return name[length : length + 1] in ("", ".") and any(
-            path[-1] == name[:length] for path in self.steps
-        )
+        return name[length : length + 1] in ("", ".") and any(path[-1] == name[:length] for path in self.steps)
 
     def _define(self, steps: list[records.Step]) -> None:
         for step in steps:

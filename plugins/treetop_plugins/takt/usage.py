@@ -43,7 +43,7 @@ def from_records(run: Run) -> Iterator[Spent]:
             id=f"{run.agent_id(entry.step)}@{entry.at}/{entry.counts.input_tokens}",
             agent=run.agent_id(entry.step),
             requested_model=entry.record.provider_model,
-            effort=step and step.effort,
+            effort=step.effort if step else None,
             ended=entry.at,
             usage=usage,
             responses=None,
@@ -71,11 +71,7 @@ def _is_judge(entry: _Entry) -> bool:
 
 def _order(run: Run, entry: _Entry) -> tuple[float, int]:
     """The plain file writes a step's report before its execution, so within a visit the totals decide."""
-    begun = [
-        p.started
-        for p in run.phases.values()
-        if p.step == entry.step and p.number == 1 and p.started <= entry.at
-    ]
+    begun = [p.started for p in run.phases.values() if p.step == entry.step and p.number == 1 and p.started <= entry.at]
     in_order = entry.record.phase_execution_id is not None or not begun
     return entry.at if in_order else max(begun), entry.counts.input_tokens or 0
 
@@ -85,9 +81,7 @@ def _thread(run: Run, entry: _Entry) -> object:
     leads_team = any(record.step.startswith(f"{entry.step[-1]}.") for record in run.usage[False])
     if entry.record.provider != "codex" or _is_judge(entry) or entry.step not in run.steps or leads_team:
         return None
-    personas = (
-        phase.system_prompt for phase in run.phases.values() if phase.step == entry.step and phase.number == 1
-    )
+    personas = (phase.system_prompt for phase in run.phases.values() if phase.step == entry.step and phase.number == 1)
     return entry.record.persona or next(personas, entry.step), entry.record.provider_model
 
 
@@ -102,9 +96,7 @@ def _usage(entry: _Entry, before: Counts | None) -> Usage:
         then = (0, 0, 0)  # a new thread
     prompt, cached, output = (total - earlier for total, earlier in zip(now, then, strict=True))
     return Usage(
-        input=prompt,
-        cache_read=None if counts.cached_input_tokens is None else min(cached, prompt),
-        output=output,
+        input=prompt, cache_read=None if counts.cached_input_tokens is None else min(cached, prompt), output=output
     )
 
 

@@ -31,9 +31,7 @@ class RunReader(Reader):
             self._metadata = results.decode_metadata(line)
             self._label = self._metadata.env_id
         else:
-            self._keep(
-                list(self._read_episode(line) if path.name == "traces.jsonl" else self._read_row(line))
-            )
+            self._keep(list(self._read_episode(line) if path.name == "traces.jsonl" else self._read_row(line)))
         return []
 
     def flush(self) -> Iterator[Event]:

@@ -25,9 +25,7 @@ class Counts(Struct):
     def usage(self) -> Usage:
         """Despite its name, `prompt_tokens` leaves out what was read from the cache."""
         return Usage(
-            input=None
-            if self.prompt_tokens is None
-            else self.prompt_tokens + (self.cached_input_tokens or 0),
+            input=None if self.prompt_tokens is None else self.prompt_tokens + (self.cached_input_tokens or 0),
             cache_read=self.cached_input_tokens,
             output=self.completion_tokens,
             reasoning=self.reasoning_tokens and min(self.reasoning_tokens, self.completion_tokens or 0),
@@ -160,8 +158,8 @@ def _call(name: str, agent: str, call: ModelCall) -> Call:
         started=time.start if time.end else None,
         ended=time.end,
         stop="error" if call.error else _STOPS.get(call.finish_reason),
-        usage=call.usage and call.usage.usage(),
-        cost_usd=call.usage and call.usage.cost,
+        usage=call.usage.usage() if call.usage else None,
+        cost_usd=call.usage.cost if call.usage else None,
     )
 
 

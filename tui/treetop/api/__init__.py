@@ -2,6 +2,7 @@
 
 from treetop.api._alerts import Alert, AlertSettings
 from treetop.api._decoding import decoder, digest, epoch, head, signature_class
+from treetop.api._event_log import EventDecoder, EventLog
 from treetop.api._events import Agent, Basis, Call, Count, Event, Problem, State, Stop, Tool, Usage
 from treetop.api._extensions import AlertRule, Column, Notifier
 from treetop.api._figures import Figures
@@ -12,7 +13,6 @@ from treetop.api._providers import LogProvider, Poller, Provider, Reader, StoreP
 from treetop.api._standing import Standing
 from treetop.api._text import format_percent, format_seconds, format_tokens, format_usd, printable
 from treetop.api._view import Activity, AgentView, Burn, CallView, Cap, Flight, Progress, Terms, View
-from treetop.api._event_log import EventDecoder, EventLog
 
 __all__ = [
     "API_VERSION",

@@ -60,11 +60,7 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     @classmethod
     def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:
         """The figures of several groups together. Without `samples`, latencies are left out, for speed."""
-        given = [
-            part
-            for part in parts
-            if part.metered or part.tool_calls or part.failed_attempts or part.incomplete
-        ]
+        given = [part for part in parts if part.metered or part.tool_calls or part.failed_attempts or part.incomplete]
         if len(given) <= 1:
             return given[0] if given else cls()
         column = dict(zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True))

@@ -88,9 +88,7 @@ class Monitor:
             try:
                 wait_s = 0 if self.step() else TICK_S
             except Exception as error:  # a fault of ours: say so, and keep the rest of the screen alive
-                self._failure = [
-                    Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")
-                ]
+                self._failure = [Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")]
                 self.view = View(now=self.clock(), trees=self.view.trees, problems=tuple(self._failure))
                 wait_s = 1.0
             self._stopped.wait(wait_s)
@@ -104,9 +102,7 @@ class Monitor:
         # An old tree has come back to life, so its past is needed again.
         revived = {source for agent in agents for source in self._forgotten.get(hash(agent), ())}
         if revived:
-            self._forgotten = {
-                key: sources for key, sources in self._forgotten.items() if sources.isdisjoint(revived)
-            }
+            self._forgotten = {key: sources for key, sources in self._forgotten.items() if sources.isdisjoint(revived)}
         for source in revived:
             self.sources.reread(source)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import platformdirs
 
@@ -32,13 +32,14 @@ from treetop.model.alert_book import AlertBook
 from treetop.model.catalogue import Catalogue
 from treetop.model.forest import Forest
 
+if TYPE_CHECKING:
+    from treetop.engine.replay import Replay
+
 T = TypeVar("T")
 
 
 def config_path(named: Path | None = None) -> Path:
-    return named or Path(
-        os.environ.get("TREETOP_CONFIG") or platformdirs.user_config_path("treetop") / "config.toml"
-    )
+    return named or Path(os.environ.get("TREETOP_CONFIG") or platformdirs.user_config_path("treetop") / "config.toml")
 
 
 def load_config(named: Path | None = None) -> Config:
@@ -50,6 +51,7 @@ def load_config(named: Path | None = None) -> Config:
 class Runtime:
     def __init__(self, config: Config, points: Iterable[EntryPoint] | None = None) -> None:
         self.config = config
+        self.config_file: Path | None = None
         self.config_dir = platformdirs.user_config_path("treetop")
         self.state_dir = platformdirs.user_state_path("treetop")
         self.write_terminal: Callable[[str], None] = _write_to_standard_error
@@ -68,15 +70,13 @@ class Runtime:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        lists = [
-            GuardedPrices(each, self.report) for each in self.plugins.registered("treetop_prices", PriceList)
-        ]
+        lists = [GuardedPrices(each, self.report) for each in self.plugins.registered("treetop_prices")]
         return Catalogue(lists, self.config.prices, self.config.caps, self.config.cap)
 
     @cached_property
     def providers(self) -> list[Provider]:
         usable = []
-        for provider in self.plugins.registered("treetop_providers", Provider):
+        for provider in self.plugins.registered("treetop_providers"):
             needed = ("name",) if isinstance(provider, Poller) else ("name", "patterns")
             if missing := [name for name in needed if not getattr(provider, name, None)]:
                 self.report(Problem(f"does not set `{missing[0]}`", f"provider {type(provider).__name__}"))
@@ -86,7 +86,7 @@ class Runtime:
 
     @cached_property
     def rules(self) -> list[AlertRule]:
-        return self.plugins.registered("treetop_alert_rules", AlertRule)
+        return self.plugins.registered("treetop_alert_rules")
 
     def places(self, paths: Sequence[Path]) -> list[Place]:
         """The paths that the user named, or else the usual places."""
@@ -102,13 +102,8 @@ class Runtime:
                 for root in dict.fromkeys(map(Path, map(os.path.abspath, provider.roots()))):
                     wanted[root] = (*wanted.get(root, ()), provider)
             except Exception as error:
-                self.report(
-                    Problem(f"failed to say where to look: {describe(error)}", f"provider {provider.name}")
-                )
-        return [
-            *(Place(root, whose) for root, whose in wanted.items()),
-            Place(Path.cwd(), providers, nearby=True),
-        ]
+                self.report(Problem(f"failed to say where to look: {describe(error)}", f"provider {provider.name}"))
+        return [*(Place(root, whose) for root, whose in wanted.items()), Place(Path.cwd(), providers, nearby=True)]
 
     def monitor(
         self,
@@ -119,16 +114,20 @@ class Runtime:
         local: bool = True,
     ) -> Monitor:
         """`pollers` are read too, each with its host. Without `local`, nothing else is."""
-        usual = (
-            [(each, None) for each in self.providers if isinstance(each, Poller)]
-            if local and not paths
-            else []
-        )
+        usual = [(each, None) for each in self.providers if isinstance(each, Poller)] if local and not paths else []
         places = self.places(paths) if local else []
         sources = Sources(places, [*usual, *pollers], since_s=since_s, companions=bool(paths))
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
         return Monitor(sources, forest, AlertBook(rules), since_s, self.problems)
+
+    def replay_monitor(self, replay: "Replay") -> Monitor:
+        monitor = self.monitor(pollers=[(replay, None)], local=False)
+        monitor.clock = replay.now
+        return monitor
+
+    def theme_files(self) -> list[Path]:
+        return [*self.plugins.registered("treetop_themes"), *sorted(self.config_dir.glob("themes/*.toml"))]
 
 
 class PluginContext:

@@ -44,12 +44,7 @@ class LogFile:
             first = self.faults[0]
             cause = f"{first.message}. It is damaged, or in a format that {provider} does not know"
             return [
-                Problem(
-                    f"none of its {self.skipped} lines could be read; {cause}",
-                    where,
-                    first.line,
-                    self.skipped,
-                )
+                Problem(f"none of its {self.skipped} lines could be read; {cause}", where, first.line, self.skipped)
             ]
         return self.faults + [Problem(f"{more} more lines skipped", where, count=more)] * (more > 0)
 
@@ -123,11 +118,7 @@ class LogTree:
             self._refuse(refusal, path)
         restart, self._restarted = self._restarted, False
         return Batch(
-            source=self.source,
-            provider=self.provider.name,
-            written_at=written_at,
-            events=events,
-            restart=restart,
+            source=self.source, provider=self.provider.name, written_at=written_at, events=events, restart=restart
         )
 
     def _read_lines(self, reader: Reader, file: LogFile, given: list[object], to_the_end: bool) -> bool:

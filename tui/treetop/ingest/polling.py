@@ -72,7 +72,10 @@ class Polling:
         self._waiting_since = time.monotonic()
         try:
             for item in self.poller.poll() or ():
-                (problems if isinstance(item, Problem) else given).append(item)  # type: ignore[attr-defined]
+                if isinstance(item, Problem):
+                    problems.append(item)
+                else:
+                    given.append(item)
                 if len(given) >= _BATCH_EVENTS:
                     self._send(given)
                     given = []

@@ -53,9 +53,7 @@ class Sources:
             self._history = []
             return None if all(polling.caught_up for polling in self._pollings.values()) else 0.99
         size = sum(tree.size for tree in self._history)
-        return min(
-            0.99, sum(tree.bytes_read if tree.unread else tree.size for tree in self._history) / max(size, 1)
-        )
+        return min(0.99, sum(tree.bytes_read if tree.unread else tree.size for tree in self._history) / max(size, 1))
 
     def problems(self) -> list[Problem]:
         found = [*self._discovery.problems.values(), *self._problems.values()]
@@ -63,9 +61,7 @@ class Sources:
         return found + [problem for polling in self._pollings.values() for problem in polling.problems()]
 
     def links(self) -> tuple[tuple[str, str], ...]:
-        return tuple(
-            (each.name, each.poller.status) for each in self._pollings.values() if each.poller.status
-        )
+        return tuple((each.name, each.poller.status) for each in self._pollings.values() if each.poller.status)
 
     def look(self, now: float) -> None:
         """Find what is new or has changed."""

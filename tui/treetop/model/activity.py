@@ -55,24 +55,16 @@ def judge(
     children_busy = any(child.busy for child in children)
     if children_busy and (open_tool is None or open_tool.waits or _spawned(children, open_tool)):
         return Judgement(Activity("waiting", open_tool.started if open_tool else agent.at))
-    if (
-        agent.state is None
-        and not last_call_started
-        and {child.activity.doing for child in children} == {"done"}
-    ):
+    if agent.state is None and not last_call_started and {child.activity.doing for child in children} == {"done"}:
         return Judgement(Activity("done", last_active))  # a row that only groups others
     if state == "waiting" or (open_tool is None and agent.state != "running"):
         return Judgement(Activity("idle", agent.at if state else last_active))
     if open_tool is not None and open_tool.waits:
         abandoned = any(child.activity.doing == "silent" for child in children)
-        return Judgement(
-            Activity("silent", last_active) if abandoned else Activity("waiting", open_tool.started)
-        )
+        return Judgement(Activity("silent", last_active) if abandoned else Activity("waiting", open_tool.started))
     if last_active + stall_s <= now:
         return Judgement(Activity("silent", last_active, open_tool.name if open_tool else None))
-    activity = (
-        Activity("tool", open_tool.started, open_tool.name) if open_tool else Activity("running", last_active)
-    )
+    activity = Activity("tool", open_tool.started, open_tool.name) if open_tool else Activity("running", last_active)
     return Judgement(activity, expires_at=last_active + stall_s)
 
 

@@ -57,9 +57,7 @@ class AlertBook:
         for rule in rules:
             found.pop(rule, None)
             try:
-                alerts = [
-                    structs.replace(each, message=printable(each.message)) for each in rule.check(agent, now)
-                ]
+                alerts = [structs.replace(each, message=printable(each.message)) for each in rule.check(agent, now)]
             except Exception as error:  # a plugin's rule must not take the others with it
                 self.problems[rule.kind] = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")
                 continue
@@ -76,9 +74,7 @@ class AlertBook:
 
     def _list(self, now: float) -> list[Alert]:
         listed, fired = dict(self._sticky), []
-        for alert in (
-            alert for found in self._found.values() for alerts in found.values() for alert in alerts
-        ):
+        for alert in (alert for found in self._found.values() for alerts in found.values() for alert in alerts):
             rank = SEVERITY_RANK.get(alert.severity, 1)
             fired_rank, first_at = self._fired.pop(alert.key, (-1, now))
             self._fired[alert.key] = max(rank, fired_rank), first_at

@@ -147,15 +147,11 @@ class Forest:
             node.own = assess(list(calls), node.tools.values(), terms, heard_at, bool(agent.partial))
         own = node.own
         # No log can be newer than its file: this keeps a time in the future from looking busy for ever.
-        last_active = min(
-            max(own.last_active, agent.at or 0, agent.started or 0) or heard_at, max(heard_at, now)
-        )
+        last_active = min(max(own.last_active, agent.at or 0, agent.started or 0) or heard_at, max(heard_at, now))
         last_active = max([last_active, *(child.last_active for child in children)])
         doing, flights, expires_at = activity.judge(
             agent,
-            activity.flights(own.flying, max(heard_at, now), self._speeds, self._stall_s)
-            if own.flying
-            else (),
+            activity.flights(own.flying, max(heard_at, now), self._speeds, self._stall_s) if own.flying else (),
             own.open_tool,
             children,
             last_call_started=own.last_call_started,
@@ -165,9 +161,7 @@ class Forest:
         )
         if expires_at < inf:
             self._expiry[node] = expires_at
-        started = min(
-            [own.first_active, agent.started or agent.at or inf, *(child.started for child in children)]
-        )
+        started = min([own.first_active, agent.started or agent.at or inf, *(child.started for child in children)])
         node.view = AgentView(
             id=node.name,
             parent=node.parent.name if node.parent else None,
@@ -181,9 +175,7 @@ class Forest:
             tools=own.tools,
             children=children,
             own=own.figures,
-            total=Figures.sum([own.figures, *(child.total for child in children)])
-            if children
-            else own.figures,
+            total=Figures.sum([own.figures, *(child.total for child in children)]) if children else own.figures,
             size=1 + sum(child.size for child in children),
             busy=doing.busy + sum(child.busy for child in children),
             # Rows keep their place, so a start can only move back.

@@ -88,9 +88,7 @@ class Ledger:
         changed, self._agents.changed = self._agents.changed, {}
         for entry in changed:
             before, parts = entry.shown, entry.parts
-            after = entry.shown = (
-                parts[0] if len(parts) == 1 else combine(_in_order(entry)) if parts else None
-            )
+            after = entry.shown = parts[0] if len(parts) == 1 else combine(_in_order(entry)) if parts else None
             if _standing(before) != _standing(after):
                 for disputed in self._disputes.get(entry.key, ()):
                     table: Table[Any] = self._calls if isinstance(disputed.shown, Call) else self._tools

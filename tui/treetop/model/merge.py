@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from msgspec import UNSET, Struct, structs
 
-from treetop.api import Agent, Call, Tool, Usage
+from treetop.api import Agent, Call, Event, Tool, Usage
 
-E = TypeVar("E", Agent, Call, Tool)
+E = TypeVar("E", bound=Event)
 S = TypeVar("S", bound=Struct)
 
 _BASIS_RANK = {None: 0, "reported": 0, "estimated": 1, "lower_bound": 2}

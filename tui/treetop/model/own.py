@@ -21,9 +21,7 @@ class Own(Struct, frozen=True, gc=False):
     last_call_started: float
 
 
-def assess(
-    calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, heard_at: float, partial: bool
-) -> Own:
+def assess(calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, heard_at: float, partial: bool) -> Own:
     views = [CallView(call, terms.of(call, heard_at)) for call in calls if not _is_found(call, calls)]
     views.sort(key=lambda call: (call.time or 0, call.event.id))
     ordered_tools = _distinct_tools(tools)

@@ -61,9 +61,7 @@ def _is_metered(call: CallView) -> bool:
 def _count(calls: Sequence[CallView], incomplete: set[str]) -> dict[str, Any]:
     usages = [call.event.usage or _NO_USAGE for call in calls]
     fields: dict[str, Any] = {}
-    for name, column in zip(
-        Usage.__struct_fields__, zip(*map(structs.astuple, usages), strict=True), strict=True
-    ):
+    for name, column in zip(Usage.__struct_fields__, zip(*map(structs.astuple, usages), strict=True), strict=True):
         if name in _COUNTS:
             unknown = column.count(None)
             fields[name] = sum(filter(None, column)) if unknown < len(column) else None
@@ -106,21 +104,15 @@ def _price(calls: Sequence[CallView], estimated: set[str], incomplete: set[str])
 def _responses(finished: Sequence[CallView], answered: Sequence[CallView]) -> dict[str, Any]:
     counts = [1 if call.event.is_single else call.event.responses for call in answered]
     # A placeholder count would make the model look slow, and its cap far away.
-    settled = [
-        call for call in finished if call.event.basis != "lower_bound" and call.event.usage is not None
-    ]
+    settled = [call for call in finished if call.event.basis != "lower_bound" and call.event.usage is not None]
     truncated = sum(call.truncated for call in finished)
     has_stop_reasons = not finished or any(call.event.stop for call in finished)
     return {
-        "calls": None if None in counts else sum(counts),  # type: ignore[arg-type]
+        "calls": None if None in counts else sum(counts),
         "truncated": truncated if truncated or has_stop_reasons else None,
         "unsettled": len(finished) - len(settled),
-        "peak_output": max(
-            (output for call in finished if (output := call.output) is not None), default=None
-        ),
-        "peak_share": max(
-            (share for call in finished if (share := call.cap_share) is not None), default=None
-        ),
+        "peak_output": max((output for call in finished if (output := call.output) is not None), default=None),
+        "peak_share": max((share for call in finished if (share := call.cap_share) is not None), default=None),
         **_speed(settled),
     }
 

@@ -47,9 +47,7 @@ def figures_json(figures: Figures) -> Json:
         "tokens_per_s": None if figures.tokens_per_s is None else round(figures.tokens_per_s, 2),
         "model_s": seconds(figures.model_s) if figures.model_s or not figures.metered else None,
         "tool_s": seconds(figures.tool_s) if figures.tool_s or not figures.tool_calls else None,
-        "cost_split_usd": {name: rounded(usd) for name, usd in cost_split(figures).items()}
-        if priced
-        else None,
+        "cost_split_usd": {name: rounded(usd) for name, usd in cost_split(figures).items()} if priced else None,
         "cache_saved_usd": rounded(figures.cost.saved) if priced and figures.cache_read is not None else None,
     }
 
@@ -86,8 +84,8 @@ def agent_json(agent: AgentView) -> Json:
         "doing": agent.activity.doing,
         "tool": agent.activity.tool,
         "in_flight": len(agent.flights),
-        "requested_models": sorted({call.event.requested_model for call in agent.calls} - {None}),  # type: ignore[type-var]
-        "efforts": sorted({call.event.effort for call in agent.calls} - {None}),  # type: ignore[type-var]
+        "requested_models": sorted({call.event.requested_model for call in agent.calls} - {None}),
+        "efforts": sorted({call.event.effort for call in agent.calls} - {None}),
         "reward": agent.event.reward,
         "iterations": agent.event.iterations,
     }
@@ -103,11 +101,7 @@ def snapshot_json(view: View) -> Json:
     return {
         "schema": SCHEMA,
         "agents": agents,
-        "totals": {
-            "agents": len(agents),
-            **figures_json(view.totals()),
-            "cap": caps.pop() if len(caps) == 1 else None,
-        },
+        "totals": {"agents": len(agents), **figures_json(view.totals()), "cap": caps.pop() if len(caps) == 1 else None},
         "alerts": [alert_json(alert) for alert in view.alerts],
         "problems": [{**structs.asdict(problem), "message": str(problem)} for problem in view.problems],
     }

@@ -1,0 +1,43 @@
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from treetop.api import Alert, UserError
+from treetop.cli import options, output, screen
+from treetop.engine.monitor import TICK_S
+from treetop.engine.replay import Replay, read_event_log
+from treetop.engine.runtime import Runtime
+
+
+@click.command("replay")
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option("--speed", type=options.POSITIVE, default=1.0, show_default=True, help="Times as fast as it happened.")
+@options.screen_options
+@options.with_runtime
+def command(runtime: Runtime, file: Path, speed: float, theme: str | None) -> None:
+    """Play an event log back, alerts included.
+
+    `p` pauses, and `+` and `-` change the speed. With no terminal, it prints each alert and then a snapshot.
+    """
+    try:
+        events = read_event_log(file)
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {(error.strerror or '').lower()}.") from None
+    replay = Replay(lambda: events, speed=speed)
+    replay.load()
+    monitor = runtime.replay_monitor(replay)
+    if screen.has_terminal():
+        screen.show(runtime, monitor, theme, replay=replay, badge="replay")
+        return
+
+    def print_alerts(alerts: Sequence[Alert], history: bool) -> None:
+        for alert in alerts:
+            output.print_alert(runtime, alert, as_json=False)
+
+    monitor.listeners.append(print_alerts)
+    while not replay.finished:
+        time.sleep(0 if monitor.step() else TICK_S)
+    time.sleep(TICK_S)  # the last events are on their way from the poller's thread
+    output.print_snapshot(runtime, monitor.read_once())
