@@ -30,7 +30,10 @@ def near_cap(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[
         return
     for call in agent.calls:
         share = call.cap_share
-        if share is not None and share >= settings.near_cap and not call.event.in_flight and not call.truncated:
+        if share is None or share < settings.near_cap or call.event.in_flight or call.truncated:
+            continue
+        # A response that passed the request's limit whole was not held to it: at xAI, reasoning is exempt.
+        if share < 1.05 or call.event.cap is None or (call.output or 0) < call.event.cap:
             mark = {"estimated": "~", "lower_bound": "≥"}.get(call.event.basis or "", "")
             yield Alert(
                 kind="near_cap",
@@ -132,7 +135,8 @@ def model_mismatch(agent: AgentView, now: float) -> Iterator[Alert]:
 def answers_to(served: str, asked: str) -> bool:
     """Whether `served` is the model asked for, a dated release of it, or what an alias stands for."""
     wanted, got = (_RELEASE.sub("", canonical_model(name)) for name in (asked, served))
-    if wanted.removesuffix("-0") == got or _ROUTING.search(wanted):
+    # A bare version stands for its flagship, as `gpt-5.6` does for `gpt-5.6-sol`.
+    if wanted.removesuffix("-0") in (got, got.removesuffix("-sol")) or _ROUTING.search(wanted):
         return True
     # An alias has no version, as in `sonnet` or `gemini-flash-lite-latest`.
     wanted_words = _ALIASES.get(wanted, wanted).split("-")

@@ -133,7 +133,8 @@ class Forest:
     def _rebuild(self, node: Node, now: float) -> None:
         self._expiry.pop(node, None)
         children = _in_order(child.view for child in node.children)
-        if not (node.calls or children) and (node.ceded or not (node.agent or node.tools)):
+        was_a_guess = node.ceded or (node.agent is not None and node.agent.provisional and not node.tools)
+        if not (node.calls or children) and (was_a_guess or not (node.agent or node.tools)):
             node.view = None
             if not (node.agent or node.tools or node.children or node.ceded):
                 self._nodes.remove(node)

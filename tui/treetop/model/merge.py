@@ -61,7 +61,8 @@ def _rank(event: E) -> tuple[float, ...]:
 
 def combine(parts: Sequence[E]) -> E:
     """One event from what several sources say. Among equals, the earlier part wins."""
-    *others, best = sorted(parts, key=_rank)[::-1]
+    streaming = _still_streaming(parts)
+    *others, best = sorted(parts, key=lambda part: (part is not streaming, _rank(part)))[::-1]
     if not others:
         return structs.replace(best)
     merged = others[0]
@@ -71,7 +72,16 @@ def combine(parts: Sequence[E]) -> E:
     if isinstance(merged, Call):
         assert isinstance(best, Call)
         merged.responses = best.responses
+        merged.ended = None if streaming else merged.ended
     return merged
+
+
+def _still_streaming(parts: Sequence[Event]) -> Call | None:
+    """A log that writes each block as it completes makes a response look ended while the wire sees it go on."""
+    calls = [part for part in parts if isinstance(part, Call)]
+    if any(call.stop for call in calls):
+        return None
+    return max((c for c in calls if c.origin == "wire" and c.in_flight), key=lambda call: call.at or 0, default=None)
 
 
 def owner_rank(event: Call | Tool, agent: Agent | None) -> tuple[float, ...]:

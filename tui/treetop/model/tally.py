@@ -36,7 +36,7 @@ def tally(calls: Sequence[CallView], tools: Sequence[Tool] = (), *, partial: boo
         **_responses(finished, answered),
         **_times([*answered, *(call for call in calls if call.event.responses == 0)]),
         metered=len(metered),
-        failed_attempts=sum((call.event.stop in _FAILED) + (call.event.retries or 0) for call in calls),
+        failed_attempts=_failed_attempts(calls),
         tool_calls=len(tools),
         tool_s=_covered_s((t.started, t.ended) for t in tools if t.started and t.ended and not t.waits),
         models=_shared(frozenset(call.terms.model for call in metered if call.terms.model)),
@@ -56,6 +56,17 @@ def _is_metered(call: CallView) -> bool:
     if event.usage is not None or event.cost_usd:
         return True
     return not event.in_flight and event.stop not in (*_FAILED, "lost") and event.responses != 0
+
+
+def _failed_attempts(calls: Sequence[CallView]) -> int:
+    """The wire sees each failed attempt by itself, and those are the same that later calls count as retries."""
+    seen = told = 0
+    for event in (call.event for call in calls if call.event.retries or call.event.stop in _FAILED):
+        if event.origin == "wire" and event.stop in _FAILED:
+            seen += 1
+        else:
+            told += (event.stop in _FAILED) + (event.retries or 0)
+    return max(seen, told)
 
 
 def _count(calls: Sequence[CallView], incomplete: set[str]) -> dict[str, Any]:

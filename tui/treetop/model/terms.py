@@ -31,7 +31,9 @@ def gather_evidence(calls: Iterable[Call]) -> dict[str, Evidence]:
     found: dict[str, Evidence] = {}
     for call in calls:
         output = call.usage.output if call.usage is not None else None
-        if output is None or output < _PLAUSIBLE_CAP or call.basis == "estimated" or not call.is_single:
+        if output is None or output < _PLAUSIBLE_CAP or not call.is_single:
+            continue
+        if call.basis == "estimated" or (call.basis and call.in_flight):
             continue
         evidence = found.setdefault(canonical_model(call.model or call.requested_model or ""), Evidence())
         evidence.largest = max(evidence.largest, output)

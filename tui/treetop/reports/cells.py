@@ -57,7 +57,7 @@ def level(share: float) -> str:
 
 def sparkline(values: Sequence[float], style: str) -> Line:
     top = max(values, default=0)
-    return [("".join(level(0.85 * value / top) if top else " " for value in values), style)]
+    return [("".join(level(0.75 * value / top) if top else " " for value in values), style)]
 
 
 def bar(share: float, width: int, style: str) -> Line:

@@ -16,27 +16,21 @@ _SMOOTHING_STEPS = 3
 
 
 class Meters:
-    """Burn over time, cost by cause, and who is nearest the cap. Worked out once a second."""
+    """Burn over time, cost by cause, and who is nearest the cap."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._lines: list[Line] = []
+        self._boxes: tuple[list[Line], list[Line]] = [], []
         self._drawn_for: object = None
 
     def lines(self, width: int) -> list[Line]:
-        session = self._session
+        session, side = self._session, width * 3 // 10
+        # While agents are busy the view changes with every frame, and these two go through all of them.
         busy = any(tree.busy for tree in session.view.trees)
-        key = (
-            width,
-            int(session.now),
-            session.view.loading,
-            None if busy and session.totals.metered > 100 else session.view.trees,
-        )
+        key = width, int(session.now), session.view.loading, session.view.alerts, None if busy else session.view.trees
         if key != self._drawn_for:
-            side = width * 3 // 10
-            self._lines = side_by_side(self._burn(width - 2 * side), self._cost(side), self._caps(side))
-            self._drawn_for = key
-        return self._lines
+            self._boxes, self._drawn_for = (self._burn(width - 2 * side), self._caps(side)), key
+        return side_by_side(self._boxes[0], self._cost(side), self._boxes[1])
 
     def _burn(self, width: int) -> list[Line]:
         meter = self._session.chart_meter

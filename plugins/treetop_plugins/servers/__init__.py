@@ -1,0 +1,1 @@
+"""Three plugins that listen and write event logs: `tap`, `otlp`, and `run`, which starts both."""
