@@ -16,7 +16,7 @@ CAP_SOURCES = {
     "table": "the model table",
     "assumed": "assumed; set it with --cap",
 }
-CALL_COLUMNS = (("TIME", 8), ("LATENCY", 7), ("IN", 5), ("HIT", 4), ("OUT", 6), ("THINK", 6), ("CAP", 5), ("COST", 8))
+CALL_COLUMNS = (("TIME", 8), ("LATENCY", 7), ("IN", 5), ("HIT", 4), ("OUT", 7), ("THINK", 6), ("CAP", 5), ("COST", 8))
 _STOP_WORDS = {"length": "cut off", None: ""}
 
 
@@ -35,7 +35,7 @@ def cost_lines(figures: Figures, width: int) -> list[Line]:
 
 def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
     def fact(name: str, *parts: Line) -> Line:
-        return [(f"{name:<8}", "dim"), *joined(parts, " · ")]
+        return [(f"{name:<9}", "dim"), *joined(parts, " · ")]
 
     def named(name: str, value: Line) -> Line:
         return [*value, (f" {name}", "dim")]
@@ -82,13 +82,13 @@ def _price_origin(terms: Terms) -> Line:
         return [("the cost in the log", ""), (f", for {terms.model}" if terms.model else "", "dim")]
     if price is None or rates is None:
         return [(f"{terms.model or 'its model'} is unpriced", "warning"), ("; set it in the config file", "dim")]
-    amount = f"{'~' * price.estimated}${rates.input:g} in, ${rates.output:g} out per M"
+    amount = f"{'~' * price.estimated}{cells.rates(rates)} per M"
     return [(amount, ""), (f", {'as ' * price.estimated}{price.model} in {price.source}", "dim")]
 
 
 def call_titles() -> Line:
     titles = [fit([(title, "dim bold")], width, right=title != "TIME") for title, width in CALL_COLUMNS]
-    return joined([*titles, fit([("STOP", "dim bold")], 9), [("MODEL", "dim bold")]], " ")
+    return joined([*titles, fit([(" STOP", "dim bold")], 10), [("MODEL", "dim bold")]], " ")
 
 
 def call_line(call: CallView, agent: AgentView, now: float) -> Line:
@@ -113,7 +113,7 @@ def call_line(call: CallView, agent: AgentView, now: float) -> Line:
         cells.figure(latency),
         cells.figure(format_tokens(usage.input if usage else None)),
         cells.percent(hit, "cache"),
-        cells.figure(size_mark * (output is not None) + format_tokens(output)),
+        cells.figure(size_mark * (output is not None) + _output(output, exact=not size_mark)),
         cells.figure(format_tokens(usage.reasoning if usage else None), "think"),
         cells.figure(size_mark * (share is not None) + format_percent(share), "warning" if (share or 0) >= 0.8 else ""),
         cells.figure(UNKNOWN if cost is None else rough + format_usd(cost.total), "cost"),
@@ -128,7 +128,12 @@ def call_line(call: CallView, agent: AgentView, now: float) -> Line:
         if event.stop in ("end", "tool", None) and not call.truncated
         else "critical"
     )
-    return joined([*aligned, fit([(stop, style)], 9), _model(call)], " ")
+    return joined([*aligned, fit([(f" {stop}", style)], 10), _model(call)], " ")
+
+
+def _output(tokens: int | None, *, exact: bool) -> str:
+    """In full, since 65,536 is a cut and 65,500 is not."""
+    return f"{tokens:,}" if exact and tokens is not None and tokens < 10**6 else format_tokens(tokens)
 
 
 def _model(call: CallView) -> Line:

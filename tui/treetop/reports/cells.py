@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from treetop.api import Alert, AlertSettings, Figures, format_percent, format_seconds, format_tokens, format_usd
+from treetop.api import Alert, AlertSettings, Figures, Rates, format_percent, format_seconds, format_tokens, format_usd
 from treetop.api._figures import Measure
 from treetop.api._text import UNKNOWN
 from treetop.reports.lines import Line
@@ -43,6 +43,11 @@ def percent(share: float | None, style: str = "") -> Line:
 
 def count(value: float | None) -> Line:
     return figure(UNKNOWN if value is None else f"{value:,.0f}" if value < 10_000 else format_tokens(value))
+
+
+def rates(of: Rates) -> str:
+    prompt, output = (f"${rate:.2f}" if round(rate, 2) == rate else f"${rate:g}" for rate in (of.input, of.output))
+    return f"{prompt} in, {output} out"
 
 
 def elapsed(duration_s: float) -> str:

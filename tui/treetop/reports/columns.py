@@ -187,7 +187,7 @@ COLUMNS = (
         "tokens in each five seconds",
         _burn_of,
         lambda row, scene: cells.sparkline(
-            scene.meter.history(row.agent, own=scene.own).tokens[-SPARK_STEPS:], "accent"
+            scene.meter.history(row.agent, own=scene.own).tokens[-SPARK_STEPS:], "accent fade30"
         ),
         left=True,
     ),

@@ -21,9 +21,7 @@ def place_lines(places: Iterable[Place]) -> list[Line]:
         whose = ", ".join(each.name for each in place.providers) if len(place.providers) < 3 else ""
         remark = f"and {NEARBY_DEPTH} levels below" if place.nearby else whose
         mark = ("  ● ", "good") if place.path.exists() else ("  ○ ", "dim")
-        lines.append(
-            [mark, (short_path(place.path), ""), (f"  {remark}" + " (not there yet)" * (mark[1] == "dim"), "dim")]
-        )
+        lines.append([mark, (short_path(place.path), ""), (f"  {remark}" + " (absent)" * (mark[1] == "dim"), "dim")])
     return lines
 
 

@@ -22,7 +22,7 @@ def report_lines(report: Report, width: int | None) -> list[Line]:
     sections += [_rewards] * bool(report.totals.rollouts)
     if report.what_if is not None:
         sections.insert(0, _what_if)
-    lines: list[Line] = []
+    lines = [line for note in _premises(report) for line in wrapped(note, width or 10_000, "bold", "  ")]
     for section in sections:
         groups = [group for group in report.groups if section is not _rewards or group.rollouts]
         rows = [[*_key(report, group), *section(report, group).values()] for group in groups]
@@ -105,13 +105,16 @@ def change_cell(change: float | None, *, more_is_better: bool = False) -> Line:
     return [(f"{change:+.0%}", "good" if (change > 0) == more_is_better else "warning")]
 
 
-def _notes(report: Report) -> Iterator[str]:
+def _premises(report: Report) -> Iterator[str]:
     if (what_if := report.what_if) is not None:
         swaps = [f"{source} priced as {target}" for source, target in what_if.swaps.items()]
         swaps += [f"{what_if.verbosity:g}× the output"] * (what_if.verbosity != 1)
         yield f"What if: {', '.join(swaps)}. {counted(report.totals.over_cap, 'response')} would pass the cap."
         used = {what_if.source_of(model) for model in report.totals.actual.models}
         yield from (f"No call was made on {source}." for source in what_if.swaps if source not in used)
+
+
+def _notes(report: Report) -> Iterator[str]:
     for group in report.groups if "model" in report.by else ():
         served = group.key[report.by.index("model")] or NONE
         for asked, calls in sorted(group.requested.items()):

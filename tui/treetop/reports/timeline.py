@@ -1,21 +1,29 @@
 """The waterfall of a tree: a lane for each agent, its fan-outs, and a chart of its spending."""
 
 from collections.abc import Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
+from math import ceil
 from typing import NamedTuple
 
-from treetop.api import AgentView, format_seconds, format_tokens, format_usd
+from treetop.api import AgentView, format_tokens, format_usd
 from treetop.reports import cells, chart, meter
 from treetop.reports.fanouts import HOURS_A_YEAR, FanOut, critical_path, ended, fan_outs
 from treetop.reports.lines import Line, fit, joined, spread, wrapped
 from treetop.reports.rows import Row, flatten
 from treetop.reports.snapshot import Json, seconds
 
-PHASES = {"first_token": ("░", "model"), "generating": ("▇", "model"), "tool": ("▒", "tool"), "idle": ("·", "faint")}
+# Each phase has a height of its own, so that none rests on colour.
+PHASES = {
+    "first_token": ("▄", "model fade45", "first token"),
+    "generating": ("▆", "model", "generating"),
+    "tool": ("▂", "tool fade15", "tools"),
+    "idle": ("·", "faint", "idle"),
+}
 LEGEND: Line = [
-    *(("░", "model"), (" first token  ", "dim"), ("▇", "model"), (" generating  ", "dim"), ("▒", "tool")),
-    *((" tools  ", "dim"), ("·", "dim"), (" idle  ", "dim"), ("◆", "warning"), (" critical path", "dim")),
+    *(span for glyph, style, name in PHASES.values() for span in ((glyph, style), (f" {name}  ", "dim"))),
+    *(("◆", "warning"), (" critical path", "dim")),
 ]
+_TICKS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400)
 _TIME_WIDTH = 6
 
 
@@ -41,6 +49,11 @@ def stretches(agent: AgentView, now: float) -> Iterator[Stretch]:
             yield Stretch("tool", tool.started, end)
 
 
+def _tick_label(at_s: float, tick_s: float) -> str:
+    unit_s, unit = next((each for each in ((86_400, "d"), (3600, "h"), (60, "m")) if tick_s >= each[0]), (1, "s"))
+    return f"{at_s / unit_s:g}{unit}" if at_s else "0"
+
+
 class Timeline:
     def __init__(self, tree: AgentView, now: float, width: int) -> None:
         self.tree, self._now, self._width = tree, now, width
@@ -54,11 +67,12 @@ class Timeline:
         self._step_s = max(self.wall_s, 0.001) / self._steps * 1.000001
 
     def axis(self) -> Line:
-        gap = max(12, self._steps // 6)
+        least_s = max(10, self._steps // 10) * self._step_s
+        tick_s = next((each for each in _TICKS_S if each >= least_s), ceil(least_s / _TICKS_S[-1]) * _TICKS_S[-1])
+        starts = [round(index * tick_s / self._step_s) for index in range(int(self.wall_s / tick_s) + 1)]
         line = fit([("AGENT", "dim bold")], self._label_width)
-        for at in range(0, self._steps - gap // 2, gap):
-            tick = [("▏", "faint"), (format_seconds(at * self._step_s) if at else "0", "dim")]
-            line += fit(tick, min(gap, self._steps - at))
+        for index, (start, end) in enumerate(pairwise([*starts, self._steps + _TIME_WIDTH])):
+            line += fit([("▏", "faint"), (_tick_label(index * tick_s, tick_s), "dim")], end - start)
         return line
 
     def lane(self, row: Row) -> Line:
@@ -66,8 +80,8 @@ class Timeline:
         label = [(row.branch[-8:], "faint"), (agent.label, "warning bold" if critical else "")]
         line = [*fit(label, self._label_width - 2), ("◆ " if critical else "  ", "warning")]
         for phase, run in groupby(self._phases(agent)):
-            glyph, style = PHASES.get(phase, (" ", ""))
-            line.append((glyph * len(list(run)), "warning" if critical and style == "model" else style))
+            glyph, style, _ = PHASES.get(phase, (" ", "", ""))
+            line.append((glyph * len(list(run)), style.replace("model", "warning") if critical else style))
         return line + fit(cells.seconds(ended(agent, self._now) - agent.started), _TIME_WIDTH, right=True)
 
     def _phases(self, agent: AgentView) -> list[str]:

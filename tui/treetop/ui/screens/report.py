@@ -1,6 +1,7 @@
 """Grouped figures, what-if pricing, and trees side by side."""
 
 from treetop.api import canonical_model
+from treetop.reports import cells
 from treetop.reports.compare import Comparison, Side
 from treetop.reports.group_tables import report_lines
 from treetop.reports.groups import KEYS, Report
@@ -69,7 +70,7 @@ class ReportScreen(TextScreen):
         used = sorted(set(map(canonical_model, self.session.totals.models)) - {source})
         prices = {model: catalogue.price(model) for model in (*used, *catalogue.models())}
         rates = {model: price.rates(now) for model, price in prices.items() if price is not None}
-        choices = {model: f"${each.input:g} in, ${each.output:g} out" for model, each in rates.items()}
+        choices = {model: cells.rates(each) for model, each in rates.items()}
         self.navigator.open(
             Menu(self.navigator, "as if they ran on", choices, lambda model: self._swaps.update({source: model}))
         )

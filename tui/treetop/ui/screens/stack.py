@@ -15,6 +15,7 @@ from treetop.ui.screens.tree import TreeScreen
 from treetop.ui.session import Session
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 40, 10
+_EMPTY_HINTS = (("problems", "sources"), ("theme", "theme"), ("quit", "quit"))
 _PLAIN_SCREENS: dict[str, type[Screen]] = {
     "alerts": AlertsScreen,
     "report": ReportScreen,
@@ -84,8 +85,12 @@ class Stack:
         if (prompt := top.prompt()) is not None and self.session.toast is None:
             footer = restyle(fit(prompt, width), "on_surface")
         else:
+            is_empty = top is self._tree and not self.session.view.trees
             footer = frame.footer(
-                self.session, top.hints, width, show_alert=top is self._tree and not self._tree.shows_alerts
+                self.session,
+                _EMPTY_HINTS if is_empty else top.hints,
+                width,
+                show_alert=top is self._tree and not self._tree.shows_alerts,
             )
         return [fit(line, width) for line in (*header, *body, footer)]
 

@@ -33,10 +33,10 @@ class TimelineScreen(Screen):
         if self._timeline is None or key != self._drawn_for:
             self._timeline, self._drawn_for, self._lanes = (Timeline(tree, self.session.now, width - 2), key, {})
             spare = height - len(self._timeline.rows) - 7
-            self._charts = self._timeline.charts(max(2, min(6, spare // 2))) if height >= 20 else []
+            self._charts = self._timeline.charts(max(2, min(8, spare // 2))) if height >= 20 else []
         timeline = self._timeline
         below = [spread([], LEGEND, width - 2), *self._charts, *self._fan_out_lines(timeline, 3 if height >= 40 else 1)]
-        lanes = self.listing(len(timeline.rows), self._lane, width, height - len(below) - 1, 1)
+        lanes = self.listing(len(timeline.rows), self._lane, width, min(len(timeline.rows), height - len(below) - 1), 1)
         return [[(" ", ""), *timeline.axis()], *lanes, *([(" ", ""), *line] for line in below)]
 
     def _lane(self, index: int) -> Line:
