@@ -31,16 +31,14 @@ class Counts(Struct, gc=False):
     server_tool_use: ServerToolUse | None = None
 
     def usage(self) -> Usage:
-        read, write, output = (self.cache_read_input_tokens, self.cache_creation_input_tokens, self.output_tokens)
-        thinking = self.output_tokens_details.thinking_tokens if self.output_tokens_details else None
-        write_1h = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else None
-        return Usage(
+        read, write = self.cache_read_input_tokens, self.cache_creation_input_tokens
+        return Usage.fitted(
             input=None if self.input_tokens is None else self.input_tokens + (read or 0) + (write or 0),
             cache_read=read,
             cache_write=write,
-            cache_write_1h=write_1h and min(write_1h, write or 0),
-            output=output,
-            reasoning=thinking and min(thinking, output or 0),
+            cache_write_1h=self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else None,
+            output=self.output_tokens,
+            reasoning=self.output_tokens_details.thinking_tokens if self.output_tokens_details else None,
             searches=self.server_tool_use.web_search_requests if self.server_tool_use else None,
         )
 

@@ -49,13 +49,12 @@ class Counts(Struct, gc=False):
     reasoning_output_tokens: Count | None = None
 
     def usage(self) -> Usage:
-        reasoning = self.reasoning_output_tokens
-        return Usage(
+        return Usage.fitted(
             input=self.input_tokens,
             cache_read=self.cached_input_tokens,
             cache_write=self.cache_write_input_tokens,
             output=self.output_tokens,
-            reasoning=reasoning and min(reasoning, self.output_tokens or 0),
+            reasoning=self.reasoning_output_tokens,
         )
 
 

@@ -151,7 +151,8 @@ class SessionReader(Reader):
 def _read_setting(log: Session, kind: str, payload: Payload) -> None:
     record = payload.record or Record()
     if record.model_id not in (None, "same-as-main"):
-        log.models[record.run_stream.id if record.run_stream else None] = record.model_id
+        run = record.run_stream
+        log.models[run.id if isinstance(run, records.Stream) else run] = record.model_id
     log.title = payload.new_name or log.title or PurePath(record.workspace_root or "").name or None
     if kind == "session.end" and log.state not in (None, "failed"):
         log.state = "done"

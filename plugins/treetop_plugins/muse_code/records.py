@@ -48,15 +48,12 @@ class Counts(Struct):
 
     def usage(self) -> Usage:
         reads = (self.cache_read_tokens, self.cached_tokens, self.cached_input_tokens)
-        read, prompt = next((count for count in reads if count is not None), None), self.input_tokens
-        cached = (read or 0) + (self.cache_write_tokens or 0)
-        return Usage(
-            # Providers other than Meta may count the cache beside the input.
-            input=prompt + cached if prompt is not None and cached > prompt else prompt,
-            cache_read=read,
+        return Usage.fitted(
+            input=self.input_tokens,
+            cache_read=next((count for count in reads if count is not None), None),
             cache_write=self.cache_write_tokens,
             output=self.output_tokens,
-            reasoning=self.reasoning_tokens and min(self.reasoning_tokens, self.output_tokens or 0),
+            reasoning=self.reasoning_tokens,
         )
 
 
@@ -114,7 +111,7 @@ class Event(EventKind):
 class Record(Struct):
     model_id: str | None = None
     workspace_root: str | None = None
-    run_stream: Stream | None = None
+    run_stream: Stream | str | None = None
     subagent_id: str | None = None
     parent_session_id: str | None = None
     child_session_id: str | None = None

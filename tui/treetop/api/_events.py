@@ -42,6 +42,33 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         if self.cache_write_1h and self.cache_write_1h > (self.cache_write or 0):
             raise ValueError(f"cache_write must include cache_write_1h ({self.cache_write_1h})")
 
+    @classmethod
+    def fitted(
+        cls,
+        *,
+        input: int | None = None,
+        cache_read: int | None = None,
+        cache_write: int | None = None,
+        cache_write_1h: int | None = None,
+        output: int | None = None,
+        reasoning: int | None = None,
+        searches: int | None = None,
+    ) -> "Usage":
+        """For a log that passes on any host's counts, some of which break the rules.
+
+        A cache larger than the input lies beside it, and is added. Other parts are cut down to their wholes.
+        """
+        cached = (cache_read or 0) + (cache_write or 0)
+        return cls(
+            input=input + cached if input is not None and cached > input else input,
+            cache_read=cache_read,
+            cache_write=cache_write,
+            cache_write_1h=cache_write_1h and min(cache_write_1h, cache_write or 0),
+            output=output,
+            reasoning=output if reasoning and output is not None and reasoning > output else reasoning,
+            searches=searches,
+        )
+
 
 class _Upsert(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     id: Id

@@ -3,13 +3,18 @@
 import importlib
 import re
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from treetop.api import UserError, printable
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 COMMANDS = (
     "compare",
+    "completion",
     "demo",
     "doctor",
     "events",
@@ -41,6 +46,14 @@ class Treetop(click.Group):
         if not for_group and not (args and self.get_command(ctx, args[0])):
             args = ["top", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        monitor = self.get_command(ctx, "top")
+        if monitor is not None and incomplete.startswith("-"):
+            return monitor.shell_complete(ctx, incomplete)
+        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
 
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:

@@ -1,3 +1,4 @@
+import json
 import sys
 import time
 
@@ -8,6 +9,7 @@ from treetop.api._event_log import header_line
 from treetop.cli import options, output
 from treetop.engine.monitor import TICK_S, Monitor
 from treetop.ingest.remote_stream import Sync
+from treetop.reports.event_schema import event_schema
 from treetop.reports.export import Exporter
 
 # Also how this process learns that the other end of an ssh link has gone.
@@ -18,9 +20,13 @@ _SYNCED_PROBLEMS = 20
 @click.command("events")
 @options.paths_argument
 @click.option("--follow", "-f", is_flag=True, help="Keep writing events as they happen.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a line instead.")
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...], follow: bool) -> None:
+def command(reading: options.Reading, paths: tuple[str, ...], follow: bool, schema: bool) -> None:
     """Write any source as an event log, on standard output."""
+    if schema:
+        click.echo(json.dumps(event_schema(), indent=2))
+        return
     monitor = reading.monitor(paths)
     _write(header_line(global_ids=True))
     if follow:

@@ -8,7 +8,7 @@ from treetop.api import Activity, Agent, AgentView, CallView, Flight, Tool
 from treetop.model.terms import Speeds
 
 # A projection this far past the cap is no longer believed.
-_WELL_PAST_CAP = 1.25
+_WELL_PAST_CAP = 1.5
 # However fast the model, queues and retries take this long.
 _LEAST_STALL_S = 60.0
 
@@ -27,7 +27,9 @@ def flights(calls: Sequence[CallView], heard_at: float, speeds: Speeds, stall_s:
     for call in sorted(flying, key=lambda call: call.event.started or 0):
         speed, cap, patience_s = speeds.of(call.terms.model), call.terms.cap, stall_s
         if speed and cap:
-            patience_s = max(_LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / speed)
+            # One fast call must not make a stall of every call at the usual pace.
+            slowest = min(speed, speeds.published(call.terms.model) or speed)
+            patience_s = max(_LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / slowest)
         found.append(Flight(call, speed, min(call.time or heard_at, heard_at) + patience_s))
     return found
 

@@ -162,7 +162,10 @@ class Forest:
         )
         if expires_at < inf:
             self._expiry[node] = expires_at
-        started = min([own.first_active, agent.started or agent.at or inf, *(child.started for child in children)])
+        # Rows keep their place, so a start can only move back.
+        node.started = min(node.started, own.first_active, agent.started or agent.at or inf)
+        if node.started == inf and (own.calls or own.tools or agent.state):  # a log with no times
+            node.started = heard_at
         node.view = AgentView(
             id=node.name,
             parent=node.parent.name if node.parent else None,
@@ -179,8 +182,7 @@ class Forest:
             total=Figures.sum([own.figures, *(child.total for child in children)]) if children else own.figures,
             size=1 + sum(child.size for child in children),
             busy=doing.busy + sum(child.busy for child in children),
-            # Rows keep their place, so a start can only move back.
-            started=min(started, last_active, node.view.started if node.view else inf),
+            started=min([node.started, last_active, *(child.started for child in children[:1])]),
             last_active=last_active,
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 
 from treetop.api import Agent, AgentView, Call, Tool
 from treetop.api._events import SCOPE_SEPARATOR
@@ -19,6 +20,7 @@ class Node:
     provider: str | None = None
     host: str | None = None
     heard_at: float = 0.0
+    started: float = inf
     ceded: bool = False
     calls: dict[str, Call] = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)

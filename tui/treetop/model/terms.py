@@ -65,10 +65,11 @@ class Speeds:
         return any(was.get(model, (0,))[0] != timed[0] for model, timed in self._timed.items())
 
     def of(self, model: str | None) -> float | None:
-        if model is None:
-            return None
-        tokens, seconds = self._timed.get(canonical_model(model), (0, 0.0))
-        return tokens / seconds if tokens and seconds > 0 else self._catalogue.limits(model).tokens_per_s
+        tokens, seconds = self._timed.get(canonical_model(model or ""), (0, 0.0))
+        return tokens / seconds if tokens and seconds > 0 else self.published(model)
+
+    def published(self, model: str | None) -> float | None:
+        return self._catalogue.limits(model).tokens_per_s if model else None
 
 
 class TreeTerms:

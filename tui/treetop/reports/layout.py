@@ -103,12 +103,13 @@ def choose(
         column = columns[key]
         if column.optional and not wanted and all(column.value(row.agent, scene) is None for row in sample):
             continue
-        needed = column.width - chosen["cap"] if key == "gauge" and "cap" in chosen else column.width + gap
+        wide = max(column.width, len(column.title) + (key == sort))  # room for the arrow
+        needed = wide - chosen["cap"] if key == "gauge" and "cap" in chosen else wide + gap
         essential = wanted or key in (sort, "host", *_ESSENTIAL)
         if room - needed >= (
             _LEAST_LABEL if essential else min(max(longest, _GOOD_LABEL), max(_GOOD_LABEL, width // 5))
         ):
-            chosen[key], room = column.width, room - needed
+            chosen[key], room = wide, room - needed
     if "gauge" in chosen:
         chosen.pop("cap", None)
     order = [key for key in dict.fromkeys([*wanted, *columns]) if key in chosen]

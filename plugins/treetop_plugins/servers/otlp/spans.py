@@ -117,15 +117,9 @@ def _usage(attributes: Attributes) -> Usage | None:
     if prompt is None and output is None:
         return None
     read, write, reasoning = (_count(attributes, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING))
-    cached = (read or 0) + (write or 0)
-    # A part that is larger than its whole lies outside it.
-    return Usage(
-        input=prompt + cached if prompt is not None and cached > prompt else prompt,
-        cache_read=read,
-        cache_write=write,
-        output=(output or 0) + reasoning if reasoning and reasoning > (output or 0) else output,
-        reasoning=reasoning,
-    )
+    if reasoning and reasoning > (output or 0):  # so this producer counts it beside the output
+        output = (output or 0) + reasoning
+    return Usage.fitted(input=prompt, cache_read=read, cache_write=write, output=output, reasoning=reasoning)
 
 
 def _tool(span: Span, attributes: Attributes) -> Tool:

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 import httpx
 
-from treetop.api import Context, View, format_percent, format_tokens, format_usd
+from treetop.api import Context, View, format_percent, format_tokens, format_usd, printable
 from treetop_plugins.servers.journal import Journal
 from treetop_plugins.servers.otlp.receiver import Receiver
 from treetop_plugins.servers.run import environment
@@ -26,7 +26,7 @@ def run_watched(context: Context, command: Sequence[str]) -> NoReturn:
     with ExitStack() as stack:
         wire, spans = (stack.enter_context(Journal(name, context)) for name in ("run-tap", "run-otlp"))
         # Only the program's name: its arguments can be a prompt.
-        recorder = stack.enter_context(Recorder(wire.add, label=Path(command[0]).name))
+        recorder = stack.enter_context(Recorder(wire.add, label=printable(Path(command[0]).name)))
 
         @cache
         def tap_for(upstream: httpx.URL) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from treetop.api import Count, Usage, decoder, signature_class
 from treetop_plugins.servers.tap.protocols.openai_usage import RouterCost
-from treetop_plugins.servers.tap.protocols.reply import Reply, ToolCall, usage_of
+from treetop_plugins.servers.tap.protocols.reply import Reply, ToolCall
 
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _BILLED_APART = ("compaction", "advisor_message")
@@ -33,14 +33,13 @@ class _Counts(RouterCost):
 
     def usage(self) -> Usage:
         read, write, fresh = self.cache_read_input_tokens, self.cache_creation_input_tokens, self.input_tokens
-        write_1h = (self.cache_creation or _Details()).ephemeral_1h_input_tokens
-        return usage_of(
-            None if fresh is None else fresh + (read or 0) + (write or 0),
-            read,
-            write,
-            self.output_tokens,
-            (self.output_tokens_details or _Details()).thinking_tokens,
-            cache_write_1h=write_1h and min(write_1h, write or 0),
+        return Usage.fitted(
+            input=None if fresh is None else fresh + (read or 0) + (write or 0),
+            cache_read=read,
+            cache_write=write,
+            cache_write_1h=(self.cache_creation or _Details()).ephemeral_1h_input_tokens,
+            output=self.output_tokens,
+            reasoning=(self.output_tokens_details or _Details()).thinking_tokens,
             searches=(self.server_tool_use or _Details()).web_search_requests,
         )
 

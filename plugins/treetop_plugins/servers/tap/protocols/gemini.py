@@ -4,8 +4,8 @@ import json
 
 from msgspec import Struct
 
-from treetop.api import Count, decoder, signature_class
-from treetop_plugins.servers.tap.protocols.reply import Reply, ToolCall, usage_of
+from treetop.api import Count, Usage, decoder, signature_class
+from treetop_plugins.servers.tap.protocols.reply import Reply, ToolCall
 
 
 class _Camel(Struct, rename="camel"):
@@ -132,6 +132,13 @@ class GenerateContent(Reply):
         output = counts.candidates_token_count + counts.thoughts_token_count
         if self.stop is None and self.usage is not None and output < (self.usage.output or 0):
             return  # a count that went missing on one chunk
-        prompt = (counts.prompt_token_count or 0) + counts.tool_use_prompt_token_count
-        sizes = (output, counts.thoughts_token_count) if output or self.stop else (None, None)
-        self.count(usage_of(prompt, counts.cached_content_token_count, 0, *sizes, searches=self._searches))
+        is_counted = output or self.stop
+        usage = Usage.fitted(
+            input=(counts.prompt_token_count or 0) + counts.tool_use_prompt_token_count,
+            cache_read=counts.cached_content_token_count,
+            cache_write=0,
+            output=output if is_counted else None,
+            reasoning=counts.thoughts_token_count if is_counted else None,
+            searches=self._searches,
+        )
+        self.count(usage)

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from treetop.api import Count, Usage
-from treetop_plugins.servers.tap.protocols.reply import usage_of
 
 
 class _Details(Struct):
@@ -53,7 +52,14 @@ class Counts(RouterCost):
             output, reasoning = (output or 0) + gap, reasoning or gap
         read = _first(cache.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens)
         searches = _first((self.server_tool_use_details or _Details()).web_search_requests, searches)
-        return usage_of(prompt, read, cache.cache_write_tokens, output, reasoning, searches=searches)
+        return Usage.fitted(
+            input=prompt,
+            cache_read=read,
+            cache_write=cache.cache_write_tokens,
+            output=output,
+            reasoning=reasoning,
+            searches=searches,
+        )
 
 
 def _first(*counts: int | None) -> int | None:

@@ -90,21 +90,6 @@ class Reply(ABC):
         self.error = next((str(word) for word in words if word and _ERROR_TYPE.fullmatch(str(word))), "error")
 
 
-def usage_of(
-    prompt: int | None, read: int | None, write: int | None, output: int | None, reasoning: int | None, **more: Any
-) -> Usage:
-    """Some hosts count the cache beside the input, and some report more reasoning than output."""
-    cached = (read or 0) + (write or 0)
-    return Usage(
-        input=prompt + cached if prompt is not None and cached > prompt else prompt,
-        cache_read=read,
-        cache_write=write,
-        output=output,
-        reasoning=reasoning if reasoning is None or output is None else min(reasoning, output),
-        **more,
-    )
-
-
 def text_of(content: object) -> str:
     """The text in a string, or in a list of parts."""
     if isinstance(content, list):

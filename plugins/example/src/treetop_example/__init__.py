@@ -1,0 +1,1 @@
+"""Two example providers for treetop."""

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import httpx
+
+from treetop.testing import check_provider, make_context, read
+from treetop_example import crew_log, job_server
+
+HERE = Path(__file__).parent
+STEP = {
+    "model": "gpt-5.6-luna",
+    "began": 1798216000,
+    "ended": 1798216004,
+    "prompt_tokens": 700,
+    "completion_tokens": 50,
+}
+JOBS = [{"name": "nightly"}, {"name": "lint", "parent": "nightly", "finished": True, "steps": [STEP, STEP]}]
+
+
+def server(response):
+    transport = httpx.MockTransport(lambda request: response)
+    return job_server.JobServer(httpx.Client(base_url="http://jobs.test", transport=transport))
+
+
+def test_the_log_provider_conforms(tmp_path):
+    check_provider(crew_log.CrewLogs(make_context(tmp_path)), HERE / "logs", expected=HERE / "expected.json")
+
+
+def test_the_poller_conforms():
+    check_provider(server(httpx.Response(200, json=JOBS)), expected={"agents": 2, "calls": 2, "input": 1400})
+
+
+def test_a_server_that_is_down_is_named():
+    assert "503" in read(server(httpx.Response(503))).problems[0].message
+
+
+def test_nothing_is_polled_without_a_url(tmp_path):
+    assert list(job_server.treetop_providers(make_context(tmp_path))) == []

@@ -1,0 +1,15 @@
+import click
+from click.shell_completion import get_completion_class
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def command(ctx: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
+
+    For bash, put `eval "$(treetop completion bash)"` in ~/.bashrc.
+    """
+    completion = get_completion_class(shell)
+    assert completion is not None
+    click.echo(completion(ctx.find_root().command, {}, "treetop", "_TREETOP_COMPLETE").source())

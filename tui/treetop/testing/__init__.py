@@ -1,0 +1,7 @@
+"""The conformance kit, for a plugin's own tests. It keeps working in later releases."""
+
+from treetop.testing._conformance import check_provider
+from treetop.testing._context import make_context
+from treetop.testing._reading import read
+
+__all__ = ["check_provider", "make_context", "read"]

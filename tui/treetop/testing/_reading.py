@@ -1,0 +1,27 @@
+"""Runs one provider through the real pipeline, with no other plugin."""
+
+import os
+from pathlib import Path
+
+from treetop.api import AlertSettings, Poller, Provider, View
+from treetop.engine.monitor import Monitor
+from treetop.ingest.discovery import Place
+from treetop.ingest.sources import Sources
+from treetop.model.alert_book import AlertBook
+from treetop.model.catalogue import Catalogue
+from treetop.model.forest import Forest
+
+
+def monitor_for(provider: Provider, logs: Path | None) -> Monitor:
+    if isinstance(provider, Poller):
+        sources = Sources([], [(provider, None)])
+    elif logs is None or not logs.exists():
+        raise AssertionError(f"Give the path of a sample log, or of a folder of them; {logs} does not exist.")
+    else:
+        sources = Sources([Place(logs.absolute(), (provider,))])
+    return Monitor(sources, Forest(Catalogue(), AlertSettings().stalled_after_s), AlertBook([]), None, list)
+
+
+def read(provider: Provider, logs: str | os.PathLike[str] | None = None) -> View:
+    """What treetop makes of the logs, or of a poller, without prices or alerts."""
+    return monitor_for(provider, None if logs is None else Path(logs)).read_once()
