@@ -1,7 +1,5 @@
 """The fields of Codex's rollout lines that treetop reads."""
 
-from typing import Any
-
 from msgspec import Raw, Struct
 
 from treetop.api import Count, Usage, decoder
@@ -12,6 +10,21 @@ class Line(Struct, gc=False):
     timestamp: str | None = None
     ordinal: int | None = None
     payload: Raw = Raw(b"{}")
+
+
+class Spawn(Struct):
+    parent_thread_id: str | None = None
+    agent_path: str | None = None
+    agent_nickname: str | None = None
+    agent_role: str | None = None
+
+
+class _Subagent(Struct):
+    thread_spawn: Spawn | None = None
+
+
+class _Source(Struct):
+    subagent: _Subagent | str | None = None
 
 
 class Meta(Struct):
@@ -25,20 +38,20 @@ class Meta(Struct):
     cli_version: str | None = None
     cwd: str | None = None
     originator: str | None = None
-    source: Any = None
+    source: _Source | str | None = None
     subagent_history_start_ordinal: int | None = None
 
     @property
-    def subagent(self) -> Any:
-        return self.source.get("subagent") if isinstance(self.source, dict) else None
+    def subagent(self) -> _Subagent | str | None:
+        return self.source.subagent if isinstance(self.source, _Source) else None
 
     @property
-    def spawn(self) -> dict[str, Any]:
-        return (self.subagent.get("thread_spawn") if isinstance(self.subagent, dict) else None) or {}
+    def spawn(self) -> Spawn:
+        return (self.subagent.thread_spawn if isinstance(self.subagent, _Subagent) else None) or Spawn()
 
     @property
     def parent(self) -> str | None:
-        return self.parent_thread_id or self.spawn.get("parent_thread_id")
+        return self.parent_thread_id or self.spawn.parent_thread_id
 
 
 class Counts(Struct, gc=False):

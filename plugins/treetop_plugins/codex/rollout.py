@@ -70,9 +70,9 @@ class Rollout:
 
     def agent(self) -> Agent:
         meta = self.meta
-        role = meta.agent_role or meta.spawn.get("agent_role")
-        name = (meta.agent_path or meta.spawn.get("agent_path") or "").rpartition("/")[2]
-        name = name or meta.agent_nickname or meta.spawn.get("agent_nickname") or role
+        role = meta.agent_role or meta.spawn.agent_role
+        path = meta.agent_path or meta.spawn.agent_path or ""
+        name = path.rpartition("/")[2] or meta.agent_nickname or meta.spawn.agent_nickname or role
         chore = meta.subagent if isinstance(meta.subagent, str) else None
         return Agent(
             id=meta.id,

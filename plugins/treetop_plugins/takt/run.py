@@ -76,7 +76,7 @@ class Run:
                 self.inits.append((event.session_id, epoch(event.timestamp), event.step))
         elif "-usage-events" in path.name:
             record = records.decode_usage(data)
-            self._note_times(None, record.timestamp)
+            self._at = max(self._at, epoch(record.timestamp))
             self.usage[path.name.endswith(".phase.jsonl")].append(record)
         elif records.decode_kind(data).type.startswith(("workflow_", *_STEP_RECORDS)):
             self._read_record(records.decode_record(data))

@@ -65,7 +65,7 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
             return given[0] if given else cls()
         column = dict(zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True))
         # A group with no calls has zeros that say nothing about what the others leave unknown.
-        spenders = [index for index, part in enumerate(given) if part.metered] or [0]
+        spenders = [index for index, part in enumerate(given) if part.metered or part.incomplete] or [0]
         total: dict[str, object] = {}
         for name in _UNKNOWABLE:
             known = [value for index in spenders if (value := column[name][index]) is not None]

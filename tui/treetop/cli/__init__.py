@@ -3,7 +3,7 @@
 import importlib
 import re
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -31,6 +31,13 @@ _COULD_BE_A_COMMAND = re.compile(r"[a-z][a-z0-9-]*")
 
 class Treetop(click.Group):
     """Imports only the command that is run. Anything that is no command goes to the monitor."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except UserError as error:
+            click.echo(f"treetop: {printable(str(error))}", err=True)
+            sys.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted({*COMMANDS, *_plugin_commands(ctx)})
@@ -81,8 +88,4 @@ def treetop() -> None:
 
 
 def main() -> None:
-    try:
-        treetop(prog_name="treetop")
-    except UserError as error:
-        click.echo(f"treetop: {printable(str(error))}", err=True)
-        sys.exit(1)
+    treetop(prog_name="treetop")

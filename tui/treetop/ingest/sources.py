@@ -58,7 +58,8 @@ class Sources:
     def problems(self) -> list[Problem]:
         found = [*self._discovery.problems.values(), *self._problems.values()]
         found += (problem for tree in self._faulty for problem in tree.problems())
-        return found + [problem for polling in self._pollings.values() for problem in polling.problems()]
+        found += (problem for polling in self._pollings.values() for problem in polling.problems())
+        return list(dict.fromkeys(found))
 
     def links(self) -> tuple[tuple[str, str], ...]:
         return tuple((each.name, each.poller.status) for each in self._pollings.values() if each.poller.status)

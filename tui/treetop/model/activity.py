@@ -20,7 +20,12 @@ class Judgement(NamedTuple):
     """When the agent falls silent, if nothing more is heard."""
 
 
-def flights(calls: Sequence[CallView], heard_at: float, speeds: Speeds, stall_s: float) -> list[Flight]:
+def believed(at: float | None, heard_at: float, now: float) -> float:
+    """A time in the future would look busy for ever, so the time that it was written stands in for it."""
+    return at if at and at <= max(heard_at, now) else heard_at
+
+
+def flights(calls: Sequence[CallView], heard_at: float, now: float, speeds: Speeds, stall_s: float) -> list[Flight]:
     """The calls in flight, oldest first. The wire sees the same calls as a log does, and better."""
     flying = [call for call in calls if call.event.origin == "wire"] or calls
     found = []
@@ -30,7 +35,7 @@ def flights(calls: Sequence[CallView], heard_at: float, speeds: Speeds, stall_s:
             # One fast call must not make a stall of every call at the usual pace.
             slowest = min(speed, speeds.published(call.terms.model) or speed)
             patience_s = max(_LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / slowest)
-        found.append(Flight(call, speed, min(call.time or heard_at, heard_at) + patience_s))
+        found.append(Flight(call, speed, believed(call.time, heard_at, now) + patience_s))
     return found
 
 

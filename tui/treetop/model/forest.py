@@ -147,12 +147,11 @@ class Forest:
             terms = self._terms(node.root)
             node.own = assess(list(calls), node.tools.values(), terms, heard_at, bool(agent.partial))
         own = node.own
-        # No log can be newer than its file: this keeps a time in the future from looking busy for ever.
-        last_active = min(max(own.last_active, agent.at or 0, agent.started or 0) or heard_at, max(heard_at, now))
+        last_active = activity.believed(max(own.last_active, agent.at or 0, agent.started or 0), heard_at, now)
         last_active = max([last_active, *(child.last_active for child in children)])
         doing, flights, expires_at = activity.judge(
             agent,
-            activity.flights(own.flying, max(heard_at, now), self._speeds, self._stall_s) if own.flying else (),
+            activity.flights(own.flying, heard_at, now, self._speeds, self._stall_s) if own.flying else (),
             own.open_tool,
             children,
             last_call_started=own.last_call_started,

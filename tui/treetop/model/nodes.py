@@ -1,5 +1,6 @@
 """The shape of the forest: who hangs under whom."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
@@ -10,6 +11,7 @@ from treetop.model.own import Own
 from treetop.model.terms import Evidence, TreeTerms
 
 MAX_DEPTH = 100
+_SCOPES = re.compile(f"^([0-9a-f]{{12}}{SCOPE_SEPARATOR})+")
 
 
 @dataclass(slots=True, eq=False)
@@ -64,7 +66,7 @@ class Nodes:
 
     def get(self, key: str) -> Node:
         if (node := self.by_key.get(key)) is None:
-            bare = key.split(SCOPE_SEPARATOR, 1)[-1]
+            bare = _SCOPES.sub("", key)
             node = self.by_key[key] = Node(key, key if bare in self._names else bare)
             while node.name in self._names:
                 node.name += "'"

@@ -31,9 +31,11 @@ def tally(calls: Sequence[CallView], tools: Sequence[Tool] = (), *, partial: boo
         elif basis == "lower_bound" or in_flight:
             incomplete.update(_OUTPUT_SIDE)
     fields = _count(metered, incomplete) | _price(metered, estimated, incomplete) if metered else {}
+    fields |= _responses(finished, answered)
+    if incomplete and not metered:  # it has spent, and nothing says what
+        fields |= dict.fromkeys((*_COUNTS, *_COSTS, "calls", "truncated"))
     return Figures(
         **fields,
-        **_responses(finished, answered),
         **_times([*answered, *(call for call in calls if call.event.responses == 0)]),
         metered=len(metered),
         failed_attempts=_failed_attempts(calls),

@@ -1,0 +1,82 @@
+"""Runs treetop in a real pty, and keeps the screen that a terminal would show."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import termios
+from contextlib import suppress
+
+import pyte
+
+from tests.support.cli import TREETOP, eventually
+
+
+class Terminal:
+    def __init__(self, *arguments, size=(80, 24), env=None, program=TREETOP):
+        self._master, self._slave = pty.openpty()
+        self.screen = pyte.Screen(*size)
+        self._stream = pyte.ByteStream(self.screen)
+        self.received = b""
+        self.resize(*size)
+        self.modes_before = self.modes()
+        self.process = subprocess.Popen(
+            [*program, *map(str, arguments)],
+            stdin=self._slave,
+            stdout=self._slave,
+            stderr=self._slave,
+            env=os.environ | (env or {}),
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+        self.hang_up()
+
+    def modes(self):
+        return termios.tcgetattr(self._slave)
+
+    def resize(self, width, height):
+        self.screen.resize(height, width)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
+
+    def receive(self, wait_s=0.0):
+        """The next bytes, without drawing them."""
+        return os.read(self._master, 2**16) if select.select([self._master], [], [], wait_s)[0] else b""
+
+    def draw(self, data):
+        self.received += data
+        self._stream.feed(data)
+
+    def text(self):
+        while data := self.receive():
+            self.draw(data)
+        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
+        return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
+
+    def shows(self, *words):
+        try:
+            return eventually(lambda: (text := self.text()) and all(word in text for word in words) and text)
+        except AssertionError:
+            raise AssertionError(f"{words} never showed:\n{self.text()}") from None
+
+    def press(self, keys):
+        os.write(self._master, keys if isinstance(keys, bytes) else keys.encode())
+
+    def exit_status(self):
+        eventually(lambda: self.text() and self.process.poll() is not None)
+        self.text()
+        return self.process.returncode
+
+    def hang_up(self):
+        for descriptor in (self._master, self._slave):
+            with suppress(OSError):
+                os.close(descriptor)
+        self._master = self._slave = -1

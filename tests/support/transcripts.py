@@ -1,0 +1,65 @@
+"""Small Claude Code and Codex logs."""
+
+from datetime import UTC, datetime
+
+from tests.support.events import T0, append
+
+SESSION = "11111111-1111-4111-8111-111111111111"
+SONNET = "claude-sonnet-4-6"
+
+
+def stamp(at):
+    return datetime.fromtimestamp(T0 + at, UTC).isoformat()
+
+
+def prompt(at=0):
+    return {"type": "user", "timestamp": stamp(at), "message": {"role": "user", "content": "go"}}
+
+
+def answer(message_id, output=100, *, at=1, stop="end_turn", model=SONNET, content=(), line=None, **usage):
+    counts = {"input_tokens": 10, "cache_read_input_tokens": 0, "output_tokens": output} | usage
+    message = {"id": message_id, "model": model, "stop_reason": stop, "usage": counts, "content": list(content)}
+    return {"type": "assistant", "timestamp": stamp(at), "message": message, **(line or {})}
+
+
+def claude(home, *records, agent=None, session=SESSION, below="", sidecar=None):
+    folder = home / ".claude/projects/-srv-app"
+    path = folder / (f"{session}/subagents/{below}/agent-{agent}.jsonl" if agent else f"{session}.jsonl")
+    head = {
+        "sessionId": session,
+        "version": "2.1.358",
+        "isSidechain": bool(agent),
+        **({"agentId": agent} if agent else {}),
+    }
+    if sidecar:
+        append(path.with_suffix(".meta.json"), sidecar)
+    return append(path, *(head | record for record in records))
+
+
+def codex_line(kind, at, **payload):
+    return {"type": kind, "timestamp": stamp(at), "payload": payload}
+
+
+def codex_turn(at, last, total=None, *, turn="t1", **more):
+    """One response in the older format. `last` and `total` are (input, output)."""
+    counts = [dict(zip(("input_tokens", "output_tokens"), pair, strict=True)) | more for pair in (last, total or last)]
+    return [
+        codex_line("event_msg", at, type="task_started", turn_id=turn),
+        codex_line("turn_context", at, model="gpt-5.6-terra"),
+        codex_line(
+            "event_msg",
+            at + 2,
+            type="token_count",
+            info={"last_token_usage": counts[0], "total_token_usage": counts[1]},
+        ),
+        codex_line("event_msg", at + 2, type="task_complete", turn_id=turn),
+    ]
+
+
+def redated(lines, at):
+    return [line | {"timestamp": stamp(at)} for line in lines]
+
+
+def codex(home, thread, lines, *, at=0, folder="sessions/2026/12/02", **meta):
+    path = home / ".codex" / folder / f"rollout-2026-12-02T09-00-00-{thread}.jsonl"
+    return append(path, codex_line("session_meta", at, id=thread, cli_version="0.120.0", **meta), *lines)
