@@ -14,7 +14,9 @@ from tests.support.upstream import Upstream
 def home(tmp_path_factory, monkeypatch):
     """No test sees this machine's logs, settings, keys or proxies."""
     folder = tmp_path_factory.mktemp("home")
-    for name in [name for name in os.environ if name != "PATH" and not name.startswith(("PYTEST", "PYTHON"))]:
+    for name in [
+        name for name in os.environ if name != "PATH" and not name.startswith(("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT"))
+    ]:
         monkeypatch.delenv(name)
     for name, value in {"HOME": str(folder), "LANG": "C.UTF-8", "TERM": "xterm-256color", "TZ": "UTC"}.items():
         monkeypatch.setenv(name, value)

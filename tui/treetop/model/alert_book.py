@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from msgspec import structs
+from msgspec import convert, structs
 
 from treetop.api import AgentView, Alert, AlertRule, Problem, printable
 
@@ -57,7 +57,7 @@ class AlertBook:
         for rule in rules:
             found.pop(rule, None)
             try:
-                alerts = [structs.replace(each, message=printable(each.message)) for each in rule.check(agent, now)]
+                alerts = list(map(_checked, rule.check(agent, now)))
             except Exception as error:  # a plugin's rule must not take the others with it
                 self.problems[rule.kind] = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")
                 continue
@@ -87,6 +87,11 @@ class AlertBook:
             del self._fired[next(iter(self._fired))]
         self.alerts = tuple(sorted(listed.values(), key=_chronological))
         return sorted(fired, key=_chronological)
+
+
+def _checked(alert: Alert) -> Alert:
+    """Structs are not checked when they are built."""
+    return convert(structs.asdict(alert) | {"message": printable(alert.message)}, Alert)
 
 
 def _chronological(alert: Alert) -> tuple[float, Key]:

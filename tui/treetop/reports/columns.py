@@ -39,7 +39,7 @@ def _label(row: Row, scene: Scene) -> Line:
     marker = "▸ " if row.folded else "▾ " if agent.children else "" if row.branch else "· "
     name = [(agent.label, f"{style} bold" if agent.children or not row.branch else style)]
     # A very deep row keeps its label and loses the far end of its branch.
-    return [(row.branch[-12:], "faint"), (marker, "accent"), *name, (f" +{agent.size - 1}" * row.folded, "dim")]
+    return [(row.branch[-12:], "faint"), (marker, "accent"), *name]
 
 
 def doing(agent: AgentView, now: float) -> Line:

@@ -6,7 +6,7 @@ from typing import Any
 
 from treetop.api import AgentView, Column, Problem, UserError, printable
 from treetop.reports.columns import COLUMNS, TreeColumn
-from treetop.reports.lines import Line, fit
+from treetop.reports.lines import Line, fit, width_of
 from treetop.reports.rows import Row, Scene
 
 _ESSENTIAL = ("now", "cost", "cap", "p95", "burn", "think", "hit")
@@ -70,7 +70,11 @@ class Layout:
         line: Line = []
         for column, width in self.columns:
             line += [(" " * self.gap, "")] if line else []
-            line += fit(column.cell(row, scene), width, right=not column.left)
+            cell = column.cell(row, scene)
+            if column.key == "agent" and row.folded:  # the label gives way to the count of what is hidden
+                hidden = f" +{row.agent.size - 1}"
+                cell = [*fit(cell, min(width_of(cell), width - len(hidden))), (hidden, "dim")]
+            line += fit(cell, width, right=not column.left)
         return line
 
     def column_at(self, x: int) -> TreeColumn:
@@ -101,7 +105,12 @@ def choose(
     room = width
     for key in dict.fromkeys([sort, *candidates] if sort and sort != "agent" else candidates):
         column = columns[key]
-        if column.optional and not wanted and all(column.value(row.agent, scene) is None for row in sample):
+        if (
+            column.optional
+            and not wanted
+            and key != sort
+            and all(column.value(row.agent, scene) is None for row in sample)
+        ):
             continue
         wide = max(column.width, len(column.title) + (key == sort))  # room for the arrow
         needed = wide - chosen["cap"] if key == "gauge" and "cap" in chosen else wide + gap
