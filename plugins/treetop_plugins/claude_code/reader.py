@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import Event, Reader, epoch
+from treetop.api import Event, Reader
 from treetop_plugins.claude_code import records
 from treetop_plugins.claude_code.transcript import Session, Transcript
 
 _KNOWN = ("assistant", "user", "api-request")
+_READ = {*_KNOWN, "fork-context-ref", "cost-state", "custom-title"}
 
 
 class SessionReader(Reader):
@@ -30,11 +31,11 @@ class SessionReader(Reader):
             if records.decode_kind(line).type in _KNOWN:
                 raise
             return ()  # a kind of record that we do not know, which uses one of our field names otherwise
-        if record.type in _KNOWN or record.type in ("fork-context-ref", "cost-state", "custom-title"):
+        if record.type in _READ:
             self._transcript_of(record, path).read(record)
         elif record.timestamp and not record.agent_id and record.type == "queue-operation":
             # A fork's own first record: the lines that it copies keep their older times.
-            self._transcript_of(record, path).note_start(epoch(record.timestamp))
+            self._transcript_of(record, path).note_start(record.timestamp.timestamp())
         return ()
 
     def flush(self) -> list[Event]:

@@ -1,5 +1,7 @@
 """The fields of Claude Code's records that treetop reads. Prompts and answers are skipped undecoded."""
 
+from datetime import datetime
+
 from msgspec import Raw, Struct
 
 from treetop.api import Count, Usage, decoder
@@ -84,7 +86,7 @@ class Params(Struct, gc=False):
 
 class Line(_Record):
     type: str = ""
-    timestamp: str | None = None
+    timestamp: datetime | None = None
     session_id: str | None = None
     agent_id: str | None = None
     cwd: str | None = None

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
-from treetop.api import Agent, Call, Event, State, Stop, Tool, digest, epoch
+from treetop.api import Agent, Call, Event, State, Stop, Tool, digest
 from treetop_plugins.claude_code import records
 from treetop_plugins.claude_code.records import Block, Line, Message, Sidecar
 
@@ -50,6 +50,7 @@ class Transcript:
         self._prompted_at: float | None = None
         self._last_input_at: float | None = None
         self._call: Call | None = None
+        self._counted: object = None
         self._open_tools: dict[str, Tool] = {}
         self._announced: str | None = None
         self._unrequested: list[str] = []
@@ -73,7 +74,7 @@ class Transcript:
 
     def read(self, line: Line) -> None:
         kind, message = line.type, line.message
-        at = epoch(line.timestamp) if line.timestamp else self._agent.at
+        at = line.timestamp.timestamp() if line.timestamp else self._agent.at
         if kind == "assistant":
             if isinstance(message, Message) and not self._inherits:
                 self._read_response(line, message, at)
@@ -120,9 +121,8 @@ class Transcript:
     def _set_state(self, state: State, at: float | None) -> None:
         agent = self._agent
         agent.state, self._has_lines = state, True
-        if at is not None:
-            agent.at = max(at, agent.at or at)  # lines are not in the order of their times
-            self.note_start(at)
+        if at is not None and at > (agent.at or 0):  # lines are not in the order of their times
+            agent.at, agent.started = at, agent.started or at
 
     def _read_request(self, line: Line, at: float | None) -> None:
         params, earlier = line.params or records.Params(), self._request
@@ -152,9 +152,12 @@ class Transcript:
         session.owners[message.id] = self
         call = self._call if self._call is not None and self._call.id == message.id else self._begin(line, message)
         session.calls[call.id] = call
-        if at is not None:
-            call.ended = max(at, call.ended or at)
-        self._read_usage(call, message)
+        if at is not None and at > (call.ended or 0):
+            call.ended = at
+        # Every block's line repeats the usage.
+        if (message.usage, message.stop_reason) != self._counted:
+            self._counted = message.usage, message.stop_reason
+            self._read_usage(call, message)
         for block in message.content if isinstance(message.content, list) else ():
             if block.type == "tool_use" and block.id:
                 self._begin_tool(block.id, block, at)
@@ -167,7 +170,7 @@ class Transcript:
 
     def _begin(self, line: Line, message: Message) -> Call:
         assert message.id is not None
-        self._version = line.version
+        self._version, self._counted = line.version, None
         request = self._request.call if self._request and line.request_ref in (None, self._request.call.id) else None
         call = self._call = Call(
             id=message.id,
@@ -183,7 +186,7 @@ class Transcript:
             self._unrequested.append(call.id)
         if call.cap is None:
             call.default_cap = _default_cap(line.version, message.model)
-        flown = self._in_flight()
+        flown = self._in_flight() if self._announced else None
         if flown is not None and flown.id == self._announced and (request or self._request is None):
             call.aliases, self._announced = (flown.id,), None
         if request is not None:

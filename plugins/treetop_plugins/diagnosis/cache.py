@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
+
+from msgspec import Struct, structs
 
 from treetop.api import (
     AgentView,
@@ -17,13 +18,13 @@ from treetop.api import (
 )
 from treetop_plugins.diagnosis.common import workers
 
-_COLD, _WARM = 0.25, 0.5
+_COLD, _WARM, _SHRUNK = 0.25, 0.5, 0.9
 # Vendors cache no shorter prompts, and keep them for five minutes.
 _CACHEABLE_INPUT = 2048
 _CACHE_LIFE_S = 300.0
 
 
-class _Prompt(NamedTuple):
+class _Prompt(Struct, gc=False):
     call: CallView
     size: int
     cached: int
@@ -72,7 +73,7 @@ def collapse(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[
     for before, prompt in pairwise(_prompts(agent)):
         if (
             before.size < _CACHEABLE_INPUT
-            or prompt.size < 0.9 * before.size
+            or prompt.size < _SHRUNK * before.size
             or prompt.call.terms.model != before.call.terms.model
         ):
             continue
@@ -101,7 +102,7 @@ def _outlived_s(agent: AgentView, before: CallView, after: CallView) -> float:
 def _stake(misses: Sequence[_Prompt], usual_hit: float) -> str:
     """What the prompts cost beyond what they would have at the usual hit rate."""
     extra = 0.0
-    for call, size, cached in misses:
+    for call, size, cached in map(structs.astuple, misses):
         cost, rates = call.cost, call.terms.rates
         if cost is not None and rates is not None and rates.cache_read is not None:
             paid = (cost.fresh_input + cost.cache_write) / (size - cached)

@@ -61,7 +61,8 @@ def loop(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[Aler
         yield Alert(
             kind="loop", agent=agent.id, cause="truncation", at=cut[0].time, severity="critical", message=message
         )
-    tools = [tool for tool in agent.tools if not tool.waits] if len(agent.tools) >= settings.loop_repeats else []
+    repeats = len(agent.tools) - len({tool.digest for tool in agent.tools})
+    tools = [tool for tool in agent.tools if not tool.waits] if repeats >= settings.loop_repeats - 1 else []
     for period in range(1, _LONGEST_CYCLE + 1):
         run = _longest_cycle(tools, period)
         if len(run) >= settings.loop_repeats * period:

@@ -1,6 +1,8 @@
 """Reading and writing the lines of the event log."""
 
 import os
+from array import array
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from treetop.api._events import Agent, Call, Event, Tool
 SCHEMA = 1
 TIME_FIELDS = ("at", "started", "first_token", "ended")
 _SHAPES: dict[str, type[Event]] = {"agent": Agent, "call": Call, "tool": Tool}
-# Past this many ids, memory matters more than naming the line that lacks its agent.
+# Past this many ids, speed matters more than naming the line that lacks its agent.
 _MAX_TRACKED = 50_000
 _decode_object = decoder(dict[str, Any])
 
@@ -53,7 +55,7 @@ class EventDecoder:
     def __init__(self) -> None:
         self.global_ids = False
         """Whether the log's header says so."""
-        self._mentioned: set[int] | None = set()
+        self._mentioned = array("q")  # sorted hashes, in an eighth of the room of a set
 
     def decode(self, line: bytes) -> Event | None:
         """None for the header and for unknown types. Raises ValueError for a broken line."""
@@ -84,14 +86,14 @@ class EventDecoder:
             raise ValueError(f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop")
 
     def _check_owner(self, kind: str, event: Call | Tool) -> None:
-        if self._mentioned is None or self.global_ids or event.withdrawn:
+        if self.global_ids or event.withdrawn or len(self._mentioned) > _MAX_TRACKED:
             return
         key = hash((kind, event.id))
-        if event.agent is None and key not in self._mentioned:
-            raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
-        self._mentioned.add(key)
-        if len(self._mentioned) > _MAX_TRACKED:
-            self._mentioned = None
+        index = bisect_left(self._mentioned, key)
+        if key not in self._mentioned[index : index + 1]:
+            if event.agent is None:
+                raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
+            self._mentioned.insert(index, key)
 
 
 def _seconds(name: str, text: str) -> float:

@@ -9,12 +9,16 @@ from treetop.api import AgentView, Alert, Problem, View, printable
 from treetop.ingest.batch import Batch
 from treetop.ingest.plugins import describe
 from treetop.ingest.sources import Sources
+from treetop.ingest.workers import read_ahead
 from treetop.model.alert_book import AlertBook
 from treetop.model.forest import Forest
 
 TICK_S = 0.1
+# After this long with no news, it looks half as often.
+_LULL_S = 300.0
 # While history loads, this much reading comes between two views.
 _SLICE_S = 0.15
+_WORTH_SUMMING_BYTES = 2**20
 _PRUNE_EVERY_S = 60.0
 _MAX_FORGOTTEN = 50_000
 
@@ -38,7 +42,7 @@ class Monitor:
         self._forest, self._book, self._other_problems = forest, book, other_problems
         self._all_trees: tuple[AgentView, ...] = ()
         self._loaded = False
-        self._pruned_at = 0.0
+        self._pruned_at = self._heard_at = 0.0
         self._forgotten: dict[int, frozenset[str]] = {}
         self._failure: list[Problem] = []
         self._stopped = threading.Event()
@@ -57,6 +61,11 @@ class Monitor:
         gc.disable()  # nothing here forms cycles, and collecting takes a sixth of the time
         try:
             self.sources.look(self.clock())
+            for read in read_ahead(self.sources.due_trees()):
+                if isinstance(read, Batch):
+                    self._apply(read)
+                elif read.size > _WORTH_SUMMING_BYTES:
+                    self._forest.trees(self.clock())  # while the workers read on
             while True:
                 for batch in self.sources.batches(to_the_end=True):
                     self._apply(batch)
@@ -86,7 +95,7 @@ class Monitor:
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                wait_s = 0 if self.step() else TICK_S
+                wait_s = 0 if self.step() else TICK_S if self.view.now - self._heard_at < _LULL_S else 2 * TICK_S
             except Exception as error:  # a fault of ours: say so, and keep the rest of the screen alive
                 self._failure = [Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")]
                 self.view = View(now=self.clock(), trees=self.view.trees, problems=tuple(self._failure))
@@ -94,6 +103,7 @@ class Monitor:
             self._stopped.wait(wait_s)
 
     def _apply(self, batch: Batch) -> None:
+        self._heard_at = self.view.now
         if batch.restart:
             self._forest.drop_source(batch.source)
         agents = self._forest.apply(

@@ -24,6 +24,7 @@ class Batch(msgspec.Struct, kw_only=True):
     written_at: float
     events: list[Event] = []
     host: str | None = None
+    scope: str = ""
     restart: bool = False
     """All that the source said before is taken back first."""
 
@@ -37,6 +38,11 @@ def scope_of(source: str) -> str:
 def admit(given: Sequence[object], scope: str, written_at: float) -> tuple[list[Event], list[str]]:
     """Valid, scoped and printable copies of the events; and why each of the others was refused."""
     events, refusals = _validate(given)
+    tidy(events, scope, written_at)
+    return events, refusals
+
+
+def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
     for event in events:
         event.id = scope + event.id
         if isinstance(event, Call):
@@ -46,7 +52,6 @@ def admit(given: Sequence[object], scope: str, written_at: float) -> tuple[list[
             event.name = event.name and _name(event.name)
         else:
             _tidy_agent(event, scope)
-    return events, refusals
 
 
 def _validate(given: Sequence[object]) -> tuple[list[Event], list[str]]:

@@ -43,7 +43,7 @@ class _Search(NamedTuple):
 
 class Discovery:
     def __init__(self) -> None:
-        self._folders = Rota(cold_per_round=25)
+        self._folders = Rota(cold_per_round=30)
         self._searches: dict[str, set[_Search]] = {}
         self._places: dict[str, set[_Search]] = {}
         self._visited: dict[tuple[int, int], str] = {}
@@ -81,6 +81,8 @@ class Discovery:
 
     def _forget(self, folder: str) -> None:
         self._searches.pop(folder, None)
+        if len(self._visited) > 2 * len(self._searches):
+            self._visited = {key: first for key, first in self._visited.items() if first in self._searches}
         self.problems.pop(folder, None)
         if folder not in self._places:
             self._folders.unwatch(folder)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from treetop.api import LogProvider, Problem, Reader
+from treetop.api import Event, LogProvider, Problem, Reader
 from treetop.ingest.batch import Batch, admit, scope_of
 from treetop.ingest.plugins import describe
 from treetop.ingest.tail import MAX_LINE_BYTES, Rewritten, Tail
@@ -74,12 +74,24 @@ class LogTree:
         self.is_open, self._reader, self.bytes_read = False, None, 0
         self.files, self.unread, self._refusals = {}, {}, []
 
+    def read_elsewhere(self, problems: list[Problem]) -> None:
+        self.close()
+        self._refusals = problems
+
     def problems(self) -> list[Problem]:
         found = [problem for file in self.files.values() for problem in file.problems(self.provider.name)]
         return found + self._refusals
 
     def batches(self, *, to_the_end: bool = False) -> Iterator[Batch]:
         """Read what is unread. The caller may stop after any batch, and ask again later."""
+        for path, batch in self.unchecked_batches(to_the_end):
+            batch.events, refusals = admit(batch.events, batch.scope, batch.written_at)
+            for refusal in refusals:
+                self._refuse(refusal, path)
+            yield batch
+
+    def unchecked_batches(self, to_the_end: bool) -> Iterator[tuple[str, Batch]]:
+        """Each with its file, and with whatever the provider gave in place of events."""
         while self.unread:
             path = next(iter(self.unread))
             try:
@@ -91,14 +103,14 @@ class LogTree:
                 self._refuse(f"failed: {describe(error)}")
                 self.unread.pop(path, None)
                 continue
-            yield batch
+            yield path, batch
 
     def _read(self, path: str, to_the_end: bool) -> Batch:
         reader = self._reader = self._reader or self.provider.reader()
         if (file := self.files.get(path)) is None:
             is_document = any(fnmatchcase(Path(path).name, glob) for glob in self.provider.documents)
             file = self.files[path] = LogFile(Tail(Path(path)), is_document)
-        given: list[object] = []
+        given: list[Event] = []
         file.unreadable, finished = None, True
         try:
             if file.is_document:
@@ -112,16 +124,17 @@ class LogTree:
         if finished:
             del self.unread[path]
         given += reader.flush()
-        written_at = min(file.tail.written_at or time.time(), time.time())
-        events, refusals = admit(given, "" if reader.global_ids else scope_of(self.source), written_at)
-        for refusal in refusals:
-            self._refuse(refusal, path)
         restart, self._restarted = self._restarted, False
         return Batch(
-            source=self.source, provider=self.provider.name, written_at=written_at, events=events, restart=restart
+            source=self.source,
+            provider=self.provider.name,
+            written_at=min(file.tail.written_at or time.time(), time.time()),
+            events=given,
+            scope="" if reader.global_ids else scope_of(self.source),
+            restart=restart,
         )
 
-    def _read_lines(self, reader: Reader, file: LogFile, given: list[object], to_the_end: bool) -> bool:
+    def _read_lines(self, reader: Reader, file: LogFile, given: list[Event], to_the_end: bool) -> bool:
         """True if it got to the end of the file."""
         tail, start = file.tail, file.tail.offset
         unfinished = to_the_end and tail.path.stat().st_mtime < time.time() - _BEING_WRITTEN_S
@@ -143,7 +156,7 @@ class LogTree:
             self.bytes_read += tail.offset - start
         return True
 
-    def _read_document(self, reader: Reader, file: LogFile, given: list[object]) -> None:
+    def _read_document(self, reader: Reader, file: LogFile, given: list[Event]) -> None:
         status = file.tail.path.stat()
         file.tail.written_at, file.faults, file.skipped = status.st_mtime, [], 0
         self.bytes_read += status.st_size

@@ -28,13 +28,14 @@ class Sources:
         self.places = places
         self._since_s, self._companions = since_s, companions
         self._discovery = Discovery()
-        self._files = Rota(cold_per_round=50)
+        self._files = Rota(cold_per_round=80)
         self._offers: dict[str, Found] = {}
         self._trees_of: dict[str, tuple[LogTree, ...]] = {}
         self._path_of: dict[tuple[int, int], str] = {}
         self._trees: dict[str, LogTree] = {}
         self._due: dict[LogTree, None] = {}
         self._faulty: dict[LogTree, None] = {}
+        self._bereft: dict[LogTree, None] = {}
         self._dropped: list[str] = []
         self._pollers = list(pollers)
         self._pollings: dict[str, Polling] = {}
@@ -79,6 +80,7 @@ class Sources:
             if stamp is None:
                 self._files.unwatch(path)
                 self._offers.pop(path, None)
+                self._bereft.update(dict.fromkeys(self._trees_of.get(path, ())))
                 continue
             self._discovery.expect_news(path, now)
             self._path_of[stamp.device, stamp.inode] = path
@@ -93,7 +95,7 @@ class Sources:
             yield Batch(source=self._dropped.pop(), provider="", written_at=0, restart=True)
         for polling in list(self._pollings.values()):
             yield from polling.batches()
-        for tree in sorted(self._due, key=lambda tree: -tree.modified_at):
+        for tree in self.due_trees():
             try:
                 yield from tree.batches(to_the_end=to_the_end)
             finally:
@@ -101,6 +103,10 @@ class Sources:
                 if tree.problems():
                     self._faulty[tree] = None
             del self._due[tree]
+
+    def due_trees(self) -> list[LogTree]:
+        """The most recent first."""
+        return sorted(self._due, key=lambda tree: -tree.modified_at)
 
     def reread(self, source: str) -> None:
         """Read a source again from its start."""
@@ -112,14 +118,24 @@ class Sources:
             self._pollings[source] = Polling(self._reopeners[source](), source)
 
     def is_open(self, source: str) -> bool:
-        return source not in self._trees or self._trees[source].is_open
+        return source in self._pollings or (source in self._trees and self._trees[source].is_open)
 
     def close_before(self, cutoff: float) -> None:
-        """Let go of the readers of trees last written before `cutoff`."""
+        """Let go of the readers of trees last written before `cutoff`, and forget those whose files are gone."""
         for tree in self._trees.values():
             if tree.is_open and tree.modified_at < cutoff:
                 tree.close()
                 self._faulty.pop(tree, None)
+        gone = [tree for tree in self._bereft if not tree.is_open]
+        for tree in gone:
+            del self._bereft[tree]
+            for path in [path for path in tree.paths if path not in self._files.stamps]:
+                del tree.paths[path]
+                self._trees_of.pop(path, None)
+            if not tree.paths:
+                self._trees.pop(tree.source, None)
+        if gone:
+            self._path_of = {key: path for key, path in self._path_of.items() if path in self._files.stamps}
 
     def close(self) -> None:
         for polling in self._pollings.values():

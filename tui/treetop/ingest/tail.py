@@ -48,6 +48,11 @@ class Tail:
     def _read(self, file: BinaryIO, at_line_start: bool, unfinished: bool) -> Iterator[bytes | None]:
         while raw := file.readline(_BUFFER_BYTES if self._oversized else MAX_LINE_BYTES):
             ended = raw[-1] == 10
+            if ended and at_line_start and self.offset and raw[0] > 32:  # nearly every line
+                self.offset += len(raw)
+                self.line += 1
+                yield raw
+                continue
             line = raw if self.offset else raw.removeprefix(codecs.BOM_UTF8)
             too_long = not ended and len(raw) == MAX_LINE_BYTES
             if not (ended or too_long or self._oversized or unfinished or _is_whole(line)):

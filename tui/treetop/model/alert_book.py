@@ -8,6 +8,8 @@ from treetop.api import AgentView, Alert, AlertRule, Problem, printable
 
 SEVERITY_RANK = {"info": 0, "warning": 1, "critical": 2}
 _TIMED_EVERY_S = 1.0
+# A parent of more than this changes all the time, and its rules go through every child: once a second will do.
+_WIDE = 32
 # What has fired is remembered after it is withdrawn, so that a figure near a threshold does not ring twice.
 _REMEMBERED = 20_000
 
@@ -21,6 +23,7 @@ class AlertBook:
         self._checked: dict[str, AgentView] = {}
         self._trees: tuple[AgentView, ...] = ()
         self._timed_at = 0.0
+        self._put_off: set[str] = set()
         self._found: dict[str, dict[AlertRule, list[Alert]]] = {}
         self._fired: dict[Key, tuple[int, float]] = {}
         self._sticky: dict[Key, Alert] = {}
@@ -36,9 +39,16 @@ class AlertBook:
             self._timed_at = now
         changed = False
         stack = list(trees)
+        if timed_due and self._put_off:  # found again in today's trees, since it may have changed or gone
+            stack += [agent for tree in trees for agent in tree.walk() if agent.id in self._put_off]
+            self._put_off = set()
         while stack:
             agent = stack.pop()
-            if self._checked.get(agent.id) is not agent:
+            before = self._checked.get(agent.id)
+            if before is not agent and before and not timed_due and len(agent.children) > _WIDE:
+                self._put_off.add(agent.id)
+                stack += agent.children
+            elif before is not agent:
                 self._checked[agent.id] = agent
                 changed |= self._check(agent, self._rules, now)
                 stack += agent.children

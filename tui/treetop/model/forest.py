@@ -117,7 +117,7 @@ class Forest:
             if node.view is not None and node.view.parent != (node.parent and node.parent.name):
                 spent.update(node.walk())  # it has joined another tree
         for root in learning:
-            if self._terms(root).learn(node.evidence for node in root.walk()):
+            if self._terms(root).learn(each for node in root.walk() for each in node.evidence):
                 spent.update(root.walk())
         for node in spent:
             node.own = None

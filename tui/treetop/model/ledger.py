@@ -100,9 +100,9 @@ class Ledger:
         plain = not (self._rivals or self._twins.groups or self._redirects)
         moves: list[tuple[Owned | None, Owned | None]] = []
         for entry in changed:
-            before, parts = entry.shown, entry.parts
-            if plain and len(parts) == 1 and not entry.aliases:
-                entry.shown = parts[0] if parts[0].agent is not None else None
+            before, only = entry.shown, entry.first
+            if plain and only is not None and not (entry.others or entry.aliases):
+                entry.shown = only if only.agent is not None else None
             else:
                 entry.shown = self._resolve(entry)
             moves.append((before, entry.shown))
@@ -166,9 +166,7 @@ class Ledger:
 
 def _in_order(entry: Entry[Any]) -> list[Any]:
     """Its parts by the name of their source, so that ties do not depend on which was read first."""
-    if len(entry.parts) == 1:
-        return [entry.parts[0]]
-    return [entry.parts[index] for index in sorted(range(len(entry.parts)), key=entry.sources.__getitem__)]
+    return [part for _, part in sorted(entry.by_source().items())]
 
 
 def _standing(agent: Agent | None) -> tuple[bool, float | None]:

@@ -31,7 +31,7 @@ class Node:
     depth: int = 0
     terms: TreeTerms | None = None
     """Set on roots only."""
-    evidence: dict[str, Evidence] = field(default_factory=dict)
+    evidence: tuple[Evidence, ...] = ()
     own: Own | None = None
     view: AgentView | None = None
 

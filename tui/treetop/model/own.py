@@ -22,7 +22,9 @@ class Own(Struct, frozen=True, gc=False):
 
 
 def assess(calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, heard_at: float, partial: bool) -> Own:
-    views = [CallView(call, terms.of(call, heard_at)) for call in calls if not _is_found(call, calls)]
+    views = [
+        CallView(call, terms.of(call, heard_at)) for call in calls if call.stop != "lost" or not _is_found(call, calls)
+    ]
     views.sort(key=lambda call: (call.time or 0, call.event.id))
     ordered_tools = _distinct_tools(tools)
     starts = [call.started for call in calls if call.started]
@@ -44,9 +46,7 @@ def assess(calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, hea
 
 
 def _is_found(hint: Call, calls: Iterable[Call]) -> bool:
-    """Whether this is a log's hint at a lost response that the wire has seen for real."""
-    if hint.stop != "lost":
-        return False
+    """Whether the wire has seen the lost response that a log only hints at."""
     earliest, latest = hint.started or hint.ended or 0, hint.ended or inf
     return any(
         call.origin == "wire" and call.stop == "length" and earliest <= (call.ended or 0) <= latest + 1

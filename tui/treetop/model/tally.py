@@ -105,7 +105,7 @@ def _price(calls: Sequence[CallView], estimated: set[str], incomplete: set[str])
         incomplete.add("cost_usd")
     if with_reasoning < len(calls):
         incomplete.add("reasoning_cost_usd")
-    total = Cost(*map(sum, zip(*map(structs.astuple, costs), strict=True)))
+    total = Cost(*(sum(part) or 0.0 for part in zip(*map(structs.astuple, costs), strict=True)))  # zeros are shared
     return {
         "cost": total,
         "cost_usd": total.total if costs else None,
@@ -118,14 +118,15 @@ def _responses(finished: Sequence[CallView], answered: Sequence[CallView]) -> di
     counts = [1 if call.event.is_single else call.event.responses for call in answered]
     # A placeholder count would make the model look slow, and its cap far away.
     settled = [call for call in finished if call.event.basis != "lower_bound" and call.event.usage is not None]
-    truncated = sum(call.truncated for call in finished)
+    truncated = sum(call.truncated for call in finished if call.event.stop in (None, "length"))
+    outputs = [(output, call.terms.cap) for call in finished if (output := call.output) is not None]
     has_stop_reasons = not finished or any(call.event.stop for call in finished)
     return {
         "calls": None if None in counts else sum(counts),
         "truncated": truncated if truncated or has_stop_reasons else None,
         "unsettled": len(finished) - len(settled),
-        "peak_output": max((output for call in finished if (output := call.output) is not None), default=None),
-        "peak_share": max((share for call in finished if (share := call.cap_share) is not None), default=None),
+        "peak_output": max((output for output, _ in outputs), default=None),
+        "peak_share": max((output / cap.tokens for output, cap in outputs if cap), default=None),
         **_speed(settled),
     }
 

@@ -21,13 +21,14 @@ CapKey = tuple[str | None, int | None, int | None]
 class Evidence(Struct, gc=False):
     """What some finished responses show about one model."""
 
+    model: str
     truncated_at: int = 0
     largest: int = 0
     timed_tokens: int = 0
     timed_s: float = 0.0
 
 
-def gather_evidence(calls: Iterable[Call]) -> dict[str, Evidence]:
+def gather_evidence(calls: Iterable[Call]) -> tuple[Evidence, ...]:
     found: dict[str, Evidence] = {}
     for call in calls:
         output = call.usage.output if call.usage is not None else None
@@ -35,7 +36,8 @@ def gather_evidence(calls: Iterable[Call]) -> dict[str, Evidence]:
             continue
         if call.basis == "estimated" or (call.basis and call.in_flight):
             continue
-        evidence = found.setdefault(canonical_model(call.model or call.requested_model or ""), Evidence())
+        model = canonical_model(call.model or call.requested_model or "")
+        evidence = found.get(model) or found.setdefault(model, Evidence(model))
         evidence.largest = max(evidence.largest, output)
         if call.basis == "lower_bound":
             continue
@@ -44,7 +46,7 @@ def gather_evidence(calls: Iterable[Call]) -> dict[str, Evidence]:
         if output >= _TIMEABLE_OUTPUT and call.started and call.ended and call.ended > call.started:
             evidence.timed_tokens += output
             evidence.timed_s += call.ended - call.started
-    return found
+    return tuple(found.values())
 
 
 class Speeds:
@@ -54,14 +56,14 @@ class Speeds:
         self._catalogue = catalogue
         self._timed: dict[str, tuple[int, float]] = {}
 
-    def revise(self, before: dict[str, Evidence], after: dict[str, Evidence]) -> bool:
+    def revise(self, before: Iterable[Evidence], after: Iterable[Evidence]) -> bool:
         """Replace one agent's evidence. True if a speed has changed."""
         was = dict(self._timed)
         for sign, evidence in ((-1, before), (1, after)):
-            for model, each in evidence.items():
+            for each in evidence:
                 if each.timed_tokens:
-                    tokens, seconds = self._timed.get(model, (0, 0.0))
-                    self._timed[model] = tokens + sign * each.timed_tokens, seconds + sign * each.timed_s
+                    tokens, seconds = self._timed.get(each.model, (0, 0.0))
+                    self._timed[each.model] = tokens + sign * each.timed_tokens, seconds + sign * each.timed_s
         return any(was.get(model, (0,))[0] != timed[0] for model, timed in self._timed.items())
 
     def of(self, model: str | None) -> float | None:
@@ -81,14 +83,13 @@ class TreeTerms:
         self._caps: dict[CapKey, Cap | None] = {}
         self._terms: dict[tuple[object, ...], Terms] = {}
 
-    def learn(self, evidence: Iterable[dict[str, Evidence]]) -> bool:
+    def learn(self, evidence: Iterable[Evidence]) -> bool:
         """Take in the evidence of all the tree's agents. True if that changes a cap already given out."""
         self._evidence = {}
-        for found in evidence:
-            for model, each in found.items():
-                known = self._evidence.setdefault(model, Evidence())
-                known.truncated_at = max(known.truncated_at, each.truncated_at)
-                known.largest = max(known.largest, each.largest)
+        for each in evidence:
+            known = self._evidence.setdefault(each.model, Evidence(each.model))
+            known.truncated_at = max(known.truncated_at, each.truncated_at)
+            known.largest = max(known.largest, each.largest)
         if all(self._choose_cap(*key) == cap for key, cap in self._caps.items()):
             return False
         self._caps.clear()
@@ -105,7 +106,7 @@ class TreeTerms:
             tier_input = (call.usage.input or 0) if call.usage is not None and call.is_single else 0
             rates = price.rates(call.started or call.ended or undated_at, tier_input, call.service_tier)
         logged = call.cost_usd is not None and _trusts_logged_cost(call, price)
-        key = model, call.cap, call.default_cap, call.window, rates, logged
+        key = model, call.cap, call.default_cap, call.window, id(rates), logged
         if (terms := self._terms.get(key)) is None:
             cap = self._caps[key[:3]] = self._choose_cap(*key[:3])
             window = call.window or (self._catalogue.limits(model).window if model else None)
@@ -118,7 +119,7 @@ class TreeTerms:
             return Cap(requested, "request")
         if user is not None:
             return Cap(user, "user")
-        evidence = self._evidence.get(canonical_model(model or ""), Evidence())
+        evidence = self._evidence.get(canonical_model(model or ""), Evidence(""))
         listed = self._catalogue.limits(model).cap if model else None
         candidates = (
             Cap(evidence.truncated_at, "learned"),

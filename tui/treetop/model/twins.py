@@ -28,7 +28,7 @@ class Twins:
         changed: Iterable[Entry[Call]] = list(self._calls.changed)
         if not self._indexing:
             # Most users have only files, and never pay for the index.
-            if all(part.origin in (None, "file") for entry in changed for part in entry.parts):
+            if not self._calls.has_other_origins:
                 return
             self._indexing, changed = True, list(self._calls)
         for size in {size for entry in changed for size in self._reindex(entry)}:

@@ -186,9 +186,7 @@ COLUMNS = (
         SPARK_STEPS,
         "tokens in each five seconds",
         _burn_of,
-        lambda row, scene: cells.sparkline(
-            scene.meter.history(row.agent, own=scene.own).tokens[-SPARK_STEPS:], "accent fade30"
-        ),
+        lambda row, scene: cells.sparkline(scene.meter.history(row.agent, SPARK_STEPS, own=scene.own), "accent fade30"),
         left=True,
     ),
     TreeColumn("burn", "TOK/MIN", 7, "tokens in and out over the last minute", _burn_of, _burn),

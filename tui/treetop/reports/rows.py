@@ -66,10 +66,11 @@ def flatten(
                 (agent for agent in shown if keys[agent] is not None), key=keys.__getitem__, reverse=descending
             )
             shown = known + [agent for agent in shown if keys[agent] is None]
+        branches = ("", "") if indent is None else (indent + "├ ", indent + "└ ")
         for agent in shown:
             last = agent is shown[-1]
             folded = bool(agent.children) and kept is None and is_folded(agent)
-            rows.append(Row(agent, "" if indent is None else indent + ("└ " if last else "├ "), folded))
+            rows.append(Row(agent, branches[last], folded))
             if agent.children and not folded:
                 add(agent.children, "" if indent is None else indent + ("  " if last else "│ "))
 

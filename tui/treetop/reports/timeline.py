@@ -96,8 +96,7 @@ class Timeline:
         return [max(cell, key=cell.__getitem__, default="") for cell in filled]
 
     def charts(self, height: int) -> list[Line]:
-        own = (meter.series(agent.calls, self._start, self._step_s, self._steps) for agent in self.tree.walk())
-        spent = meter.add_series(own, self._steps)
+        spent = meter.series(self.tree.walk(), self._start, self._step_s, self._steps)
         peak = format_tokens(max(spent.tokens) * 60 / self._step_s)
         burn: list[Line] = [[("burn", "accent bold")], [(f"peak {peak}/min", "dim")]]
         cost: list[Line] = [[("cost", "cost bold")], [("to ", "dim"), *cells.dollars(self.tree.total)]]

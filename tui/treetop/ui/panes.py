@@ -34,7 +34,7 @@ class Meters:
 
     def _burn(self, width: int) -> list[Line]:
         meter = self._session.chart_meter
-        steps = meter.total_history(self._session.view.trees).tokens
+        steps = meter.total_history(self._session.view.trees)
         smooth = [sum(steps[max(0, end - _SMOOTHING_STEPS) : end]) / _SMOOTHING_STEPS for end in range(1, STEPS + 1)]
         values, span_s = chart.stretched(smooth, width - 4), STEP_S * min(STEPS, width - 4)
         until = "" if meter.now >= self._session.now - STEP_S else f" to {local_time(meter.now, '%H:%M')}"

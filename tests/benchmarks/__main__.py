@@ -1,0 +1,36 @@
+"""Runs the benchmarks on Linux, and prints their figures as rows of a Markdown table."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from tests.benchmarks import live, one_shot, tap, week
+from tests.benchmarks.bench import Bench
+
+BENCHMARKS = {
+    "one-shot": one_shot.run,
+    "first-frame": live.first_frame,
+    "append": live.append_to_screen,
+    "crowd": live.crowd,
+    "idle": live.idle,
+    "busy": live.busy,
+    "week": week.run,
+    "ssh": live.over_ssh,
+    "hang-up": live.hang_up,
+    "tap": tap.run,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--keep", type=click.Path(path_type=Path), help="A scratch folder that keeps corpora for the next run.")
+def main(names, keep):
+    with ExitStack() as stack:
+        bench = Bench(keep.absolute() if keep else Path(stack.enter_context(TemporaryDirectory())))
+        for name in names or BENCHMARKS:
+            BENCHMARKS[name](bench)
+
+
+main()

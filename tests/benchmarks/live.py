@@ -1,0 +1,171 @@
+"""The screen in a real pty of 160x48, beside logs that grow."""
+
+import json
+import os
+import time
+from random import Random
+from statistics import median
+
+from tests.benchmarks.bench import TREETOP, at, load, memory_mb, report
+from tests.benchmarks.corpus import Transcript
+from tests.support.events import call, write
+from tests.support.terminal import Terminal
+from treetop.api import Agent
+
+SIZE = 160, 48
+STEP_S = 3.0
+_OVER_SSH = {"SSH_CONNECTION": "127.0.0.1 1 127.0.0.1 22"}
+
+
+class FanOut:
+    """Claude Code workers that each log a response and a tool call every three seconds."""
+
+    def __init__(self, home, width):
+        self.root = Transcript.session(Random(7), home, str(home))
+        self.workers = [worker for _, worker in self.root.delegate(f"worker {n}" for n in range(width))]
+        for each in (self.root, *self.workers):
+            each.flush_now()
+        self._began, self._steps = time.monotonic(), 0
+        # agents-tree shows only the sessions of a living process.
+        now_ms = int(time.time() * 1000)
+        session = {"pid": os.getpid(), "sessionId": self.root.head["sessionId"], "cwd": str(home), "status": "busy"}
+        (home / ".claude/sessions").mkdir()
+        times = {"startedAt": now_ms, "updatedAt": now_ms, "kind": "interactive"}
+        (home / f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session | times))
+
+    def advance(self):
+        while self._steps < (time.monotonic() - self._began) / STEP_S * len(self.workers):
+            worker = self.workers[self._steps % len(self.workers)]
+            worker.step()
+            worker.flush_now()
+            self._steps += 1
+
+    def finish(self):
+        for each in (*self.workers, self.root):
+            each.respond([])
+            each.flush_now()
+
+
+def opened(home, *arguments, program=TREETOP, **env):
+    return Terminal(*arguments, size=SIZE, env={"HOME": str(home), **env}, program=program)
+
+
+def seconds_until(terminal, wanted, each_round=lambda: None):
+    """Looks at the bytes only, since drawing them would take longer than what is measured."""
+    began, data = time.perf_counter(), b""
+    while wanted not in data:
+        assert time.perf_counter() - began < 120, f"{wanted!r} never came"
+        each_round()
+        data = data[-200:] + terminal.receive(0.002)
+    return time.perf_counter() - began
+
+
+def first_frame(bench):
+    times = []
+    for _ in range(9):
+        began = time.perf_counter()
+        with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
+            seconds_until(terminal, b" treetop ")
+            times.append(time.perf_counter() - began)
+    report("first frame, beside 2 GB of history", f"{median(times):.2f} s", "0.5 s", median(times) <= 0.5)
+
+
+def append_to_screen(bench):
+    ours, theirs = (_append_delays(bench, program) for program in (TREETOP, bench.agents_tree))
+    figure = f"median {median(ours):.2f} s, p95 {at(ours, 95):.2f} s; agents-tree's median {median(theirs):.2f} s"
+    met = median(ours) <= min(0.25, median(theirs) / 4) and at(ours, 95) <= 0.4
+    report("appended line to screen", figure, "0.25 s, 0.4 s, a quarter", met)
+
+
+def _append_delays(bench, program):
+    """One worker among 20 busy ones answers on another model, whose name then shows in its row."""
+    home, random, delays = bench.fresh("live"), Random(1), []
+    fan_out = FanOut(home, 20)
+    probe = fan_out.workers.pop(0)
+    with opened(home, program=program) as terminal:
+        load(terminal, 4, fan_out.advance)
+        for number in range(30):
+            load(terminal, random.uniform(0.1, 2.1), fan_out.advance)
+            probe.model = "qzxj"[number % 4] * 6
+            probe.step()
+            probe.flush_now()
+            delays.append(seconds_until(terminal, probe.model.encode(), fan_out.advance))
+    return delays
+
+
+def crowd(bench):
+    home, now = bench.fresh("crowd"), time.time()
+    for tree in range(100):
+        agents = [Agent(id=f"t{tree}w{n}", parent=f"t{tree}w0" if n else None, state="done") for n in range(100)]
+        calls = [
+            call(agent.id, started=now - 800 + 9 * n, ended=now - 795 + 9 * n, cache_read=20_000, reasoning=500 + n)
+            for agent in agents
+            for n in range(10)
+        ]
+        write(home / f"{tree}.treetop.jsonl", *agents, *calls)
+    with opened(home, home) as terminal:
+        terminal.shows("10,000 agents")
+        load(terminal, 2)
+        _report_keys("key to paint, with 10,000 agents", terminal, 100)
+        peak_mb = memory_mb(terminal.process.pid)
+    report("memory with 10,000 agents and 100,000 calls", f"{peak_mb:.0f} MB", "150 MB", peak_mb <= 150)
+    with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
+        seconds_until(terminal, b"task")
+        _report_keys("key to paint, during a backfill of 2 GB", terminal, 60)
+        terminal.resize(150, 48)  # so that it draws everything again
+        terminal.shows("reading history")
+
+
+def _report_keys(measure, terminal, presses):
+    delays = []
+    for number in range(presses):
+        load(terminal, 0.1)
+        terminal.press("jk"[number % 20 // 10])
+        delays.append(1000 * seconds_until(terminal, "▌".encode()))
+    report(measure, f"median {median(delays):.0f} ms, p95 {at(delays, 95):.0f} ms", "p95 50 ms", at(delays, 95) <= 50)
+
+
+def idle(bench):
+    home = bench.fresh("idle")
+    for number in range(10_000):
+        root = Transcript.session(Random(number), home, f"/srv/build/app{number // 10}")
+        root.flush(time.time() - 30 * 86_400)
+    for path in home.rglob("*"):
+        os.utime(path, (time.time() - 30 * 86_400,) * 2)
+    with opened(home) as terminal:
+        terminal.shows("No agent has been active")
+        load(terminal, 5)
+        percent, _ = load(terminal, 40)
+    report("idle CPU, beside 10,000 old logs", f"{percent:.1f}% of a core", "1%", percent <= 1)
+
+
+def busy(bench):
+    home = bench.fresh("live")
+    fan_out = FanOut(home, 200)
+    with opened(home) as terminal:
+        load(terminal, 15, fan_out.advance)
+        percent, _ = load(terminal, 45, fan_out.advance)
+    report("CPU with 200 busy workers", f"{percent:.1f}% of a core", "15%", percent <= 15)
+
+
+def over_ssh(bench):
+    home = bench.fresh("live")
+    fan_out = FanOut(home, 20)
+    with opened(home, **_OVER_SSH) as terminal:
+        load(terminal, 10, fan_out.advance)
+        _, working = load(terminal, 50, fan_out.advance)
+        fan_out.finish()
+        load(terminal, 8)
+        _, resting = load(terminal, 90)
+    report("over ssh, 20 busy workers", f"{working:.1f} kB/s", "10 kB/s", working <= 10)
+    report("over ssh, every tree finished", f"{resting:.3f} kB/s", "0.1 kB/s", resting < 0.1)
+
+
+def hang_up(bench):
+    with opened(bench.fresh("live"), "demo", program=["sh", "-c", 'trap "" HUP; "$@"', "sh", *TREETOP]) as terminal:
+        terminal.shows("write schema")
+        began = time.perf_counter()
+        terminal.hang_up()
+        terminal.process.wait()
+        took = time.perf_counter() - began
+    report("exit after a hang-up, with SIGHUP ignored", f"{took:.2f} s", "1 s", took <= 1)
