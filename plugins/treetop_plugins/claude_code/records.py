@@ -1,5 +1,6 @@
 """The fields of Claude Code's records that treetop reads. Prompts and answers are skipped undecoded."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import Raw, Struct
@@ -70,7 +71,8 @@ class Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
-    usage: MessageUsage | None = None
+    usage: Raw = Raw(b"null")
+    """Every block's line repeats it, so it is decoded only when it differs."""
     content: list[Block] | str | None = None
 
 
@@ -127,4 +129,5 @@ class Kind(Struct):
 
 
 decode_line, decode_kind, decode_sidecar = decoder(Line), decoder(Kind), decoder(Sidecar)
+decode_usage: Callable[[Raw], MessageUsage | None] = decoder(MessageUsage | None)  # type: ignore[arg-type]
 decode_spawn_input, decode_spawn_result = decoder(SpawnInput), decoder(SpawnResult)

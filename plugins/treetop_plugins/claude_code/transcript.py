@@ -154,7 +154,6 @@ class Transcript:
         session.calls[call.id] = call
         if at is not None and at > (call.ended or 0):
             call.ended = at
-        # Every block's line repeats the usage.
         if (message.usage, message.stop_reason) != self._counted:
             self._counted = message.usage, message.stop_reason
             self._read_usage(call, message)
@@ -196,7 +195,7 @@ class Transcript:
         return call
 
     def _read_usage(self, call: Call, message: Message) -> None:
-        counts, reason = message.usage, message.stop_reason
+        counts, reason = records.decode_usage(message.usage), message.stop_reason
         if counts is None or (reason is None and call.stop is not None):
             return
         call.usage = counts.usage()

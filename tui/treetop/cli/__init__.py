@@ -1,5 +1,6 @@
 """The `treetop` command."""
 
+import gc
 import importlib
 import re
 import sys
@@ -88,4 +89,7 @@ def treetop() -> None:
 
 
 def main() -> None:
-    treetop(prog_name="treetop")
+    try:
+        treetop(prog_name="treetop")
+    finally:
+        gc.freeze()  # or the interpreter would search all that was read for garbage, just to exit

@@ -52,7 +52,7 @@ class TreetopApp(App[int], inherit_bindings=False):
         yield self.canvas
 
     def on_mount(self) -> None:
-        self.session.runtime.write_terminal = lambda sequence: terminal.write(self, sequence)
+        self.session.runtime.write_terminal = lambda sequence: terminal.offer(self, sequence)
         self.set_interval(min(self._refresh_s, REFRESH_S), self.tick)
         self.session.pull()
         self.paint()
@@ -65,8 +65,7 @@ class TreetopApp(App[int], inherit_bindings=False):
             self._loop_of_app.call_soon_threadsafe(lambda: self.exit(return_code=status))
 
     def on_resize(self, event: events.Resize) -> None:
-        self.canvas.lines = []
-        self.canvas.show(self.stack.draw(*event.size))
+        self.canvas.show(self.stack.draw(*event.size), whole=True)
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
@@ -86,7 +85,7 @@ class TreetopApp(App[int], inherit_bindings=False):
     def tick(self) -> None:
         """An alert, and the history as it loads, do not wait for a slow refresh."""
         if fired := self.session.take_fired():
-            terminal.write(self, "\a" * self.session.runtime.config.bell)
+            terminal.offer(self, "\a" * self.session.runtime.config.bell)
         began = time.monotonic()
         if not (
             fired

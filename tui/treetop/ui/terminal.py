@@ -28,8 +28,14 @@ def is_keeping_up(app: App[Any]) -> bool:
 
 
 def write(app: App[Any], sequence: str) -> None:
-    if app._driver is not None and is_keeping_up(app):
+    if app._driver is not None and sequence:
         app._driver.write(sequence)
+
+
+def offer(app: App[Any], sequence: str) -> None:
+    """Write it, unless the terminal has fallen behind."""
+    if is_keeping_up(app):
+        write(app, sequence)
 
 
 def accept_any_input() -> None:
