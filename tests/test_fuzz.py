@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from contextlib import suppress
 from random import Random
@@ -45,8 +46,7 @@ def damage_store(path, random):
 
 def assert_no_fault_of_ours(folder):
     for problem in snapshot(folder)["problems"]:
-        assert "Error" not in problem["message"]
-        assert "failed" not in problem["message"].rpartition(" - at `")[0]
+        assert not re.search(r"Error|provider \S+:? failed", problem["message"])
     for command in (["snapshot"], ["timeline"], ["report", "--by", "day,model"], ["events"]):
         assert run(*command, folder).output
 
@@ -97,3 +97,19 @@ def test_otlp_bodies(seed):
         taken += 1
     assert taken
     assert model.totals().calls
+
+
+@pytest.mark.parametrize(
+    ("case", "field", "damage"),
+    [
+        ("takt/review-sol", b'"providerOptions":{"codex":', b'"providerOptions":{"codex":0.5,"was":'),
+        ("takt/review-sol", b'"phase_name":', b'"timestamp":"","phase_name":'),
+        ("codex/legacy", b'"thread_spawn":', b'"thread_spawn":true,"was":'),
+    ],
+)
+def test_what_longer_runs_have_found(case, field, damage, tmp_path):
+    for path in copy_of(case, tmp_path).rglob("*.jsonl"):
+        data = path.read_bytes().replace(field, damage)
+        path.write_bytes(re.sub(rb'("timestamp":"",.*)"timestamp"', rb'\1"was"', data))
+    assert snapshot(tmp_path)["problems"]
+    assert_no_fault_of_ours(tmp_path)

@@ -61,6 +61,10 @@ def test_since_is_six_hours_unless_a_path_is_named():
         ("since = 'soon'", "no duration"),
         ("cap = ", "not valid TOML"),
         ("[prices.gpt-5.6]\ninput = 1\noutput = 2", "in quotes"),
+        (
+            "[prices.a]\ninput = 1\noutput = 2\n[prices.b]\ninput = 1",
+            'prices."b": object missing required field `output`',
+        ),
         ("columns = ['cots']", "no column 'cots'"),
         ("cap = 1".encode("utf-16"), "save it as UTF-8"),
     ],

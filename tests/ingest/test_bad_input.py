@@ -30,7 +30,7 @@ def bad_call(**fields):
         (bad_call(usage={"output": 1.5}), "output"),
         (bad_call(usage={"input": 1, "cache_read": 2}), "must include cache_read"),
         (bad_call(started="yesterday"), "neither epoch seconds nor RFC 3339"),
-        (bad_call(started=1798216052000), "started"),
+        (bad_call(started=1798216052000), "is it in milliseconds?"),
         (bad_call(stop="whatever"), "stop"),
     ],
     ids=lambda value: str(value)[:40],

@@ -19,7 +19,7 @@ def contrast(*colors):
     """As WCAG defines it."""
 
     def luminance(color):
-        linear = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.triplet.normalized)
+        linear = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.get_truecolor().normalized)
         return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True)) + 0.05
 
     return max(map(luminance, colors)) / min(map(luminance, colors))
@@ -34,11 +34,21 @@ def test_contrast(name, least):
     assert {pair: ratio for pair in pairs if (ratio := contrast(colors[pair[0]], colors[pair[1]])) < least} == {}
 
 
+@pytest.mark.parametrize("name", ["dark", "light", "colour-blind", "high-contrast"])
+def test_in_256_colours_text_stays_legible_and_the_cursor_visible(name):
+    style = themes()[0][name].in_256_colours().style
+    styles = [style(f"{ink} on_{surface}") for ink in INKS for surface in SURFACES]
+    assert {each.color.type for each in styles} == {ColorType.EIGHT_BIT}
+    assert min(contrast(each.color, each.bgcolor) for each in styles) >= 3.5
+    assert style("on_cursor").bgcolor != style("").bgcolor
+
+
 def test_the_16_colour_theme_leaves_contrast_to_the_terminal_and_avoids_its_backgrounds():
     theme = themes()[0]["16-colour"]
     assert {color.type for color in theme.colors.values()} <= {ColorType.DEFAULT, ColorType.STANDARD}
     assert {theme.colors[ink].number for ink in INKS}.isdisjoint({0, 7, 8, 15})
     assert theme.style("text on_cursor").reverse
+    assert not theme.style("ink bold on_accent").bold
 
 
 def test_a_users_theme_builds_on_another_and_a_bad_one_is_named_and_skipped(configure):

@@ -24,6 +24,14 @@ class Kind(Struct):
     type: str = ""
 
 
+class _CodexOptions(Struct, rename="camel"):
+    reasoning_effort: str | None = None
+
+
+class _ProviderOptions(Struct):
+    codex: _CodexOptions | None = None
+
+
 class Record(Kind, rename="camel"):
     """A line of the session log."""
 
@@ -41,7 +49,7 @@ class Record(Kind, rename="camel"):
     system_prompt: str | None = None
     user_instruction: str | None = None
     instruction: str | None = None
-    provider_options: dict[str, Any] | None = None
+    provider_options: _ProviderOptions | None = None
 
 
 class ProviderEvent(Struct):
@@ -71,11 +79,15 @@ class UsageRecord(Struct):
     usage: Counts | None = None
 
 
+class _TeamLeader(Struct, rename="camel"):
+    part_tags: tuple[str, ...] = ()
+
+
 class Step(Struct, rename="camel"):
     name: str = ""
     tags: tuple[str, ...] = ()
     parallel: Any = None
-    team_leader: dict[str, Any] | None = None
+    team_leader: _TeamLeader | None = None
     part_tags: tuple[str, ...] = ()
 
 

@@ -132,7 +132,9 @@ class Run:
     def _tags(self, path: StepPath) -> tuple[str, ...]:
         logged = (record.tags for record in self.usage[True] if record.step == path[-1] and record.tags)
         if path not in self.steps and len(path) > 1 and (leader := self.definitions.get(path[-2])):
-            return next(logged, leader.part_tags or tuple((leader.team_leader or {}).get("partTags") or leader.tags))
+            return next(
+                logged, leader.part_tags or (leader.team_leader and leader.team_leader.part_tags) or leader.tags
+            )
         return next(logged, self.definitions.get(path[-1], records.Step()).tags)
 
     def _is_step(self, name: str, length: int) -> bool:
@@ -169,7 +171,8 @@ class Run:
             step.iterations.add(record.iteration)
         if record.type in ("step_start", "workflow_call_start"):
             step.visits.append([at, inf])
-            step.effort = ((record.provider_options or {}).get("codex") or {}).get("reasoningEffort")
+            options = record.provider_options
+            step.effort = options.codex.reasoning_effort if options and options.codex else None
         elif record.type in ("step_complete", "workflow_call_complete"):
             for visit in step.visits:
                 visit[1] = min(visit[1], step.at)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from treetop.api._decoding import decoder, epoch
-from treetop.api._events import Agent, Call, Event, Tool
+from treetop.api._events import LATEST_TIME, Agent, Call, Event, Tool
 
 SCHEMA = 1
 TIME_FIELDS = ("at", "started", "first_token", "ended")
@@ -73,6 +73,8 @@ class EventDecoder:
         for name in TIME_FIELDS:
             if isinstance(record.get(name), str):
                 record[name] = _seconds(name, record[name])
+            if isinstance(record.get(name), int | float) and record[name] > LATEST_TIME:
+                raise ValueError(f"`{name}` is too large for epoch seconds; is it in milliseconds?")
         if record.get("parent") == "":
             del record["parent"]
         event: Event = msgspec.convert(record, _SHAPES[kind], strict=False)

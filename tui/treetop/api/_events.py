@@ -5,12 +5,13 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 SCOPE_SEPARATOR = "::"
+# In the year 5138: it turns away milliseconds.
+LATEST_TIME = 1e11
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**12)]
 Limit: TypeAlias = Annotated[int, Meta(ge=1, le=10**12)]
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=4096)]
-# The upper bound is in the year 5138: it turns away milliseconds.
-Time: TypeAlias = Annotated[float, Meta(ge=0, le=1e11, description="Epoch seconds, or RFC 3339 in a log.")]
+Time: TypeAlias = Annotated[float, Meta(ge=0, le=LATEST_TIME, description="Epoch seconds, or RFC 3339 in a log.")]
 Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
 State: TypeAlias = Literal["running", "waiting", "done", "failed"]

@@ -65,7 +65,12 @@ def fit(table: Mapping[str, Any], shape: type[T], where: str) -> T:
         return msgspec.convert(table, shape, strict=False)
     except msgspec.ValidationError as error:
         fault, _, place = str(error).partition(" - at `$.")
-        place = place.removesuffix("`").replace("[...]", ".*")
+        place = place.removesuffix("`")
+    if "[...]" in place:  # msgspec does not say which key
+        section = place.partition("[")[0]
+        entries = table.get(section, {}).items()
+        key = next((key for key, value in entries if not _fits({section: {key: value}}, shape)), "*")
+        place = place.replace("[...]", f'."{key}"', 1)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
         fault = f"unknown key {unknown[1]!r}" + (f" in [{place}]" if place else "")
         if place.startswith("prices") and unknown[1][:1].isdigit():
@@ -76,6 +81,13 @@ def fit(table: Mapping[str, Any], shape: type[T], where: str) -> T:
         )
     hint = "; put a model name with dots in quotes" if place.startswith("caps") and "object" in fault else ""
     raise UserError(f"{where}: {place + ': ' if place else ''}{fault[0].lower()}{fault[1:]}{hint}.")
+
+
+def _fits(table: Mapping[str, Any], shape: type) -> bool:
+    try:
+        return msgspec.convert(table, shape, strict=False) is not None
+    except msgspec.ValidationError:
+        return False
 
 
 def _keys(shape: object) -> list[str]:

@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 Span = tuple[str, str]
 Line = list[Span]
 
-_ASCII = str.maketrans("–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏", "->~.x><^v>v|`|-++++!X**+o__.-==##.+=||:")
+_ASCII = str.maketrans("–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏", "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:")
 
 
 def width_of(line: Iterable[Span]) -> int:

@@ -41,6 +41,8 @@ class TreetopApp(App[int], inherit_bindings=False):
         self._refresh_s = runtime.config.refresh or (SSH_REFRESH_S if terminal.over_ssh() else REFRESH_S)
         self._on_shown = on_shown
         self._palettes = themes.load_themes(runtime.theme_files(), runtime.report)
+        if self.console.color_system == "256":
+            self._palettes = {name: each.in_256_colours() for name, each in self._palettes.items()}
         self._memory = themes.ThemeMemory(runtime.state_dir, runtime.config.theme)
         self._palette = self._first_palette(theme or self._memory.recall())
         self.canvas = Canvas(self._palette, ascii_only)

@@ -22,7 +22,7 @@ def header(session: Session, width: int) -> list[Line]:
     alerts, problems = session.open_alerts, sum(problem.count for problem in view.problems)
     worst = "critical" if any(alert.severity == "critical" for alert in alerts) else "warning"
     right = joined(
-        [[(f"!{problems}", "warning")] * bool(problems), [(f"▲{len(alerts)}", f"{worst} bold")] * bool(alerts)], " "
+        [[(f"[!{problems}]", "warning")] * bool(problems), [(f"▲{len(alerts)}", f"{worst} bold")] * bool(alerts)], " "
     )
     parts = totals_parts(view, session.totals, session.scene.meter.total_burn(view.trees)) if view.trees else []
     room, gap = width - width_of(brand) - width_of(right) - 2, "   " if width >= 100 else "  "

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from math import dist
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,10 +26,14 @@ class _ThemeFile(Struct, forbid_unknown_fields=True):
 
 
 class Theme:
-    def __init__(self, name: str, description: str, colors: Mapping[str, Color]) -> None:
+    def __init__(self, name: str, description: str, colors: Mapping[str, Color], *, only_256: bool = False) -> None:
         """With no colours at all, it uses only bold, faint and reverse."""
+        self._only_256 = only_256
         self.name, self.description, self.colors = name, description, colors
         self.style: Callable[[str], Style] = lru_cache(maxsize=1024)(self._style)
+
+    def in_256_colours(self) -> "Theme":
+        return Theme(self.name, self.description, self.colors, only_256=True)
 
     def _style(self, words: str) -> Style:
         ink, surface, fade = "text", "background", 0
@@ -42,10 +47,13 @@ class Theme:
         color, background = self._color(ink), self._color(surface)
         if fade and color and background and color.triplet and background.triplet:
             color = Color.from_triplet(blend_rgb(color.triplet, background.triplet, fade / 100))
+        if self._only_256:
+            color, background = _nearest_of_256(color), _nearest_of_256(background)
         # Where a surface has no colour of its own, reversing is what sets it apart.
         if background is None and surface not in ("background", "surface"):
             return Style(reverse=True, bold="bold" in words or None)
-        bold = "bold" in words or (color is None and ink in ("warning", "critical"))
+        # Many terminals draw bold black as grey.
+        bold = "bold" in words and color.number != 0 if color else "bold" in words or ink in ("warning", "critical")
         return Style(
             color=color, bgcolor=background, bold=bold or None, dim=(color is None and ink in ("dim", "faint")) or None
         )
@@ -53,6 +61,14 @@ class Theme:
     def _color(self, role: str) -> Color | None:
         color = self.colors.get(role)
         return None if color is None or color.type is ColorType.DEFAULT else color
+
+
+@lru_cache(maxsize=256)
+def _nearest_of_256(color: Color | None) -> Color | None:
+    """Rich rounds each channel by itself, which turns a dark blue-grey into teal."""
+    if color is None or (wanted := color.triplet) is None:
+        return color
+    return min(map(Color.from_ansi, range(16, 256)), key=lambda each: dist(each.get_truecolor(), wanted))
 
 
 PLAIN = Theme("plain", "No colour", {})
