@@ -135,6 +135,20 @@ def test_a_websocket_gets_426(tap, upstream):
     assert upstream.requests == []
 
 
+def test_a_request_that_offers_http_2_keeps_its_body(tap, upstream):
+    assert httpx.post(tap, content=b"body", headers={"connection": "upgrade", "upgrade": "h2c"}).status_code == 200
+    assert (upstream.requests[0].body, upstream.requests[0].headers.get("upgrade")) == (b"body", None)
+
+
+def test_a_cancel_before_any_answer_is_recorded(tap, upstream):
+    gave_up = threading.Event()
+    upstream.answer = lambda request: (gave_up.wait(30), Answer())[1]
+    with pytest.raises(httpx.ReadTimeout):
+        httpx.post(tap + "/v1/responses", json={}, timeout=httpx.Timeout(30, read=1))
+    assert totals_once("failed_attempts", 1)["calls"] == 0
+    gave_up.set()
+
+
 def test_it_forwards_only_to_its_upstream(tap, upstream):
     with socket.create_server(("127.0.0.1", 0)) as other, httpx.Client(proxy=tap) as client:
         elsewhere = f"http://127.0.0.1:{other.getsockname()[1]}/x"

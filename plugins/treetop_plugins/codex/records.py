@@ -37,7 +37,6 @@ class Meta(Struct):
     agent_role: str | None = None
     cli_version: str | None = None
     cwd: str | None = None
-    originator: str | None = None
     source: _Source | str | None = None
     subagent_history_start_ordinal: int | None = None
 

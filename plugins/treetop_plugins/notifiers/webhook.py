@@ -40,7 +40,10 @@ class Webhook(Notifier):
             else:
                 if response.is_success:
                     return
-                failure, wait_s = (f"HTTP {response.status_code}", _retry_after_s(response.headers.get("retry-after")))
+                failure, wait_s = (
+                    f"HTTP {response.status_code}",
+                    _retry_after_s(response.headers.get("retry-after", "")),
+                )
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     break
             if attempt < settings.retries:
@@ -54,18 +57,14 @@ class Webhook(Notifier):
         return {"text": html.escape("\n".join(["treetop", *summary(alerts)]), quote=False), "mrkdwn": False}
 
 
-def _retry_after_s(header: str | None) -> float | None:
+def _retry_after_s(header: str) -> float | None:
     from email.utils import parsedate_to_datetime
 
     try:
-        return max(
-            0.0,
-            float(header)
-            if header and header[0].isdigit()
-            else parsedate_to_datetime(header or "").timestamp() - time.time(),
-        )
+        wait_s = float(header) if header[:1].isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
     except ValueError:
         return None
+    return max(0.0, wait_s)
 
 
 @hookimpl

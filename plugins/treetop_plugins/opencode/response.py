@@ -78,7 +78,8 @@ class Response:
         error, completed = self.message.error, self.message.time.completed
         if error is not None and not finished:
             call.stop = "cancelled" if error.name == "MessageAbortedError" else "error"
-            call.error, call.ended = (str((error.data and error.data.status_code) or error.name), self.last_active)
+            call.error = str((error.data and error.data.status_code) or error.name)
+            call.ended = self.last_active
             yield call
         elif completed is None and (step or not finished):
             statuses = {piece.part.state.status for piece in step if piece.part.state}

@@ -62,7 +62,7 @@ class Store:
 
     def _open(self, options: str, *, private: bool = False) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self._path.as_uri()}?{options}", _BUSY_TIMEOUT_S, isolation_level=None, uri=True
+            f"{self._path.as_uri()}?{options}", timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True
         )
         try:
             if private:

@@ -29,8 +29,8 @@ def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
     config = uvicorn.Config(
         app,
         interface="asgi3",
-        loop="uvloop",  # with httptools, it keeps 5,000 chunks a second clear of a whole core
-        http="httptools",
+        loop="uvloop",  # it keeps 5,000 chunks a second clear of a whole core
+        http="h11",  # httptools loses the body of a request that offers HTTP/2, as Java's client does
         lifespan="off",
         ws="none",
         log_config=None,

@@ -24,11 +24,11 @@ class Counts(Struct):
 
     def usage(self) -> Usage:
         """Despite its name, `prompt_tokens` leaves out what was read from the cache."""
-        return Usage(
+        return Usage.fitted(
             input=None if self.prompt_tokens is None else self.prompt_tokens + (self.cached_input_tokens or 0),
             cache_read=self.cached_input_tokens,
             output=self.completion_tokens,
-            reasoning=self.reasoning_tokens and min(self.reasoning_tokens, self.completion_tokens or 0),
+            reasoning=self.reasoning_tokens,
         )
 
 

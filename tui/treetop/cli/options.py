@@ -96,21 +96,23 @@ def with_runtime(function: Callable[..., Any]) -> Callable[..., Any]:
         flags |= {
             "since": options.get("since"),
             "disable": (*settings.disable, *disable),
-            "plugins": dict(settings.plugins),
+            "alerts": structs.replace(settings.alerts, budget_usd=budget or settings.alerts.budget_usd),
+            "plugins": _with_targets(settings.plugins, options.pop("notify", ())),
         }
-        flags["alerts"] = structs.replace(settings.alerts, budget_usd=budget or settings.alerts.budget_usd)
-        for name, _, target in (each.partition("=") for each in options.pop("notify", ())):
-            flags["plugins"][name] = {
-                **settings.plugins.get(name, {}),
-                "target": target or settings.plugins.get(name, {}).get("target", "on"),
-            }
-        runtime = Runtime(
-            structs.replace(settings, **{name: value for name, value in flags.items() if value is not None})
-        )
+        given = {name: value for name, value in flags.items() if value is not None}
+        runtime = Runtime(structs.replace(settings, **given))
         runtime.config_file = config
         return function(runtime, **options)
 
     return command
+
+
+def _with_targets(tables: dict[str, dict[str, Any]], notify: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """`--notify NAME=X` sets that plugin's `target`. Without `=X`, a target in the config file holds."""
+    tables = dict(tables)
+    for name, _, target in (each.partition("=") for each in notify):
+        tables[name] = {"target": "on", **tables.get(name, {}), **({"target": target} if target else {})}
+    return tables
 
 
 @dataclass

@@ -54,7 +54,8 @@ def simulate(now: float, seed: int) -> Iterator[Event]:
     at = start
     for index, output in enumerate((900, 2600)):
         usage = Usage(input=31_000 + 9000 * index, cache_read=29_000 * index, output=output, reasoning=output // 2)
-        yield (call := _call(f"lead/{index}", "lead", LEAD_MODEL, at, usage, random))
+        call = _call(f"lead/{index}", "lead", LEAD_MODEL, at, usage, random)
+        yield call
         at = (call.ended or at) + 0.4
     finished = at
     for index, (label, habits) in enumerate(WORKERS.items()):
@@ -62,16 +63,9 @@ def simulate(now: float, seed: int) -> Iterator[Event]:
             finished = max(finished, event.at or 0) if isinstance(event, Agent) else finished
             yield event
     yield Tool(id="delegate", agent="lead", name="delegate", started=at, ended=finished, waits=True)
-    yield (
-        call := _call(
-            "lead/end",
-            "lead",
-            LEAD_MODEL,
-            finished,
-            Usage(input=64_000, cache_read=38_000, output=1800, reasoning=700),
-            random,
-        )
-    )
+    usage = Usage(input=64_000, cache_read=38_000, output=1800, reasoning=700)
+    call = _call("lead/end", "lead", LEAD_MODEL, finished, usage, random)
+    yield call
     yield Agent(id="lead", state="done", at=call.ended)
 
 
@@ -83,7 +77,8 @@ def _work(name: str, label: str, habits: Habits, at: float, now: float, random: 
         output = min(3900, round(habits.output * random.lognormvariate(0, 0.5)))
         reasoning = round(output * min(0.98, habits.thinking * random.uniform(0.8, 1.1)))
         if runaway is not None and at + 12 >= now + runaway[0]:
-            at, output, reasoning, runaway = (max(at, now + runaway[0]), runaway[1], round(runaway[1] * 0.94), None)
+            at, output = max(at, now + runaway[0]), runaway[1]
+            reasoning, runaway = round(output * 0.94), None
         usage = Usage(input=context, cache_read=cached * habits.cached, output=output, reasoning=reasoning)
         call = _call(f"{name}/{turn}", name, WORKER_MODEL, at, usage, random)
         at = call.ended or at

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from treetop.api import AgentView, CallView, Figures, Terms, format_percent, format_seconds, format_tokens, format_usd
 from treetop.api._text import UNKNOWN
 from treetop.reports import cells
-from treetop.reports.lines import Line, counted, fit, joined, local_time
+from treetop.reports.lines import Line, Span, counted, fit, joined, local_time
 from treetop.reports.snapshot import cost_split
 
 CAP_SOURCES = {
@@ -17,7 +17,6 @@ CAP_SOURCES = {
     "assumed": "assumed; set it with --cap",
 }
 CALL_COLUMNS = (("TIME", 8), ("LATENCY", 7), ("IN", 5), ("HIT", 4), ("OUT", 7), ("THINK", 6), ("CAP", 5), ("COST", 8))
-_STOP_WORDS = {"length": "cut off", None: ""}
 
 
 def cost_lines(figures: Figures, width: int) -> list[Line]:
@@ -93,42 +92,37 @@ def call_titles() -> Line:
 
 def call_line(call: CallView, agent: AgentView, now: float) -> Line:
     event, usage, cost = call.event, call.event.usage, call.cost
+    flight = next((each for each in agent.flights if each.call is call), None)
     mark = {"estimated": "~", "lower_bound": "≥"}.get(event.basis or "", "")
-    output, latency, share = usage.output if usage else None, format_seconds(call.latency_s), call.cap_share
-    rough = mark or "~" * bool(call.terms.price and call.terms.price.estimated and not call.terms.logged_cost)
-    stop = "cut off" if call.truncated else event.error or _STOP_WORDS.get(event.stop, event.stop) or ""
-    size_mark = mark
-    if event.in_flight:
-        flight = next((each for each in agent.flights if each.call is call), None)
-        stop, latency = (
-            "in flight" if flight else "no answer",
-            cells.elapsed(now - (event.started or now)) if flight else UNKNOWN,
-        )
-        if flight and (progress := flight.progress(now // 1)) and call.terms.cap:
-            output, share = round(progress.tokens), min(0.99, progress.tokens / call.terms.cap.tokens)
-            size_mark = "" if progress.basis == "reported" else "~"
+    cost_mark = mark or "~" * bool(call.terms.price and call.terms.price.estimated and not call.terms.logged_cost)
+    output, share = usage.output if usage else None, call.cap_share
+    if flight and (progress := flight.progress(now // 1)) and call.terms.cap:
+        output, share = round(progress.tokens), min(0.99, progress.tokens / call.terms.cap.tokens)
+        mark = "" if progress.basis == "reported" else "~"
     hit = usage.cache_read / usage.input if usage and usage.input and usage.cache_read is not None else None
     figures = (
         [(local_time(at) if (at := event.started or event.ended) else UNKNOWN, "dim")],
-        cells.figure(latency),
+        cells.figure(cells.elapsed(now - (event.started or now)) if flight else format_seconds(call.latency_s)),
         cells.figure(format_tokens(usage.input if usage else None)),
         cells.percent(hit, "cache"),
-        cells.figure(size_mark * (output is not None) + _output(output, exact=not size_mark)),
+        cells.figure(mark * (output is not None) + _output(output, exact=not mark)),
         cells.figure(format_tokens(usage.reasoning if usage else None), "think"),
-        cells.figure(size_mark * (share is not None) + format_percent(share), "warning" if (share or 0) >= 0.8 else ""),
-        cells.figure(UNKNOWN if cost is None else rough + format_usd(cost.total), "cost"),
+        cells.figure(mark * (share is not None) + format_percent(share), "warning" if (share or 0) >= 0.8 else ""),
+        cells.figure(UNKNOWN if cost is None else cost_mark + format_usd(cost.total), "cost"),
     )
-    aligned = [
-        fit(cell, width, right=title != "TIME") for cell, (title, width) in zip(figures, CALL_COLUMNS, strict=True)
-    ]
-    style = (
-        "model"
-        if stop == "in flight"
-        else "dim"
-        if event.stop in ("end", "tool", None) and not call.truncated
-        else "critical"
-    )
+    columns = zip(figures, CALL_COLUMNS, strict=True)
+    aligned = [fit(cell, width, right=title != "TIME") for cell, (title, width) in columns]
+    stop, style = ("in flight", "model") if flight else _stop(call)
     return joined([*aligned, fit([(f" {stop}", style)], 10), _model(call)], " ")
+
+
+def _stop(call: CallView) -> Span:
+    event = call.event
+    if call.truncated:
+        return "cut off", "critical"
+    if event.in_flight:
+        return "no answer", "dim"
+    return event.error or event.stop or "", "dim" if event.stop in ("end", "tool", None) else "critical"
 
 
 def _output(tokens: int | None, *, exact: bool) -> str:
@@ -139,8 +133,7 @@ def _output(tokens: int | None, *, exact: bool) -> str:
 def _model(call: CallView) -> Line:
     event = call.event
     notes = [f"asked for {event.requested_model}"] * (event.requested_model not in (None, call.terms.model))
-    notes += [f"effort {event.effort}"] * bool(event.effort) + [counted(event.retries or 0, "retry", "retries")] * bool(
-        event.retries
-    )
+    notes += [f"effort {event.effort}"] * bool(event.effort)
+    notes += [counted(event.retries, "retry", "retries")] if event.retries else []
     notes += [] if event.is_single or event.responses == 0 else [f"a sum of {event.responses or 'several'} responses"]
     return [(call.terms.model or UNKNOWN, ""), ("".join(f", {note}" for note in notes), "dim")]

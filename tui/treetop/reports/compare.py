@@ -1,6 +1,6 @@
 """Runs, or sets of repeated runs, side by side. Each tree is one run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -48,21 +48,18 @@ class Comparison:
     def lines(self, width: int | None = None) -> list[Line]:
         rows: list[list[Line]] = [[[("runs", "")], *([(str(len(side.trees)), "")] for side in self._sides)]]
         for tag in (None, *self._tags):
-            summaries = [self._summary(side, tag) for side in self._sides]
-            rows += [
-                [[("", "")]] * len(rows[0]),
-                [[(f"tag {tag}", "accent bold")], *[[("", "")]] * len(summaries)],
-            ] * bool(tag)
-            for key, (title, _) in _FORMATS.items():
-                if any(summary[key]["mean"] is not None for summary in summaries):
-                    pairs = enumerate(zip(self._sides, summaries, strict=True))
-                    rows.append(
-                        [
-                            [("time at work" if tag and key == "wall_s" else title, "")],
-                            *(_cell(key, side, summary[key], not i) for i, (side, summary) in pairs),
-                        ]
-                    )
+            if tag is not None:
+                blank: list[Line] = [[("", "")]] * len(self._sides)
+                rows += [[[("", "")], *blank], [[(f"tag {tag}", "accent bold")], *blank]]
+            rows += self._rows(tag)
         return table(["", *(side.name for side in self._sides)], rows, width=width)
+
+    def _rows(self, tag: str | None) -> Iterator[list[Line]]:
+        summaries = [(side, self._summary(side, tag)) for side in self._sides]
+        for key, (title, _) in _FORMATS.items():
+            if any(summary[key]["mean"] is not None for _, summary in summaries):
+                cells = (_cell(key, side, summary[key], side is self._sides[0]) for side, summary in summaries)
+                yield [[("time at work" if tag and key == "wall_s" else title, "")], *cells]
 
     def _summary(self, side: Side, tag: str | None) -> dict[str, Measures]:
         runs, first = ([self._measure(tree, tag) for tree in each.trees] for each in (side, self._sides[0]))
@@ -88,16 +85,14 @@ class Comparison:
         outcomes = list(map(self._scoring.succeeded, scored))
         if not scored and tag is None and tree.state in ("done", "failed"):
             outcomes = [tree.state == "done"]
+        counts = [count for count in (figures.input, figures.output) if count is not None]
+        # A step that is visited again is one row, so only its time at work says anything.
+        at_work_s = figures.model_s + figures.tool_s or None
         return {
             "cost_usd": figures.cost_usd,
-            "tokens": None
-            if figures.input is None and figures.output is None
-            else (figures.input or 0) + (figures.output or 0),
+            "tokens": sum(counts) if counts else None,
             "iterations": sum(iterations) if iterations else None,
-            # A step that is visited again is one row, so only its time at work says anything.
-            "wall_s": ended(tree, self._now) - tree.started
-            if tag is None
-            else figures.model_s + figures.tool_s or None,
+            "wall_s": ended(tree, self._now) - tree.started if tag is None else at_work_s,
             "success": fmean(outcomes) if outcomes else None,
         }
 

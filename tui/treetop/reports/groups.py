@@ -121,7 +121,8 @@ class Report:
         tools: Sequence[Tool],
         rollout: AgentView | None,
     ) -> None:
-        whole, partial = (len(calls) == len(agent.calls) and len(tools) == len(agent.tools), bool(agent.event.partial))
+        whole = len(calls) == len(agent.calls) and len(tools) == len(agent.tools)
+        partial = bool(agent.event.partial)
         figures = actual = agent.own if whole else tally(calls, tools, partial=partial)
         if self.what_if is not None:
             imagined = [self.what_if.apply(call, self._now) for call in calls]

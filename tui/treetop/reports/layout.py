@@ -101,6 +101,7 @@ def choose(
     if not wanted and len({row.agent.host for row in sample}) > 1:
         candidates.insert(4, "host")
     longest = max((len(row.branch) + len(row.agent.label) + 2 for row in sample), default=0)
+    good_label = max(_GOOD_LABEL, min(longest, width // 5))
     chosen: dict[str, int] = {}
     room = width
     for key in dict.fromkeys([sort, *candidates] if sort and sort != "agent" else candidates):
@@ -115,9 +116,7 @@ def choose(
         wide = max(column.width, len(column.title) + (key == sort))  # room for the arrow
         needed = wide - chosen["cap"] if key == "gauge" and "cap" in chosen else wide + gap
         essential = wanted or key in (sort, "host", *_ESSENTIAL)
-        if room - needed >= (
-            _LEAST_LABEL if essential else min(max(longest, _GOOD_LABEL), max(_GOOD_LABEL, width // 5))
-        ):
+        if room - needed >= (_LEAST_LABEL if essential else good_label):
             chosen[key], room = wide, room - needed
     if "gauge" in chosen:
         chosen.pop("cap", None)

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import structs
 
-from treetop.api import CallView, Cap, Terms, UserError, canonical_model
+from treetop.api import Call, CallView, Cap, Terms, UserError, canonical_model
 from treetop.model.catalogue import Catalogue
 from treetop.model.terms import ASSUMED_CAP
 
@@ -32,27 +32,23 @@ class WhatIf:
             event.usage, output=self._scaled(event.usage.output), reasoning=self._scaled(event.usage.reasoning)
         )
         if source is not None:
-            model = self.swaps[source]
-            price, limits, user_cap = (
-                self._catalogue.price(model),
-                self._catalogue.limits(model),
-                self._catalogue.user_cap(model),
-            )
-            assert price is not None
-            rates = price.rates(event.started or event.ended or now, (usage.input or 0) * event.is_single)
-            cap = (
-                Cap(user_cap, "user")
-                if user_cap
-                else Cap(limits.cap, "table")
-                if limits.cap
-                else Cap(ASSUMED_CAP, "assumed")
-            )
-            terms = Terms(model, cap, limits.window, price, rates)
+            terms = self._terms(self.swaps[source], event, now)
         elif terms.logged_cost and (cost := call.cost) is not None:
             more = (self.verbosity - 1) * (cost.reasoning + cost.answer)
             event = structs.replace(event, cost_usd=cost.total + more)
         basis = "estimated" if self.verbosity != 1 and event.basis != "lower_bound" else event.basis
         return CallView(structs.replace(event, usage=usage, basis=basis), terms)
+
+    def _terms(self, model: str, call: Call, now: float) -> Terms:
+        price, limits = self._catalogue.price(model), self._catalogue.limits(model)
+        assert price is not None
+        tier_input = (call.usage.input or 0) if call.usage and call.is_single else 0
+        rates = price.rates(call.started or call.ended or now, tier_input)
+        if user_cap := self._catalogue.user_cap(model):
+            cap = Cap(user_cap, "user")
+        else:
+            cap = Cap(limits.cap, "table") if limits.cap else Cap(ASSUMED_CAP, "assumed")
+        return Terms(model, cap, limits.window, price, rates)
 
     def _scaled(self, count: int | None) -> int | None:
         return count and round(count * self.verbosity)

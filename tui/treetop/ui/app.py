@@ -89,11 +89,8 @@ class TreetopApp(App[int], inherit_bindings=False):
         if fired := self.session.take_fired():
             terminal.offer(self, "\a" * self.session.runtime.config.bell)
         began = time.monotonic()
-        if not (
-            fired
-            or began >= self._next_frame_at
-            or (self.session.view.loading is not None and not self.session.view.trees)
-        ):
+        is_starting = self.session.view.loading is not None and not self.session.view.trees
+        if began < self._next_frame_at and not (fired or is_starting):
             return
         spent = time.thread_time()
         if self.session.pull() or fired or self._behind:

@@ -46,19 +46,12 @@ class Session:
     def pull(self) -> bool:
         """Take the monitor's latest view. True if the screen may have changed."""
         view, now = self.monitor.view, self.monitor.clock()
-        if expired := self.toast is not None and not 0 <= now - self.toast[1] < TOAST_S * (
-            self.replay.speed if self.replay else 1
-        ):
+        toast_s = TOAST_S * (self.replay.speed if self.replay else 1)
+        if expired := self.toast is not None and not 0 <= now - self.toast[1] < toast_s:
             self.toast = None
         if self.paused:
             return expired
-        old = self.view
-        changed = view.trees is not old.trees or (view.alerts, view.problems, view.links, view.loading) != (
-            old.alerts,
-            old.problems,
-            old.links,
-            old.loading,
-        )
+        changed = view.trees is not self.view.trees or _notices(view) != _notices(self.view)
         if changed:
             self._take(view, now)
         at_rest = now - self._changed_at > _AT_REST_AFTER_S and not any(tree.busy for tree in view.trees)
@@ -120,6 +113,10 @@ class Session:
     def _on_alerts(self, alerts: Sequence[Alert], history: bool) -> None:
         if not history:
             self._fired.extend(alerts)
+
+
+def _notices(view: View) -> tuple[object, ...]:
+    return view.alerts, view.problems, view.links, view.loading
 
 
 def _urgency(alert: Alert) -> tuple[bool, int, float]:

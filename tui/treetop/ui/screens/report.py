@@ -36,7 +36,8 @@ class ReportScreen(TextScreen):
 
     def act(self, action: str) -> bool:
         if action in ("left", "right"):
-            self._grouping, self.cursor = ((self._grouping + (1 if action == "right" else -1)) % len(_GROUPINGS), 0)
+            self._grouping = (self._grouping + (1 if action == "right" else -1)) % len(_GROUPINGS)
+            self.cursor = 0
         elif action in ("more", "less"):
             self._verbosity = max(0.1, round(self._verbosity + (0.1 if action == "more" else -0.1), 1))
         elif action == "what_if":
@@ -51,7 +52,8 @@ class ReportScreen(TextScreen):
         if key != self._drawn_for:
             imagining = self._swaps or self._verbosity != 1
             what_if = WhatIf(session.runtime.catalogue, self._swaps, self._verbosity) if imagining else None
-            self._lines, self._drawn_for = (report_lines(Report(session.view, by.split(","), what_if), width - 2), key)
+            self._lines = report_lines(Report(session.view, by.split(","), what_if), width - 2)
+            self._drawn_for = key
         names = _GROUPINGS if width >= 80 else (by,)
         tabs = [[(f" {name} ", "ink bold on_accent")] if name == by else [(name, "dim")] for name in names]
         return [[(" by ", "dim"), *joined(tabs, " ")], [], *self.scrolled(self._lines, width, height - 2)]

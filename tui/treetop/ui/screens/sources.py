@@ -36,14 +36,8 @@ def nothing_found(session: Session, width: int, height: int) -> list[Line]:
     advice: list[Line] = [[(f"  {command:<21}", "accent"), (what, "dim")] for command, what in _ADVICE]
     places = place_lines(session.monitor.sources.places)
     room = max(1, height - len(advice) - 7)
-    places = (
-        places
-        if len(places) <= room
-        else [
-            *places[: room - 1],
-            [(f"  and {len(places) - room + 1} more: press {session.keymap.key('problems')}", "dim")],
-        ]
-    )
+    if len(places) > room:
+        places[room - 1 :] = [[(f"  and {len(places) - room + 1} more: press {session.keymap.key('problems')}", "dim")]]
     lines: list[Line] = [[(why, "bold"), (" They appear here as they start.", "dim")], []]
     lines += [[("Looking in", "bold")], *places, []] * bool(places) + [[("Try", "bold")], *advice]
     block = min(width - 2, max(map(width_of, lines)))

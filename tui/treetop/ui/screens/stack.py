@@ -115,9 +115,14 @@ class Stack:
             self.open(AgentScreen(self, agent.id))
         elif action in ("timeline", "compare"):
             screen = TimelineScreen if action == "timeline" else CompareScreen
-            self.close() if isinstance(top, screen) else self.open(screen(self, session.lineage(agent.id)[-1].id))
+            if isinstance(top, screen):
+                self.close()
+            else:
+                self.open(screen(self, session.lineage(agent.id)[-1].id))
         elif action in ("acknowledge", "mute"):
             # The selected agent's alerts, or else the one in the footer.
             alerts = [alert for alert in session.open_alerts if alert.agent == agent.id] or session.open_alerts[:1]
-            if alerts:
-                session.acknowledge(alerts) if action == "acknowledge" else session.toggle_mute(alerts[0].kind)
+            if action == "acknowledge":
+                session.acknowledge(alerts)
+            elif alerts:
+                session.toggle_mute(alerts[0].kind)

@@ -31,7 +31,8 @@ class TimelineScreen(Screen):
         # A busy tree changes all the time, and its whole past is drawn: once a second is enough.
         key = width, height, int(self.session.now) if tree.busy else tree
         if self._timeline is None or key != self._drawn_for:
-            self._timeline, self._drawn_for, self._lanes = (Timeline(tree, self.session.now, width - 2), key, {})
+            self._timeline = Timeline(tree, self.session.now, width - 2)
+            self._drawn_for, self._lanes = key, {}
             spare = height - len(self._timeline.rows) - 7
             self._charts = self._timeline.charts(max(2, min(8, spare // 2))) if height >= 20 else []
         timeline = self._timeline

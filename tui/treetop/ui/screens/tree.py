@@ -186,10 +186,8 @@ class TreeScreen(Screen):
         key = (width, self.sort, len(rows), int(session.now), session.view.loading, session.totals.metered.bit_length())
         if self._layout is None or key != self._layout_for:
             wanted = session.runtime.config.columns
-            self._layout, self._layout_for = (
-                layout.choose(session.columns, rows, session.scene, width - 2, wanted, self.sort),
-                key,
-            )
+            self._layout = layout.choose(session.columns, rows, session.scene, width - 2, wanted, self.sort)
+            self._layout_for = key
         chosen = self._layout
         titles = chosen.titles(self.sort, self._descending)
         if session.scene.own:
