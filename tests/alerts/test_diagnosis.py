@@ -101,3 +101,10 @@ def test_an_alert_stays_listed_after_its_agent_ends():
     model.view(6)
     assert model.add(Agent(id="w", state="done", at=T0 + 7)).alerts(5000) == [("near_cap", "w")]
     assert len(model.fired) == 1
+
+
+def test_a_wide_fan_outs_sibling_rules_wait_a_second_at_most():
+    model = Model(*fan_out(40))
+    model.view(10)
+    model.add(*(call("w1", at=5, took=60) for _ in range(3))).view(10.1)
+    assert model.alerts(11.1) == [("straggler", "w1")]

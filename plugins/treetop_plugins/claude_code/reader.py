@@ -32,7 +32,9 @@ class SessionReader(Reader):
                 raise
             return ()  # a kind of record that we do not know, which uses one of our field names otherwise
         if record.type in _READ:
-            self._transcript_of(record, path).read(record)
+            transcript = self._transcripts.get(record.agent_id or "") or self._transcript_of(record, path)
+            self._touched[transcript] = None
+            transcript.read(record)
         elif record.timestamp and not record.agent_id and record.type == "queue-operation":
             # A fork's own first record: the lines that it copies keep their older times.
             self._transcript_of(record, path).note_start(record.timestamp.timestamp())
@@ -51,9 +53,6 @@ class SessionReader(Reader):
         return transcript
 
     def _transcript_of(self, record: records.Line, path: Path) -> Transcript:
-        if (transcript := self._transcripts.get(record.agent_id or "")) is not None:
-            self._touched[transcript] = None
-            return transcript
         if not path.name.startswith("agent-"):
             session_id = record.session_id or path.stem
             return self._transcript(record.agent_id or session_id, session_id)

@@ -154,8 +154,8 @@ class Transcript:
         session.calls[call.id] = call
         if at is not None and at > (call.ended or 0):
             call.ended = at
-        if (message.usage, message.stop_reason) != self._counted:
-            self._counted = message.usage, message.stop_reason
+        if (counted := (message.usage, message.stop_reason)) != self._counted:
+            self._counted = counted
             self._read_usage(call, message)
         for block in message.content if isinstance(message.content, list) else ():
             if block.type == "tool_use" and block.id:
@@ -259,8 +259,8 @@ class Transcript:
 
 
 def _is_interruption(content: list[Block] | str | None) -> bool:
-    if isinstance(content, list):
-        return any(b"[Request interrupted" in bytes(block.text)[:32] for block in content if block.type == "text")
+    if isinstance(content, list):  # after any results of the tools that it cut short
+        return bool(content and content[-1].text) and b"[Request interrupted" in bytes(content[-1].text)[:32]
     return (content or "").startswith("[Request interrupted")
 
 

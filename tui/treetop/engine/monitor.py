@@ -65,12 +65,13 @@ class Monitor:
                 if isinstance(read, Batch):
                     self._apply(read)
                 elif read.size > _WORTH_SUMMING_BYTES:
-                    self._forest.trees(self.clock())  # while the workers read on
+                    now = self.clock()  # this much is done while the workers read on
+                    self._book.review(self._forest.trees(now), now)
             while True:
                 for batch in self.sources.batches(to_the_end=True):
                     self._apply(batch)
                 if self.sources.loading is None:
-                    return self._publish(self.clock(), None)
+                    return self._publish(self.clock(), None, last=True)
                 time.sleep(0.005)
         finally:
             self.sources.close()
@@ -124,9 +125,9 @@ class Monitor:
             self._forgotten.update(dict.fromkeys(map(hash, agents), still_open))
             self._forgotten = dict(list(self._forgotten.items())[-_MAX_FORGOTTEN:])
 
-    def _publish(self, now: float, loading: float | None) -> View:
+    def _publish(self, now: float, loading: float | None, *, last: bool = False) -> View:
         trees = self._in_window(self._forest.trees(now), now)
-        fired = self._book.review(trees, now)
+        fired = self._book.review(trees, now, last=last)
         problems = self._failure + self._other_problems() + self.sources.problems() + self._forest.problems()
         self.view = View(
             now=now,

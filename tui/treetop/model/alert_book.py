@@ -30,9 +30,12 @@ class AlertBook:
         self.alerts: tuple[Alert, ...] = ()
         self.problems: dict[str, Problem] = {}
 
-    def review(self, trees: tuple[AgentView, ...], now: float) -> list[Alert]:
-        """Bring `alerts` up to date. Returns those that fire: the new, and the ones that got worse."""
-        timed_due = abs(now - self._timed_at) >= _TIMED_EVERY_S
+    def review(self, trees: tuple[AgentView, ...], now: float, *, last: bool = False) -> list[Alert]:
+        """Bring `alerts` up to date. Returns those that fire: the new, and the ones that got worse.
+
+        With `last`, no review follows, so nothing is put off.
+        """
+        timed_due = last or abs(now - self._timed_at) >= _TIMED_EVERY_S
         if trees is self._trees and not timed_due:
             return []
         if timed_due:
