@@ -110,7 +110,7 @@ def crowd(bench):
         peak_mb = memory_mb(terminal.process.pid)
     report("memory with 10,000 agents and 100,000 calls", f"{peak_mb:.0f} MB", "150 MB", peak_mb <= 150)
     with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
-        seconds_until(terminal, b"task")
+        terminal.shows("app0", "app1")
         _report_keys("key to paint, during a backfill of 2 GB", terminal, 60)
         terminal.resize(150, 48)  # so that it draws everything again
         terminal.shows("reading history")
@@ -120,7 +120,7 @@ def _report_keys(measure, terminal, presses):
     delays = []
     for number in range(presses):
         load(terminal, 0.1)
-        terminal.press("jk"[number % 20 // 10])
+        terminal.press("jk"[number % 2])
         delays.append(1000 * seconds_until(terminal, "▌".encode()))
     report(measure, f"median {median(delays):.0f} ms, p95 {at(delays, 95):.0f} ms", "p95 50 ms", at(delays, 95) <= 50)
 
