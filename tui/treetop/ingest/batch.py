@@ -71,6 +71,12 @@ def _name(text: str) -> str:
     return printable(text[:_MAX_TEXT])
 
 
+@lru_cache(maxsize=256)
+def _limit(tokens: int) -> int:
+    """Equal limits as one object, likewise."""
+    return tokens
+
+
 def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.agent = call.agent and intern(scope + call.agent)
     call.model = call.model and _name(call.model)
@@ -79,6 +85,8 @@ def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.service_tier = call.service_tier and _name(call.service_tier)
     call.error = call.error and _name(call.error)
     call.signature_class = call.signature_class and _name(call.signature_class)
+    call.cap = call.cap and _limit(call.cap)
+    call.default_cap = call.default_cap and _limit(call.default_cap)
     if scope and call.aliases:
         call.aliases = tuple(scope + alias for alias in call.aliases)
     if call.ended is None and call.at is None and call.stop is None and call.usage and call.usage.output:
