@@ -15,10 +15,17 @@ def home(tmp_path_factory, monkeypatch):
     """No test sees this machine's logs, settings, keys or proxies."""
     folder = tmp_path_factory.mktemp("home")
     for name in [
-        name for name in os.environ if name != "PATH" and not name.startswith(("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT"))
+        name
+        for name in os.environ
+        if name != "PATH" and not name.startswith(("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT"))
     ]:
         monkeypatch.delenv(name)
-    for name, value in {"HOME": str(folder), "LANG": "C.UTF-8", "TERM": "xterm-256color", "TZ": "UTC"}.items():
+    for name, value in {
+        "HOME": str(folder),
+        "LANG": "C.UTF-8",
+        "TERM": "xterm-256color",
+        "TZ": "UTC",
+    }.items():
         monkeypatch.setenv(name, value)
     time.tzset()
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
@@ -56,4 +63,6 @@ def unprivileged():
     drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
     if drop and (not shutil.which("setpriv") or subprocess.run([*drop, "true"]).returncode):
         pytest.skip("root can read anything, and setpriv cannot take that away here")
-    return lambda path: json.loads(subprocess.check_output([*drop, *TREETOP, "snapshot", "--json", path]))
+    return lambda path: json.loads(
+        subprocess.check_output([*drop, *TREETOP, "snapshot", "--json", path])
+    )

@@ -47,11 +47,16 @@ def test_every_column_key_setting_alert_provider_field_and_metric_is_documented(
     names = {
         "watching.md": [*app_for().session.columns, *ACTIONS],
         "configuration.md": [*Config.__struct_fields__, *ROLES],
-        "alerts.md": [*(rule.kind for rule in runtime.rules), *treetop.api.AlertSettings.__struct_fields__],
+        "alerts.md": [
+            *(rule.kind for rule in runtime.rules),
+            *treetop.api.AlertSettings.__struct_fields__,
+        ],
         "providers.md": [provider.name for provider in runtime.providers],
         "event-log.md": [name for event in EVENTS for name in event.__struct_fields__],
         "reports.md": KEYS,
-        "ssh-and-ci.md": [metric.name + "_total" * (metric.type == "counter") for metric in metrics],
+        "ssh-and-ci.md": [
+            metric.name + "_total" * (metric.type == "counter") for metric in metrics
+        ],
     }
     assert {page: absent for page in names if (absent := missing(page, names[page]))} == {}
 
@@ -67,7 +72,10 @@ def test_every_command_is_documented_and_has_help():
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+        assert (
+            not anchor
+            or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+        )
 
 
 def test_the_example_config_and_theme_are_valid(configure):
@@ -81,14 +89,23 @@ def test_the_event_logs_examples(log):
     exec(code_block(DOCS / "event-log.md", "EventLog("), {})
     assert pick(snapshot()["totals"], "agents", "output") == (2, 40)
     log.write_text(code_block(DOCS / "event-log.md", '"type":"agent"'))
-    assert pick(snapshot(log)["totals"], "calls", "tool_calls", "cost_usd", "latency_p50_s") == (1, 1, 0.01125, 5)
+    assert pick(snapshot(log)["totals"], "calls", "tool_calls", "cost_usd", "latency_p50_s") == (
+        1,
+        1,
+        0.01125,
+        5,
+    )
 
 
 def test_the_tutorial_gets_a_new_format_live_on_the_screen(tmp_path):
     tutorial = DOCS / "writing-a-plugin.md"
     run("plugins", "new", "hive")
     os.chdir("treetop-hive")
-    steps = {"tests/logs/run.hive.jsonl": "buzz", "tests/expected.json": '"agents"', "treetop_hive.py": "HiveReader"}
+    steps = {
+        "tests/logs/run.hive.jsonl": "buzz",
+        "tests/expected.json": '"agents"',
+        "treetop_hive.py": "HiveReader",
+    }
     for name, mark in steps.items():
         assert Path(name).exists()
         Path(name).write_text(code_block(tutorial, mark))

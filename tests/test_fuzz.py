@@ -28,7 +28,10 @@ def damage_files(folder, random):
         if path.suffix in (".jsonl", ".json", ".log"):
             lines = path.read_bytes().splitlines()
             path.write_bytes(
-                b"".join((damaged(line, random) if random.random() < 0.3 else line) + b"\n" for line in lines)
+                b"".join(
+                    (damaged(line, random) if random.random() < 0.3 else line) + b"\n"
+                    for line in lines
+                )
             )
         elif path.suffix == ".db":
             damage_store(path, random)
@@ -40,7 +43,10 @@ def damage_store(path, random):
         for table in ("message", "part", "event"):
             for row, data in store.execute(f"select rowid, data from {table}").fetchall():
                 if random.random() < 0.3:
-                    store.execute(f"update {table} set data = ? where rowid = ?", (damaged(data.encode(), random), row))
+                    store.execute(
+                        f"update {table} set data = ? where rowid = ?",
+                        (damaged(data.encode(), random), row),
+                    )
     store.close()
 
 
@@ -60,7 +66,9 @@ def test_recordings(case, seed, tmp_path):
 
 @seeds
 def test_event_logs(seed, log, tmp_path):
-    write(log, *fan_out(30, calls=5, cache_read=100, reasoning=9, cap=2000, cost_usd=1.0, responses=1))
+    write(
+        log, *fan_out(30, calls=5, cache_read=100, reasoning=9, cap=2000, cost_usd=1.0, responses=1)
+    )
     damage_files(tmp_path, Random(seed))
     assert_no_fault_of_ours(tmp_path)
 
@@ -75,10 +83,14 @@ def test_streams(protocol, seed, capsys):
             made.request = json.loads(damaged(json.dumps(made.request).encode(), random))
         events = [json.dumps(event).encode() for event in made.events]
         chunks = [
-            b"data: %s\n\n" % damaged(event, random) if random.random() < 0.5 else sse(event.decode())
+            b"data: %s\n\n" % damaged(event, random)
+            if random.random() < 0.5
+            else sse(event.decode())
             for event in events
         ]
-        wire.call(made, chunks if number % 4 else [damaged(json.dumps(made.whole).encode(), random)])
+        wire.call(
+            made, chunks if number % 4 else [damaged(json.dumps(made.whole).encode(), random)]
+        )
     assert len(wire.calls()) >= 100
     assert capsys.readouterr().err == ""
 
@@ -86,7 +98,9 @@ def test_streams(protocol, seed, capsys):
 @seeds
 def test_otlp_bodies(seed):
     random, traces, model, taken = Random(seed), Traces(), Model(), 0
-    protobuf = [path.read_bytes() for path in sorted((ROOT / "tests/servers/captures").rglob("*.pb"))]
+    protobuf = [
+        path.read_bytes() for path in sorted((ROOT / "tests/servers/captures").rglob("*.pb"))
+    ]
     as_json = json.dumps(request_of(chat_span("01", "02"), span("02", None))).encode()
     for body in [*protobuf, *[as_json] * 200]:
         try:
@@ -102,7 +116,11 @@ def test_otlp_bodies(seed):
 @pytest.mark.parametrize(
     ("case", "field", "damage"),
     [
-        ("takt/review-sol", b'"providerOptions":{"codex":', b'"providerOptions":{"codex":0.5,"was":'),
+        (
+            "takt/review-sol",
+            b'"providerOptions":{"codex":',
+            b'"providerOptions":{"codex":0.5,"was":',
+        ),
         ("takt/review-sol", b'"phase_name":', b'"timestamp":"","phase_name":'),
         ("codex/legacy", b'"thread_spawn":', b'"thread_spawn":true,"was":'),
     ],

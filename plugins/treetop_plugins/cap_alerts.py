@@ -56,8 +56,14 @@ def nearing_cap(settings: AlertSettings, agent: AgentView, now: float) -> Iterat
         if counted >= settings.near_cap * cap.tokens and progress.basis == "projected":
             progress = flight.progress(flight.call.event.at or now) or progress
         left = cap.tokens - progress.tokens
-        amount = f"{progress.tokens:,.0f}" if progress.basis == "reported" else f"~{format_tokens(progress.tokens)}"
-        verb = ("may be " if progress.basis == "projected" else "is ") + ("near" if left > 0 else "at")
+        amount = (
+            f"{progress.tokens:,.0f}"
+            if progress.basis == "reported"
+            else f"~{format_tokens(progress.tokens)}"
+        )
+        verb = ("may be " if progress.basis == "projected" else "is ") + (
+            "near" if left > 0 else "at"
+        )
         message = f"{agent.label} {verb} its cap: {amount} of {_cap(flight.call)}"
         if left <= 0 and progress.basis == "projected":
             message = f"{agent.label} may be at its cap of {_cap(flight.call)}"
@@ -68,7 +74,9 @@ def nearing_cap(settings: AlertSettings, agent: AgentView, now: float) -> Iterat
             kind="near_cap",
             agent=agent.id,
             cause=flight.call.event.id,
-            severity="critical" if progress.tokens >= settings.near_cap_critical * cap.tokens else "warning",
+            severity="critical"
+            if progress.tokens >= settings.near_cap_critical * cap.tokens
+            else "warning",
             basis=progress.basis,
             message=message,
         )
@@ -81,12 +89,16 @@ def truncated(agent: AgentView, now: float) -> Iterator[Alert]:
         told, usage, cost = call.event.stop == "length", call.event.usage, call.cost
         message = f"{agent.label} {'was' if told else 'looks'} cut off"
         message += (
-            f" at {'~' * (call.event.basis == 'estimated')}{call.output:,} tokens" if call.output else " at its cap"
+            f" at {'~' * (call.event.basis == 'estimated')}{call.output:,} tokens"
+            if call.output
+            else " at its cap"
         )
         if call.output and usage and usage.reasoning:
             message += f", {format_percent(usage.reasoning / call.output)} of them reasoning"
         if call.output and cost is not None:
-            rough = call.event.basis == "estimated" or (call.terms.price and call.terms.price.estimated)
+            rough = call.event.basis == "estimated" or (
+                call.terms.price and call.terms.price.estimated
+            )
             message += f"; that call cost {'~' if rough and not call.terms.logged_cost else ''}{format_usd(cost.total)}"
         yield Alert(
             kind="truncated",
@@ -143,7 +155,9 @@ def answers_to(served: str, asked: str) -> bool:
     got_words = [word for word in got.split("-") if not re.search(r"\d", word)]
     if any(re.search(r"\d", word) for word in wanted_words):
         return False
-    return wanted_words in (got_words, got_words[1:]) or (wanted in _ALIASES and wanted_words == got_words[:1])
+    return wanted_words in (got_words, got_words[1:]) or (
+        wanted in _ALIASES and wanted_words == got_words[:1]
+    )
 
 
 def _cap(call: CallView) -> str:

@@ -31,7 +31,9 @@ class EventLogs(LogProvider):
         return [self._context.state_dir / "events"]
 
     def recognise(self, path: Path) -> bool:
-        return super().recognise(path) or bool(_EVENT_TYPE.search(head(path).lstrip().partition(b"\n")[0]))
+        return super().recognise(path) or bool(
+            _EVENT_TYPE.search(head(path).lstrip().partition(b"\n")[0])
+        )
 
     def reader(self) -> Reader:
         return EventLogReader()

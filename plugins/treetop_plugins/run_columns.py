@@ -26,6 +26,10 @@ def treetop_columns() -> list[Column]:
             value=lambda agent, _: agent.event.iterations,
         ),
         Column(
-            key="effort", title="EFFORT", width=6, description="the reasoning effort of its latest call", value=_effort
+            key="effort",
+            title="EFFORT",
+            width=6,
+            description="the reasoning effort of its latest call",
+            value=_effort,
         ),
     ]

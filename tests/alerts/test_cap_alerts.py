@@ -5,13 +5,22 @@ from treetop.api import AlertSettings, Call, Usage
 from treetop_plugins.cap_alerts import answers_to
 
 
-@pytest.mark.parametrize(("output", "severity"), [(52_428, None), (52_429, "warning"), (62_260, "critical")])
+@pytest.mark.parametrize(
+    ("output", "severity"), [(52_428, None), (52_429, "warning"), (62_260, "critical")]
+)
 def test_near_cap_begins_at_80_percent(output, severity):
-    assert [alert.severity for alert in Model(call(output=output)).view().alerts] == [severity] * bool(severity)
+    assert [alert.severity for alert in Model(call(output=output)).view().alerts] == [
+        severity
+    ] * bool(severity)
 
 
 def test_the_cap_is_for_one_response():
-    assert Model(*(call(output=10_000) for _ in range(7)), call(output=70_000, responses=None)).alerts() == []
+    assert (
+        Model(
+            *(call(output=10_000) for _ in range(7)), call(output=70_000, responses=None)
+        ).alerts()
+        == []
+    )
 
 
 def test_a_response_that_passed_its_requests_limit_whole_was_not_held_to_it():
@@ -29,7 +38,10 @@ def test_a_flash_lite_call_160_seconds_in_flight_may_be_near_its_cap():
 def test_a_projection_is_withdrawn_if_the_call_ends_small():
     model = Model(flying())
     assert model.alerts(160)
-    assert model.add(Call(id="flying", ended=T0 + 161, stop="end", usage=Usage(output=90))).alerts(162) == []
+    assert (
+        model.add(Call(id="flying", ended=T0 + 161, stop="end", usage=Usage(output=90))).alerts(162)
+        == []
+    )
 
 
 def test_a_projection_fires_once_again_when_it_gets_worse_and_ends_as_a_stall():
@@ -44,7 +56,10 @@ def test_a_projection_fires_once_again_when_it_gets_worse_and_ends_as_a_stall():
 def test_speed_is_learned_only_from_long_calls():
     unknown = flying(at=100, requested_model="unheard-of")
     assert Model(call(model="unheard-of", output=3999, took=4), unknown).alerts(160) == []
-    assert Model(call(model="unheard-of", output=4000, took=4), unknown).alert(160).basis == "projected"
+    assert (
+        Model(call(model="unheard-of", output=4000, took=4), unknown).alert(160).basis
+        == "projected"
+    )
 
 
 def test_one_fast_call_does_not_make_a_stall_of_one_at_the_usual_pace():
@@ -53,7 +68,10 @@ def test_one_fast_call_does_not_make_a_stall_of_one_at_the_usual_pace():
 
 @pytest.mark.parametrize(
     ("fields", "basis"),
-    [({"stop": "length", "output": 0}, "reported"), ({"stop": None, "output": 65_500}, "estimated")],
+    [
+        ({"stop": "length", "output": 0}, "reported"),
+        ({"stop": None, "output": 65_500}, "estimated"),
+    ],
 )
 def test_truncated(fields, basis):
     alert = Model(call(**fields)).alert()
@@ -65,7 +83,9 @@ def test_a_stop_reason_outranks_a_size_at_the_cap():
 
 
 def test_thresholds_are_settings():
-    assert Model(call(output=40_000), alerts=AlertSettings(near_cap=0.5)).alerts() == [("near_cap", "w")]
+    assert Model(call(output=40_000), alerts=AlertSettings(near_cap=0.5)).alerts() == [
+        ("near_cap", "w")
+    ]
 
 
 @pytest.mark.parametrize(

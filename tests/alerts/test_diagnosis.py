@@ -6,19 +6,33 @@ from treetop.api import Agent, AlertSettings, Tool
 
 def tools(agent, digests, vendor_id="x"):
     return [
-        Tool(id=f"{agent}{n}::{vendor_id}", agent=agent, name="bash", started=T0 + n, ended=T0 + n + 0.5, digest=digest)
+        Tool(
+            id=f"{agent}{n}::{vendor_id}",
+            agent=agent,
+            name="bash",
+            started=T0 + n,
+            ended=T0 + n + 0.5,
+            digest=digest,
+        )
         for n, digest in enumerate(digests)
     ]
 
 
 def test_a_healthy_fan_out_under_a_dearer_orchestrator_raises_nothing():
-    events = [*fan_out(calls=5, cache_read=20_000), call("root", model=SPARK, took=30), *tools("w1", "abcdefgh")]
+    events = [
+        *fan_out(calls=5, cache_read=20_000),
+        call("root", model=SPARK, took=30),
+        *tools("w1", "abcdefgh"),
+    ]
     assert Model(*events).alerts(10_000) == []
 
 
 def test_straggler():
     alert = Model(*fan_out(4, odd={"took": 6})).alert()
-    assert (alert.kind, alert.message) == ("straggler", "w1 takes 6.0s a call, 3.0× the 2.0s of its 3 siblings")
+    assert (alert.kind, alert.message) == (
+        "straggler",
+        "w1 takes 6.0s a call, 3.0× the 2.0s of its 3 siblings",
+    )
 
 
 @pytest.mark.parametrize(("width", "took"), [(3, 60), (20, 5.9)])
@@ -27,7 +41,10 @@ def test_no_straggler_among_few_or_below_three_times(width, took):
 
 
 def test_only_the_silent_child_is_stalled_and_not_the_parent_that_waits():
-    root = [Agent(id="root", state="running", at=T0), Tool(id="t", agent="root", started=T0, waits=True)]
+    root = [
+        Agent(id="root", state="running", at=T0),
+        Tool(id="t", agent="root", started=T0, waits=True),
+    ]
     model = Model(*root, Agent(id="w", parent="root", state="running", at=T0))
     assert (model.alerts(599), model.alerts(601)) == ([], [("stalled", "w")])
     assert model.add(call(at=700)).alerts(703) == []
@@ -40,7 +57,10 @@ def test_waiting_for_the_user_is_no_stall():
 
 def test_a_worker_that_misses_the_cache_among_siblings_that_hit_it():
     alert = Model(*fan_out(4, calls=5, cache_read=20_000, odd={"cache_read": 0})).alert()
-    assert alert.message == "w1 hits the cache on 0% of its input and its siblings on 80%, about $0.022 extra"
+    assert (
+        alert.message
+        == "w1 hits the cache on 0% of its input and its siblings on 80%, about $0.022 extra"
+    )
 
 
 def test_no_cache_miss_where_nobody_has_a_cache():
@@ -53,7 +73,9 @@ def test_hits_that_collapse(reads, alerts):
     assert Model(*calls).alerts() == [("cache_miss", "w")] * alerts
 
 
-@pytest.mark.parametrize(("digests", "alerts"), [("aaaaa", 1), ("ababababab", 1), ("aaaabaaaa", 0), ([None] * 9, 0)])
+@pytest.mark.parametrize(
+    ("digests", "alerts"), [("aaaaa", 1), ("ababababab", 1), ("aaaabaaaa", 0), ([None] * 9, 0)]
+)
 def test_the_same_tool_call_again_and_again(digests, alerts):
     assert Model(call(), *tools("w", digests)).alerts() == [("loop", "w")] * alerts
 
@@ -67,15 +89,23 @@ def test_truncations_that_repeat():
 
 @pytest.mark.parametrize(("state", "alerts"), [("failed", 1), ("done", 1), ("waiting", 0)])
 def test_orphan(state, alerts):
-    model = Model(Agent(id="root", state=state, at=T0), Agent(id="w", parent="root"), call(at=5), call(at=30))
+    model = Model(
+        Agent(id="root", state=state, at=T0), Agent(id="w", parent="root"), call(at=5), call(at=30)
+    )
     assert model.alerts() == [("orphan", "w")] * alerts
     assert all("2 calls, costing $0.022," in alert.message for alert in model.view().alerts)
 
 
 def test_budget_for_cost_and_for_burn():
     assert Model(*fan_out(), alerts=AlertSettings(budget_usd=0.3)).alerts() == []
-    assert "over its budget of $0.20" in Model(*fan_out(), alerts=AlertSettings(budget_usd=0.2)).alert().message
-    assert "$13.50/h" in Model(*fan_out(), alerts=AlertSettings(budget_usd_per_hour=10)).alert(10).message
+    assert (
+        "over its budget of $0.20"
+        in Model(*fan_out(), alerts=AlertSettings(budget_usd=0.2)).alert().message
+    )
+    assert (
+        "$13.50/h"
+        in Model(*fan_out(), alerts=AlertSettings(budget_usd_per_hour=10)).alert(10).message
+    )
 
 
 @pytest.mark.parametrize(("size", "alerts"), [(179_000, 0), (180_000, 1)])
@@ -84,8 +114,15 @@ def test_context(size, alerts):
 
 
 def test_odd_one_out_keeps_what_is_seen_apart_from_what_is_inferred():
-    assert "it ran on muse-spark-1.2 and its" in Model(*fan_out(4, odd={"model": SPARK})).alert().message
-    meta = [tool for n in (2, 3, 4) for tool in tools(f"w{n}", "a", "call_01a0be42619f74c28401493410f6e90b")]
+    assert (
+        "it ran on muse-spark-1.2 and its"
+        in Model(*fan_out(4, odd={"model": SPARK})).alert().message
+    )
+    meta = [
+        tool
+        for n in (2, 3, 4)
+        for tool in tools(f"w{n}", "a", "call_01a0be42619f74c28401493410f6e90b")
+    ]
     alert = Model(*fan_out(4), *meta, *tools("w1", "a", "call_AbCdEfGhIjKlMnOpQrStUvW1")).alert()
     assert (alert.basis, alert.agent) == ("estimated", "w1")
     assert alert.message.endswith("its ids look like OpenAI's; its siblings' look like Meta's")

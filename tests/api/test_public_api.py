@@ -36,12 +36,18 @@ for n in range(200):
     ("module", "names"), [(treetop.api, API), (treetop.testing, "check_provider make_context read")]
 )
 def test_the_public_names(module, names):
-    assert module.__all__ == names.split() == sorted(name for name in vars(module) if not name.startswith("_"))
+    assert (
+        module.__all__
+        == names.split()
+        == sorted(name for name in vars(module) if not name.startswith("_"))
+    )
 
 
 def test_it_is_typed_and_light():
     assert Path(treetop.__file__).with_name("py.typed").exists()
-    check = "import sys, treetop.api; sys.exit(bool({'textual', 'click', 'httpx'} & set(sys.modules)))"
+    check = (
+        "import sys, treetop.api; sys.exit(bool({'textual', 'click', 'httpx'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
@@ -56,7 +62,11 @@ def test_threads_and_processes_share_one_log(log):
         list(pool.map(lambda n: write(log, call(id=str(n))), range(400)))
     assert [process.wait() for process in processes] == [0] * 3
     seen = snapshot(log)
-    assert (seen["problems"], seen["totals"]["calls"], stat.S_IMODE(log.stat().st_mode)) == ([], 1000, 0o600)
+    assert (seen["problems"], seen["totals"]["calls"], stat.S_IMODE(log.stat().st_mode)) == (
+        [],
+        1000,
+        0o600,
+    )
 
 
 def test_the_published_schema_is_the_generated_one_and_fits_real_logs():
@@ -66,5 +76,7 @@ def test_the_published_schema_is_the_generated_one_and_fits_real_logs():
     validator.check_schema(schema)
     for line in run("events", recording("codex/fanout")).stdout.splitlines():
         validator.validate(json.loads(line))
-    assert validator.is_valid({"type": "call", "id": "c", "started": "2026-12-02T09:00:00Z", "more": 1})
+    assert validator.is_valid(
+        {"type": "call", "id": "c", "started": "2026-12-02T09:00:00Z", "more": 1}
+    )
     assert not validator.is_valid({"type": "call", "id": "c", "usage": {"input": -1}})

@@ -25,7 +25,11 @@ BENCHMARKS = {
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
-@click.option("--keep", type=click.Path(path_type=Path), help="A scratch folder that keeps corpora for the next run.")
+@click.option(
+    "--keep",
+    type=click.Path(path_type=Path),
+    help="A scratch folder that keeps corpora for the next run.",
+)
 def main(names, keep):
     with ExitStack() as stack:
         bench = Bench(keep.absolute() if keep else Path(stack.enter_context(TemporaryDirectory())))

@@ -22,7 +22,9 @@ class Bench:
         self._own_env = dict(os.environ)
         # No process may see this machine's logs or keys. Bytecode is cached, as after an install.
         os.environ.clear()
-        os.environ.update(PATH=self._own_env["PATH"], LANG="C.UTF-8", TERM="xterm-256color", COLORTERM="truecolor")
+        os.environ.update(
+            PATH=self._own_env["PATH"], LANG="C.UTF-8", TERM="xterm-256color", COLORTERM="truecolor"
+        )
         os.environ["HOME"] = str(self.fresh("home"))
         os.chdir(self.fresh("cwd"))
         subprocess.run([*TREETOP, "--help"], capture_output=True, check=True)
@@ -42,15 +44,33 @@ class Bench:
     @cached_property
     def ccusage(self):
         """Its native binary, without the Node.js starter."""
-        self._install("npm", "install", "--prefix", self.folder / "ccusage", "--ignore-scripts", "--silent", CCUSAGE)
+        self._install(
+            "npm",
+            "install",
+            "--prefix",
+            self.folder / "ccusage",
+            "--ignore-scripts",
+            "--silent",
+            CCUSAGE,
+        )
         binary = next((self.folder / "ccusage").glob("node_modules/@ccusage/*/bin/ccusage"))
         binary.chmod(0o755)
         return [binary, "claude", "daily", "--json", "--offline"]
 
     @cached_property
     def agents_tree(self):
-        self._install("uv", "venv", "--quiet", "--clear", "--python", sys.executable, self.folder / "agents-tree")
-        self._install("uv", "pip", "install", "--quiet", "--python", self.folder / "agents-tree", AGENTS_TREE)
+        self._install(
+            "uv",
+            "venv",
+            "--quiet",
+            "--clear",
+            "--python",
+            sys.executable,
+            self.folder / "agents-tree",
+        )
+        self._install(
+            "uv", "pip", "install", "--quiet", "--python", self.folder / "agents-tree", AGENTS_TREE
+        )
         return [self.folder / "agents-tree/bin/agents-tree", "--watch"]
 
     def _install(self, *command):
@@ -59,7 +79,8 @@ class Bench:
 
 def report(measure, figure, target=None, met=None):
     print(
-        f"| {measure} | {figure} | {target or ''} | {'' if met is None else 'met' if met else 'missed'} |", flush=True
+        f"| {measure} | {figure} | {target or ''} | {'' if met is None else 'met' if met else 'missed'} |",
+        flush=True,
     )
 
 

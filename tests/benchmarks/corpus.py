@@ -29,9 +29,17 @@ class Transcript:
     @classmethod
     def session(cls, random, home, cwd):
         name = str(uuid.UUID(int=random.getrandbits(128), version=4))
-        head = {"isSidechain": False, "userType": "external", "entrypoint": "cli", "cwd": cwd, "sessionId": name}
+        head = {
+            "isSidechain": False,
+            "userType": "external",
+            "entrypoint": "cli",
+            "cwd": cwd,
+            "sessionId": name,
+        }
         path = home / ".claude/projects" / cwd.replace("/", "-") / f"{name}.jsonl"
-        root = cls(random, path, head | {"version": "2.1.358", "gitBranch": "main"}, MODELS["opus"], 0.0)
+        root = cls(
+            random, path, head | {"version": "2.1.358", "gitBranch": "main"}, MODELS["opus"], 0.0
+        )
         root._add("user", {"role": "user", "content": "Fix the failing tests, in parallel."})
         return root
 
@@ -41,14 +49,27 @@ class Transcript:
         output = min(30_000, 40 + int(random.lognormvariate(5.6, 1.1)))
         thinking = int(output * random.uniform(0.1, 0.8)) if random.random() < 0.6 else 0
         usage, request = self._usage(output, thinking), self._uuid()
-        blocks = [{"type": "thinking", "thinking": "", "signature": self._hex(600)}] * bool(thinking)
+        blocks = [{"type": "thinking", "thinking": "", "signature": self._hex(600)}] * bool(
+            thinking
+        )
         blocks += [{"type": "text", "text": self._text(150)}, *tools]
-        who = {key: self.head[key] for key in ("sessionId", "agentId", "version") if key in self.head}
+        who = {
+            key: self.head[key] for key in ("sessionId", "agentId", "version") if key in self.head
+        }
         params = {"model": self.model, "max_tokens": 65_536, "thinking": {"type": "adaptive"}}
         self._log({"type": "api-request", **who, "id": request, "params": params})
-        message = {"model": self.model, "id": f"msg_01{self._hex(22)}", "type": "message", "role": "assistant"}
+        message = {
+            "model": self.model,
+            "id": f"msg_01{self._hex(22)}",
+            "type": "message",
+            "role": "assistant",
+        }
         ending = {"stop_reason": "tool_use" if tools else "end_turn", "usage": usage}
-        about = {"requestId": f"req_01{self._hex(22)}", "requestRef": request, "requestedModel": self.model}
+        about = {
+            "requestId": f"req_01{self._hex(22)}",
+            "requestRef": request,
+            "requestedModel": self.model,
+        }
         self.clock += random.uniform(0.6, 2.5)
         for block in blocks:
             self.clock += output / 70 / len(blocks)
@@ -73,7 +94,12 @@ class Transcript:
     def delegate(self, labels):
         """Each spawning tool call, with its subagent's transcript."""
         tools = [
-            self._tool("Agent", description=label, prompt=self._text(600, 0.5), model=self.random.choice(list(MODELS)))
+            self._tool(
+                "Agent",
+                description=label,
+                prompt=self._text(600, 0.5),
+                model=self.random.choice(list(MODELS)),
+            )
             for label in labels
         ]
         self.respond(tools)
@@ -96,31 +122,57 @@ class Transcript:
             self._cached, self._fresh = 0, self.random.randint(20_000, 35_000)
         plain, read, write = self.random.randint(1, 9), self._cached, self._fresh
         self._cached, self._fresh = read + write, output
-        self.totals.update(calls=1, input=plain + read + write, cache_read=read, cache_write=write, output=output)
+        self.totals.update(
+            calls=1, input=plain + read + write, cache_read=read, cache_write=write, output=output
+        )
         short = write * self.head["isSidechain"]
-        counts = {"input_tokens": plain, "cache_creation_input_tokens": write, "cache_read_input_tokens": read}
-        counts["cache_creation"] = {"ephemeral_5m_input_tokens": short, "ephemeral_1h_input_tokens": write - short}
+        counts = {
+            "input_tokens": plain,
+            "cache_creation_input_tokens": write,
+            "cache_read_input_tokens": read,
+        }
+        counts["cache_creation"] = {
+            "ephemeral_5m_input_tokens": short,
+            "ephemeral_1h_input_tokens": write - short,
+        }
         counts["output_tokens"] = output
-        details = {"service_tier": "standard", "output_tokens_details": {"thinking_tokens": thinking}}
+        details = {
+            "service_tier": "standard",
+            "output_tokens_details": {"thinking_tokens": thinking},
+        }
         return counts | details | {"iterations": [{"type": "message", **counts}]}
 
     def _spawn(self, tool):
         name, asked = f"a{self._hex(16)}", tool["input"]
         path = self.path.with_suffix("") / f"subagents/agent-{name}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
-        about = {"agentType": "general-purpose", "description": asked["description"], "toolUseId": tool["id"]}
-        path.with_suffix(".meta.json").write_text(dumps(about | {"spawnDepth": 1, "model": asked["model"]}))
+        about = {
+            "agentType": "general-purpose",
+            "description": asked["description"],
+            "toolUseId": tool["id"],
+        }
+        path.with_suffix(".meta.json").write_text(
+            dumps(about | {"spawnDepth": 1, "model": asked["model"]})
+        )
         head = self.head | {"isSidechain": True, "agentId": name}
         child = Transcript(self.random, path, head, MODELS[asked["model"]], self.clock)
         child._add("user", {"role": "user", "content": asked["prompt"]})
         return child
 
     def _tool(self, name, **arguments):
-        return {"type": "tool_use", "id": f"toolu_01{self._hex(22)}", "name": name, "input": arguments}
+        return {
+            "type": "tool_use",
+            "id": f"toolu_01{self._hex(22)}",
+            "name": name,
+            "input": arguments,
+        }
 
     def _add(self, kind, message, **more):
         name = self._uuid()
-        self._log({"parentUuid": self._last, "message": message, **more, "type": kind, "uuid": name} | self.head)
+        self._log(
+            {"parentUuid": self._last, "message": message, **more, "type": kind, "uuid": name}
+            | self.head
+        )
         self._last = name
 
     def _log(self, row):

@@ -22,13 +22,20 @@ class FanOut:
 
     def __init__(self, home, width):
         self.root = Transcript.session(Random(7), home, str(home))
-        self.workers = [worker for _, worker in self.root.delegate(f"worker {n}" for n in range(width))]
+        self.workers = [
+            worker for _, worker in self.root.delegate(f"worker {n}" for n in range(width))
+        ]
         for each in (self.root, *self.workers):
             each.flush_now()
         self._began, self._steps = time.monotonic(), 0
         # agents-tree shows only the sessions of a living process.
         now_ms = int(time.time() * 1000)
-        session = {"pid": os.getpid(), "sessionId": self.root.head["sessionId"], "cwd": str(home), "status": "busy"}
+        session = {
+            "pid": os.getpid(),
+            "sessionId": self.root.head["sessionId"],
+            "cwd": str(home),
+            "status": "busy",
+        }
         (home / ".claude/sessions").mkdir()
         times = {"startedAt": now_ms, "updatedAt": now_ms, "kind": "interactive"}
         (home / f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session | times))
@@ -67,7 +74,12 @@ def first_frame(bench):
         with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
             seconds_until(terminal, b" treetop ")
             times.append(time.perf_counter() - began)
-    report("first frame, beside 2 GB of history", f"{median(times):.2f} s", "0.5 s", median(times) <= 0.5)
+    report(
+        "first frame, beside 2 GB of history",
+        f"{median(times):.2f} s",
+        "0.5 s",
+        median(times) <= 0.5,
+    )
 
 
 def append_to_screen(bench):
@@ -96,9 +108,18 @@ def _append_delays(bench, program):
 def crowd(bench):
     home, now = bench.fresh("crowd"), time.time()
     for tree in range(100):
-        agents = [Agent(id=f"t{tree}w{n}", parent=f"t{tree}w0" if n else None, state="done") for n in range(100)]
+        agents = [
+            Agent(id=f"t{tree}w{n}", parent=f"t{tree}w0" if n else None, state="done")
+            for n in range(100)
+        ]
         calls = [
-            call(agent.id, started=now - 800 + 9 * n, ended=now - 795 + 9 * n, cache_read=20_000, reasoning=500 + n)
+            call(
+                agent.id,
+                started=now - 800 + 9 * n,
+                ended=now - 795 + 9 * n,
+                cache_read=20_000,
+                reasoning=500 + n,
+            )
             for agent in agents
             for n in range(10)
         ]
@@ -108,7 +129,9 @@ def crowd(bench):
         load(terminal, 2)
         _report_keys("key to paint, with 10,000 agents", terminal, 100)
         peak_mb = memory_mb(terminal.process.pid)
-    report("memory with 10,000 agents and 100,000 calls", f"{peak_mb:.0f} MB", "150 MB", peak_mb <= 150)
+    report(
+        "memory with 10,000 agents and 100,000 calls", f"{peak_mb:.0f} MB", "150 MB", peak_mb <= 150
+    )
     with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
         terminal.shows("app0", "app1")
         _report_keys("key to paint, during a backfill of 2 GB", terminal, 60)
@@ -122,7 +145,12 @@ def _report_keys(measure, terminal, presses):
         load(terminal, 0.1)
         terminal.press("jk"[number % 2])
         delays.append(1000 * seconds_until(terminal, "▌".encode()))
-    report(measure, f"median {median(delays):.0f} ms, p95 {at(delays, 95):.0f} ms", "p95 50 ms", at(delays, 95) <= 50)
+    report(
+        measure,
+        f"median {median(delays):.0f} ms, p95 {at(delays, 95):.0f} ms",
+        "p95 50 ms",
+        at(delays, 95) <= 50,
+    )
 
 
 def idle(bench):
@@ -162,7 +190,9 @@ def over_ssh(bench):
 
 
 def hang_up(bench):
-    with opened(bench.fresh("live"), "demo", program=["sh", "-c", 'trap "" HUP; "$@"', "sh", *TREETOP]) as terminal:
+    with opened(
+        bench.fresh("live"), "demo", program=["sh", "-c", 'trap "" HUP; "$@"', "sh", *TREETOP]
+    ) as terminal:
         terminal.shows("write schema")
         began = time.perf_counter()
         terminal.hang_up()

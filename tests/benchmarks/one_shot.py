@@ -42,11 +42,19 @@ def _timed(command, home):
 def _peak_mb(home):
     """Proportional set sizes, so that the pages that workers share count once."""
     peak_kb = 0
-    with subprocess.Popen(SNAPSHOT, env=os.environ | {"HOME": str(home)}, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        SNAPSHOT, env=os.environ | {"HOME": str(home)}, stdout=subprocess.DEVNULL
+    ) as process:
         while process.poll() is None:
             with suppress(OSError, IndexError):
-                pids = [process.pid, *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
-                sizes = (Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0] for pid in pids)
+                pids = [
+                    process.pid,
+                    *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split(),
+                ]
+                sizes = (
+                    Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
+                    for pid in pids
+                )
                 peak_kb = max(peak_kb, sum(map(int, sizes)))
             time.sleep(0.02)
     return peak_kb * 1024 / 1e6

@@ -25,21 +25,37 @@ async def _measure(bench):
         port = upstream.sockets[0].getsockname()[1]
         direct = await _delays_ms(port)
         log = bench.fresh("tap") / "tap.treetop.jsonl"
-        with server("tap", "--upstream", f"http://127.0.0.1:{port}", "--log", log) as (process, url):
+        with server("tap", "--upstream", f"http://127.0.0.1:{port}", "--log", log) as (
+            process,
+            url,
+        ):
             tap_port, spent = int(url.rpartition(":")[2]), cpu_s(process.pid)
             tapped = await _delays_ms(tap_port)
-            percent, peak_mb = 100 * (cpu_s(process.pid) - spent) / (SECONDS + 1), memory_mb(process.pid)
+            percent, peak_mb = (
+                100 * (cpu_s(process.pid) - spent) / (SECONDS + 1),
+                memory_mb(process.pid),
+            )
             with opened(log.parent, log) as monitor:
                 asyncio.get_running_loop().call_later(SECONDS / 2, monitor.process.kill)
                 survived = await _delays_ms(tap_port)
             await asyncio.sleep(0.5)
     added, added_p99 = median(tapped) - median(direct), at(tapped, 99) - at(direct, 99)
-    figure = f"median {added:.1f} ms, p99 {added_p99:.0f} ms; {peak_mb:.0f} MB, {percent:.0f}% of a core"
+    figure = (
+        f"median {added:.1f} ms, p99 {added_p99:.0f} ms; {peak_mb:.0f} MB, {percent:.0f}% of a core"
+    )
     report(
-        "the tap's delay to a chunk", figure, "5 ms, 50 ms, 150 MB", added <= 5 and added_p99 <= 50 and peak_mb < 150
+        "the tap's delay to a chunk",
+        figure,
+        "5 ms, 50 ms, 150 MB",
+        added <= 5 and added_p99 <= 50 and peak_mb < 150,
     )
     whole = len(survived) == len(direct) and snapshot(log)["totals"]["calls"] == 2 * STREAMS
-    report("chunks that arrive while the monitor is killed", f"{len(survived):,} of {len(direct):,}", "all", whole)
+    report(
+        "chunks that arrive while the monitor is killed",
+        f"{len(survived):,} of {len(direct):,}",
+        "all",
+        whole,
+    )
 
 
 async def _upstream(reader, writer):

@@ -21,9 +21,19 @@ _TREES_A_DAY, _WORKERS, _STEPS = 96, 20, 10
 def run(bench):
     for logs in ("deleted after a day", "kept"):
         env = os.environ | {"HOME": str(bench.fresh("week")), "PYTHONPATH": str(ROOT)}
-        days = list(map(float, subprocess.check_output([sys.executable, "-m", __name__, logs], env=env).split()))
+        days = list(
+            map(
+                float,
+                subprocess.check_output([sys.executable, "-m", __name__, logs], env=env).split(),
+            )
+        )
         figure = f"{days[1]:.0f} MB on day 2, {days[-1]:.0f} MB on day 7"
-        report(f"memory over a week of 14,000 agents, logs {logs}", figure, "flat", days[-1] <= 1.05 * days[1])
+        report(
+            f"memory over a week of 14,000 agents, logs {logs}",
+            figure,
+            "flat",
+            days[-1] <= 1.05 * days[1],
+        )
 
 
 def _simulate(keeps_logs):

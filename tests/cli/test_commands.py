@@ -42,10 +42,16 @@ def test_with_no_terminal_the_monitor_prints_a_snapshot(log):
 
 
 def test_since_is_six_hours_unless_a_path_is_named():
-    old, new = (call(name, started=None, ended=time.time() - hours * 3600) for name, hours in (("old", 7), ("new", 5)))
+    old, new = (
+        call(name, started=None, ended=time.time() - hours * 3600)
+        for name, hours in (("old", 7), ("new", 5))
+    )
 
     log = write(Path("a/b/run.treetop.jsonl"), old, new)
-    assert [len(snapshot(*flags)["agents"]) for flags in ([], [log], ["--since", "8h"], [log, "--since", "1h"])] == [
+    assert [
+        len(snapshot(*flags)["agents"])
+        for flags in ([], [log], ["--since", "8h"], [log, "--since", "1h"])
+    ] == [
         1,
         2,
         2,
@@ -95,7 +101,10 @@ def test_doctor_says_where_it_looked_and_what_it_found(log):
 def test_the_demo_is_seeded_and_a_worker_nears_the_cap_within_twenty_seconds():
     assert list(simulate(T0, 1)) == list(simulate(T0, 1)) != list(simulate(T0, 2))
     elapsed = [0]
-    replay, model = Replay(lambda: simulate(T0, 1), start=T0, wall_clock=lambda: elapsed[0]), Model()
+    replay, model = (
+        Replay(lambda: simulate(T0, 1), start=T0, wall_clock=lambda: elapsed[0]),
+        Model(),
+    )
     assert ("near_cap", "w02") not in model.add(*replay.poll()).alerts(0)
     elapsed[0] = 15
     assert ("near_cap", "w02") in model.add(*replay.poll()).alerts(15)
@@ -123,7 +132,9 @@ def test_a_replay_with_no_terminal_prints_alerts_and_ends_at_the_snapshot(log):
 
 def test_following_events_gives_what_is_appended(log):
     with spawned("events", "--follow", write(log, call(id="first"))) as process:
-        calls = (event["id"] for event in map(json.loads, process.stdout) if event["type"] == "call")
+        calls = (
+            event["id"] for event in map(json.loads, process.stdout) if event["type"] == "call"
+        )
         assert next(calls).endswith("first")
         write(log, call(id="second"))
         assert next(calls).endswith("second")
@@ -136,16 +147,28 @@ def test_a_reader_that_goes_away_causes_no_traceback(log):
 
 
 def test_a_snapshot_imports_nothing_heavy(log):
-    command = [sys.executable, "-X", "importtime", *TREETOP[1:], "snapshot", "--json", write(log, call())]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *TREETOP[1:],
+        "snapshot",
+        "--json",
+        write(log, call()),
+    ]
     imported = {
-        line.split()[-1] for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
     assert "msgspec" in imported
-    assert imported.isdisjoint({"textual", "httpx", "genai_prices", "uvicorn", "prometheus_client", "google.protobuf"})
+    assert imported.isdisjoint(
+        {"textual", "httpx", "genai_prices", "uvicorn", "prometheus_client", "google.protobuf"}
+    )
 
 
 @pytest.mark.parametrize(
-    ("words", "offer"), [("sna", "snapshot"), ("ta", "tap"), ("--si", "--since"), ("report --rep", "--reprice")]
+    ("words", "offer"),
+    [("sna", "snapshot"), ("ta", "tap"), ("--si", "--since"), ("report --rep", "--reprice")],
 )
 def test_shell_completion(words, offer, monkeypatch):
     assert "_TREETOP_COMPLETE" in run("completion", "fish").stdout

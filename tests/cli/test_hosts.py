@@ -75,7 +75,9 @@ def sshd(folder, home):
     }
     config = folder / f"sshd_config_{port}"
     config.write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-    with subprocess.Popen([SSHD, "-D", "-e", "-f", config], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [SSHD, "-D", "-e", "-f", config], stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             assert any("listening" in line for line in process.stderr)
             threading.Thread(target=process.stderr.readlines, daemon=True).start()
@@ -92,14 +94,27 @@ def hosts(tmp_path):
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
     for name in ("host_key", "key", "other_key"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    one, two = copy_of("codex/fanout", tmp_path / "one"), copy_of("claude-code/fanout", tmp_path / "two")
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True
+        )
+    one, two = (
+        copy_of("codex/fanout", tmp_path / "one"),
+        copy_of("claude-code/fanout", tmp_path / "two"),
+    )
     with sshd(tmp_path, one) as first, sshd(tmp_path, two) as second:
         link = Link(second)
-        entries = ("one", first, "key"), ("two", link.port, "key"), ("locked", first, "other_key"), ("down", 1, "key")
+        entries = (
+            ("one", first, "key"),
+            ("two", link.port, "key"),
+            ("locked", first, "other_key"),
+            ("down", 1, "key"),
+        )
         common = "HostName 127.0.0.1\nIdentitiesOnly yes\nIdentityAgent none\nStrictHostKeyChecking accept-new\n"
         (tmp_path / "ssh_config").write_text(
-            "".join(f"Host {name}\nPort {port}\nIdentityFile {tmp_path / key}\n" for name, port, key in entries)
+            "".join(
+                f"Host {name}\nPort {port}\nIdentityFile {tmp_path / key}\n"
+                for name, port, key in entries
+            )
             + f"Host *\n{common}UserKnownHostsFile {tmp_path}/known_hosts\n"
         )
         yield link
@@ -107,23 +122,46 @@ def hosts(tmp_path):
 
 def flags(tmp_path, *names, remote=TREETOP):
     named = [word for name in names for word in ("--host", name)]
-    return *named, "--since", "all", "--ssh-config", tmp_path / "ssh_config", "--remote-command", shlex.join(remote)
+    return (
+        *named,
+        "--since",
+        "all",
+        "--ssh-config",
+        tmp_path / "ssh_config",
+        "--remote-command",
+        shlex.join(remote),
+    )
 
 
 def test_two_hosts_give_the_totals_of_the_two_local_snapshots(hosts, tmp_path):
     remote = snapshot(*flags(tmp_path, "one", "two"))
-    assert (remote["problems"], {agent["host"] for agent in remote["agents"]}) == ([], {"one", "two"})
+    assert (remote["problems"], {agent["host"] for agent in remote["agents"]}) == (
+        [],
+        {"one", "two"},
+    )
     assert remote["totals"] == snapshot(tmp_path / "one", tmp_path / "two")["totals"]
 
 
 def test_a_link_that_is_cut_comes_back_and_counts_nothing_twice(hosts, tmp_path):
     log = write(tmp_path / "two/run.treetop.jsonl", call(), call(id="stand-in"), flying(id="later"))
-    reading = Reading(Runtime(Config()), "all", ["one", "two"], False, tmp_path / "ssh_config", shlex.join(TREETOP))
+    reading = Reading(
+        Runtime(Config()),
+        "all",
+        ["one", "two"],
+        False,
+        tmp_path / "ssh_config",
+        shlex.join(TREETOP),
+    )
     monitor = reading.monitor([])
 
     def agrees():
-        totals, local = settle(monitor).totals(), snapshot(tmp_path / "one", tmp_path / "two")["totals"]
-        return tuple(getattr(totals, name) for name in FIGURES) == pytest.approx(pick(local, *FIGURES))
+        totals, local = (
+            settle(monitor).totals(),
+            snapshot(tmp_path / "one", tmp_path / "two")["totals"],
+        )
+        return tuple(getattr(totals, name) for name in FIGURES) == pytest.approx(
+            pick(local, *FIGURES)
+        )
 
     try:
         eventually(agrees)
@@ -133,7 +171,9 @@ def test_a_link_that_is_cut_comes_back_and_counts_nothing_twice(hosts, tmp_path)
         write(log, call(id="later", output=777), Call(id="stand-in", withdrawn=True))
         hosts.up = True
         eventually(agrees)
-        eventually(lambda: not settle(monitor).problems and dict(monitor.view.links)["two"] == "connected")
+        eventually(
+            lambda: not settle(monitor).problems and dict(monitor.view.links)["two"] == "connected"
+        )
     finally:
         monitor.stop()
 
@@ -159,7 +199,9 @@ def test_a_missing_or_different_remote_treetop(remote, advice, hosts, tmp_path):
 
 def test_a_path_is_left_to_the_host_whatever_its_name(hosts, tmp_path):
     append(tmp_path / "one/a b;$(x)/r.treetop.jsonl", {"type": "agent", "id": "far"})
-    assert [agent["id"] for agent in snapshot("~/a b;$(x)", *flags(tmp_path, "one"))["agents"]] == ["far"]
+    assert [agent["id"] for agent in snapshot("~/a b;$(x)", *flags(tmp_path, "one"))["agents"]] == [
+        "far"
+    ]
 
 
 @pytest.mark.parametrize("host", ["-oProxyCommand=true", "me@-oX", "a b", "a;b", ""])

@@ -21,7 +21,9 @@ from treetop_plugins.notifiers import command, terminal, webhook
 
 ALERT = Alert(kind="truncated", agent="w", message="<!channel> was cut off; really")
 RULES = ROOT / "docs/prometheus-rules.yml"
-needs_prometheus = pytest.mark.skipif(not shutil.which("prometheus"), reason="Prometheus is not installed")
+needs_prometheus = pytest.mark.skipif(
+    not shutil.which("prometheus"), reason="Prometheus is not installed"
+)
 
 
 def notifier(plugin, home, env=None, **settings):
@@ -37,9 +39,15 @@ def test_watch_prints_each_alert_as_it_fires_and_tells_the_notifiers(log, upstre
     ) as process:
         assert pick(json.loads(process.stdout.readline()), "kind", "history") == ("near_cap", True)
         write(log, call("new", stop="length"))
-        assert pick(json.loads(process.stdout.readline()), "kind", "agent", "history") == ("truncated", "new", False)
+        assert pick(json.loads(process.stdout.readline()), "kind", "agent", "history") == (
+            "truncated",
+            "new",
+            False,
+        )
         assert process.wait() == 3
-    assert [alert["agent"] for request in upstream.requests for alert in request.json()["alerts"]] == ["new"]
+    assert [
+        alert["agent"] for request in upstream.requests for alert in request.json()["alerts"]
+    ] == ["new"]
     assert json.loads((tmp_path / "heard").read_text())["agent"] == "new"
 
 
@@ -54,7 +62,11 @@ def test_a_burst_is_batched_and_a_slow_or_failing_notifier_delays_no_other():
     release, batches, problems = threading.Event(), [], []
 
     def behaving(action):
-        return type("Scripted", (Notifier,), {"name": "scripted", "notify": lambda self, alerts: action(alerts)})()
+        return type(
+            "Scripted",
+            (Notifier,),
+            {"name": "scripted", "notify": lambda self, alerts: action(alerts)},
+        )()
 
     actions = lambda _: release.wait(), lambda _: 1 / 0, batches.append
     notifying = Notifying(map(behaving, actions), problems.append)
@@ -104,7 +116,9 @@ def test_the_terminal_notification_is_wrapped_for_tmux(home):
 
 
 def samples(metrics, name):
-    return [sample for family in metrics.collect() for sample in family.samples if sample.name == name]
+    return [
+        sample for family in metrics.collect() for sample in family.samples if sample.name == name
+    ]
 
 
 def test_counters_never_fall_and_count_a_tree_that_comes_back_once():
@@ -139,7 +153,9 @@ def test_prometheus_scrapes_the_metrics_and_the_example_rule_fires(log, tmp_path
     config = {
         "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
         "rule_files": [str(RULES)],
-        "scrape_configs": [{"job_name": "treetop", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}],
+        "scrape_configs": [
+            {"job_name": "treetop", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}
+        ],
     }
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
     start = [
@@ -151,7 +167,9 @@ def test_prometheus_scrapes_the_metrics_and_the_example_rule_fires(log, tmp_path
 
     def query(expression):
         answer = get(f"http://127.0.0.1:{theirs}/api/v1/query", query=expression)
-        return [float(each["value"][1]) for each in answer.json()["data"]["result"]] if answer else []
+        return (
+            [float(each["value"][1]) for each in answer.json()["data"]["result"]] if answer else []
+        )
 
     with spawned("watch", write(log, *fan_out()), "--metrics-port", ours):
         text = eventually(lambda: get(f"http://127.0.0.1:{ours}/metrics")).text
@@ -159,8 +177,12 @@ def test_prometheus_scrapes_the_metrics_and_the_example_rule_fires(log, tmp_path
         subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
         with subprocess.Popen(start, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
             try:
-                eventually(lambda: query("sum(treetop_cost_usd_total)") == [pytest.approx(0.225)], 60)
+                eventually(
+                    lambda: query("sum(treetop_cost_usd_total)") == [pytest.approx(0.225)], 60
+                )
                 write(log, call(stop="length"))
-                assert eventually(lambda: query('ALERTS{alertname="ResponseCutOff",alertstate="firing"}')) == [1]
+                assert eventually(
+                    lambda: query('ALERTS{alertname="ResponseCutOff",alertstate="firing"}')
+                ) == [1]
             finally:
                 prometheus.kill()

@@ -24,7 +24,10 @@ def bad_call(**fields):
         (b'{"id":"x"}\n', "no `type`"),
         (b'{"type":"call","id":"x"}\n', "must name its `agent`"),
         (b'{"type":"agent","id":"caf\xe9"}\n', "not UTF-8"),
-        (b'{"type":"agent","id":"x","more":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n", "nested too deeply"),
+        (
+            b'{"type":"agent","id":"x","more":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n",
+            "nested too deeply",
+        ),
         (bad_call(usage={"input": -1}), ">= 0"),
         (bad_call(usage={"output": 10**400}), "output"),
         (bad_call(usage={"output": 1.5}), "output"),
@@ -51,10 +54,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(log):
     }
     ending = {"type": "call", "id": "good", "ended": "2026-12-02t09:00:03z", "model": None}
     append(
-        log, b"\xef\xbb\xbf" + json.dumps(floats).encode() + b"\r\n \r\n", {"type": "note"}, json.dumps(ending).encode()
+        log,
+        b"\xef\xbb\xbf" + json.dumps(floats).encode() + b"\r\n \r\n",
+        {"type": "note"},
+        json.dumps(ending).encode(),
     )
     seen = snapshot(log)
-    assert (seen["problems"], *pick(seen["totals"], "input", "output", "latency_p50_s")) == ([], 10, 5, 3)
+    assert (seen["problems"], *pick(seen["totals"], "input", "output", "latency_p50_s")) == (
+        [],
+        10,
+        5,
+        3,
+    )
 
 
 def test_many_broken_lines_are_counted_and_not_all_listed(log):
@@ -63,12 +74,15 @@ def test_many_broken_lines_are_counted_and_not_all_listed(log):
 
 
 @pytest.mark.parametrize(
-    "command", [["snapshot"], ["timeline"], ["doctor"], ["report", "--by", "label,tag,model"], ["events"]]
+    "command",
+    [["snapshot"], ["timeline"], ["doctor"], ["report", "--by", "label,tag,model"], ["events"]],
 )
 def test_text_from_logs_stays_text(command, log):
     nasty = "[/bold]\x1b]0;owned\x07\x9b\u202e\ud800\nend"
     agent = {"type": "agent", "id": nasty, "label": nasty, "tags": [nasty], "provider": nasty}
-    text = run(*command, append(log, agent, GOOD | {"agent": nasty, "model": nasty, "stop": "length"})).output
+    text = run(
+        *command, append(log, agent, GOOD | {"agent": nasty, "model": nasty, "stop": "length"})
+    ).output
     assert "[/bold]" in text
     assert not set(text) & set("\x1b\x07" if command == ["events"] else "\x1b\x07\x9b\u202e")
 
@@ -82,7 +96,8 @@ def test_a_gigabyte_with_no_newline_is_refused_by_name_under_a_memory_cap(log):
     os.truncate(log, 2**30)
     append(log, b"\n", GOOD | {"id": "after"})
     printed = subprocess.check_output(
-        [*TREETOP, "snapshot", "--json", log], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
+        [*TREETOP, "snapshot", "--json", log],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29)),
     )
     seen = json.loads(printed)
     assert [problem["message"] for problem in seen["problems"]] == [
@@ -107,7 +122,10 @@ def test_unreadable_files_and_folders_are_named(log, tmp_path, unprivileged):
     seen = unprivileged(tmp_path)
     (tmp_path / "closed").chmod(0o700)
     assert seen["totals"]["calls"] == 1
-    assert sorted(os.path.basename(each["where"]) for each in seen["problems"]) == ["closed", "secret.treetop.jsonl"]
+    assert sorted(os.path.basename(each["where"]) for each in seen["problems"]) == [
+        "closed",
+        "secret.treetop.jsonl",
+    ]
 
 
 def test_a_missing_path_gets_one_sentence():
@@ -115,8 +133,14 @@ def test_a_missing_path_gets_one_sentence():
 
 
 def test_a_file_that_no_provider_knows_is_named(tmp_path):
-    assert "no log that a provider knows" in run("snapshot", append(tmp_path / "notes.txt", b"hello\n")).stderr
+    assert (
+        "no log that a provider knows"
+        in run("snapshot", append(tmp_path / "notes.txt", b"hello\n")).stderr
+    )
 
 
 def test_a_log_of_a_later_schema_says_to_upgrade(log):
-    assert "upgrade treetop" in snapshot(append(log, {"type": "header", "schema": 2}, GOOD))["problems"][0]["message"]
+    assert (
+        "upgrade treetop"
+        in snapshot(append(log, {"type": "header", "schema": 2}, GOOD))["problems"][0]["message"]
+    )

@@ -72,7 +72,9 @@ def test_two_logs_with_the_same_ids_stay_apart(tmp_path):
 def test_recent_trees_load_first_behind_a_progress_figure(tmp_path, monkeypatch):
     monkeypatch.setattr("treetop.engine.monitor._SLICE_S", 0)
     for age, name in enumerate(("b-new", "c-older", "a-oldest")):
-        os.utime(write(tmp_path / f"{name}.treetop.jsonl", call(name)), (0, time.time() - 100 * age))
+        os.utime(
+            write(tmp_path / f"{name}.treetop.jsonl", call(name)), (0, time.time() - 100 * age)
+        )
     monitor = monitor_of(tmp_path)
     monitor.step()
     assert [tree.id for tree in monitor.view.trees] == ["b-new"]
@@ -86,7 +88,9 @@ def test_a_tree_leaves_the_window_whole_and_comes_back_whole(log):
     def at(offset_s, agent):
         return call(agent, started=now + offset_s - 1, ended=now + offset_s, output=5)
 
-    monitor = monitor_of(write(log, Agent(id="kid", parent="root"), at(-9000, "kid"), at(0, "root")), since_s=3600)
+    monitor = monitor_of(
+        write(log, Agent(id="kid", parent="root"), at(-9000, "kid"), at(0, "root")), since_s=3600
+    )
     assert output(monitor) == 10
     monitor.clock = lambda: now + 4000
     assert settle(monitor).trees == ()
@@ -98,7 +102,9 @@ def test_a_tree_leaves_the_window_whole_and_comes_back_whole(log):
 
 def test_history_rings_no_bell(log):
     monitor, heard = monitor_of(write(log, call("old", stop="length"))), []
-    monitor.listeners.append(lambda alerts, history: heard.extend((alert.agent, history) for alert in alerts))
+    monitor.listeners.append(
+        lambda alerts, history: heard.extend((alert.agent, history) for alert in alerts)
+    )
     settle(monitor)
     append(log, {"type": "call", "id": "c", "agent": "new", "stop": "length"})
     settle(monitor)

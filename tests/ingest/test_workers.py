@@ -9,7 +9,9 @@ from tests.support.cli import snapshot
 from tests.support.events import append
 from tests.support.plugins import install, printed_json
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two cores"
+)
 FAULTY = """
 import os
 MAIN = os.getpid()
@@ -43,7 +45,9 @@ def test_workers_give_what_one_process_gives_problems_included(truth, home, monk
 
 
 @pytest.mark.parametrize("fault", ["os._exit(1)", "yield Call(id='')", "yield object()"])
-def test_what_a_worker_does_not_finish_is_read_without_it(fault, truth, home, tmp_path, monkeypatch):
+def test_what_a_worker_does_not_finish_is_read_without_it(
+    fault, truth, home, tmp_path, monkeypatch
+):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     install(tmp_path, "faulty", FAULTY.format(fault))
     append(home / "x.faulty", b"line\n")

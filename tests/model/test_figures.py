@@ -15,7 +15,10 @@ def test_the_cost_of_their_reasoning():
 
 
 def test_latency_is_nearest_rank_and_without_tool_time():
-    calls = [call(at=n * 100, took=n, first_token=T0 + n * 100 + 0.5, output=100 * n) for n in range(1, 21)]
+    calls = [
+        call(at=n * 100, took=n, first_token=T0 + n * 100 + 0.5, output=100 * n)
+        for n in range(1, 21)
+    ]
     tools = [Tool(id=name, agent="w", started=T0 + 1, ended=T0 + 31) for name in "ab"]
     totals = Model(*calls, *tools).totals()
     assert (totals.latency_p50_s, totals.latency_p95_s, totals.first_token_p50_s) == (10, 19, 0.5)
@@ -30,7 +33,12 @@ def test_burn_spreads_a_call_over_its_duration():
 
 def test_a_sum_that_lacks_some_counts_is_a_lower_bound():
     totals = Model(call("a", reasoning=500, cache_read=20_000), call("b")).totals()
-    assert (totals.reasoning, totals.mark("reasoning"), totals.cache_hit, totals.exact) == (500, "≥", 0.8, False)
+    assert (totals.reasoning, totals.mark("reasoning"), totals.cache_hit, totals.exact) == (
+        500,
+        "≥",
+        0.8,
+        False,
+    )
 
 
 def test_an_agent_that_spends_out_of_sight_is_unknown():
@@ -49,12 +57,17 @@ def test_the_users_price_outranks_the_logs_which_outranks_the_catalogue():
     logged = call(cost_usd=1.0, reasoning=1500)
     assert Model(logged).totals().cost_usd == pytest.approx(1)
     assert Model(logged).totals().reasoning_cost_usd == pytest.approx(1 / 3)
-    assert Model(logged, prices={"gemini-*": Rates(input=2, output=0)}).totals().cost_usd == pytest.approx(0.05)
+    assert Model(
+        logged, prices={"gemini-*": Rates(input=2, output=0)}
+    ).totals().cost_usd == pytest.approx(0.05)
 
 
 def test_the_nearest_earlier_version_stands_in_and_is_marked():
     model = Model(call(model="muse-spark-1.9"))
-    assert (model.agent("w").calls[0].terms.price.model, model.totals().mark("cost_usd")) == ("muse-spark-1.3", "~")
+    assert (model.agent("w").calls[0].terms.price.model, model.totals().mark("cost_usd")) == (
+        "muse-spark-1.3",
+        "~",
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +92,13 @@ def test_which_cap_holds(calls, settings, cap):
 
 
 def test_a_cap_is_learned_for_its_own_tree_only():
-    assert Model(call(), call("stranger", output=8000, stop="length")).agent("w").calls[0].terms.cap.tokens == 65_536
+    assert (
+        Model(call(), call("stranger", output=8000, stop="length"))
+        .agent("w")
+        .calls[0]
+        .terms.cap.tokens
+        == 65_536
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,7 +115,10 @@ def test_a_cap_is_learned_for_its_own_tree_only():
     ],
 )
 def test_what_an_agent_is_doing(events, after_s, doing):
-    assert Model(Agent(id="w", state="running", at=T0), *events).agent("w", after_s).activity.doing == doing
+    assert (
+        Model(Agent(id="w", state="running", at=T0), *events).agent("w", after_s).activity.doing
+        == doing
+    )
 
 
 def test_counts_that_break_the_rules_are_refused_or_fitted():

@@ -22,11 +22,17 @@ BROKEN = {
     "exit": ("raise SystemExit(1)", "could not be loaded"),
     "newer": ("requires_api = 99", "needs plugin API 99"),
     "misspelt hook": ("@hookimpl\ndef treetop_provider(): pass", "unknown hook 'treetop_provider'"),
-    "hook": ("@hookimpl\ndef treetop_providers(): 1 / 0", "treetop_providers failed: ZeroDivisionError"),
+    "hook": (
+        "@hookimpl\ndef treetop_providers(): 1 / 0",
+        "treetop_providers failed: ZeroDivisionError",
+    ),
     "wrong thing": ("@hookimpl\ndef treetop_providers(): return [7]", "not what this hook takes"),
     "poll": (POLLER.format("1 / 0"), "provider source: failed: ZeroDivisionError"),
     "hang": (POLLER.format("__import__('time').sleep(600)"), "has not answered"),
-    "event": (POLLER.format("yield Call(id='c', agent='a', usage=Usage(output=-1))"), "invalid event"),
+    "event": (
+        POLLER.format("yield Call(id='c', agent='a', usage=Usage(output=-1))"),
+        "invalid event",
+    ),
     "no event": (POLLER.format("yield 'text'"), "invalid event"),
     "rule": (RULE.format("1 / 0"), "alert rule x"),
     "alert": (RULE.format("[Alert(kind='x', agent=a.id, message='m', at='noon')]"), "alert rule x"),
@@ -86,11 +92,17 @@ def test_the_list_has_version_hooks_and_state_and_a_flag_or_a_setting_disables(s
     configure('disable = ["codex"]')
     plugins = {plugin["name"]: plugin for plugin in printed_json("plugins")["plugins"]}
     assert pick(plugins["broken"], "version", "hooks") == ("1.2", ["providers"])
-    assert [plugins[name]["state"][:6] for name in ("broken", "codex", "takt")] == ["failed", "disabl", "ok"]
+    assert [plugins[name]["state"][:6] for name in ("broken", "codex", "takt")] == [
+        "failed",
+        "disabl",
+        "ok",
+    ]
     assert printed_json("snapshot", "--disable", "broken")["problems"] == []
 
 
-def test_a_third_party_adds_prices_columns_rules_and_commands_with_its_own_settings(site, configure):
+def test_a_third_party_adds_prices_columns_rules_and_commands_with_its_own_settings(
+    site, configure
+):
     install(site, "acme", EVERY_HOOK)
     configure('columns = ["shout", "cost"]\n[plugins.acme]\ngreeting = "hi"')
     table = printed("snapshot")

@@ -24,7 +24,11 @@ def event(line, **fields):
 
 def provider(read, flush=lambda reader: ()):
     reader = type("Lines", (Reader,), {"read": lambda self, path, line: read(line), "flush": flush})
-    return type("Logs", (LogProvider,), {"name": "logs", "patterns": ("*.jsonl",), "reader": lambda self: reader()})()
+    return type(
+        "Logs",
+        (LogProvider,),
+        {"name": "logs", "patterns": ("*.jsonl",), "reader": lambda self: reader()},
+    )()
 
 
 @pytest.fixture
@@ -39,21 +43,34 @@ def test_a_sound_provider_passes_and_its_sample_is_left_alone(sample):
 
 
 def test_the_event_log_provider_conforms(log, home):
-    check_provider(EventLogs(make_context(home)), write(log, *fan_out()), expected={"output": 30_000})
+    check_provider(
+        EventLogs(make_context(home)), write(log, *fan_out()), expected={"output": 30_000}
+    )
 
 
 @pytest.mark.parametrize(
     ("faulty", "advice"),
     [
-        (provider(lambda line: [event(line, usage=Usage(output=1, reasoning=2))]), "must include reasoning"),
+        (
+            provider(lambda line: [event(line, usage=Usage(output=1, reasoning=2))]),
+            "must include reasoning",
+        ),
         (provider(lambda line: []), "No agent was found"),
         (provider(lambda line: [event(line, id="same")]), "Total calls is 1, not 20"),
-        (provider(lambda line: [event(line, agent=uuid.uuid4().hex)]), "A second read gives other figures"),
-        (provider(lambda line: [event(line, id=str(json.loads(line)["n"] + 1))]), "Raise ValueError for a broken line"),
+        (
+            provider(lambda line: [event(line, agent=uuid.uuid4().hex)]),
+            "A second read gives other figures",
+        ),
+        (
+            provider(lambda line: [event(line, id=str(json.loads(line)["n"] + 1))]),
+            "Raise ValueError for a broken line",
+        ),
         (
             provider(
                 lambda line: [event(line)],
-                lambda _: [Call(id=uuid.uuid4().hex, agent="a", responses=0, usage=Usage(output=1))],
+                lambda _: [
+                    Call(id=uuid.uuid4().hex, agent="a", responses=0, usage=Usage(output=1))
+                ],
             ),
             "Reading as it grows",
         ),
@@ -65,13 +82,22 @@ def test_a_fault_is_named_with_advice(faulty, advice, sample):
 
 
 def test_a_poller_whose_ids_change_is_caught():
-    poller = type("Source", (Poller,), {"name": "source", "poll": lambda self: [Call(id=uuid.uuid4().hex, agent="a")]})
+    poller = type(
+        "Source",
+        (Poller,),
+        {"name": "source", "poll": lambda self: [Call(id=uuid.uuid4().hex, agent="a")]},
+    )
     with pytest.raises(AssertionError, match="same id each time"):
         check_provider(poller())
 
 
 def passes(folder):
-    return subprocess.run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"], cwd=folder).returncode == 0
+    return (
+        subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"], cwd=folder
+        ).returncode
+        == 0
+    )
 
 
 def test_a_new_plugins_tests_pass_at_once():

@@ -15,9 +15,20 @@ from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop_plugins.catalogue import library, tables
 
-MOMENTS = [datetime(2026, *moment, tzinfo=UTC) for moment in ((7, 1, 2), (9, 1, 12), (12, 2, 7), (12, 2, 23))]
+MOMENTS = [
+    datetime(2026, *moment, tzinfo=UTC)
+    for moment in ((7, 1, 2), (9, 1, 12), (12, 2, 7), (12, 2, 23))
+]
 USAGES = [
-    Usage(input=25_000, cache_read=0, cache_write=0, cache_write_1h=0, output=1500, reasoning=0, searches=0),
+    Usage(
+        input=25_000,
+        cache_read=0,
+        cache_write=0,
+        cache_write_1h=0,
+        output=1500,
+        reasoning=0,
+        searches=0,
+    ),
     Usage(
         input=90_000,
         cache_read=50_000,
@@ -27,7 +38,15 @@ USAGES = [
         reasoning=4000,
         searches=3,
     ),
-    Usage(input=400_000, cache_read=300_000, cache_write=0, cache_write_1h=0, output=700, reasoning=100, searches=0),
+    Usage(
+        input=400_000,
+        cache_read=300_000,
+        cache_write=0,
+        cache_write_1h=0,
+        output=700,
+        reasoning=100,
+        searches=0,
+    ),
 ]
 PRICES = [
     {
@@ -35,10 +54,23 @@ PRICES = [
         "name": "Acme",
         "api_pattern": "x",
         "model_match": {"starts_with": "acme"},
-        "models": [{"id": "acme-1", "match": {"equals": "acme-1"}, "prices": {"input_mtok": 2, "output_mtok": 8}}],
+        "models": [
+            {
+                "id": "acme-1",
+                "match": {"equals": "acme-1"},
+                "prices": {"input_mtok": 2, "output_mtok": 8},
+            }
+        ],
     }
 ]
-CAPS = {"acme-1": {"litellm_provider": "openai", "mode": "chat", "max_output_tokens": 9000, "max_input_tokens": 50_000}}
+CAPS = {
+    "acme-1": {
+        "litellm_provider": "openai",
+        "mode": "chat",
+        "max_output_tokens": 9000,
+        "max_input_tokens": 50_000,
+    }
+}
 
 
 def oracle(model, usage, when, **options):
@@ -51,7 +83,9 @@ def oracle(model, usage, when, **options):
         output_reasoning_tokens=usage.reasoning,
         web_searches=usage.searches,
     )
-    return float(genai_prices.calc_price(counts, model, genai_request_timestamp=when, **options).total_price)
+    return float(
+        genai_prices.calc_price(counts, model, genai_request_timestamp=when, **options).total_price
+    )
 
 
 def known_as_is(name):
@@ -69,14 +103,19 @@ def test_every_bundled_price_agrees_with_the_library_at_every_date_hour_and_tier
     for (name, key), usage, when in product(names.items(), USAGES, MOMENTS):
         ours = catalogue.price(name).rates(when.timestamp(), usage.input).cost(usage).total
         wanted = oracle(
-            name if known_as_is(name) else canonical_model(name), usage, when, provider_id=key.partition("/")[0]
+            name if known_as_is(name) else canonical_model(name),
+            usage,
+            when,
+            provider_id=key.partition("/")[0],
         )
         assert ours == pytest.approx(wanted), (name, usage, when)
 
 
 def test_a_service_tier_has_its_own_price():
     totals = Model(call(model="gpt-5.6-terra", service_tier="priority")).totals()
-    wanted = oracle("gpt-5.6-terra", USAGES[0], MOMENTS[2], price_context={"service_tier": "priority"})
+    wanted = oracle(
+        "gpt-5.6-terra", USAGES[0], MOMENTS[2], price_context={"service_tier": "priority"}
+    )
     assert totals.cost_usd == pytest.approx(wanted)
     assert wanted > oracle("gpt-5.6-terra", USAGES[0], MOMENTS[2])
 
@@ -84,11 +123,18 @@ def test_a_service_tier_has_its_own_price():
 def test_the_bundled_table_is_what_the_script_makes_of_the_installed_library():
     bundled = tables.load(tables.BUNDLED)
     made = library.tables(bundled.limits)
-    assert {key: made.price(key) for key in bundled.prices} == {key: bundled.price(key) for key in bundled.prices}
+    assert {key: made.price(key) for key in bundled.prices} == {
+        key: bundled.price(key) for key in bundled.prices
+    }
 
 
 @pytest.mark.parametrize(
-    "name", ["google/gemini-3.5-flash-lite", "models/gemini-3.5-flash-lite", "openrouter/google/gemini-3.5-flash-lite"]
+    "name",
+    [
+        "google/gemini-3.5-flash-lite",
+        "models/gemini-3.5-flash-lite",
+        "openrouter/google/gemini-3.5-flash-lite",
+    ],
 )
 def test_other_spellings_find_the_model(name):
     assert pick(shown(name), "input", "output", "cap") == (0.3, 2.5, 65_536)
@@ -105,11 +151,18 @@ def test_the_users_price_is_shown(configure):
 
 
 def update(upstream, *answers, status=0):
-    upstream.queue += [each if isinstance(each, Answer) else Answer([json.dumps(each).encode()]) for each in answers]
-    return run("prices", "update", "--prices-url", upstream.url, "--caps-url", upstream.url, status=status)
+    upstream.queue += [
+        each if isinstance(each, Answer) else Answer([json.dumps(each).encode()])
+        for each in answers
+    ]
+    return run(
+        "prices", "update", "--prices-url", upstream.url, "--caps-url", upstream.url, status=status
+    )
 
 
-@pytest.mark.parametrize("failure", [[Answer(status=503)], [[]], [PRICES, Answer([b"<html>"])], [PRICES, {}]])
+@pytest.mark.parametrize(
+    "failure", [[Answer(status=503)], [[]], [PRICES, Answer([b"<html>"])], [PRICES, {}]]
+)
 def test_an_update_adds_models_and_one_that_fails_keeps_them(failure, upstream):
     update(upstream, PRICES, CAPS)
     assert "the old prices and caps stay" in update(upstream, *failure, status=1).stderr
@@ -127,7 +180,11 @@ def test_a_routers_list_gives_prices_and_caps(upstream):
         {
             "id": "acme/orca",
             "max_completion_tokens": 8000,
-            "pricing": {"prompt_per_million": "0.3", "completion": "0.00000249999", "completion_per_million": "2.5"},
+            "pricing": {
+                "prompt_per_million": "0.3",
+                "completion": "0.00000249999",
+                "completion_per_million": "2.5",
+            },
         },
         {"id": "acme/auto", "pricing": {"prompt": "-1", "completion": "-1"}},
         {"id": "acme/unpriced", "pricing": {}},

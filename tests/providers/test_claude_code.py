@@ -9,7 +9,12 @@ from treetop.reports.snapshot import agent_json
 
 BASH = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
 RESULT = {"type": "tool_result", "tool_use_id": "toolu_1"}
-REQUEST = {"type": "api-request", "id": "r", "timestamp": stamp(0), "params": {"model": "opus", "max_tokens": 9000}}
+REQUEST = {
+    "type": "api-request",
+    "id": "r",
+    "timestamp": stamp(0),
+    "params": {"model": "opus", "max_tokens": 9000},
+}
 
 
 def user(*blocks):
@@ -32,7 +37,11 @@ def user(*blocks):
             0,
         ),
         ([REQUEST, answer("m")], "done", 0),
-        ([REQUEST, answer("e", model="<synthetic>", line={"isApiErrorMessage": True})], "failed", 0),
+        (
+            [REQUEST, answer("e", model="<synthetic>", line={"isApiErrorMessage": True})],
+            "failed",
+            0,
+        ),
     ],
 )
 def test_a_subagents_state_as_its_lines_arrive(records, doing, in_flight, home):

@@ -30,10 +30,19 @@ def writer(store):
 
 def add_response(writer, output):
     session, at = writer.execute("select session_id, max(time_updated) + 1000 from part").fetchone()
-    message = {"role": "assistant", "time": {"created": at, "completed": at + 900}, "finish": "stop"}
+    message = {
+        "role": "assistant",
+        "time": {"created": at, "completed": at + 900},
+        "finish": "stop",
+    }
     finish = {"type": "step-finish", "reason": "stop", "tokens": {"input": 5, "output": output}}
-    writer.execute("insert into message values ('msg_new', ?, ?, ?, ?)", (session, at, at, json.dumps(message)))
-    writer.execute("insert into part values ('prt_new', 'msg_new', ?, ?, ?, ?)", (session, at, at, json.dumps(finish)))
+    writer.execute(
+        "insert into message values ('msg_new', ?, ?, ?, ?)", (session, at, at, json.dumps(message))
+    )
+    writer.execute(
+        "insert into part values ('prt_new', 'msg_new', ?, ?, ?, ?)",
+        (session, at, at, json.dumps(finish)),
+    )
     writer.execute("update event_sequence set seq = seq + 1 where aggregate_id = ?", (session,))
 
 
@@ -56,7 +65,10 @@ def test_a_locked_store_is_named_and_read_once_it_is_free(store):
 
 
 def test_credentials_cannot_be_read(store):
-    with Store(store).if_changed() as connection, pytest.raises(sqlite3.DatabaseError, match="prohibited"):
+    with (
+        Store(store).if_changed() as connection,
+        pytest.raises(sqlite3.DatabaseError, match="prohibited"),
+    ):
         connection.execute("select value from credential")
 
 
@@ -73,7 +85,9 @@ def test_a_store_with_a_wal_opens_in_a_read_only_folder(store, writer, tmp_path,
 
 
 def test_a_broken_row_is_named_and_the_rest_is_read(store, writer):
-    writer.execute("insert into part select 'prt_bad', message_id, session_id, 1, 1, '{' from part limit 1")
+    writer.execute(
+        "insert into part select 'prt_bad', message_id, session_id, 1, 1, '{' from part limit 1"
+    )
     seen = snapshot(store)
     assert "prt_bad" in seen["problems"][0]["message"]
     assert_exact(seen | {"problems": []}, TRUTH)

@@ -27,10 +27,14 @@ def test_it_is_found_without_a_path(case, home, monkeypatch):
 
 @pytest.mark.parametrize("case", CASES)
 def test_its_provider_conforms_under_any_chunking_order_and_damage(case):
-    provider = next(each for each in Runtime(Config()).providers if each.name == case.partition("/")[0])
+    provider = next(
+        each for each in Runtime(Config()).providers if each.name == case.partition("/")[0]
+    )
     wanted = true_agents(RECORDINGS / case)
     check_provider(
-        provider, recording(case), expected={key: sum(a[key] or 0 for a in wanted) for key in ("input", "output")}
+        provider,
+        recording(case),
+        expected={key: sum(a[key] or 0 for a in wanted) for key in ("input", "output")},
     )
 
 
@@ -54,12 +58,15 @@ def test_a_killed_run_does_not_look_busy_for_ever(case, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "case", [case for case in CASES if case.endswith(("fanout", "eval", "default")) and "open" not in case]
+    "case",
+    [case for case in CASES if case.endswith(("fanout", "eval", "default")) and "open" not in case],
 )
 def test_a_bom_crlf_blank_lines_and_unknown_records_change_nothing(case, tmp_path):
     for path in copy_of(case, tmp_path).rglob("*.jsonl"):
         first, *rest = path.read_bytes().splitlines()
-        is_typed = b'"type"' in first and "usage-events" not in path.name and "traces" not in path.name
+        is_typed = (
+            b'"type"' in first and "usage-events" not in path.name and "traces" not in path.name
+        )
         unknown = [b'{"type":"from-the-future","payload":7,"message":[1]}'] * is_typed
         path.write_bytes(b"\xef\xbb\xbf" + b"\r\n\r\n".join([first, *unknown, *rest]))
     assert_exact(snapshot(tmp_path), true_agents(RECORDINGS / case))
@@ -91,7 +98,10 @@ def test_claude_codes_cost_is_near_its_own_figure_and_marked():
 
 
 def test_a_child_that_was_cut_off_has_failed_whatever_its_parent_says():
-    assert pick(by_label(snapshot(recording("codex/fanout")))["capped"], "state", "truncated") == ("failed", 1)
+    assert pick(by_label(snapshot(recording("codex/fanout")))["capped"], "state", "truncated") == (
+        "failed",
+        1,
+    )
 
 
 def test_muse_keeps_reminders_under_one_row_and_names_the_odd_worker():
@@ -122,7 +132,9 @@ def test_a_codex_thread_that_is_archived_and_compressed_counts_once(tmp_path):
     logs = copy_of("codex/fanout", tmp_path)
     (logs / ".codex/archived_sessions").mkdir()
     for path in list(logs.rglob("rollout-*"))[:3]:
-        (logs / ".codex/archived_sessions" / f"{path.name}.zst").write_bytes(zstandard.compress(path.read_bytes()))
+        (logs / ".codex/archived_sessions" / f"{path.name}.zst").write_bytes(
+            zstandard.compress(path.read_bytes())
+        )
         path.unlink()
     assert_exact(snapshot(logs), true_agents(RECORDINGS / "codex/fanout"))
 
@@ -133,7 +145,11 @@ def test_verifiers_shows_the_rollouts_that_are_not_saved_yet(tmp_path):
     progress = next(logs.rglob("eval.log"))
     progress.write_text(progress.read_text().partition("rollout done")[0])
     os.utime(progress)
-    running = [agent for agent in snapshot(logs)["agents"] if agent["parent"] and agent["state"] == "running"]
+    running = [
+        agent
+        for agent in snapshot(logs)["agents"]
+        if agent["parent"] and agent["state"] == "running"
+    ]
     assert len(running) == progress.read_text().count("rollout start")
     assert not any(agent["exact"] for agent in running)
 

@@ -62,7 +62,9 @@ def test_calls_show_in_one_tree_before_their_agents_spans_arrive(capture):
 def test_over_http_with_gzip_and_no_prompt_in_the_log(receiver, home):
     for body in bodies(CAPTURES[0]):
         response = httpx.post(
-            receiver + "/v1/traces", content=gzip.compress(body), headers=PROTOBUF | {"content-encoding": "gzip"}
+            receiver + "/v1/traces",
+            content=gzip.compress(body),
+            headers=PROTOBUF | {"content-encoding": "gzip"},
         )
         assert (response.status_code, response.content, response.headers["content-type"]) == (
             200,
@@ -71,7 +73,8 @@ def test_over_http_with_gzip_and_no_prompt_in_the_log(receiver, home):
         )
     eventually(
         lambda: (
-            snapshot("--since", "all")["totals"]["agents"] == 5 and snapshot("--since", "all")["totals"]["calls"] == 9
+            snapshot("--since", "all")["totals"]["agents"] == 5
+            and snapshot("--since", "all")["totals"]["calls"] == 9
         )
     )
     assert_exact(snapshot("--since", "all"), true_agents(CAPTURES[0]))
@@ -79,7 +82,9 @@ def test_over_http_with_gzip_and_no_prompt_in_the_log(receiver, home):
 
 
 def test_json_has_hex_ids_and_only_spans_of_frameworks_count(receiver):
-    agent = span("0a", None, **{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "lead"})
+    agent = span(
+        "0a", None, **{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "lead"}
+    )
     posts = [("logs", {"resourceLogs": []}), ("metrics", {}), ("traces", {})]
     posts += [
         ("traces", request_of(chat_span(f"{n}f", None), service=name))
@@ -115,8 +120,13 @@ def test_a_call_whose_counts_were_dropped_is_unknown():
 
 def test_calls_of_a_client_with_no_agent_share_a_row():
     batches = (of_json(chat_span("01", None) | {"traceId": f"{n:032x}"}) for n in (1, 2, 3))
-    assert [(tree.label, tree.own.calls) for tree in model_of(*batches).view().trees] == [("app", 3)]
+    assert [(tree.label, tree.own.calls) for tree in model_of(*batches).view().trees] == [
+        ("app", 3)
+    ]
 
 
 def test_spans_that_are_each_others_parents_are_still_counted():
-    assert model_of(of_json(span("01", "02"), span("02", "01"), chat_span("03", "01"))).totals().calls == 1
+    assert (
+        model_of(of_json(span("01", "02"), span("02", "01"), chat_span("03", "01"))).totals().calls
+        == 1
+    )

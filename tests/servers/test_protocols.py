@@ -34,10 +34,23 @@ def only_call(*chunks, protocol="chat", **options):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_same_call_however_its_bytes_come(protocol, form, seed):
     made = exchange(protocol, tool=True)
-    body = {"events": made.body, "gzip": gzip.compress(made.body), "whole": json.dumps(made.whole, indent=1).encode()}
-    wire = Wire().call(made, split(body[form], Random(seed)), {"content-encoding": "gzip"} if form == "gzip" else {})
+    body = {
+        "events": made.body,
+        "gzip": gzip.compress(made.body),
+        "whole": json.dumps(made.whole, indent=1).encode(),
+    }
+    wire = Wire().call(
+        made,
+        split(body[form], Random(seed)),
+        {"content-encoding": "gzip"} if form == "gzip" else {},
+    )
     (call,) = wire.calls()
-    assert (call.usage.input, call.usage.cache_read, call.usage.output, call.usage.reasoning) == (1000, 400, 50, 10)
+    assert (call.usage.input, call.usage.cache_read, call.usage.output, call.usage.reasoning) == (
+        1000,
+        400,
+        50,
+        10,
+    )
     assert (call.model, call.requested_model, call.cap, call.stop, call.basis) == (
         "model-x",
         "model-x",
@@ -57,17 +70,29 @@ def test_gemini_without_sse_streams_one_array(seed):
 
 @every_protocol
 def test_the_stop_word_decides_truncation(protocol):
-    assert [alert.kind for alert in Wire().call(exchange(protocol, cut=True)).model.view().alerts] == ["truncated"]
+    assert [
+        alert.kind for alert in Wire().call(exchange(protocol, cut=True)).model.view().alerts
+    ] == ["truncated"]
 
 
 @every_protocol
 @pytest.mark.parametrize("kind", TEXTS)
 @pytest.mark.parametrize("chars_a_token", [1.2, 2.5, 5])
-def test_near_cap_fires_with_a_tenth_of_the_cap_left_after_one_finished_call(protocol, kind, chars_a_token):
+def test_near_cap_fires_with_a_tenth_of_the_cap_left_after_one_finished_call(
+    protocol, kind, chars_a_token
+):
     piece = TEXTS[kind] * 4
     tokens = len(piece) / chars_a_token
     wire = Wire().call(exchange(protocol, [piece] * 2, output=round(2 * tokens), reasoning=0))
-    long = exchange(protocol, [piece] * int(65_536 / tokens), output=65_536, reasoning=0, cap=65_536, cut=True, id="2")
+    long = exchange(
+        protocol,
+        [piece] * int(65_536 / tokens),
+        output=65_536,
+        reasoning=0,
+        cap=65_536,
+        cut=True,
+        id="2",
+    )
     watch = wire.begin(long)
     for sent, chunk in enumerate(long.chunks, 1):
         watch.response_chunk(chunk)
@@ -83,8 +108,12 @@ def test_near_cap_fires_with_a_tenth_of_the_cap_left_after_one_finished_call(pro
 def test_a_response_that_thinks_in_silence_gets_the_projected_warning():
     wire = Wire()
     watch = wire.begin(exchange("gemini", model=LITE, cap=65_536))
-    watch.response_chunk(sse({"candidates": [{"content": {"parts": [{"text": "a summary", "thought": True}]}}]}))
-    assert [(alert.kind, alert.basis) for alert in wire.after(160).alerts] == [("near_cap", "projected")]
+    watch.response_chunk(
+        sse({"candidates": [{"content": {"parts": [{"text": "a summary", "thought": True}]}}]})
+    )
+    assert [(alert.kind, alert.basis) for alert in wire.after(160).alerts] == [
+        ("near_cap", "projected")
+    ]
 
 
 def test_text_after_hidden_reasoning_is_only_a_lower_bound():
@@ -100,7 +129,11 @@ def test_text_after_hidden_reasoning_is_only_a_lower_bound():
 @pytest.mark.parametrize(
     ("protocol", "event", "basis"),
     [
-        ("gemini", {"usageMetadata": {"promptTokenCount": 9, "thoughtsTokenCount": 3900}}, "reported"),
+        (
+            "gemini",
+            {"usageMetadata": {"promptTokenCount": 9, "thoughtsTokenCount": 3900}},
+            "reported",
+        ),
         ("chat", {"usage": {"prompt_tokens": 9, "completion_tokens": 3900}}, "reported"),
         (
             "anthropic",
@@ -123,7 +156,12 @@ def test_without_usage_only_a_long_text_leaves_an_estimate(repeats, known):
     wire.after(1)
     watch.end()
     totals = wire.after(1).totals()
-    assert (totals.calls, totals.input, totals.output is not None, totals.exact) == (1, None, known, False)
+    assert (totals.calls, totals.input, totals.output is not None, totals.exact) == (
+        1,
+        None,
+        known,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,10 +171,21 @@ def test_without_usage_only_a_long_text_leaves_an_estimate(repeats, known):
             {"usage": {"prompt_tokens": 9, "completion_tokens": 3, "total_tokens": 20}},
             Usage(input=9, output=11, reasoning=8),
         ),
-        ({"x_groq": {"usage": {"prompt_tokens": 9, "completion_tokens": 3}}}, Usage(input=9, output=3)),
-        ({"usage": {"prompt_tokens": 9, "prompt_cache_hit_tokens": 4}}, Usage(input=9, cache_read=4)),
         (
-            {"usage": {"completion_tokens": 3, "completion_tokens_details": {"reasoning_tokens": 4}}},
+            {"x_groq": {"usage": {"prompt_tokens": 9, "completion_tokens": 3}}},
+            Usage(input=9, output=3),
+        ),
+        (
+            {"usage": {"prompt_tokens": 9, "prompt_cache_hit_tokens": 4}},
+            Usage(input=9, cache_read=4),
+        ),
+        (
+            {
+                "usage": {
+                    "completion_tokens": 3,
+                    "completion_tokens_details": {"reasoning_tokens": 4},
+                }
+            },
             Usage(output=3, reasoning=3),
         ),
     ],
@@ -151,26 +200,42 @@ def test_the_ways_of_compatible_hosts(chunk, usage):
      ({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}, 5.25)],
 )  # fmt: skip
 def test_a_routers_cost(usage, usd):
-    assert only_call(sse({"usage": {"prompt_tokens": 9, "completion_tokens": 3} | usage})).cost_usd == usd
+    assert (
+        only_call(sse({"usage": {"prompt_tokens": 9, "completion_tokens": 3} | usage})).cost_usd
+        == usd
+    )
 
 
 def test_a_routers_headers_name_the_served_model():
     headers = {"x-orca-resolved-model": "resolved"}
     assert only_call(exchange("chat").body, headers=headers).model == "resolved"
-    assert only_call(exchange("chat").body, headers=headers | {"x-orca-fallback-model": "fallback"}).model == "fallback"
+    assert (
+        only_call(
+            exchange("chat").body, headers=headers | {"x-orca-fallback-model": "fallback"}
+        ).model
+        == "fallback"
+    )
 
 
 @pytest.mark.parametrize(
     ("protocol", "chunk", "error"),
     [
         ("chat", sse({"error": {"code": 502, "message": "secret"}}), "502"),
-        ("responses", sse({"type": "error", "code": "server_error", "message": "secret"}), "server_error"),
+        (
+            "responses",
+            sse({"type": "error", "code": "server_error", "message": "secret"}),
+            "server_error",
+        ),
         (
             "anthropic",
             b"event: error\n" + sse({"type": "error", "error": {"type": "overloaded_error"}}),
             "overloaded_error",
         ),
-        ("gemini", b'{\n "error": {\n  "code": 503,\n  "status": "UNAVAILABLE"\n }\n}\n', "UNAVAILABLE"),
+        (
+            "gemini",
+            b'{\n "error": {\n  "code": 503,\n  "status": "UNAVAILABLE"\n }\n}\n',
+            "UNAVAILABLE",
+        ),
     ],
 )
 def test_an_error_in_mid_stream(protocol, chunk, error):
@@ -192,7 +257,11 @@ def test_retries_are_recorded_and_are_no_calls():
     wire = Wire()
     for status in (429, 503, 200):
         wire.call(exchange("chat"), None if status == 200 else [b"<html>"], status=status)
-    assert [(call.error, call.retries) for call in wire.calls()] == [("429", None), ("503", 1), (None, 2)]
+    assert [(call.error, call.retries) for call in wire.calls()] == [
+        ("429", None),
+        ("503", 1),
+        (None, 2),
+    ]
     assert (wire.model.totals().calls, wire.model.totals().failed_attempts) == (1, 2)
 
 
@@ -207,7 +276,11 @@ def test_a_host_that_always_gives_the_same_id_still_makes_two_calls():
         ({"x-treetop-agent": "w%C3%B6rker", "x-treetop-parent": "lead"}, "wörker", "lead"),
         ({"x-claude-code-session-id": "s", "x-claude-code-agent-id": "a"}, "a", "s"),
         (
-            {"x-claude-code-session-id": "s", "x-claude-code-agent-id": "b", "x-claude-code-parent-agent-id": "a"},
+            {
+                "x-claude-code-session-id": "s",
+                "x-claude-code-agent-id": "b",
+                "x-claude-code-parent-agent-id": "a",
+            },
             "b",
             "a",
         ),
@@ -222,13 +295,23 @@ def test_headers_name_the_agent_and_its_parent(headers, agent, parent):
 def test_without_headers_calls_are_grouped_by_conversation_even_if_two_open_alike():
     def follow_up(tool_id, output):
         made = exchange("chat", output=output, reasoning=0)
-        made.request["messages"] += [{"role": "assistant"}, {"role": "tool", "tool_call_id": tool_id}]
+        made.request["messages"] += [
+            {"role": "assistant"},
+            {"role": "tool", "tool_call_id": tool_id},
+        ]
         return made
 
     wire = Wire()
     for made in (
-        *(exchange("chat", tool=True, id=name, output=size) for name, size in (("a", 100), ("b", 200))),
-        *(exchange("chat", prompt="other", output=400), follow_up("call_b", 2), follow_up("call_a", 1)),
+        *(
+            exchange("chat", tool=True, id=name, output=size)
+            for name, size in (("a", 100), ("b", 200))
+        ),
+        *(
+            exchange("chat", prompt="other", output=400),
+            follow_up("call_b", 2),
+            follow_up("call_a", 1),
+        ),
     ):
         wire.call(made)
     (tree,) = wire.model.view().trees

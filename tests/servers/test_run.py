@@ -53,22 +53,36 @@ def model_server(upstream, monkeypatch):
 def test_the_recipe_for_a_plain_openai_client(model_server):
     status, output, errors = finish(sys.executable, "-c", code_block(RECIPES, "from openai import"))
     assert (status, output.count("Hello")) == (0, 3)
-    assert errors == "treetop: $0.0010 (reasoning $0.0001), 3 calls by 3 agents, 3.0k in, 40% cached, 150 out\n"
+    assert (
+        errors
+        == "treetop: $0.0010 (reasoning $0.0001), 3 calls by 3 agents, 3.0k in, 40% cached, 150 out\n"
+    )
     assert {request.path for request in model_server.requests} == {"/router/v1/chat/completions"}
     assert [agent["parent"] for agent in snapshot()["agents"]] == [None, "lead", "lead"]
 
 
-def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_gets_its_spans(model_server, monkeypatch):
+def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_gets_its_spans(
+    model_server, monkeypatch
+):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", model_server.url + "/collector")
-    status, output, errors = finish(sys.executable, "-c", code_block(RECIPES, "from pydantic_ai import"))
+    status, output, errors = finish(
+        sys.executable, "-c", code_block(RECIPES, "from pydantic_ai import")
+    )
     assert (status, output) == (0, "Hello wörld\n"), errors
     (agent,) = snapshot()["agents"]
-    assert pick(agent, "label", "provider", "calls", "input", "output") == ("reviewer", "otlp", 1, 1000, 50)
+    assert pick(agent, "label", "provider", "calls", "input", "output") == (
+        "reviewer",
+        "otlp",
+        1,
+        1000,
+        50,
+    )
     assert model_server.requests[-1].path == "/collector/v1/traces"
 
 
 @pytest.mark.parametrize(
-    ("script", "status"), [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)]
+    ("script", "status"),
+    [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)],
 )
 def test_the_exit_status_is_the_commands(script, status):
     returned, output, errors = finish("sh", "-c", f"echo out; {script}")
@@ -108,7 +122,9 @@ def test_a_signal_to_treetop_goes_on_to_the_command(number, status):
 
 
 def test_each_base_url_keeps_its_upstream_and_its_path():
-    changes = environment.tapped({"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}, lambda url: f"tap({url.host})")
+    changes = environment.tapped(
+        {"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}, lambda url: f"tap({url.host})"
+    )
     assert changes == {
         "OPENAI_BASE_URL": "tap(api.openai.com)/v1",
         "ANTHROPIC_BASE_URL": "tap(gateway.test)/claude",
@@ -118,4 +134,6 @@ def test_each_base_url_keeps_its_upstream_and_its_path():
 
 def test_a_grpc_collector_is_left_alone(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector.test:4317")
-    assert finish("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")[1] == "http://collector.test:4317\n"
+    assert (
+        finish("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")[1] == "http://collector.test:4317\n"
+    )

@@ -40,25 +40,50 @@ def stream(url, made, **options):
 def test_every_protocol_passes_byte_for_byte_and_is_counted(tap, upstream):
     for protocol in PROTOCOLS:
         made = exchange(protocol, prompt=protocol)
-        for body, headers in ((made.body, {}), (gzip.compress(made.body), {"content-encoding": "gzip"})):
+        for body, headers in (
+            (made.body, {}),
+            (gzip.compress(made.body), {"content-encoding": "gzip"}),
+        ):
             upstream.queue.append(
-                Answer([body[at : at + 7] for at in range(0, len(body), 7)], 200, headers | {"x-id": "1"})
+                Answer(
+                    [body[at : at + 7] for at in range(0, len(body), 7)],
+                    200,
+                    headers | {"x-id": "1"},
+                )
             )
             with stream(tap, made) as response:
                 assert b"".join(response.iter_raw()) == body
             assert {**response.headers} == headers | {"x-id": "1", "transfer-encoding": "chunked"}
-            assert (upstream.requests[-1].path, upstream.requests[-1].json()) == ("/api" + made.path, made.request)
-    assert pick(totals_once("calls", 8), "input", "cache_read", "output", "exact") == (8000, 3200, 400, False)
+            assert (upstream.requests[-1].path, upstream.requests[-1].json()) == (
+                "/api" + made.path,
+                made.request,
+            )
+    assert pick(totals_once("calls", 8), "input", "cache_read", "output", "exact") == (
+        8000,
+        3200,
+        400,
+        False,
+    )
 
 
 def test_the_official_client_works_through_it(tap, upstream):
-    upstream.queue.append(Answer(exchange("chat").chunks, headers={"content-type": "text/event-stream"}))
-    client = openai.OpenAI(base_url=tap + "/v1", api_key="key", default_headers={"x-treetop-agent": "scout"})
+    upstream.queue.append(
+        Answer(exchange("chat").chunks, headers={"content-type": "text/event-stream"})
+    )
+    client = openai.OpenAI(
+        base_url=tap + "/v1", api_key="key", default_headers={"x-treetop-agent": "scout"}
+    )
     chunks = client.chat.completions.create(model="model-x", messages=[], stream=True)
-    assert "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices) == "Hello wörld"
+    assert (
+        "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
+        == "Hello wörld"
+    )
     assert totals_once("calls", 1)["output"] == 50
     sent = upstream.requests[0].headers
-    assert (sent["authorization"], sent["host"]) == ("Bearer key", upstream.url.removeprefix("http://"))
+    assert (sent["authorization"], sent["host"]) == (
+        "Bearer key",
+        upstream.url.removeprefix("http://"),
+    )
     assert "x-treetop-agent" not in sent
 
 
@@ -83,20 +108,30 @@ def test_nothing_is_held_back_and_the_output_so_far_is_published(tap, upstream):
 def test_more_than_a_hundred_streams_run_at_once(tap, upstream):
     everyone = threading.Barrier(130)
     upstream.answer = lambda request: (everyone.wait(30), Answer([b"ok"]))[1]
-    with httpx.Client(limits=httpx.Limits(max_connections=None), timeout=60) as client, ThreadPoolExecutor(130) as pool:
+    with (
+        httpx.Client(limits=httpx.Limits(max_connections=None), timeout=60) as client,
+        ThreadPoolExecutor(130) as pool,
+    ):
         assert set(pool.map(lambda _: client.get(tap).text, range(130))) == {"ok"}
 
 
 def test_unknown_paths_and_unreadable_bodies_pass_through(tap, upstream):
-    upstream.answer = lambda request: Answer([request.body or b"\xff"], 418, {"content-encoding": "br"})
+    upstream.answer = lambda request: Answer(
+        [request.body or b"\xff"], 418, {"content-encoding": "br"}
+    )
     for method, path, body in (
         ("GET", "/v1/models?a=%2F+b", b""),
         ("PUT", "//x/%41", b"\0" * 10**6),
         ("POST", "/messages", b"{"),
     ):
-        with httpx.stream(method, tap + path, content=body, headers={"accept-encoding": "br, gzip"}) as response:
+        with httpx.stream(
+            method, tap + path, content=body, headers={"accept-encoding": "br, gzip"}
+        ) as response:
             assert (response.status_code, b"".join(response.iter_raw())) == (418, body or b"\xff")
-        assert (upstream.requests[-1].path, upstream.requests[-1].headers["accept-encoding"]) == ("/api" + path, "gzip")
+        assert (upstream.requests[-1].path, upstream.requests[-1].headers["accept-encoding"]) == (
+            "/api" + path,
+            "gzip",
+        )
 
 
 def test_a_cancel_reaches_upstream(tap, upstream):
@@ -124,20 +159,34 @@ def test_an_unreachable_upstream_gives_a_clear_502():
     with server("tap", "--upstream", f"http://me:secret@127.0.0.1:{port}") as (_, url):
         response = httpx.post(url + "/v1/responses?key=secret", json={"model": "model-x"})
         assert response.status_code == 502
-        assert response.json()["error"]["message"] == f"treetop tap: it cannot reach 127.0.0.1:{port} (ConnectError)"
+        assert (
+            response.json()["error"]["message"]
+            == f"treetop tap: it cannot reach 127.0.0.1:{port} (ConnectError)"
+        )
         assert totals_once("failed_attempts", 1)["calls"] == 0
 
 
 def test_a_websocket_gets_426(tap, upstream):
     assert (
-        httpx.get(tap + "/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"}).status_code == 426
+        httpx.get(
+            tap + "/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"}
+        ).status_code
+        == 426
     )
     assert upstream.requests == []
 
 
 def test_a_request_that_offers_http_2_keeps_its_body(tap, upstream):
-    assert httpx.post(tap, content=b"body", headers={"connection": "upgrade", "upgrade": "h2c"}).status_code == 200
-    assert (upstream.requests[0].body, upstream.requests[0].headers.get("upgrade")) == (b"body", None)
+    assert (
+        httpx.post(
+            tap, content=b"body", headers={"connection": "upgrade", "upgrade": "h2c"}
+        ).status_code
+        == 200
+    )
+    assert (upstream.requests[0].body, upstream.requests[0].headers.get("upgrade")) == (
+        b"body",
+        None,
+    )
 
 
 def test_a_cancel_before_any_answer_is_recorded(tap, upstream):
@@ -168,7 +217,10 @@ def test_no_secret_reaches_its_private_log_or_its_messages(upstream, home):
             upstream.queue += [Answer(made.chunks), Answer([error])]
             for _ in range(2):
                 httpx.post(
-                    url + made.path, params={"key": "SECRET"}, json=made.request, headers={"x-api-key": "SECRET"}
+                    url + made.path,
+                    params={"key": "SECRET"},
+                    json=made.request,
+                    headers={"x-api-key": "SECRET"},
                 )
         process.terminate()
         assert (process.wait(), process.stderr.read(), process.stdout.read()) == (0, "", "")
@@ -196,7 +248,9 @@ def test_traffic_goes_on_while_the_disk_is_full_and_is_logged_once_there_is_room
     upstream.answer = lambda request: Answer(made.chunks)
     with server("tap", "--upstream", upstream.url, "--log", log) as (process, url):
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
-        assert [httpx.post(url + made.path, json=made.request).content for _ in range(3)] == [made.body] * 3
+        assert [httpx.post(url + made.path, json=made.request).content for _ in range(3)] == [
+            made.body
+        ] * 3
         assert "traffic goes on" in process.stderr.readline()
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         eventually(lambda: snapshot(log)["totals"]["calls"] == 3)
@@ -216,6 +270,8 @@ def test_wrong_usage_gets_a_sentence(upstream, tmp_path):
     assert "http or https URL" in run("tap", "--upstream", "api.example", status=2).stderr
     assert (
         "already in use"
-        in run("tap", "--upstream", upstream.url, "--port", httpx.URL(upstream.url).port, status=1).stderr
+        in run(
+            "tap", "--upstream", upstream.url, "--port", httpx.URL(upstream.url).port, status=1
+        ).stderr
     )
     assert "is a directory" in run("otlp", "--log", tmp_path, status=1).stderr

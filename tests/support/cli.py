@@ -19,7 +19,9 @@ TREETOP = [sys.executable, "-m", "treetop"]
 
 def run(*arguments, status=0):
     """In this process."""
-    result = CliRunner().invoke(treetop, list(map(str, arguments)), prog_name="treetop", catch_exceptions=False)
+    result = CliRunner().invoke(
+        treetop, list(map(str, arguments)), prog_name="treetop", catch_exceptions=False
+    )
     assert result.exit_code == status, result.output
     return result
 
@@ -59,7 +61,10 @@ def spawned(*arguments, **options):
 def server(*arguments, **options):
     """`treetop tap` or `treetop otlp`, with the URL that it announces."""
     with spawned(*arguments, "--port", "0", **options) as process:
-        yield process, next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
+        yield (
+            process,
+            next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))),
+        )
 
 
 def eventually(probe, patience_s=30):

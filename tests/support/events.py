@@ -19,7 +19,9 @@ _numbers = itertools.count()
 
 def call(agent="w", at=0.0, took=2.0, *, id=None, **fields):
     """A finished call, `at` seconds after T0. Token counts are given by their names in `Usage`."""
-    counts = {"input": 25_000, "output": 1500} | {n: fields.pop(n) for n in Usage.__struct_fields__ if n in fields}
+    counts = {"input": 25_000, "output": 1500} | {
+        n: fields.pop(n) for n in Usage.__struct_fields__ if n in fields
+    }
     fields = {
         "model": LITE,
         "stop": "end",

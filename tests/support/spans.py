@@ -12,13 +12,20 @@ def span(span_id, parent, started=T0, ended=T0 + 2, **attributes):
         "name": "span",
         "startTimeUnixNano": str(int(started * 1e9)),
         "endTimeUnixNano": int(ended * 1e9),
-        "attributes": [{"key": key, "value": {values[type(value)]: str(value)}} for key, value in attributes.items()],
+        "attributes": [
+            {"key": key, "value": {values[type(value)]: str(value)}}
+            for key, value in attributes.items()
+        ],
         "fromTheFuture": True,
     }
 
 
 def chat_span(span_id, parent, **times):
-    counts = {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 50, "gen_ai.usage.prompt_tokens": 1000}
+    counts = {
+        "gen_ai.usage.input_tokens": 1000,
+        "gen_ai.usage.output_tokens": 50,
+        "gen_ai.usage.prompt_tokens": 1000,
+    }
     return span(span_id, parent, **times, **counts, **{"gen_ai.operation.name": "chat"})
 
 

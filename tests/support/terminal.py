@@ -49,7 +49,11 @@ class Terminal:
 
     def receive(self, wait_s=0.0):
         """The next bytes, without drawing them."""
-        return os.read(self._master, 2**16) if select.select([self._master], [], [], wait_s)[0] else b""
+        return (
+            os.read(self._master, 2**16)
+            if select.select([self._master], [], [], wait_s)[0]
+            else b""
+        )
 
     def draw(self, data):
         self.received += data
@@ -63,7 +67,9 @@ class Terminal:
 
     def shows(self, *words):
         try:
-            return eventually(lambda: (text := self.text()) and all(word in text for word in words) and text)
+            return eventually(
+                lambda: (text := self.text()) and all(word in text for word in words) and text
+            )
         except AssertionError:
             raise AssertionError(f"{words} never showed:\n{self.text()}") from None
 

@@ -16,15 +16,25 @@ def prompt(at=0):
     return {"type": "user", "timestamp": stamp(at), "message": {"role": "user", "content": "go"}}
 
 
-def answer(message_id, output=100, *, at=1, stop="end_turn", model=SONNET, content=(), line=None, **usage):
+def answer(
+    message_id, output=100, *, at=1, stop="end_turn", model=SONNET, content=(), line=None, **usage
+):
     counts = {"input_tokens": 10, "cache_read_input_tokens": 0, "output_tokens": output} | usage
-    message = {"id": message_id, "model": model, "stop_reason": stop, "usage": counts, "content": list(content)}
+    message = {
+        "id": message_id,
+        "model": model,
+        "stop_reason": stop,
+        "usage": counts,
+        "content": list(content),
+    }
     return {"type": "assistant", "timestamp": stamp(at), "message": message, **(line or {})}
 
 
 def claude(home, *records, agent=None, session=SESSION, below="", sidecar=None):
     folder = home / ".claude/projects/-srv-app"
-    path = folder / (f"{session}/subagents/{below}/agent-{agent}.jsonl" if agent else f"{session}.jsonl")
+    path = folder / (
+        f"{session}/subagents/{below}/agent-{agent}.jsonl" if agent else f"{session}.jsonl"
+    )
     head = {
         "sessionId": session,
         "version": "2.1.358",
@@ -42,7 +52,10 @@ def codex_line(kind, at, **payload):
 
 def codex_turn(at, last, total=None, *, turn="t1", **more):
     """One response in the older format. `last` and `total` are (input, output)."""
-    counts = [dict(zip(("input_tokens", "output_tokens"), pair, strict=True)) | more for pair in (last, total or last)]
+    counts = [
+        dict(zip(("input_tokens", "output_tokens"), pair, strict=True)) | more
+        for pair in (last, total or last)
+    ]
     return [
         codex_line("event_msg", at, type="task_started", turn_id=turn),
         codex_line("turn_context", at, model="gpt-5.6-terra"),
@@ -62,4 +75,6 @@ def redated(lines, at):
 
 def codex(home, thread, lines, *, at=0, folder="sessions/2026/12/02", **meta):
     path = home / ".codex" / folder / f"rollout-2026-12-02T09-00-00-{thread}.jsonl"
-    return append(path, codex_line("session_meta", at, id=thread, cli_version="0.120.0", **meta), *lines)
+    return append(
+        path, codex_line("session_meta", at, id=thread, cli_version="0.120.0", **meta), *lines
+    )

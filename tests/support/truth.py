@@ -6,9 +6,19 @@ import shutil
 from tests.support.cli import ROOT
 
 RECORDINGS = ROOT / "tests/recordings"
-CASES = sorted(str(path.parent.relative_to(RECORDINGS)) for path in RECORDINGS.glob("*/*/expected.json"))
+CASES = sorted(
+    str(path.parent.relative_to(RECORDINGS)) for path in RECORDINGS.glob("*/*/expected.json")
+)
 
-_COUNTS = ("calls", "tool_calls", "cache_read", "cache_write", "reasoning", "peak_output", "truncated")
+_COUNTS = (
+    "calls",
+    "tool_calls",
+    "cache_read",
+    "cache_write",
+    "reasoning",
+    "peak_output",
+    "truncated",
+)
 _ZERO_MAY_BE_UNKNOWN = ("cache_read", "cache_write", "reasoning", "truncated")
 
 
@@ -34,7 +44,9 @@ def assert_exact(snapshot, wanted):
     for want in spenders:
         got = found[_tokens(want)]
         for name in (name for name in _COUNTS if want.get(name) is not None):
-            assert got[name] == want[name] or (got[name] is None and not want[name] and name in _ZERO_MAY_BE_UNKNOWN), (
+            assert got[name] == want[name] or (
+                got[name] is None and not want[name] and name in _ZERO_MAY_BE_UNKNOWN
+            ), (
                 name,
                 got,
             )

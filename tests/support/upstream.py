@@ -67,7 +67,9 @@ class Upstream:
 
     def _serve(self, handler):
         body = handler.rfile.read(int(handler.headers.get("content-length", 0)))
-        request = Seen(handler.command, handler.path, {k.lower(): v for k, v in handler.headers.items()}, body)
+        request = Seen(
+            handler.command, handler.path, {k.lower(): v for k, v in handler.headers.items()}, body
+        )
         self.requests.append(request)
         answer = self.queue.pop(0) if self.queue else self.answer(request)
         handler.send_response_only(answer.status)

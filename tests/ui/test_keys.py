@@ -112,7 +112,9 @@ def test_keys_and_columns_come_from_the_config_file(configure, log):
 def test_any_keys_at_any_size_fill_the_screen_exactly(seed, log):
     random = Random(seed)
     write(log, Agent(id="w", label="請求書を解析する 한국어 [b]é[/]" * 3), call(stop="length"))
-    screen = Screen(app_for(log, RECORDINGS / ("verifiers", "takt/cutoff", "muse-code", "codex")[seed]))
+    screen = Screen(
+        app_for(log, RECORDINGS / ("verifiers", "takt/cutoff", "muse-code", "codex")[seed])
+    )
     keys = [action.keys.split(",")[0] for action in ACTIONS.values()]
     for _ in range(300):
         width, height = screen.size = random.choice(

@@ -45,4 +45,6 @@ def test_the_smallest_terminal_in_ascii(snap_compare):
 
 def test_every_bundled_theme_has_a_picture():
 
-    assert {path.stem for path in Path(treetop_themes.__file__).parent.glob("*.toml")} == set(THEMES)
+    assert {path.stem for path in Path(treetop_themes.__file__).parent.glob("*.toml")} == set(
+        THEMES
+    )

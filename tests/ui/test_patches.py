@@ -26,14 +26,18 @@ def test_patch_upon_patch_looks_like_the_last_frame_drawn_afresh(theme):
     screen, blank, patches = Screen(app, SIZE), [[]] * SIZE[1], []
     shown, style = blank, app.canvas._theme.style
     for _ in range(12):
-        frame = screen.press(random.choice(["j", "j", "n", "s", "c", "t", "escape", "enter"])).stack.draw(*SIZE)
+        frame = screen.press(
+            random.choice(["j", "j", "n", "s", "c", "t", "escape", "enter"])
+        ).stack.draw(*SIZE)
         patches.append(patch(shown, frame, style, ColorSystem.TRUECOLOR))
         shown = frame
     assert seen(*patches) == seen(patch(blank, shown, style, ColorSystem.TRUECOLOR))
 
 
 def test_only_the_cells_that_changed_are_sent():
-    before, after = ([[("unchanged", "")], [("model ", "bold"), (time, "")]] for time in ("12s", "13s"))
+    before, after = (
+        [[("unchanged", "")], [("model ", "bold"), (time, "")]] for time in ("12s", "13s")
+    )
     assert patch(before, after, PLAIN.style, ColorSystem.STANDARD) == "\x1b[2;8H3"
 
 

@@ -34,7 +34,9 @@ def test_an_appended_alert_shows_with_toast_bell_and_notification_and_history_ri
         assert bells(terminal) == 1
 
 
-@pytest.mark.parametrize(("how", "status"), [("q", 0), ("\x03", 0), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("how", "status"), [("q", 0), ("\x03", 0), (signal.SIGTERM, 143), (signal.SIGINT, 130)]
+)
 def test_it_leaves_the_terminal_as_it_was(how, status, run_log):
     with Terminal(run_log) as terminal:
         terminal.shows("cut off")
@@ -45,7 +47,9 @@ def test_it_leaves_the_terminal_as_it_was(how, status, run_log):
         assert terminal.modes() == terminal.modes_before
 
 
-@pytest.mark.parametrize("starter", [[], ["sh", "-c", 'trap "" HUP; "$@"; exit $?', "sh"]], ids=["plain", "ignored"])
+@pytest.mark.parametrize(
+    "starter", [[], ["sh", "-c", 'trap "" HUP; "$@"; exit $?', "sh"]], ids=["plain", "ignored"]
+)
 def test_it_exits_after_a_hang_up(starter, run_log):
     with Terminal(run_log, program=starter + TREETOP) as terminal:
         terminal.shows("cut off")
@@ -54,14 +58,21 @@ def test_it_exits_after_a_hang_up(starter, run_log):
 
 
 def test_a_terminal_that_stops_reading_loses_no_event_and_freezes_no_alert(run_log, tmp_path):
-    with Terminal(run_log, "--notify", f"command=cat >> {tmp_path}/heard", size=(160, 48)) as terminal:
+    with Terminal(
+        run_log, "--notify", f"command=cat >> {tmp_path}/heard", size=(160, 48)
+    ) as terminal:
         terminal.shows("cut off")
         for number in range(100):  # each fills the screen anew, far beyond what a pty holds
             terminal.press("?")
             write(run_log, call("w3", id=f"late{number}"))
             time.sleep(0.02)
         write(run_log, call("w3", stop="length"))
-        eventually(lambda: (tmp_path / "heard").exists() and "w3 was cut off" in (tmp_path / "heard").read_text())
+        eventually(
+            lambda: (
+                (tmp_path / "heard").exists()
+                and "w3 was cut off" in (tmp_path / "heard").read_text()
+            )
+        )
         terminal.shows("104 calls")
 
 
@@ -76,7 +87,10 @@ def test_nothing_is_sent_while_nothing_changes(run_log):
     [
         ({"TERM": "xterm-256color"}, rb"\x1b\[[\d;]*[34]8;2;[\d;]*m"),
         ({"TERM": "xterm"}, rb"\x1b\[[\d;]*[34]8;[\d;]*m"),
-        ({"NO_COLOR": "1", "COLORTERM": "truecolor"}, rb"\x1b\[([\d;]*;)?([349][0-8]|10\d)(;[\d;]*)?m"),
+        (
+            {"NO_COLOR": "1", "COLORTERM": "truecolor"},
+            rb"\x1b\[([\d;]*;)?([349][0-8]|10\d)(;[\d;]*)?m",
+        ),
         ({"LANG": "C"}, rb"[\x80-\xff]"),
         ({"LANG": "en_US.ISO-8859-1"}, rb"[\x80-\xff]"),
         ({"LC_ALL": "POSIX"}, rb"[\x80-\xff]"),
@@ -96,7 +110,10 @@ def test_wide_labels_keep_the_columns_in_line_through_resizes(run_log):
 
             def in_line(width=width, height=height):
                 lines, rows = terminal.text().splitlines(), terminal.screen.buffer
-                return lines[height - 1].endswith("help ") and [rows[y][width - 2].data for y in (3, 4, 5)] == ["%"] * 3
+                return (
+                    lines[height - 1].endswith("help ")
+                    and [rows[y][width - 2].data for y in (3, 4, 5)] == ["%"] * 3
+                )
 
             eventually(in_line)
 

@@ -19,8 +19,14 @@ def contrast(*colors):
     """As WCAG defines it."""
 
     def luminance(color):
-        linear = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.get_truecolor().normalized)
-        return sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True)) + 0.05
+        linear = (
+            c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4
+            for c in color.get_truecolor().normalized
+        )
+        return (
+            sum(weight * c for weight, c in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+            + 0.05
+        )
 
     return max(map(luminance, colors)) / min(map(luminance, colors))
 
@@ -30,8 +36,14 @@ def contrast(*colors):
 )
 def test_contrast(name, least):
     colors = themes()[0][name].colors
-    pairs = [(ink, surface) for ink in INKS for surface in SURFACES] + [("ink", badge) for badge in BADGES]
-    assert {pair: ratio for pair in pairs if (ratio := contrast(colors[pair[0]], colors[pair[1]])) < least} == {}
+    pairs = [(ink, surface) for ink in INKS for surface in SURFACES] + [
+        ("ink", badge) for badge in BADGES
+    ]
+    assert {
+        pair: ratio
+        for pair in pairs
+        if (ratio := contrast(colors[pair[0]], colors[pair[1]])) < least
+    } == {}
 
 
 @pytest.mark.parametrize("name", ["dark", "light", "colour-blind", "high-contrast"])
@@ -45,7 +57,10 @@ def test_in_256_colours_text_stays_legible_and_the_cursor_visible(name):
 
 def test_the_16_colour_theme_leaves_contrast_to_the_terminal_and_avoids_its_backgrounds():
     theme = themes()[0]["16-colour"]
-    assert {color.type for color in theme.colors.values()} <= {ColorType.DEFAULT, ColorType.STANDARD}
+    assert {color.type for color in theme.colors.values()} <= {
+        ColorType.DEFAULT,
+        ColorType.STANDARD,
+    }
     assert {theme.colors[ink].number for ink in INKS}.isdisjoint({0, 7, 8, 15})
     assert theme.style("text on_cursor").reverse
     assert not theme.style("ink bold on_accent").bold

@@ -13,7 +13,10 @@ STEP = {
     "prompt_tokens": 700,
     "completion_tokens": 50,
 }
-JOBS = [{"name": "nightly"}, {"name": "lint", "parent": "nightly", "finished": True, "steps": [STEP, STEP]}]
+JOBS = [
+    {"name": "nightly"},
+    {"name": "lint", "parent": "nightly", "finished": True, "steps": [STEP, STEP]},
+]
 
 
 def server(response):
@@ -22,11 +25,15 @@ def server(response):
 
 
 def test_the_log_provider_conforms(tmp_path):
-    check_provider(crew_log.CrewLogs(make_context(tmp_path)), HERE / "logs", expected=HERE / "expected.json")
+    check_provider(
+        crew_log.CrewLogs(make_context(tmp_path)), HERE / "logs", expected=HERE / "expected.json"
+    )
 
 
 def test_the_poller_conforms():
-    check_provider(server(httpx.Response(200, json=JOBS)), expected={"agents": 2, "calls": 2, "input": 1400})
+    check_provider(
+        server(httpx.Response(200, json=JOBS)), expected={"agents": 2, "calls": 2, "input": 1400}
+    )
 
 
 def test_a_server_that_is_down_is_named():

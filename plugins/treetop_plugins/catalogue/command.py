@@ -32,7 +32,11 @@ def prices_command(context: Context) -> click.Command:
         click.echo(json.dumps({"schema": 1, "models": rows}, indent=2) if as_json else _table(rows))
 
     @prices.command()
-    @click.option("--router", metavar="NAME|URL", help="Read a router's list: openrouter, orcarouter or a base URL.")
+    @click.option(
+        "--router",
+        metavar="NAME|URL",
+        help="Read a router's list: openrouter, orcarouter or a base URL.",
+    )
     @click.option("--prices-url", metavar="URL", help="A mirror of the genai-prices data.")
     @click.option("--caps-url", metavar="URL", help="A mirror of LiteLLM's model table.")
     def update(router: str | None, prices_url: str | None, caps_url: str | None) -> None:
@@ -51,7 +55,11 @@ def _models(context: Context, names: tuple[str, ...]) -> list[str]:
     listed = sorted(context.prices.models())
     models = [] if names else listed
     for name in names:
-        found = [name] if context.prices.price(name) else [model for model in listed if name.lower() in model]
+        found = (
+            [name]
+            if context.prices.price(name)
+            else [model for model in listed if name.lower() in model]
+        )
         if not found:
             hint = f'set one under [prices."{printable(name)}"] in the config file'
             raise UserError(f"No price is known for {printable(name)}; {hint}.")
@@ -60,7 +68,11 @@ def _models(context: Context, names: tuple[str, ...]) -> list[str]:
 
 
 def _describe(context: Context, model: str) -> dict[str, Any]:
-    price, limits, now = context.prices.price(model), context.prices.limits(model) or Limits(), time.time()
+    price, limits, now = (
+        context.prices.price(model),
+        context.prices.limits(model) or Limits(),
+        time.time(),
+    )
     rates = msgspec.structs.asdict(price.rates(now)) if price else {}
     return {
         "model": printable(model),
@@ -75,7 +87,9 @@ def _describe(context: Context, model: str) -> dict[str, Any]:
 
 def _notes(price: Price, now: float) -> list[str]:
     notes = [f"priced as {printable(price.model)}"] * price.estimated
-    current: list[Tariff] = [each for each in price.tariffs if each.since <= now and not each.service_tier]
+    current: list[Tariff] = [
+        each for each in price.tariffs if each.since <= now and not each.service_tier
+    ]
     for above in sorted({each.above_input for each in current if each.above_input}):
         rates = price.rates(now, above + 1)
         if rates != price.rates(now):
@@ -84,14 +98,30 @@ def _notes(price: Price, now: float) -> list[str]:
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    lines = [["MODEL", "INPUT", "CACHE READ", "WRITE 5M", "WRITE 1H", "OUTPUT", "SEARCH", "CAP", "WINDOW", "SOURCE"]]
+    lines = [
+        [
+            "MODEL",
+            "INPUT",
+            "CACHE READ",
+            "WRITE 5M",
+            "WRITE 1H",
+            "OUTPUT",
+            "SEARCH",
+            "CAP",
+            "WINDOW",
+            "SOURCE",
+        ]
+    ]
     for row in rows:
         mark = "~" * row["estimated"]
         rates = ["–" if row[name] is None else f"{mark}{row[name]:g}" for name in _RATES]
         limits = ["–" if row[name] is None else f"{row[name]:,}" for name in ("cap", "window")]
-        lines.append([row["model"], *rates, *limits, "; ".join([row["source"] or "unpriced", *row["notes"]])])
+        lines.append(
+            [row["model"], *rates, *limits, "; ".join([row["source"] or "unpriced", *row["notes"]])]
+        )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]) for first, *middle, last in lines
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
+        for first, *middle, last in lines
     ]
     return "\n".join([*table, "", "US dollars per million tokens, and per thousand searches."])

@@ -8,7 +8,13 @@ from typing import Any
 
 import genai_prices
 from genai_prices.data_snapshot import DataSnapshot, get_snapshot
-from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
+from genai_prices.types import (
+    ModelInfo,
+    ModelPrice,
+    StartDateConstraint,
+    TieredPrices,
+    TimeOfDateConstraint,
+)
 
 from treetop.api import Limits, Price, Rates, Tariff, canonical_model
 from treetop_plugins.catalogue.tables import Tables
@@ -34,7 +40,9 @@ def find(name: str, snapshot: DataSnapshot | None = None) -> tuple[str, ModelInf
     """The model that a log's name stands for, and its key: `provider/id`."""
     for provider_id, spelling in _spellings(name.lower()):
         try:
-            provider, model = (snapshot or get_snapshot()).find_provider_model(spelling, None, provider_id, None)
+            provider, model = (snapshot or get_snapshot()).find_provider_model(
+                spelling, None, provider_id, None
+            )
         except LookupError:
             continue
         return f"{provider.id}/{model.id}", model
@@ -54,7 +62,10 @@ def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
 
 
 def price_of(model: ModelInfo) -> Price:
-    conditional = [*(model.prices if isinstance(model.prices, list) else ()), *(model.price_variants or ())]
+    conditional = [
+        *(model.prices if isinstance(model.prices, list) else ()),
+        *(model.price_variants or ()),
+    ]
     constraints = [each.constraint for each in conditional]
     days = {each.start_date for each in constraints if isinstance(each, StartDateConstraint)}
     windows = list(
@@ -71,24 +82,39 @@ def price_of(model: ModelInfo) -> Price:
         if key in _TIER_KEYS and len(variant.when) == 1 and value != "default"
     }
     tariffs = []
-    for tier, day, hours in product([None, *contexts], [date(1970, 1, 1), *sorted(days)], [None, *windows]):
+    for tier, day, hours in product(
+        [None, *contexts], [date(1970, 1, 1), *sorted(days)], [None, *windows]
+    ):
         since = datetime.combine(day, time(), UTC).timestamp()
-        moment = datetime.fromtimestamp(since + (hours[0] if hours else _hour_outside(windows)), UTC)
+        moment = datetime.fromtimestamp(
+            since + (hours[0] if hours else _hour_outside(windows)), UTC
+        )
         prices = model.get_prices(moment, contexts[tier] if tier else None)
         for above in [None, *_thresholds(prices)]:
             rates = _rates(prices, above)
-            tariffs.append(Tariff(rates=rates, since=since, hours=hours, above_input=above, service_tier=tier))
+            tariffs.append(
+                Tariff(rates=rates, since=since, hours=hours, above_input=above, service_tier=tier)
+            )
     return Price(model=model.id, source=SOURCE, tariffs=tuple(tariffs))
 
 
-def tables(limits: dict[str, Limits], snapshot: DataSnapshot | None = None, *, whole: bool = False) -> Tables:
+def tables(
+    limits: dict[str, Limits], snapshot: DataSnapshot | None = None, *, whole: bool = False
+) -> Tables:
     """The prices of the models in `limits` and of their makers' others; with `whole`, of every host's too."""
     snapshot = snapshot or get_snapshot()
     made = Tables(source=SOURCE, library_version=genai_prices.__version__, limits=dict(limits))
     makers = [provider for provider in snapshot.providers if provider.model_match is not None]
-    names: Iterable[str] = {*limits, *(model.id.lower() for provider in makers for model in provider.models)}
+    names: Iterable[str] = {
+        *limits,
+        *(model.id.lower() for provider in makers for model in provider.models),
+    }
     for name in names:
-        if "/" not in name and (found := find(name, snapshot)) is not None and bills_tokens(found[1]):
+        if (
+            "/" not in name
+            and (found := find(name, snapshot)) is not None
+            and bills_tokens(found[1])
+        ):
             key, model = found
             made.names[name] = key
             made.add(key, price_of(model))
@@ -114,11 +140,15 @@ def _seconds(clock: time) -> float:
 
 def _hour_outside(windows: list[Hours]) -> float:
     ends = (end for _, end in windows)
-    return next((at for at in ends if all((at - a) % 86_400 >= (b - a) % 86_400 for a, b in windows)), 0.0)
+    return next(
+        (at for at in ends if all((at - a) % 86_400 >= (b - a) % 86_400 for a, b in windows)), 0.0
+    )
 
 
 def _thresholds(prices: ModelPrice) -> list[int]:
-    tiered = [value for key in _KEYS.values() if isinstance(value := getattr(prices, key), TieredPrices)]
+    tiered = [
+        value for key in _KEYS.values() if isinstance(value := getattr(prices, key), TieredPrices)
+    ]
     return sorted({tier.start for value in tiered for tier in value.tiers})
 
 
@@ -127,7 +157,9 @@ def _rates(prices: ModelPrice, above: int | None) -> Rates:
     for name, key in _KEYS.items():
         value = getattr(prices, key)
         if isinstance(value, TieredPrices):
-            reached = [tier.price for tier in value.tiers if above is not None and tier.start <= above]
+            reached = [
+                tier.price for tier in value.tiers if above is not None and tier.start <= above
+            ]
             value = reached[-1] if reached else value.base
         if value is not None:
             rates[name] = float(value)

@@ -5,7 +5,18 @@ from typing import Any
 from treetop.api import Limits, canonical_model
 
 URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
-_MAKERS = {"anthropic", "deepseek", "gemini", "meta", "minimax", "mistral", "moonshot", "openai", "xai", "zai"}
+_MAKERS = {
+    "anthropic",
+    "deepseek",
+    "gemini",
+    "meta",
+    "minimax",
+    "mistral",
+    "moonshot",
+    "openai",
+    "xai",
+    "zai",
+}
 
 
 def limits_from(table: dict[str, Any]) -> dict[str, Limits]:
@@ -25,5 +36,8 @@ def limits_from(table: dict[str, Any]) -> dict[str, Limits]:
 
 def stated_limits(cap: object, window: object) -> Limits:
     """A cap as large as the window is how catalogues say that they do not know it."""
-    cap, window = (int(value) if isinstance(value, int | float) and value > 0 else None for value in (cap, window))
+    cap, window = (
+        int(value) if isinstance(value, int | float) and value > 0 else None
+        for value in (cap, window)
+    )
     return Limits(cap=cap if cap != window else None, window=window)

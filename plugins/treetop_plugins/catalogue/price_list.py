@@ -52,7 +52,9 @@ class CataloguePrices(PriceList):
     def limits(self, model: str) -> Limits | None:
         names = model.strip().lower().rpartition("/")[2], canonical_model(model)
         sources = self._updated, self._bundled, self._router
-        known = [source.limits[name] for source in sources for name in names if name in source.limits]
+        known = [
+            source.limits[name] for source in sources for name in names if name in source.limits
+        ]
         return Limits(
             cap=next((each.cap for each in known if each.cap), None),
             window=next((each.window for each in known if each.window), None),
@@ -67,14 +69,20 @@ class CataloguePrices(PriceList):
         try:
             return tables.load(path) if path.exists() else Tables()
         except (OSError, ValueError):
-            self._report(Problem("is damaged, so the bundled prices hold; run `treetop prices update`", str(path)))
+            self._report(
+                Problem(
+                    "is damaged, so the bundled prices hold; run `treetop prices update`", str(path)
+                )
+            )
             return Tables()
 
     def _listed(self, name: str) -> Price | None:
         if name in self._updated.names:
             return self._updated.price(self._updated.names[name])
         if name in self._bundled.names and self._bundled.library_version == self._library_version:
-            return self._updated.price(self._bundled.names[name]) or self._bundled.price(self._bundled.names[name])
+            return self._updated.price(self._bundled.names[name]) or self._bundled.price(
+                self._bundled.names[name]
+            )
         from treetop_plugins.catalogue import library  # a quarter of a second, and 40 MB
 
         if (found := library.find(name)) is None or not library.bills_tokens(found[1]):
@@ -85,7 +93,9 @@ class CataloguePrices(PriceList):
         """The price of the nearest earlier version of the same family."""
         family, wanted = _family_and_version(name)
         versions = ((*_family_and_version(other), other) for other in self.models())
-        earlier = [(number, other) for kin, number, other in versions if kin == family and number < wanted]
+        earlier = [
+            (number, other) for kin, number, other in versions if kin == family and number < wanted
+        ]
         price = self.price(max(earlier)[1]) if earlier else None
         return price and structs.replace(price, estimated=True)
 
@@ -93,4 +103,6 @@ class CataloguePrices(PriceList):
 def _family_and_version(name: str) -> tuple[str, tuple[int, ...]]:
     if (match := _VERSION.search(name)) is None:
         return name, ()
-    return name[: match.start()] + "#" + name[match.end() :], tuple(map(int, re.split("[.-]", match[0])))
+    return name[: match.start()] + "#" + name[match.end() :], tuple(
+        map(int, re.split("[.-]", match[0]))
+    )

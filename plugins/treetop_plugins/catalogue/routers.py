@@ -40,10 +40,14 @@ def tables_from(body: bytes, source: str) -> Tables:
     made = Tables(source=source)
     for model in decoder(_Listing)(body).data:
         key, name = model.id.lower(), canonical_model(model.id)
-        cap = model.max_completion_tokens or (model.top_provider and model.top_provider.max_completion_tokens)
+        cap = model.max_completion_tokens or (
+            model.top_provider and model.top_provider.max_completion_tokens
+        )
         made.limits.setdefault(name, stated_limits(cap, model.context_length))
         try:
-            made.add(key, Price(model=model.id, source=source, tariffs=_tariffs(model.pricing or {})))
+            made.add(
+                key, Price(model=model.id, source=source, tariffs=_tariffs(model.pricing or {}))
+            )
         except (ValueError, TypeError):
             continue  # no price, or -1 for a model that only routes to others
         made.names.setdefault(name, key)
@@ -54,13 +58,20 @@ def _tariffs(pricing: dict[str, Any]) -> tuple[Tariff, ...]:
     tiers = [each for each in pricing.get("overrides") or () if "min_prompt_tokens" in each]
     base = _rates(pricing)
     return Tariff(rates=msgspec.convert(base, Rates)), *(
-        Tariff(rates=msgspec.convert(base | _rates(tier), Rates), above_input=int(tier["min_prompt_tokens"]))
+        Tariff(
+            rates=msgspec.convert(base | _rates(tier), Rates),
+            above_input=int(tier["min_prompt_tokens"]),
+        )
         for tier in sorted(tiers, key=lambda tier: int(tier["min_prompt_tokens"]))
     )
 
 
 def _rates(pricing: dict[str, Any]) -> dict[str, float]:
-    rates = {name: float(pricing[key]) * 1e3 for name, key in _PER_USE.items() if pricing.get(key) is not None}
+    rates = {
+        name: float(pricing[key]) * 1e3
+        for name, key in _PER_USE.items()
+        if pricing.get(key) is not None
+    }
     for name, key in _PER_TOKEN.items():
         if (per_million := pricing.get(f"{key}_per_million")) is not None:
             rates[name] = float(per_million)

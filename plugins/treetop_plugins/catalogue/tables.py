@@ -21,12 +21,16 @@ class Tables(msgspec.Struct, kw_only=True):
     limits: dict[str, Limits] = {}
 
     def add(self, key: str, price: Price) -> None:
-        self.prices[key] = msgspec.Raw(msgspec.json.encode(msgspec.structs.replace(price, source="")))
+        self.prices[key] = msgspec.Raw(
+            msgspec.json.encode(msgspec.structs.replace(price, source=""))
+        )
 
     def price(self, key: str | None) -> Price | None:
         if key is None or key not in self.prices:
             return None
-        return msgspec.structs.replace(msgspec.json.decode(self.prices[key], type=Price), source=self.source)
+        return msgspec.structs.replace(
+            msgspec.json.decode(self.prices[key], type=Price), source=self.source
+        )
 
     def save(self, path: Path) -> None:
         """All or nothing, with one model a line so that changes can be reviewed."""
@@ -34,7 +38,9 @@ class Tables(msgspec.Struct, kw_only=True):
         for name, value in msgspec.structs.asdict(self).items():
             text = encode(value)
             if isinstance(value, dict):
-                text = b"{\n%s\n}" % b",\n".join(b"%s:%s" % (encode(key), encode(value[key])) for key in sorted(value))
+                text = b"{\n%s\n}" % b",\n".join(
+                    b"%s:%s" % (encode(key), encode(value[key])) for key in sorted(value)
+                )
             sections.append(b"%s:%s" % (encode(name), text))
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.{os.getpid()}")

@@ -6,7 +6,9 @@ from pathlib import Path
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
 _SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
-_OWN_KEYS = re.compile(rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)')
+_OWN_KEYS = re.compile(
+    rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
+)
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 
 
@@ -21,7 +23,9 @@ class ClaudeCode(LogProvider):
     def roots(self) -> list[Path]:
         home, configured = self._context.home, self._context.env.get("CLAUDE_CONFIG_DIR", "")
         folders = [Path(each).expanduser() for each in configured.split(",") if each]
-        return [folder / "projects" for folder in (*folders, home / ".claude", home / ".config/claude")]
+        return [
+            folder / "projects" for folder in (*folders, home / ".claude", home / ".config/claude")
+        ]
 
     def recognise(self, path: Path) -> bool:
         if "subagents" in path.parts[-4:]:

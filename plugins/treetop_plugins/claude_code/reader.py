@@ -32,7 +32,9 @@ class SessionReader(Reader):
                 raise
             return ()  # a kind of record that we do not know, which uses one of our field names otherwise
         if record.type in _READ:
-            transcript = self._transcripts.get(record.agent_id or "") or self._transcript_of(record, path)
+            transcript = self._transcripts.get(record.agent_id or "") or self._transcript_of(
+                record, path
+            )
             self._touched[transcript] = None
             transcript.read(record)
         elif record.timestamp and not record.agent_id and record.type == "queue-operation":
@@ -48,7 +50,9 @@ class SessionReader(Reader):
 
     def _transcript(self, agent_id: str, session_id: str) -> Transcript:
         if (transcript := self._transcripts.get(agent_id)) is None:
-            transcript = self._transcripts[agent_id] = Transcript(agent_id, session_id, self._session)
+            transcript = self._transcripts[agent_id] = Transcript(
+                agent_id, session_id, self._session
+            )
         self._touched[transcript] = None
         return transcript
 
@@ -56,7 +60,9 @@ class SessionReader(Reader):
         if not path.name.startswith("agent-"):
             session_id = record.session_id or path.stem
             return self._transcript(record.agent_id or session_id, session_id)
-        return self._transcript(record.agent_id or _agent_id(path), record.session_id or _session_id(path))
+        return self._transcript(
+            record.agent_id or _agent_id(path), record.session_id or _session_id(path)
+        )
 
     def _read_sidecar(self, path: Path, data: bytes) -> Iterable[Event]:
         sidecar = records.decode_sidecar(data)
@@ -69,4 +75,7 @@ def _agent_id(path: Path) -> str:
 
 
 def _session_id(path: Path) -> str:
-    return next((folder.parent.name for folder in path.parents if folder.name == "subagents"), path.parent.name)
+    return next(
+        (folder.parent.name for folder in path.parents if folder.name == "subagents"),
+        path.parent.name,
+    )

@@ -36,12 +36,18 @@ class Counts(Struct, gc=False):
     def usage(self) -> Usage:
         read, write = self.cache_read_input_tokens, self.cache_creation_input_tokens
         return Usage.fitted(
-            input=None if self.input_tokens is None else self.input_tokens + (read or 0) + (write or 0),
+            input=None
+            if self.input_tokens is None
+            else self.input_tokens + (read or 0) + (write or 0),
             cache_read=read,
             cache_write=write,
-            cache_write_1h=self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else None,
+            cache_write_1h=self.cache_creation.ephemeral_1h_input_tokens
+            if self.cache_creation
+            else None,
             output=self.output_tokens,
-            reasoning=self.output_tokens_details.thinking_tokens if self.output_tokens_details else None,
+            reasoning=self.output_tokens_details.thinking_tokens
+            if self.output_tokens_details
+            else None,
             searches=self.server_tool_use.web_search_requests if self.server_tool_use else None,
         )
 

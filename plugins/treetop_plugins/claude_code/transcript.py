@@ -8,7 +8,11 @@ from treetop.api import Agent, Call, Event, State, Stop, Tool, digest
 from treetop_plugins.claude_code import records
 from treetop_plugins.claude_code.records import Block, Line, Message, Sidecar
 
-_STOPS: dict[str | None, Stop] = {"tool_use": "tool", "max_tokens": "length", "model_context_window_exceeded": "length"}
+_STOPS: dict[str | None, Stop] = {
+    "tool_use": "tool",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+}
 _SPAWNING = ("Agent", "Task")
 _WAITING = (*_SPAWNING, "TaskOutput", "AskUserQuestion", "ExitPlanMode")
 _NOT_A_PROMPT = ("<local-command", "<command-name", "<command-message", "<bash-")
@@ -107,7 +111,11 @@ class Transcript:
     def _in_flight(self) -> Call | None:
         if self._request is not None:
             return self._request.call
-        if self._prompted_at is None or self._open_tools or (self._session.logs_requests and not self._is_fork):
+        if (
+            self._prompted_at is None
+            or self._open_tools
+            or (self._session.logs_requests and not self._is_fork)
+        ):
             return None
         model = self._call.model if self._call else None
         return Call(
@@ -135,7 +143,11 @@ class Transcript:
             cap=params.max_tokens or None,
             effort=None if effort is None else str(effort),
         )
-        if earlier is not None and earlier.digest is not None and earlier.digest == line.request_digest:
+        if (
+            earlier is not None
+            and earlier.digest is not None
+            and earlier.digest == line.request_digest
+        ):
             call.retries = (earlier.call.retries or 0) + 1
         self._request, self._session.logs_requests = Request(call, line.request_digest), True
         self._set_state("running", at)
@@ -150,7 +162,11 @@ class Transcript:
         if owner is not self and not (self._is_root or self._id == owner._agent.parent):
             return None
         session.owners[message.id] = self
-        call = self._call if self._call is not None and self._call.id == message.id else self._begin(line, message)
+        call = (
+            self._call
+            if self._call is not None and self._call.id == message.id
+            else self._begin(line, message)
+        )
         session.calls[call.id] = call
         if at is not None and at > (call.ended or 0):
             call.ended = at
@@ -163,14 +179,20 @@ class Transcript:
             elif block.type == "thinking" and len(block.signature) > len('""'):
                 call.signature_class = "anthropic"
         # The oldest versions log no stop reason: there, a response with no tool call ends the turn.
-        turn_over = call.stop == "end" or (call.stop is None and not self._open_tools and _ends_in_text(message))
+        turn_over = call.stop == "end" or (
+            call.stop is None and not self._open_tools and _ends_in_text(message)
+        )
         self._set_state(("waiting" if self._is_root else "done") if turn_over else "running", at)
         return None
 
     def _begin(self, line: Line, message: Message) -> Call:
         assert message.id is not None
         self._version, self._counted = line.version, None
-        request = self._request.call if self._request and line.request_ref in (None, self._request.call.id) else None
+        request = (
+            self._request.call
+            if self._request and line.request_ref in (None, self._request.call.id)
+            else None
+        )
         call = self._call = Call(
             id=message.id,
             agent=self._id,
@@ -208,32 +230,49 @@ class Transcript:
             if extra.type in ("compaction", "advisor_message"):
                 name, model = f"{call.id}/{index}", extra.model or call.model
                 self._session.calls[name] = Call(
-                    id=name, agent=self._id, model=model, ended=call.ended, stop="end", usage=extra.usage()
+                    id=name,
+                    agent=self._id,
+                    model=model,
+                    ended=call.ended,
+                    stop="end",
+                    usage=extra.usage(),
                 )
 
     def _read_error(self, line: Line, at: float | None) -> None:
         if line.is_api_error_message:
             failed = self._in_flight() or Call(id=f"{self._id}@{at}", agent=self._id)
-            failed.ended, failed.stop, failed.error = at, "error", str(line.api_error_status or "API error")
+            failed.ended, failed.stop, failed.error = (
+                at,
+                "error",
+                str(line.api_error_status or "API error"),
+            )
             self._session.calls[failed.id] = failed
             self._announced = None if self._announced == failed.id else self._announced
         self._request = self._prompted_at = None
-        self._set_state("failed" if line.is_api_error_message else "waiting" if self._is_root else "done", at)
+        self._set_state(
+            "failed" if line.is_api_error_message else "waiting" if self._is_root else "done", at
+        )
 
     def _begin_tool(self, tool_id: str, block: Block, at: float | None) -> None:
         arguments = bytes(block.input)
-        tool = Tool(id=tool_id, agent=self._id, name=block.name, started=at, digest=digest(arguments))
+        tool = Tool(
+            id=tool_id, agent=self._id, name=block.name, started=at, digest=digest(arguments)
+        )
         self._session.tools[tool_id] = self._open_tools[tool_id] = tool
         tool.waits = block.name in _WAITING or None
         if block.name in _SPAWNING:
             with suppress(ValueError):
-                self._session.spawn_labels[tool_id] = records.decode_spawn_input(arguments).description or ""
+                self._session.spawn_labels[tool_id] = (
+                    records.decode_spawn_input(arguments).description or ""
+                )
 
     def _read_input(self, line: Line, message: Message, at: float | None) -> None:
         self._inherits, self._version, content = False, line.version, message.content
         if self._is_root and self._agent.label is None and line.cwd:
             self._agent.label = PurePath(line.cwd).name
-        if line.is_compact_summary or (isinstance(content, str) and content.startswith(_NOT_A_PROMPT)):
+        if line.is_compact_summary or (
+            isinstance(content, str) and content.startswith(_NOT_A_PROMPT)
+        ):
             return
         for block in content if isinstance(content, list) else ():
             if block.tool_use_id is not None:
@@ -260,12 +299,17 @@ class Transcript:
 
 def _is_interruption(content: list[Block] | str | None) -> bool:
     if isinstance(content, list):  # after any results of the tools that it cut short
-        return bool(content and content[-1].text) and b"[Request interrupted" in bytes(content[-1].text)[:32]
+        return (
+            bool(content and content[-1].text)
+            and b"[Request interrupted" in bytes(content[-1].text)[:32]
+        )
     return (content or "").startswith("[Request interrupted")
 
 
 def _ends_in_text(message: Message) -> bool:
-    return isinstance(message.content, list) and [block.type for block in message.content[-1:]] == ["text"]
+    return isinstance(message.content, list) and [block.type for block in message.content[-1:]] == [
+        "text"
+    ]
 
 
 def _default_cap(version: str | None, model: str | None) -> int | None:

@@ -8,7 +8,10 @@ from treetop.api import Context, LogProvider, Reader, head, hookimpl
 PATTERNS = ("rollout-*.jsonl", "rollout-*.jsonl.zst")
 _HEAD_BYTES = 4096
 # The root's id where the file has it; older files name only the parent, and roots only themselves.
-_TREE_KEYS = [re.compile(rb'"%s"\s*:\s*"([^"]+)"' % key) for key in (b"session_id", b"parent_thread_id", b"id")]
+_TREE_KEYS = [
+    re.compile(rb'"%s"\s*:\s*"([^"]+)"' % key)
+    for key in (b"session_id", b"parent_thread_id", b"id")
+]
 
 
 def rollout_folders(context: Context) -> list[Path]:
@@ -46,7 +49,9 @@ class Codex(LogProvider):
 
     def tree(self, path: Path) -> str:
         line = first_line(path)
-        found = (match[1].decode(errors="replace") for key in _TREE_KEYS if (match := key.search(line)))
+        found = (
+            match[1].decode(errors="replace") for key in _TREE_KEYS if (match := key.search(line))
+        )
         return next(found, str(path))
 
     def reader(self) -> Reader:

@@ -30,7 +30,10 @@ class RolloutsReader(Reader):
     def _present(self) -> Iterator[Event]:
         # A thread that was reverted has several files. The latest tells its state.
         agents = [(rollout.agent(), rollout) for rollout in self._rollouts.values() if rollout.turn]
-        latest = {agent.id: (agent, rollout) for agent, rollout in sorted(agents, key=lambda pair: pair[0].at or 0)}
+        latest = {
+            agent.id: (agent, rollout)
+            for agent, rollout in sorted(agents, key=lambda pair: pair[0].at or 0)
+        }
         for agent, rollout in latest.values():
             yield agent
             if (flight := rollout.flight()) is not None:

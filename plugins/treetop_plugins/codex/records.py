@@ -46,7 +46,9 @@ class Meta(Struct):
 
     @property
     def spawn(self) -> Spawn:
-        return (self.subagent.thread_spawn if isinstance(self.subagent, _Subagent) else None) or Spawn()
+        return (
+            self.subagent.thread_spawn if isinstance(self.subagent, _Subagent) else None
+        ) or Spawn()
 
     @property
     def parent(self) -> str | None:

@@ -12,7 +12,14 @@ from treetop_plugins.codex.records import Counts, Item, Meta, Notice
 
 _TOOL_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _WAITING = ("wait_agent", "request_user_input")
-_NOTICES = ("task_started", "task_complete", "turn_aborted", "token_count", "user_message", "item_completed")
+_NOTICES = (
+    "task_started",
+    "task_complete",
+    "turn_aborted",
+    "token_count",
+    "user_message",
+    "item_completed",
+)
 _HAS_USAGE_RECORDS = (0, 177)
 
 
@@ -77,7 +84,9 @@ class Rollout:
         return Agent(
             id=meta.id,
             parent=meta.parent,
-            label=name or chore or ("subagent" if meta.parent else PurePath(meta.cwd or "").name or "root"),
+            label=name
+            or chore
+            or ("subagent" if meta.parent else PurePath(meta.cwd or "").name or "root"),
             tags=(role,) if role else None,
             minor=bool(chore) or None,
             state=self._state,
@@ -99,8 +108,16 @@ class Rollout:
         at = epoch(line.timestamp) if line.timestamp else self._at
         if line.type == "session_meta" and self._history is None:
             return self._begin(records.decode_meta(line.payload), at)
-        kind = records.decode_kind(line.payload).type if line.type in ("event_msg", "response_item") else ""
-        notice = records.decode_notice(line.payload) if line.type == "event_msg" and kind in _NOTICES else None
+        kind = (
+            records.decode_kind(line.payload).type
+            if line.type in ("event_msg", "response_item")
+            else ""
+        )
+        notice = (
+            records.decode_notice(line.payload)
+            if line.type == "event_msg" and kind in _NOTICES
+            else None
+        )
         started_turn = notice.turn_id if notice and kind == "task_started" else None
         is_copy = self._history is not None and self._history.is_copy(line, at, started_turn)
         if line.type == "turn_context":
@@ -120,7 +137,9 @@ class Rollout:
 
     def _begin(self, meta: Meta, at: float) -> None:
         self.meta, self.started, self._history = meta, at, History(meta, at)
-        version = tuple(int(part) for part in (meta.cli_version or "").split(".")[:2] if part.isdecimal())
+        version = tuple(
+            int(part) for part in (meta.cli_version or "").split(".")[:2] if part.isdecimal()
+        )
         self._has_usage_records = version >= _HAS_USAGE_RECORDS
 
     def _current_turn(self, at: float) -> Turn:
@@ -148,7 +167,9 @@ class Rollout:
         call.usage = counts.usage() if counts else None
         call.ended, call.stop = ended, "tool" if response.calls_tools else "end"
         if self._input_at == response.started:
-            self._input_at = ended if counts is None else None  # a response that broke off is asked for again
+            self._input_at = (
+                ended if counts is None else None
+            )  # a response that broke off is asked for again
         turn.responses += 1
         self._response, self._last_call = None, call
         self.finished.append((turn, call))
@@ -172,7 +193,11 @@ class Rollout:
         elif notice.type == "token_count":
             self._read_token_count(notice.info, at)
         elif notice.type == "item_completed":
-            if notice.item and notice.item.type in ("Reasoning", "AgentMessage") and notice.started_at_ms:
+            if (
+                notice.item
+                and notice.item.type in ("Reasoning", "AgentMessage")
+                and notice.started_at_ms
+            ):
                 response = self._response = self._response or _Response(self._input_at)
                 response.first_token = response.first_token or notice.started_at_ms / 1000
         else:
@@ -187,14 +212,22 @@ class Rollout:
         if self._totals != before and not self._has_usage_records:
             if info.last_token_usage is not None and any(_size(info.last_token_usage)):
                 self._finish(ended, info.last_token_usage)
-        elif self._totals == before and self._response is not None and not self._response.calls_tools:
+        elif (
+            self._totals == before and self._response is not None and not self._response.calls_tools
+        ):
             # Newer versions log a response that hits the cap, so for them this is a dropped stream.
             self._finish(at, None).stop = "error" if self._has_usage_records else "lost"
 
     def _end_turn(self, notice: Notice, at: float) -> None:
         turn, last = self._current_turn(at), self._last_call
         at_cap = notice.error is not None and notice.error.message.endswith("max_output_tokens")
-        if at_cap and last is not None and last.usage and self._response is None and self._has_usage_records:
+        if (
+            at_cap
+            and last is not None
+            and last.usage
+            and self._response is None
+            and self._has_usage_records
+        ):
             last.stop = "length"
             self.finished.append((turn, last))
         elif notice.type == "turn_aborted" and last is not None and last.stop == "lost":
@@ -221,8 +254,12 @@ class Rollout:
             return
         response = self._response = self._response or _Response(self._input_at)
         response.last_item_at = at
-        if item.type == "reasoning" and (signature := bytes(item.encrypted_content)[:12]).startswith(b'"'):
-            response.signature = signature_class("encrypted_content", signature.strip(b'"').decode(errors="replace"))
+        if item.type == "reasoning" and (
+            signature := bytes(item.encrypted_content)[:12]
+        ).startswith(b'"'):
+            response.signature = signature_class(
+                "encrypted_content", signature.strip(b'"').decode(errors="replace")
+            )
         elif item.type in _TOOL_CALLS and item.call_id:
             response.calls_tools = True
             tool = self._open_tools[item.call_id] = Tool(
@@ -237,7 +274,9 @@ class Rollout:
 
 
 def _is_known_item(kind: str) -> bool:
-    return kind in ("message", "agent_message", "reasoning", *_TOOL_CALLS) or kind.endswith("_call_output")
+    return kind in ("message", "agent_message", "reasoning", *_TOOL_CALLS) or kind.endswith(
+        "_call_output"
+    )
 
 
 def _size(counts: Counts) -> tuple[int | None, int | None]:

@@ -34,7 +34,10 @@ def _prompts(agent: AgentView) -> list[_Prompt]:
     return [
         _Prompt(call, usage.input, usage.cache_read)
         for call in agent.calls
-        if (usage := call.event.usage) and usage.input and usage.cache_read is not None and call.event.is_single
+        if (usage := call.event.usage)
+        and usage.input
+        and usage.cache_read is not None
+        and call.event.is_single
     ]
 
 
@@ -60,7 +63,10 @@ def cold_among_warm(settings: AlertSettings, parent: AgentView, now: float) -> I
             message = f"{worker.label} hits the cache on {format_percent(hit)} of its input"
             message += f" and its siblings on {format_percent(usual)}"
             yield Alert(
-                kind="cache_miss", agent=worker.id, at=misses[0].call.time, message=message + _stake(misses, usual)
+                kind="cache_miss",
+                agent=worker.id,
+                at=misses[0].call.time,
+                message=message + _stake(misses, usual),
             )
 
 
@@ -90,13 +96,22 @@ def collapse(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[
         cause = f" after a gap of {format_seconds(gap_s)}" if gap_s else f" for {len(misses)} calls"
         message = f"{agent.label}'s cache hits fell from {format_percent(usual)} to {format_percent(now_hit)}"
         message += f"{cause}: {again} tokens were sent again"
-        yield Alert(kind="cache_miss", agent=agent.id, at=misses[0].call.time, message=message + _stake(misses, usual))
+        yield Alert(
+            kind="cache_miss",
+            agent=agent.id,
+            at=misses[0].call.time,
+            message=message + _stake(misses, usual),
+        )
 
 
 def _outlived_s(agent: AgentView, before: CallView, after: CallView) -> float:
     """The gap between two requests, if it passed the cache's life. A user's break is no fault."""
     gap_s = (after.event.started or after.time or 0) - (before.event.started or before.time or 0)
-    return gap_s if gap_s >= _CACHE_LIFE_S and (agent.parent is not None or before.event.stop == "tool") else 0.0
+    return (
+        gap_s
+        if gap_s >= _CACHE_LIFE_S and (agent.parent is not None or before.event.stop == "tool")
+        else 0.0
+    )
 
 
 def _stake(misses: Sequence[_Prompt], usual_hit: float) -> str:

@@ -18,6 +18,8 @@ def model_asked_for(agent: AgentView) -> str:
 def cost_phrase(calls: Iterable[CallView], phrase: str) -> str:
     """`phrase` with what the calls cost in place of its braces; nothing if that is unknown."""
     priced = [(call, cost.total) for call in calls if (cost := call.cost) is not None]
-    rough = any(call.event.basis or (call.terms.price and call.terms.price.estimated) for call, _ in priced)
+    rough = any(
+        call.event.basis or (call.terms.price and call.terms.price.estimated) for call, _ in priced
+    )
     total = sum(usd for _, usd in priced)
     return phrase.format("~" * rough + format_usd(total)) if total else ""

@@ -23,7 +23,12 @@ _ID_SHAPES = {
     "vLLM's": f"chatcmpl-tool-({_H}{{16}}|{_H}{{32}})",
     "Mistral's or Groq's": f"(?=.*\\d){_B}{{9}}",
 }
-_SIGNERS = {"openai": "OpenAI's", "meta": "Meta's", "anthropic": "Anthropic's", "google": "Google's"}
+_SIGNERS = {
+    "openai": "OpenAI's",
+    "meta": "Meta's",
+    "anthropic": "Anthropic's",
+    "google": "Google's",
+}
 _RECENT = 8
 
 Traits = frozenset[str]
@@ -31,7 +36,9 @@ Traits = frozenset[str]
 
 @lru_cache(maxsize=8192)
 def id_shape(vendor_id: str) -> str | None:
-    return next((owner for owner, pattern in _ID_SHAPES.items() if re.fullmatch(pattern, vendor_id)), None)
+    return next(
+        (owner for owner, pattern in _ID_SHAPES.items() if re.fullmatch(pattern, vendor_id)), None
+    )
 
 
 def _models(agent: AgentView) -> Traits:
@@ -43,7 +50,12 @@ def _id_shapes(agent: AgentView) -> Traits:
 
 
 def _signers(agent: AgentView) -> Traits:
-    return frozenset(filter(None, (_SIGNERS.get(call.event.signature_class or "") for call in agent.calls[-_RECENT:])))
+    return frozenset(
+        filter(
+            None,
+            (_SIGNERS.get(call.event.signature_class or "") for call in agent.calls[-_RECENT:]),
+        )
+    )
 
 
 # What was seen is stated; what is inferred only "looks like".
@@ -62,9 +74,13 @@ def odd_one_out(parent: AgentView, now: float) -> Iterator[Alert]:
     for siblings in (group for group in alike.values() if len(group) >= 3):
         findings: dict[AgentView, list[str]] = {}
         for traits_of, sentence in _EVIDENCE:
-            for agent, odd, usual in _outliers({agent: traits for agent in siblings if (traits := traits_of(agent))}):
+            for agent, odd, usual in _outliers(
+                {agent: traits for agent in siblings if (traits := traits_of(agent))}
+            ):
                 findings.setdefault(agent, []).append(
-                    sentence.format(odd=" and ".join(sorted(odd)), usual=" and ".join(sorted(usual)))
+                    sentence.format(
+                        odd=" and ".join(sorted(odd)), usual=" and ".join(sorted(usual))
+                    )
                 )
         for agent, found in findings.items():
             if not _differs_on_purpose(agent, siblings):
@@ -87,6 +103,10 @@ def _outliers(traits: dict[AgentView, Traits]) -> Iterator[tuple[AgentView, Trai
 def _differs_on_purpose(agent: AgentView, siblings: list[AgentView]) -> bool:
     """It asked for another model, and its label does not make it one of a numbered series."""
     others = [sibling for sibling in siblings if sibling is not agent]
-    if agent.calls[-1].event.requested_model is None or model_asked_for(agent) in map(model_asked_for, others):
+    if agent.calls[-1].event.requested_model is None or model_asked_for(agent) in map(
+        model_asked_for, others
+    ):
         return False
-    return any(re.sub(r"\d+", "", other.label) != re.sub(r"\d+", "", agent.label) for other in others)
+    return any(
+        re.sub(r"\d+", "", other.label) != re.sub(r"\d+", "", agent.label) for other in others
+    )

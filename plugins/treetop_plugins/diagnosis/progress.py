@@ -21,7 +21,9 @@ def straggler(settings: AlertSettings, parent: AgentView, now: float) -> Iterato
     for group in (group for group in groups.values() if len(group) >= settings.straggler_siblings):
         ordered = sorted(group.values())
         for worker, latency in group.items():
-            if latency < max(_LEAST_LATENCY_S, ordered[len(ordered) // 2 - 1] * settings.straggler_factor):
+            if latency < max(
+                _LEAST_LATENCY_S, ordered[len(ordered) // 2 - 1] * settings.straggler_factor
+            ):
                 continue
             index = bisect_left(ordered, latency)
             usual = median(ordered[:index] + ordered[index + 1 :])
@@ -38,7 +40,9 @@ def straggler(settings: AlertSettings, parent: AgentView, now: float) -> Iterato
 def stalled(agent: AgentView, now: float) -> Iterator[Alert]:
     activity = agent.activity
     # A parent that waits for a silent child is not at fault.
-    if activity.doing != "silent" or any(child.activity.doing == "silent" for child in agent.children):
+    if activity.doing != "silent" or any(
+        child.activity.doing == "silent" for child in agent.children
+    ):
         return
     in_call = any(call.event.in_flight for call in agent.calls)
     where = f" in {activity.tool}" if activity.tool else " in a model call" * in_call
@@ -59,27 +63,43 @@ def loop(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[Aler
         cost = cost_phrase(cut, "; those calls cost {}")
         message = f"{agent.label} has been cut off {len(cut)} times{cost}"
         yield Alert(
-            kind="loop", agent=agent.id, cause="truncation", at=cut[0].time, severity="critical", message=message
+            kind="loop",
+            agent=agent.id,
+            cause="truncation",
+            at=cut[0].time,
+            severity="critical",
+            message=message,
         )
     repeats = len(agent.tools) - len({tool.digest for tool in agent.tools})
-    tools = [tool for tool in agent.tools if not tool.waits] if repeats >= settings.loop_repeats - 1 else []
+    tools = (
+        [tool for tool in agent.tools if not tool.waits]
+        if repeats >= settings.loop_repeats - 1
+        else []
+    )
     for period in range(1, _LONGEST_CYCLE + 1):
         run = _longest_cycle(tools, period)
         if len(run) >= settings.loop_repeats * period:
             first, last = run[0].started or 0, run[-1].started or 0
             cost = cost_phrase(
-                (call for call in agent.calls if first < (call.time or 0) <= last), "; the repeats cost {}"
+                (call for call in agent.calls if first < (call.time or 0) <= last),
+                "; the repeats cost {}",
             )
             names = ", ".join(tool.name or "a tool" for tool in run[:period])
             message = f"{agent.label} called {names} {len(run) // period} times in a row with the same arguments{cost}"
-            yield Alert(kind="loop", agent=agent.id, cause="tools", at=run[0].started, message=message)
+            yield Alert(
+                kind="loop", agent=agent.id, cause="tools", at=run[0].started, message=message
+            )
             return
 
 
 def _longest_cycle(tools: Sequence[Tool], period: int) -> Sequence[Tool]:
     best_end = best = length = 0
     for index, (earlier, tool) in enumerate(zip(tools, tools[period:], strict=False), period + 1):
-        length = length + 1 if tool.digest == earlier.digest and tool.digest and tool.name == earlier.name else 0
+        length = (
+            length + 1
+            if tool.digest == earlier.digest and tool.digest and tool.name == earlier.name
+            else 0
+        )
         if length > best:
             best_end, best = index, length
     return tools[best_end - best - period : best_end] if best else ()

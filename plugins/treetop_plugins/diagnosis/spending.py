@@ -11,16 +11,26 @@ def orphan(settings: AlertSettings, parent: AgentView, now: float) -> Iterator[A
         return
     ended = parent.event.at
     for child in workers(parent):
-        if ended is None:  # without the time of the end, only a call that is going on now is sure to be late
+        if (
+            ended is None
+        ):  # without the time of the end, only a call that is going on now is sure to be late
             late = [flight.call for flight in child.flights]
         else:
             late = [call for call in child.calls if (call.event.started or call.time or 0) > ended]
         # One call just after the end is a child that is winding down.
-        if len(late) > 1 or (late and (ended is None or (late[0].time or 0) > ended + settings.orphan_after_s)):
+        if len(late) > 1 or (
+            late and (ended is None or (late[0].time or 0) > ended + settings.orphan_after_s)
+        ):
             calls = f"{len(late)} call{'s' * (len(late) > 1)}{cost_phrase(late, ', costing {},')}"
             verb = "failed" if parent.state == "failed" else "ended"
             message = f"{child.label} has made {calls} since its parent {parent.label} {verb}"
-            yield Alert(kind="orphan", agent=child.id, at=late[0].time, message=message, sticky=ended is None)
+            yield Alert(
+                kind="orphan",
+                agent=child.id,
+                at=late[0].time,
+                message=message,
+                sticky=ended is None,
+            )
 
 
 def budget(settings: AlertSettings, tree: AgentView, now: float) -> Iterator[Alert]:
@@ -46,7 +56,10 @@ def context(settings: AlertSettings, agent: AgentView, now: float) -> Iterator[A
     filled = [
         (usage.input / call.terms.window, usage.input, call)
         for call in agent.calls
-        if (usage := call.event.usage) and usage.input and call.terms.window and call.event.is_single
+        if (usage := call.event.usage)
+        and usage.input
+        and call.terms.window
+        and call.event.is_single
     ]
     share, size, call = max(filled, key=lambda each: each[0], default=(0, 0, None))
     # A prompt far beyond the listed window shows that this deployment has a larger one.

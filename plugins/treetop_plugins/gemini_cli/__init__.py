@@ -22,7 +22,9 @@ class GeminiCli(LogProvider):
 
     def recognise(self, path: Path) -> bool:
         # Looking inside every JSON file near the current folder would cost more than it could find.
-        if path.suffix != ".jsonl" and not (path.name.startswith("session-") or "chats" in path.parts[-3:]):
+        if path.suffix != ".jsonl" and not (
+            path.name.startswith("session-") or "chats" in path.parts[-3:]
+        ):
             return False
         start = head(path, 1024)
         return b'"projectHash"' in start and _SESSION_ID.search(start) is not None

@@ -36,7 +36,9 @@ class Chat:
         self._seen: set[str] = set()
 
     def agent(self) -> Agent:
-        return Agent(id=self.id, parent=self.parent, state=self.state, at=self.at, started=self.started)
+        return Agent(
+            id=self.id, parent=self.parent, state=self.state, at=self.at, started=self.started
+        )
 
     def read(self, message: Message) -> Iterator[Event]:
         if message.id is None or message.timestamp is None:
@@ -55,7 +57,11 @@ class Chat:
         self._seen.add(message.id)
 
     def _read_prompt(self, message: Message, at: float) -> None:
-        text = records.text_of(message) if self.first_text is None or len(message.content) < 200_000 else ""
+        text = (
+            records.text_of(message)
+            if self.first_text is None or len(message.content) < 200_000
+            else ""
+        )
         # A root's context record starts no call. A subagent's task can follow project memory.
         if self.parent is None and text.startswith(("<session_context>", "<state_snapshot>")):
             return
@@ -65,12 +71,19 @@ class Chat:
             self.prompted_at = self._last_input_at = self.at = at
             self.state = "running"
 
-    def _read_response(self, message_id: str, message: Message, at: float, is_new: bool) -> Iterator[Event]:
+    def _read_response(
+        self, message_id: str, message: Message, at: float, is_new: bool
+    ) -> Iterator[Event]:
         if message.tokens is not None:
             started = self._last_input_at if is_new and (self._last_input_at or at) <= at else None
             usage = message.tokens.usage()
             yield Call(
-                id=message_id, agent=self.id, requested_model=message.model, started=started, ended=at, usage=usage
+                id=message_id,
+                agent=self.id,
+                requested_model=message.model,
+                started=started,
+                ended=at,
+                usage=usage,
             )
         tools = [self._tool(call, at) for call in message.tool_calls or ()]
         yield from tools
@@ -95,7 +108,10 @@ class Chat:
             with suppress(ValueError):
                 asked = records.decode_spawn_arguments(bytes(call.args))
                 outcome: State | None = None if ended is None else "failed" if failed else "done"
-                label, prompt = asked.agent_name or call.name or "", asked.prompt or asked.query or ""
+                label, prompt = (
+                    asked.agent_name or call.name or "",
+                    asked.prompt or asked.query or "",
+                )
                 self.spawns[call.id] = Spawn(label, prompt, at, call.agent_id, outcome, ended)
         return Tool(
             id=f"{self.id}::{call.id}",

@@ -18,8 +18,14 @@ class MuseCode(LogProvider):
         return [Path(env.get("MUSE_DATA_DIR") or data / "muse") / "sessions"]
 
     def recognise(self, path: Path) -> bool:
-        below = path.parts[len(path.parts) - path.parts[::-1].index("sessions") :] if "sessions" in path.parts else ()
-        if path.name != "session.jsonl" or any(part.startswith(".") for part in below):  # dot folders hold copies
+        below = (
+            path.parts[len(path.parts) - path.parts[::-1].index("sessions") :]
+            if "sessions" in path.parts
+            else ()
+        )
+        if path.name != "session.jsonl" or any(
+            part.startswith(".") for part in below
+        ):  # dot folders hold copies
             return False
         start = head(path)
         return "muse" in path.parts or b'"payload_type"' in start or b'"retained_' in start

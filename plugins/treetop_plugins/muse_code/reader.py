@@ -10,8 +10,19 @@ from treetop_plugins.muse_code.records import Counts, Envelope, Payload, Record
 from treetop_plugins.muse_code.session import Session
 
 _LINKS = ("memory_reminder_child_session_linked", "workflow_child_lifecycle")
-_CONTROL = ("spawn_accepted", "child_session_bound", "start_attested", "runtime_observed", "result_ready")
-_SETTINGS = ("runtime.session.metadata", "run.model.configured", "session.name.changed", "session.end")
+_CONTROL = (
+    "spawn_accepted",
+    "child_session_bound",
+    "start_attested",
+    "runtime_observed",
+    "result_ready",
+)
+_SETTINGS = (
+    "runtime.session.metadata",
+    "run.model.configured",
+    "session.name.changed",
+    "session.end",
+)
 
 
 @dataclass
@@ -44,7 +55,9 @@ class SessionReader(Reader):
             parent = path.parents[2].name if path.parts[-3:-2] == ("subagent",) else None
             self._sessions[path] = Session(path.parent.name, parent, self._limits)
         log, envelope = self._sessions[path], records.decode_envelope(line)
-        for each in [records.decode_envelope(child.record_json.encode()) for child in envelope.children] or [envelope]:
+        for each in [
+            records.decode_envelope(child.record_json.encode()) for child in envelope.children
+        ] or [envelope]:
             # A child's run can also be copied into its parent's file.
             if each.stream is not None and each.stream.id == log.id:
                 yield from self._read_record(log, each)
@@ -65,7 +78,9 @@ class SessionReader(Reader):
         if kind == "runtime.session":
             yield from self._read_event(log, envelope, at)
         elif kind.removeprefix("subagent.control.") in _CONTROL:
-            self._read_control(log, kind, records.decode_payload(envelope.payload).record or Record(), at)
+            self._read_control(
+                log, kind, records.decode_payload(envelope.payload).record or Record(), at
+            )
         elif kind in _SETTINGS:
             _read_setting(log, kind, records.decode_payload(envelope.payload))
 
@@ -82,14 +97,20 @@ class SessionReader(Reader):
         for event in log.read(kinds.kind, payload, payload.event, envelope.id or str(at), at):
             if name == "model_completed" and isinstance(event, Call) and log.landed is not None:
                 announced = self._standing.release(Call, log.landed.id)
-                event.aliases = (log.landed.id, *(event.aliases or ())) if announced else event.aliases
+                event.aliases = (
+                    (log.landed.id, *(event.aliases or ())) if announced else event.aliases
+                )
             yield event
 
     def _read_control(self, log: Session, kind: str, record: Record, at: float) -> None:
         child = self._children.setdefault((log.id, record.subagent_id or ""), Child(log.id, at))
         child.parent = record.parent_session_id or child.parent
         child.session_id = record.child_session_id or record.subagent_session_id or child.session_id
-        child.label, child.roll_up, child.at = record.role or child.label, record.usage or child.roll_up, at
+        child.label, child.roll_up, child.at = (
+            record.role or child.label,
+            record.usage or child.roll_up,
+            at,
+        )
         if kind.endswith("result_ready"):
             child.outcome = "failed" if record.error_kind else "done"
 
@@ -100,16 +121,24 @@ class SessionReader(Reader):
         elif session_id:
             child = self._children.setdefault((log.id, session_id), Child(log.id, at, session_id))
             child.label, child.at = event.reminder_agent_id or event.label or child.label, at
-            child.is_reminder, child.roll_up = bool(event.reminder_agent_id), event.usage or child.roll_up
+            child.is_reminder, child.roll_up = (
+                bool(event.reminder_agent_id),
+                event.usage or child.roll_up,
+            )
             child.outcome = "done" if event.status in ("completed", "terminal") else child.outcome
 
     def _present(self) -> Iterator[Event]:
         logs = {log.id: log for log in self._sessions.values() if log.at}
         children: dict[str, Child] = {}
         # A workflow child has two entries. Its own label is better than its role, and it has one roll-up.
-        for (_, key), child in sorted(self._children.items(), key=lambda item: item[0][1] == item[1].session_id):
+        for (_, key), child in sorted(
+            self._children.items(), key=lambda item: item[0][1] == item[1].session_id
+        ):
             earlier = children.get(child.session_id or key, child)
-            child.label, child.roll_up = child.label or earlier.label, child.roll_up or earlier.roll_up
+            child.label, child.roll_up = (
+                child.label or earlier.label,
+                child.roll_up or earlier.roll_up,
+            )
             child.outcome = child.outcome or earlier.outcome
             children[child.session_id or key] = child
         for log in logs.values():
@@ -129,17 +158,25 @@ class SessionReader(Reader):
                 )
             if child.roll_up is not None and not (name in logs and logs[name].has_calls):
                 yield Call(
-                    id=f"{name}/roll-up", agent=name, ended=child.at, usage=child.roll_up.usage(), responses=None
+                    id=f"{name}/roll-up",
+                    agent=name,
+                    ended=child.at,
+                    usage=child.roll_up.usage(),
+                    responses=None,
                 )
 
     def _logged(self, log: Session, child: Child | None) -> Iterator[Event]:
         parent = child.parent if child else log.parent
-        state = log.state if log.state in ("done", "failed") else (child and child.outcome) or log.state
+        state = (
+            log.state if log.state in ("done", "failed") else (child and child.outcome) or log.state
+        )
         agent = Agent(id=log.id, parent=parent, state=state, started=log.started, at=log.at)
         agent.partial = log.id in self._unlogged or None
         if parent is not None:
             agent.label = (child and child.label) or "subagent"
-        elif log.state is not None or log.has_calls:  # else it may be a child's shadow, which only holds approvals
+        elif (
+            log.state is not None or log.has_calls
+        ):  # else it may be a child's shadow, which only holds approvals
             agent.label = log.title or "main"
         if parent is not None and (log.is_reminder or (child and child.is_reminder)):
             agent.parent, agent.minor = f"{parent}/reminders", True

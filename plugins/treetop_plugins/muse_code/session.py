@@ -18,11 +18,17 @@ EVENTS = {
     "approval": ("requested", "decision_applied", "automated_review_completed"),
 }
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "incomplete")
-_STOPS: dict[str | None, Stop] = {"tool_calls": "tool", "stop": "end", **dict.fromkeys(_CUT_OFF, "length")}
+_STOPS: dict[str | None, Stop] = {
+    "tool_calls": "tool",
+    "stop": "end",
+    **dict.fromkeys(_CUT_OFF, "length"),
+}
 
 
 class Session:
-    def __init__(self, session_id: str, parent: str | None, limits: dict[str, CatalogueRow]) -> None:
+    def __init__(
+        self, session_id: str, parent: str | None, limits: dict[str, CatalogueRow]
+    ) -> None:
         self.id, self.parent, self._limits = session_id, parent, limits
         self.title: str | None = None
         self.state: State | None = None
@@ -41,7 +47,9 @@ class Session:
         self._signature: str | None = None
         self._open_tools: dict[str, Tool] = {}
 
-    def read(self, kind: str, payload: Payload, event: Event, record_id: str, at: float) -> Iterator[Call | Tool]:
+    def read(
+        self, kind: str, payload: Payload, event: Event, record_id: str, at: float
+    ) -> Iterator[Call | Tool]:
         if kind == "task":
             self._read_task(payload, event, at)
         elif event.kind == "model_completed":
@@ -51,16 +59,22 @@ class Session:
         elif event.kind == "assistant_tool_calls_committed":
             yield from self._begin_tools(event, at)
         elif event.kind == "tool_result_batch_committed":
-            for tool in filter(None, (self._open_tools.pop(each.tool_call_id, None) for each in event.results)):
+            for tool in filter(
+                None, (self._open_tools.pop(each.tool_call_id, None) for each in event.results)
+            ):
                 yield Tool(id=tool.id, ended=at)
         elif event.kind == "reasoning_committed":
             self._signature = signature_class("encrypted_content", event.encrypted_content or "")
         elif event.kind == "terminal":
             self.flights.clear()
-            self.state = "failed" if event.terminal == "failed" else "done" if self.parent else "waiting"
+            self.state = (
+                "failed" if event.terminal == "failed" else "done" if self.parent else "waiting"
+            )
         elif event.presentation_phase == "human_pending":
             self.state = "waiting"
-        elif event.kind == "started" or (event.kind == "decision_applied" and self.state == "waiting"):
+        elif event.kind == "started" or (
+            event.kind == "decision_applied" and self.state == "waiting"
+        ):
             self.state = "running"
 
     def _call(self, name: str, run_id: str | None, served: str | None = None) -> Call:
@@ -86,17 +100,32 @@ class Session:
             self._streaming = task
         elif phase == "stream_succeeded" and event.details:
             self._streaming = task
-            producers = (facet.detail for facet in event.details.facets if facet.kind == "producer" and facet.detail)
+            producers = (
+                facet.detail
+                for facet in event.details.facets
+                if facet.kind == "producer" and facet.detail
+            )
             self._response_id = next((producer.response_id for producer in producers), None)
 
     def _finish_call(self, payload: Payload, event: Event, record_id: str, at: float) -> Call:
         # Siblings can share record ids, and a copied record keeps its run's and its own.
         name = f"{payload.run_id or self.id}/{payload.source_run_record_id or record_id}"
-        call = self._call(name, payload.run_id, event.model if isinstance(event.model, str) else None)
-        call.usage, call.stop = event.usage.usage() if event.usage else None, _STOPS.get(event.finish_reason)
-        call.started, call.ended = None if event.duration_ms is None else at - event.duration_ms / 1000, at
+        call = self._call(
+            name, payload.run_id, event.model if isinstance(event.model, str) else None
+        )
+        call.usage, call.stop = (
+            event.usage.usage() if event.usage else None,
+            _STOPS.get(event.finish_reason),
+        )
+        call.started, call.ended = (
+            None if event.duration_ms is None else at - event.duration_ms / 1000,
+            at,
+        )
         self.landed = self.flights.pop(self._streaming or "", None)
-        call.retries, call.signature_class = self.landed.retries if self.landed else None, self._signature
+        call.retries, call.signature_class = (
+            self.landed.retries if self.landed else None,
+            self._signature,
+        )
         call.aliases = (self._response_id,) if self._response_id else None
         self._response_id = self._signature = None
         self.has_calls = True

@@ -29,7 +29,12 @@ class Command(Notifier):
         lines = "".join(json.dumps(alert_json(alert)) + "\n" for alert in alerts).encode()
         quiet = subprocess.DEVNULL  # its output would land in the middle of the screen
         with subprocess.Popen(
-            self._command, shell=True, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+            self._command,
+            shell=True,
+            stdin=subprocess.PIPE,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
         ) as process:
             try:
                 process.communicate(lines, self._timeout_s)

@@ -26,8 +26,12 @@ class Terminal(Notifier):
         self._context, self._style = context, style
 
     def notify(self, alerts: Sequence[Alert]) -> None:
-        sequence = _SEQUENCES[self._style].format(printable(", ".join(summary(alerts, 1))).replace(";", ","))
-        if self._context.env.get("TMUX") or self._context.env.get("TERM", "").startswith(("tmux", "screen")):
+        sequence = _SEQUENCES[self._style].format(
+            printable(", ".join(summary(alerts, 1))).replace(";", ",")
+        )
+        if self._context.env.get("TMUX") or self._context.env.get("TERM", "").startswith(
+            ("tmux", "screen")
+        ):
             sequence = "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
         self._context.write_terminal(sequence)
 

@@ -34,7 +34,9 @@ class Webhook(Notifier):
         for attempt in range(settings.retries + 1):
             wait_s: float | None = None
             try:
-                response = httpx.post(self._url, json=self._body(alerts), timeout=settings.timeout_s)
+                response = httpx.post(
+                    self._url, json=self._body(alerts), timeout=settings.timeout_s
+                )
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 failure = type(error).__name__  # its text could hold the URL, which is a secret
             else:
@@ -47,21 +49,35 @@ class Webhook(Notifier):
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     break
             if attempt < settings.retries:
-                time.sleep(min(_LONGEST_WAIT_S, settings.backoff_s * 2**attempt if wait_s is None else wait_s))
+                time.sleep(
+                    min(
+                        _LONGEST_WAIT_S,
+                        settings.backoff_s * 2**attempt if wait_s is None else wait_s,
+                    )
+                )
         raise UserError(f"{len(alerts)} not delivered ({failure})")
 
     def _body(self, alerts: Sequence[Alert]) -> dict[str, Any]:
-        if (self._settings.format or ("slack" if "://hooks.slack.com/" in self._url else "json")) == "json":
+        if (
+            self._settings.format or ("slack" if "://hooks.slack.com/" in self._url else "json")
+        ) == "json":
             return {"schema": 1, "alerts": list(map(alert_json, alerts))}
         # Escaped, or a label such as <!channel> would ping everyone.
-        return {"text": html.escape("\n".join(["treetop", *summary(alerts)]), quote=False), "mrkdwn": False}
+        return {
+            "text": html.escape("\n".join(["treetop", *summary(alerts)]), quote=False),
+            "mrkdwn": False,
+        }
 
 
 def _retry_after_s(header: str) -> float | None:
     from email.utils import parsedate_to_datetime
 
     try:
-        wait_s = float(header) if header[:1].isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
+        wait_s = (
+            float(header)
+            if header[:1].isdigit()
+            else parsedate_to_datetime(header).timestamp() - time.time()
+        )
     except ValueError:
         return None
     return max(0.0, wait_s)
@@ -72,5 +88,7 @@ def treetop_notifiers(context: Context) -> Iterator[Notifier]:
     settings = context.settings(Settings)
     if settings.target is not None:
         if not settings.target.startswith(("http://", "https://")):
-            raise UserError("needs an http or https URL, as in --notify webhook=https://example.com/hook")
+            raise UserError(
+                "needs an http or https URL, as in --notify webhook=https://example.com/hook"
+            )
         yield Webhook(settings.target, settings)

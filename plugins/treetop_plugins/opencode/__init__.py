@@ -9,7 +9,9 @@ class OpenCode(StoreProvider):
     name = "opencode"
 
     def __init__(self, context: Context) -> None:
-        self._folder = Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share") / "opencode"
+        self._folder = (
+            Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share") / "opencode"
+        )
         named = context.env.get("OPENCODE_DB")
         self._named = [self._folder / named] if named else []
         self.patterns = ("opencode.db", "opencode-*.db", *(path.name for path in self._named))

@@ -8,7 +8,16 @@ from treetop.api import Event, Poller, Problem
 from treetop_plugins.opencode.session import Session
 from treetop_plugins.opencode.store import Store
 
-_WANTED = ("id", "parent_id", "title", "agent", "directory", "version", "time_created", "time_updated")
+_WANTED = (
+    "id",
+    "parent_id",
+    "title",
+    "agent",
+    "directory",
+    "version",
+    "time_created",
+    "time_updated",
+)
 _LISTED_FAULTS = 5
 
 Row = dict[str, object]
@@ -41,21 +50,35 @@ class StorePoller(Poller):
         self._store.close()
 
     def _read(self, connection: sqlite3.Connection) -> Iterator[Event]:
-        tables = {name for (name,) in connection.execute("select name from sqlite_master where type = 'table'")}
+        tables = {
+            name
+            for (name,) in connection.execute("select name from sqlite_master where type = 'table'")
+        }
         if not tables:
             return  # OpenCode has only just made the file
         # Version 2 copies the old rows into its own tables, so only one generation may be read.
-        if "session_v2" in tables and not connection.execute("select 1 from session_message limit 1").fetchall():
+        if (
+            "session_v2" in tables
+            and not connection.execute("select 1 from session_message limit 1").fetchall()
+        ):
             tables.remove("session_v2")
         table = "session_v2" if "session_v2" in tables else "session"
-        present = {column[0] for column in connection.execute(f"select * from {table} limit 0").description}
+        present = {
+            column[0] for column in connection.execute(f"select * from {table} limit 0").description
+        }
         columns = ", ".join(name for name in _WANTED if name in present)
-        rows: dict[str, Row] = {row["id"]: dict(row) for row in connection.execute(f"select {columns} from {table}")}
+        rows: dict[str, Row] = {
+            row["id"]: dict(row) for row in connection.execute(f"select {columns} from {table}")
+        }
         query = "select aggregate_id, seq from event_sequence"
-        sequences = dict(map(tuple, connection.execute(query))) if "event_sequence" in tables else {}
+        sequences = (
+            dict(map(tuple, connection.execute(query))) if "event_sequence" in tables else {}
+        )
         for row in self._recent(rows):
             name = str(row["id"])
-            session = self._sessions.get(name) or self._sessions.setdefault(name, Session(row, self._skip))
+            session = self._sessions.get(name) or self._sessions.setdefault(
+                name, Session(row, self._skip)
+            )
             stamp = row, sequences.get(name)
             if stamp != session.stamp or (name not in sequences and session.is_unfinished):
                 session.row = row
@@ -68,7 +91,11 @@ class StorePoller(Poller):
         updated = {name: float(str(row.get("time_updated") or 0)) for name, row in rows.items()}
         roots = {name: _root(name, rows) for name in rows}
         active = {roots[name] for name in rows if updated[name] >= self._since_ms}
-        return [rows[name] for name in sorted(rows, key=lambda name: -updated[name]) if roots[name] in active]
+        return [
+            rows[name]
+            for name in sorted(rows, key=lambda name: -updated[name])
+            if roots[name] in active
+        ]
 
     def _skip(self, what: str, error: Exception) -> None:
         if len(self._faults) < _LISTED_FAULTS:

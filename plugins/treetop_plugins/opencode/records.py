@@ -28,7 +28,11 @@ class Tokens(Struct, gc=False):
         """The counts are disjoint, except that old versions include reasoning in output."""
         prompt = self.input + self.cache.read + self.cache.write
         included = old_version if self.total is None else self.total == prompt + self.output
-        output = self.output if included and self.output >= self.reasoning else self.output + self.reasoning
+        output = (
+            self.output
+            if included and self.output >= self.reasoning
+            else self.output + self.reasoning
+        )
         return Usage(
             input=prompt,
             cache_read=self.cache.read,

@@ -35,7 +35,9 @@ class Response:
     @property
     def last_active(self) -> float:
         ends = (_times(piece.part).end or 0 for piece in self._pieces.values())
-        return max(self.started, (self.message.time.completed or 0) / 1000, max(ends, default=0) / 1000)
+        return max(
+            self.started, (self.message.time.completed or 0) / 1000, max(ends, default=0) / 1000
+        )
 
     @property
     def awaits_usage(self) -> bool:
@@ -46,7 +48,11 @@ class Response:
     def outcome(self, is_child: bool) -> State:
         message = self.message
         if message.error is not None:
-            return "waiting" if message.error.name == "MessageAbortedError" and not is_child else "failed"
+            return (
+                "waiting"
+                if message.error.name == "MessageAbortedError" and not is_child
+                else "failed"
+            )
         if message.time.completed is None or message.finish == "tool-calls":
             return "running"
         # The parent's task says `completed` even for a child that was cut off.
@@ -56,7 +62,9 @@ class Response:
         known, arguments = self._pieces.get(part_id), None
         if part.state is not None:
             arguments, part.state.input = digest(bytes(part.state.input)), Raw()
-        self._pieces[part_id] = _Piece(min(at_ms / 1000, known.at) if known else at_ms / 1000, part, arguments)
+        self._pieces[part_id] = _Piece(
+            min(at_ms / 1000, known.at) if known else at_ms / 1000, part, arguments
+        )
 
     def events(self) -> Iterator[Call | Tool]:
         step: list[_Piece] = []
@@ -87,7 +95,10 @@ class Response:
                 yield call
 
     def _call(self, index: int, started: float, step: list[_Piece]) -> Call:
-        message, first_bytes = self.message, [piece.at for piece in step if piece.part.type == "step-start"]
+        message, first_bytes = (
+            self.message,
+            [piece.at for piece in step if piece.part.type == "step-start"],
+        )
         return Call(
             id=f"{message.id}/{index}",
             agent=self._session_id,
@@ -123,5 +134,8 @@ def _model_end(step: list[_Piece]) -> float:
     """`step-finish` is written only after the tools have run, so it tells the model's end only without any."""
     if not any(piece.part.type == "tool" for piece in step):
         return step[-1].at
-    marks = (_times(piece.part).start if piece.part.type == "tool" else _times(piece.part).end for piece in step)
+    marks = (
+        _times(piece.part).start if piece.part.type == "tool" else _times(piece.part).end
+        for piece in step
+    )
     return max(filter(None, marks), default=step[-1].at * 1000) / 1000

@@ -61,7 +61,11 @@ class Session:
     def _agent(self, latest: Response) -> Agent:
         parent, role = self.row.get("parent_id"), self.row.get("agent")
         title = str(self.row.get("title") or "")
-        task = title.rpartition(" (@")[0] if parent else PurePath(str(self.row.get("directory") or "")).name
+        task = (
+            title.rpartition(" (@")[0]
+            if parent
+            else PurePath(str(self.row.get("directory") or "")).name
+        )
         role = role or title.rpartition(" (@")[2].removesuffix(" subagent)") * bool(task and parent)
         return Agent(
             id=self.id,
@@ -122,7 +126,9 @@ class Session:
         if message.id not in self._responses:
             if started <= self._retired_before:
                 return
-            version = tuple(int(part) for part in str(self.row.get("version")).split(".") if part.isdecimal())
+            version = tuple(
+                int(part) for part in str(self.row.get("version")).split(".") if part.isdecimal()
+            )
             old_version = (0, 1) < version <= _LAST_WITH_REASONING_IN_OUTPUT
             self._responses[message.id] = Response(self.id, message, old_version)
         response = self._responses[message.id]

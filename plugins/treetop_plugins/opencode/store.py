@@ -6,12 +6,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # The store also holds accounts and credentials. SQLite itself refuses us all but these.
-_READABLE = {"event", "event_sequence", "message", "part", "session", "session_message", "session_v2", "sqlite_master"}
+_READABLE = {
+    "event",
+    "event_sequence",
+    "message",
+    "part",
+    "session",
+    "session_message",
+    "session_v2",
+    "sqlite_master",
+}
 _BUSY_TIMEOUT_S = 0.5
 
 
 def _authorise(action: int, table: str | None, *_: str | None) -> int:
-    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
+    return (
+        sqlite3.SQLITE_DENY
+        if action == sqlite3.SQLITE_READ and table not in _READABLE
+        else sqlite3.SQLITE_OK
+    )
 
 
 class Store:
@@ -31,7 +44,10 @@ class Store:
         try:
             connection = self._connection = self._connection or self._open("mode=ro")
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            if error.sqlite_errorcode & 0xFF not in (
+                sqlite3.SQLITE_CANTOPEN,
+                sqlite3.SQLITE_READONLY,
+            ):
                 raise
             yield from self._in_read_only_folder()
             return
@@ -53,7 +69,9 @@ class Store:
             yield None
             return
         # Without locks and in exclusive mode, it reads a log that was left behind through an index in memory.
-        connection = self._open("mode=ro&vfs=unix-none" if len(version) > 1 else "immutable=1", private=True)
+        connection = self._open(
+            "mode=ro&vfs=unix-none" if len(version) > 1 else "immutable=1", private=True
+        )
         try:
             yield connection
             self._seen = version
@@ -62,7 +80,10 @@ class Store:
 
     def _open(self, options: str, *, private: bool = False) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self._path.as_uri()}?{options}", timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True
+            f"{self._path.as_uri()}?{options}",
+            timeout=_BUSY_TIMEOUT_S,
+            isolation_level=None,
+            uri=True,
         )
         try:
             if private:

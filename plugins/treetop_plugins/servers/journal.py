@@ -32,7 +32,9 @@ class Journal:
         try:
             self._log.write()
         except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise UserError(f"{self._log.path} cannot be written: {(error.strerror or '').lower()}.") from None
+            raise UserError(
+                f"{self._log.path} cannot be written: {(error.strerror or '').lower()}."
+            ) from None
         except OSError as error:
             self._complain(error)
         self._thread = threading.Thread(target=self._run, name=f"{name} log", daemon=True)
@@ -64,7 +66,9 @@ class Journal:
             self._woken.wait(_RETRY_S if unwritten else None)
             self._woken.clear()
             closing = self._closing.is_set()
-            unwritten = [*unwritten, *(self._waiting.popleft() for _ in range(len(self._waiting)))][-_MAX_WAITING:]
+            unwritten = [*unwritten, *(self._waiting.popleft() for _ in range(len(self._waiting)))][
+                -_MAX_WAITING:
+            ]
             try:
                 self._write(unwritten)
                 unwritten, self._failing = [], False
@@ -76,7 +80,9 @@ class Journal:
 
     def _write(self, events: list[Event]) -> None:
         self._log.write(*events)
-        is_due = time.time() - self._opened_at > _DAY_S or self._log.path.stat().st_size > _ROTATE_BYTES
+        is_due = (
+            time.time() - self._opened_at > _DAY_S or self._log.path.stat().st_size > _ROTATE_BYTES
+        )
         if self._rotates and is_due:
             self._open(None)
 
@@ -85,14 +91,19 @@ class Journal:
             self._failing = True
             with suppress(OSError):  # standard error may lie on the same disk
                 cause = (error.strerror or str(error)).lower()
-                print(f"treetop: {self._log.path} cannot be written ({cause}); traffic goes on.", file=sys.stderr)
+                print(
+                    f"treetop: {self._log.path} cannot be written ({cause}); traffic goes on.",
+                    file=sys.stderr,
+                )
 
 
 def prune(paths: Iterable[Path], retention: Retention, now: float) -> None:
     """Delete the logs that are too old, and then the oldest of those that take too much room."""
     with suppress(OSError):  # another server may be pruning too
         room = retention.keep_mb * 2**20
-        for status, path in sorted(((path.stat(), path) for path in paths), key=lambda pair: -pair[0].st_mtime):
+        for status, path in sorted(
+            ((path.stat(), path) for path in paths), key=lambda pair: -pair[0].st_mtime
+        ):
             room -= status.st_size
             if room < 0 or status.st_mtime < now - retention.keep_days * _DAY_S:
                 path.unlink()

@@ -7,7 +7,10 @@ import click
 from msgspec import Meta, Struct
 
 log_option = click.option(
-    "--log", type=click.Path(path_type=Path), metavar="FILE", help="Write this log, not one in the state folder."
+    "--log",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write this log, not one in the state folder.",
 )
 PORT = click.IntRange(0, 65535)
 

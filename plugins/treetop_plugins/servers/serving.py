@@ -24,7 +24,9 @@ def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
         listener = socket.create_server(("127.0.0.1", port), backlog=2048)
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
-        raise UserError(f"Cannot listen on port {port}: {cause}; choose another with --port.") from None
+        raise UserError(
+            f"Cannot listen on port {port}: {cause}; choose another with --port."
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,

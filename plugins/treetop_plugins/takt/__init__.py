@@ -37,7 +37,9 @@ class Takt(LogProvider):
         folder = run_folder(path)
         if folder is None or folder.parts[-3:-1] == (".takt", "runs"):
             return folder is not None
-        return (folder / "meta.json").is_file() and b'"runSlug"' in head(folder / "meta.json", 2**16)
+        return (folder / "meta.json").is_file() and b'"runSlug"' in head(
+            folder / "meta.json", 2**16
+        )
 
     def tree(self, path: Path) -> str:
         """All runs are read together: nothing in a rollout names its run, and runs can share threads."""

@@ -36,7 +36,11 @@ def join(run: Run, works: Sequence[Work]) -> dict[Work, StepPath]:
 def _by_init(run: Run, works: Sequence[Work]) -> Iterator[tuple[Work, StepPath]]:
     free = list(works)
     for thread, at, name in run.inits:
-        near = [w for w in free if w.rollout.meta.id == thread and abs(w.turn.started - at) < _INIT_WITHIN_S]
+        near = [
+            w
+            for w in free
+            if w.rollout.meta.id == thread and abs(w.turn.started - at) < _INIT_WITHIN_S
+        ]
         if near:
             # A thread's nth `init` in a run is its nth turn.
             work = min(near, key=lambda work: work.turn.started)
@@ -44,13 +48,19 @@ def _by_init(run: Run, works: Sequence[Work]) -> Iterator[tuple[Work, StepPath]]
             yield work, run.step_named(name, at)
 
 
-def _by_prompt(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) -> dict[Work, StepPath]:
+def _by_prompt(
+    run: Run, works: Sequence[Work], joined: dict[Work, StepPath]
+) -> dict[Work, StepPath]:
     """Parallel judges can have the same prompt at the same time, so phases take turns in the order they end."""
     found: dict[Work, StepPath] = {}
     phases = sorted(run.phases.values(), key=lambda phase: (phase.ended, phase.started))
     ordered = sorted(works, key=lambda work: (work.turn.ended or inf, work.turn.started))
     for phase in phases:
-        served = {work.turn.prompt for work, step in joined.items() if step == phase.step and _fits(work, phase)}
+        served = {
+            work.turn.prompt
+            for work, step in joined.items()
+            if step == phase.step and _fits(work, phase)
+        }
         for work in ordered:
             if work not in found and work.turn.prompt not in served and _fits(work, phase):
                 found[work] = phase.step
@@ -63,14 +73,23 @@ def _by_prompt(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) ->
 
 def _fits(work: Work, phase: Phase) -> bool:
     turn = work.turn
-    within = phase.started - _CLOCK_SLACK_S <= turn.started and (turn.ended or turn.started) <= phase.ended + 1
+    within = (
+        phase.started - _CLOCK_SLACK_S <= turn.started
+        and (turn.ended or turn.started) <= phase.ended + 1
+    )
     return within and turn.prompt in phase.prompts
 
 
-def _team_work(run: Run, works: Sequence[Work], joined: dict[Work, StepPath]) -> Iterator[tuple[Work, StepPath]]:
+def _team_work(
+    run: Run, works: Sequence[Work], joined: dict[Work, StepPath]
+) -> Iterator[tuple[Work, StepPath]]:
     """With default settings no log names a team's parts, so their turns count as the leader's."""
     for path, step in run.steps.items():
-        if path[-1] in run.definitions and run.definitions[path[-1]].team_leader is not None and not run.inits:
+        if (
+            path[-1] in run.definitions
+            and run.definitions[path[-1]].team_leader is not None
+            and not run.inits
+        ):
             folders = {work.rollout.meta.cwd for work, owner in joined.items() if owner == path}
             for work in works:
                 during = any(start <= work.turn.started <= end for start, end in step.visits)

@@ -45,7 +45,9 @@ class RunsReader(Reader):
     def flush(self) -> Iterator[Event]:
         for rollout in self._changed_rollouts:
             times = [work.turn.started for work in self._take_work(rollout)]
-            self._changed_runs.update(run for run in self._runs.values() if any(_during(run, at) for at in times))
+            self._changed_runs.update(
+                run for run in self._runs.values() if any(_during(run, at) for at in times)
+            )
         # A thread that two runs seem to share goes to the one that began last before it.
         for run in sorted(self._changed_runs, key=lambda run: (-run.span[0], run.id)):
             yield from self._standing.setdefault(run, Standing()).update(self._present(run))
@@ -61,7 +63,11 @@ class RunsReader(Reader):
 
     def _present(self, run: Run) -> Iterator[Event]:
         during = [work for work in self._works.values() if _during(run, work.turn.started)]
-        free = [work for work in during if self._owners.get(work, run) is run and not work.rollout.meta.parent]
+        free = [
+            work
+            for work in during
+            if self._owners.get(work, run) is run and not work.rollout.meta.parent
+        ]
         joined = join(run, sorted(free, key=lambda work: (work.turn.started, work.turn.id)))
         self._owners = {work: owner for work, owner in self._owners.items() if owner is not run}
         self._owners.update(dict.fromkeys(joined, run))
@@ -70,10 +76,16 @@ class RunsReader(Reader):
             yield from self._claim(work, run.agent_id(step), during)
             started, at, going = activity.get(step, (inf, 0.0, False))
             turn = work.turn
-            activity[step] = (min(started, turn.started), max(at, turn.ended or turn.started), going or not turn.ended)
+            activity[step] = (
+                min(started, turn.started),
+                max(at, turn.ended or turn.started),
+                going or not turn.ended,
+            )
         for step, phase, call in usage.from_records(run):
             turns = [work.turn.started for work, owner in joined.items() if owner == step]
-            if not (any(phase.started - 1 <= at <= phase.ended for at in turns) if phase else turns):
+            if not (
+                any(phase.started - 1 <= at <= phase.ended for at in turns) if phase else turns
+            ):
                 activity.setdefault(step, (call.ended or 0, call.ended or 0, False))
                 yield call
         yield from self._agents(run, activity, set(joined.values()))
@@ -95,7 +107,9 @@ class RunsReader(Reader):
         flight = rollout.flight() if rollout.turn is turn else None
         for event in (*work.events.values(), *filter(None, [flight])):
             yield structs.replace(event, agent=step_id, claim=True)
-        for child in (other.rollout for other in others if other.rollout.meta.parent == rollout.meta.id):
+        for child in (
+            other.rollout for other in others if other.rollout.meta.parent == rollout.meta.id
+        ):
             if turn.started <= (child.started or 0) <= (turn.ended or inf):
                 yield Agent(id=child.meta.id, parent=step_id, claim=True)
 

@@ -12,7 +12,11 @@ from treetop_plugins.takt import records
 from treetop_plugins.takt.records import Record
 
 StepPath = tuple[str, ...]
-_RUN_STATES: dict[str | None, State] = {"completed": "done", "failed": "failed", "aborted": "failed"}
+_RUN_STATES: dict[str | None, State] = {
+    "completed": "done",
+    "failed": "failed",
+    "aborted": "failed",
+}
 _STEP_RECORDS = ("step_", "phase_", "workflow_call_")
 _FAILED = ("error", "failed", "aborted", "blocked")
 JUDGE = 3
@@ -88,7 +92,10 @@ class Run:
         if not found:
             return (name,)
         # Sub-workflows can use a name again: take the one that was last begun.
-        path = max(found, key=lambda path: max((v[0] for v in self.steps[path].visits if v[0] <= at), default=0))
+        path = max(
+            found,
+            key=lambda path: max((v[0] for v in self.steps[path].visits if v[0] <= at), default=0),
+        )
         return path if leader == name else (*path, name)
 
     def agent_id(self, step: StepPath) -> str:
@@ -96,7 +103,9 @@ class Run:
 
     def agents(self, activity: dict[StepPath, tuple[float, float, bool]]) -> Iterator[Agent]:
         """`activity` has the first and last time of each step's turns, and whether one is still going."""
-        iterations = max((max(step.iterations, default=0) for step in self.steps.values()), default=0)
+        iterations = max(
+            (max(step.iterations, default=0) for step in self.steps.values()), default=0
+        )
         yield Agent(
             id=self.id,
             label=self._name or self.meta.workflow,
@@ -112,12 +121,16 @@ class Run:
             state: State = "failed" if step.failed else "done"
             if is_open:
                 state = "failed" if self._state == "failed" else self._state
-            yield self._step_agent(path, state, step.started, step.at, len(step.iterations) or len(step.visits))
+            yield self._step_agent(
+                path, state, step.started, step.at, len(step.iterations) or len(step.visits)
+            )
         for path, (started, at, going) in activity.items():
             if path not in self.steps:
                 yield self._step_agent(path, self._state if going else "done", started, at, None)
 
-    def _step_agent(self, path: StepPath, state: State, started: float, at: float, visits: int | None) -> Agent:
+    def _step_agent(
+        self, path: StepPath, state: State, started: float, at: float, visits: int | None
+    ) -> Agent:
         return Agent(
             id=self.agent_id(path),
             parent=self.agent_id(path[:-1]),
@@ -130,15 +143,22 @@ class Run:
         )
 
     def _tags(self, path: StepPath) -> tuple[str, ...]:
-        logged = (record.tags for record in self.usage[True] if record.step == path[-1] and record.tags)
+        logged = (
+            record.tags for record in self.usage[True] if record.step == path[-1] and record.tags
+        )
         if path not in self.steps and len(path) > 1 and (leader := self.definitions.get(path[-2])):
             return next(
-                logged, leader.part_tags or (leader.team_leader and leader.team_leader.part_tags) or leader.tags
+                logged,
+                leader.part_tags
+                or (leader.team_leader and leader.team_leader.part_tags)
+                or leader.tags,
             )
         return next(logged, self.definitions.get(path[-1], records.Step()).tags)
 
     def _is_step(self, name: str, length: int) -> bool:
-        return name[length : length + 1] in ("", ".") and any(path[-1] == name[:length] for path in self.steps)
+        return name[length : length + 1] in ("", ".") and any(
+            path[-1] == name[:length] for path in self.steps
+        )
 
     def _define(self, steps: list[records.Step]) -> None:
         for step in steps:
@@ -161,7 +181,9 @@ class Run:
             self._outcome = "done" if record.type == "workflow_complete" else "failed"
         elif record.step is not None and record.type.startswith(_STEP_RECORDS):
             path = tuple(frame.step for frame in record.stack)
-            self._read_step(record, path if path[-1:] == (record.step,) else (*path, record.step), at)
+            self._read_step(
+                record, path if path[-1:] == (record.step,) else (*path, record.step), at
+            )
 
     def _read_step(self, record: Record, path: StepPath, at: float) -> None:
         for depth in range(1, len(path) + 1):
@@ -187,7 +209,12 @@ class Run:
             system = record.system_prompt or ""
             kept = system if record.phase == JUDGE else digest(system)
             self.phases[key] = Phase(
-                key[1], path, record.phase or 1, at, kept, {_prompt(system, record.user_instruction)}
+                key[1],
+                path,
+                record.phase or 1,
+                at,
+                kept,
+                {_prompt(system, record.user_instruction)},
             )
         elif (phase := self.phases.get(key)) is None:
             return

@@ -58,20 +58,32 @@ def _entries(run: Run, usage_records: list[UsageRecord]) -> list[_Entry]:
             at = epoch(record.timestamp)
             step = run.step_named(record.step, at)
             phase = run.phases.get((step, record.phase_execution_id or ""))
-            if record.phase_execution_id is None:  # in the plain file, only its time tells a judge's record
-                judges = (each for each in run.phases.values() if each.step == step and each.number == JUDGE)
+            if (
+                record.phase_execution_id is None
+            ):  # in the plain file, only its time tells a judge's record
+                judges = (
+                    each
+                    for each in run.phases.values()
+                    if each.step == step and each.number == JUDGE
+                )
                 phase = next((each for each in judges if each.started <= at < each.ended), None)
             entries.append(_Entry(record, record.usage, at, step, phase))
     return entries
 
 
 def _is_judge(entry: _Entry) -> bool:
-    return entry.record.phase_name == "judge" or (entry.phase is not None and entry.phase.number == JUDGE)
+    return entry.record.phase_name == "judge" or (
+        entry.phase is not None and entry.phase.number == JUDGE
+    )
 
 
 def _order(run: Run, entry: _Entry) -> tuple[float, int]:
     """The plain file writes a step's report before its execution, so within a visit the totals decide."""
-    begun = [p.started for p in run.phases.values() if p.step == entry.step and p.number == 1 and p.started <= entry.at]
+    begun = [
+        p.started
+        for p in run.phases.values()
+        if p.step == entry.step and p.number == 1 and p.started <= entry.at
+    ]
     in_order = entry.record.phase_execution_id is not None or not begun
     return entry.at if in_order else max(begun), entry.counts.input_tokens or 0
 
@@ -79,9 +91,18 @@ def _order(run: Run, entry: _Entry) -> tuple[float, int]:
 def _thread(run: Run, entry: _Entry) -> object:
     """What records of one thread have in common; None for a record that stands alone."""
     leads_team = any(record.step.startswith(f"{entry.step[-1]}.") for record in run.usage[False])
-    if entry.record.provider != "codex" or _is_judge(entry) or entry.step not in run.steps or leads_team:
+    if (
+        entry.record.provider != "codex"
+        or _is_judge(entry)
+        or entry.step not in run.steps
+        or leads_team
+    ):
         return None
-    personas = (phase.system_prompt for phase in run.phases.values() if phase.step == entry.step and phase.number == 1)
+    personas = (
+        phase.system_prompt
+        for phase in run.phases.values()
+        if phase.step == entry.step and phase.number == 1
+    )
     return entry.record.persona or next(personas, entry.step), entry.record.provider_model
 
 
@@ -96,7 +117,9 @@ def _usage(entry: _Entry, before: Counts | None) -> Usage:
         then = (0, 0, 0)  # a new thread
     prompt, cached, output = (total - earlier for total, earlier in zip(now, then, strict=True))
     return Usage(
-        input=prompt, cache_read=None if counts.cached_input_tokens is None else min(cached, prompt), output=output
+        input=prompt,
+        cache_read=None if counts.cached_input_tokens is None else min(cached, prompt),
+        output=output,
     )
 
 

@@ -36,18 +36,26 @@ class Attempt:
             return
         time_of_day = int(match[1]) * 3600 + int(match[2]) * 60 + int(match[3])
         step = (time_of_day - self._clock_s) % _DAY_S
-        self._clock_s += step if step < _DAY_S - 60 else 0  # workers' lines can be a moment out of order
+        self._clock_s += (
+            step if step < _DAY_S - 60 else 0
+        )  # workers' lines can be a moment out of order
         self._written_at = self._path.stat().st_mtime
         if plan := _PLAN.match(match[4]):
             self.planned = int(plan[1]) * int(plan[2])
         elif rollout := _ROLLOUT.match(match[4]):
-            known = self._rollouts.setdefault(rollout[2].decode(), _Rollout(rollout[3].decode(), self._clock_s))
+            known = self._rollouts.setdefault(
+                rollout[2].decode(), _Rollout(rollout[3].decode(), self._clock_s)
+            )
             known.done = rollout[1] == b"done"
 
-    def unsaved(self, saved: Mapping[str, float | None], run_id: str, *, is_latest: bool) -> Iterator[Agent]:
+    def unsaved(
+        self, saved: Mapping[str, float | None], run_id: str, *, is_latest: bool
+    ) -> Iterator[Agent]:
         """The rollouts that have started but are not among the `saved`, which come with their true starts."""
         offsets = (
-            at - self._rollouts[name].started_s for name, at in sorted(saved.items()) if at and name in self._rollouts
+            at - self._rollouts[name].started_s
+            for name, at in sorted(saved.items())
+            if at and name in self._rollouts
         )
         midnight = next(offsets, self._written_at - self._clock_s)
         for name, rollout in self._rollouts.items():

@@ -31,7 +31,13 @@ class RunReader(Reader):
             self._metadata = results.decode_metadata(line)
             self._label = self._metadata.env_id
         else:
-            self._keep(list(self._read_episode(line) if path.name == "traces.jsonl" else self._read_row(line)))
+            self._keep(
+                list(
+                    self._read_episode(line)
+                    if path.name == "traces.jsonl"
+                    else self._read_row(line)
+                )
+            )
         return []
 
     def flush(self) -> Iterator[Event]:
@@ -85,5 +91,7 @@ class RunReader(Reader):
         ) or self._metadata.num_examples * self._metadata.rollouts_per_example
         going = any(agent.state == "running" for agent in unsaved) or self._lines < planned
         state: State = "running" if going else "done"
-        yield Agent(id=self._id, label=self._label or self._id.partition("--")[0], state=state, at=self._at)
+        yield Agent(
+            id=self._id, label=self._label or self._id.partition("--")[0], state=state, at=self._at
+        )
         yield from unsaved

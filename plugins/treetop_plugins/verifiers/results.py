@@ -53,7 +53,11 @@ decode_metadata, decode_row, _decode_tool_call = decoder(Metadata), decoder(Row)
 
 def events(row: Row, name: str, run_id: str) -> Iterator[Event]:
     """The calls lack their model and cap, which only the metadata has."""
-    messages = row.completion if isinstance(row.completion, list) else [Message("assistant")] * bool(row.completion)
+    messages = (
+        row.completion
+        if isinstance(row.completion, list)
+        else [Message("assistant")] * bool(row.completion)
+    )
     responses = [message for message in messages if message.role == "assistant"]
     spans, started = row.timing.model.spans[: len(responses)], row.timing.start_time
     ended = started and started + (row.timing.total or 0)
@@ -71,7 +75,11 @@ def events(row: Row, name: str, run_id: str) -> Iterator[Event]:
         counts = row.token_usage
         usage = Usage(input=counts.input_tokens, output=counts.output_tokens) if counts else None
         total = Call(
-            id=name, agent=name, usage=usage, responses=len(responses), ended=spans[-1].end if spans else ended
+            id=name,
+            agent=name,
+            usage=usage,
+            responses=len(responses),
+            ended=spans[-1].end if spans else ended,
         )
         total.stop = "length" if row.is_truncated else "end"
         if len(responses) == 1 and spans:
@@ -80,12 +88,19 @@ def events(row: Row, name: str, run_id: str) -> Iterator[Event]:
     for index, (response, span) in enumerate(zip_longest(responses, spans, fillvalue=None)):
         assert response is not None
         if span is not None and span.end and len(responses) > 1:
-            yield Call(id=f"{name}/{index}", agent=name, started=span.start, ended=span.end, responses=0)
+            yield Call(
+                id=f"{name}/{index}", agent=name, started=span.start, ended=span.end, responses=0
+            )
         for position, each in enumerate(response.tool_calls or ()):
             tool = _decode_tool_call(each.encode()) if isinstance(each, str) else each
             at = span.end if span else None
             until = spans[index + 1].start if index + 1 < len(spans) else at
             tool_id = f"{name}/{index}.{position}::{tool.id}"
             yield Tool(
-                id=tool_id, agent=name, name=tool.name, started=at, ended=until, digest=digest(bytes(tool.arguments))
+                id=tool_id,
+                agent=name,
+                name=tool.name,
+                started=at,
+                ended=until,
+                digest=digest(bytes(tool.arguments)),
             )

@@ -25,7 +25,9 @@ class Counts(Struct):
     def usage(self) -> Usage:
         """Despite its name, `prompt_tokens` leaves out what was read from the cache."""
         return Usage.fitted(
-            input=None if self.prompt_tokens is None else self.prompt_tokens + (self.cached_input_tokens or 0),
+            input=None
+            if self.prompt_tokens is None
+            else self.prompt_tokens + (self.cached_input_tokens or 0),
             cache_read=self.cached_input_tokens,
             output=self.completion_tokens,
             reasoning=self.reasoning_tokens,
@@ -131,7 +133,9 @@ def events(trace: Trace, task: Task | None, run_id: str) -> Iterator[Event]:
     role = trace.agent.name if trace.agent and trace.agent.name != "agent" else None
     example = task and (task.data.idx if task.data.idx is not None else (task.key or "")[:8])
     scores = [Reward(each) if isinstance(each, float) else each for each in trace.rewards.values()]
-    scored = [each.score * each.weight for each in scores if each is not None and each.score is not None]
+    scored = [
+        each.score * each.weight for each in scores if each is not None and each.score is not None
+    ]
     yield Agent(
         id=trace.id,
         parent=run_id,
@@ -188,7 +192,9 @@ def _judge(trace: Trace) -> Iterator[Event]:
     if not trace.extra_usage:
         return
     judge, models = f"{trace.id}/judge", [call.request.model for call in trace.info.judge_calls]
-    yield Agent(id=judge, parent=trace.id, label="judge", tags=("judge",), state="done", at=trace.ended)
+    yield Agent(
+        id=judge, parent=trace.id, label="judge", tags=("judge",), state="done", at=trace.ended
+    )
     for index, counts in enumerate(trace.extra_usage):
         model = models[index] if index < len(models) else None
         usage = counts.usage()

@@ -12,7 +12,17 @@ from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
 from treetop.api._providers import LogProvider, Poller, Provider, Reader, StoreProvider
 from treetop.api._standing import Standing
 from treetop.api._text import format_percent, format_seconds, format_tokens, format_usd, printable
-from treetop.api._view import Activity, AgentView, Burn, CallView, Cap, Flight, Progress, Terms, View
+from treetop.api._view import (
+    Activity,
+    AgentView,
+    Burn,
+    CallView,
+    Cap,
+    Flight,
+    Progress,
+    Terms,
+    View,
+)
 
 __all__ = [
     "API_VERSION",

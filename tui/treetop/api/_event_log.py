@@ -85,7 +85,9 @@ class EventDecoder:
     def _read_header(self, record: dict[str, Any]) -> None:
         self.global_ids = self.global_ids or record.get("ids") == "global"
         if isinstance(schema := record.get("schema"), int | float) and schema > SCHEMA:
-            raise ValueError(f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop")
+            raise ValueError(
+                f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop"
+            )
 
     def _check_owner(self, kind: str, event: Call | Tool) -> None:
         if self.global_ids or event.withdrawn or len(self._mentioned) > _MAX_TRACKED:
@@ -102,4 +104,6 @@ def _seconds(name: str, text: str) -> float:
     try:
         return float(text) if text.replace(".", "", 1).isdecimal() else epoch(text.strip().upper())
     except (ValueError, OverflowError):
-        raise ValueError(f"`{name}` is {text[:40]!r}, which is neither epoch seconds nor RFC 3339") from None
+        raise ValueError(
+            f"`{name}` is {text[:40]!r}, which is neither epoch seconds nor RFC 3339"
+        ) from None

@@ -11,7 +11,9 @@ LATEST_TIME = 1e11
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**12)]
 Limit: TypeAlias = Annotated[int, Meta(ge=1, le=10**12)]
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=4096)]
-Time: TypeAlias = Annotated[float, Meta(ge=0, le=LATEST_TIME, description="Epoch seconds, or RFC 3339 in a log.")]
+Time: TypeAlias = Annotated[
+    float, Meta(ge=0, le=LATEST_TIME, description="Epoch seconds, or RFC 3339 in a log.")
+]
 Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
 State: TypeAlias = Literal["running", "waiting", "done", "failed"]
@@ -66,7 +68,9 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
             cache_write=cache_write,
             cache_write_1h=cache_write_1h and min(cache_write_1h, cache_write or 0),
             output=output,
-            reasoning=output if reasoning and output is not None and reasoning > output else reasoning,
+            reasoning=output
+            if reasoning and output is not None and reasoning > output
+            else reasoning,
             searches=searches,
         )
 

@@ -60,18 +60,28 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     @classmethod
     def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:
         """The figures of several groups together. Without `samples`, latencies are left out, for speed."""
-        given = [part for part in parts if part.metered or part.tool_calls or part.failed_attempts or part.incomplete]
+        given = [
+            part
+            for part in parts
+            if part.metered or part.tool_calls or part.failed_attempts or part.incomplete
+        ]
         if len(given) <= 1:
             return given[0] if given else cls()
-        column = dict(zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True))
+        column = dict(
+            zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True)
+        )
         # A group with no calls has zeros that say nothing about what the others leave unknown.
-        spenders = [index for index, part in enumerate(given) if part.metered or part.incomplete] or [0]
+        spenders = [
+            index for index, part in enumerate(given) if part.metered or part.incomplete
+        ] or [0]
         total: dict[str, object] = {}
         for name in _UNKNOWABLE:
             known = [value for index in spenders if (value := column[name][index]) is not None]
             total[name] = sum(known) if known else None
         total |= {name: sum(column[name]) for name in _ADDED}
-        total |= {name: max((v for v in column[name] if v is not None), default=None) for name in _PEAKS}
+        total |= {
+            name: max((v for v in column[name] if v is not None), default=None) for name in _PEAKS
+        }
         total |= {name: frozenset().union(*column[name]) for name in _SETS}
         if samples:
             total |= {name: tuple(sorted(chain.from_iterable(column[name]))) for name in _SAMPLES}

@@ -46,7 +46,11 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     def cost(self, usage: Usage) -> Cost:
         """What one response costs. Unknown counts cost nothing."""
-        read, write, write_1h = usage.cache_read or 0, usage.cache_write or 0, usage.cache_write_1h or 0
+        read, write, write_1h = (
+            usage.cache_read or 0,
+            usage.cache_write or 0,
+            usage.cache_write_1h or 0,
+        )
         reasoning = usage.reasoning or 0
         write_rate = self.input if self.cache_write is None else self.cache_write
         write_1h_rate = write_rate if self.cache_write_1h is None else self.cache_write_1h

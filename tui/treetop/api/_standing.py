@@ -17,7 +17,11 @@ class Standing:
         """Given all that holds now: withdrawals of what no longer does, then what is new or changed."""
         before = self._given
         self._given = {(type(event), event.id): structs.replace(event) for event in events}
-        gone = [key for key, old in before.items() if key not in self._given or _loses_fields(old, self._given[key])]
+        gone = [
+            key
+            for key, old in before.items()
+            if key not in self._given or _loses_fields(old, self._given[key])
+        ]
         changed = [event for key, event in self._given.items() if before.get(key) != event]
         return [*(kind(id=name, withdrawn=True) for kind, name in gone), *changed]
 

@@ -15,7 +15,9 @@ BURN_WINDOW_S = 60.0
 _QUIET_S = 2.0
 
 CapSource: TypeAlias = Literal["user", "request", "learned", "program", "table", "assumed"]
-Doing: TypeAlias = Literal["model", "tool", "running", "waiting", "idle", "done", "failed", "silent"]
+Doing: TypeAlias = Literal[
+    "model", "tool", "running", "waiting", "idle", "done", "failed", "silent"
+]
 
 
 class Cap(Struct, frozen=True, gc=False):
@@ -78,7 +80,11 @@ class CallView(Struct, frozen=True, gc=False):
     def cost(self) -> Cost | None:
         usage, rates = self.event.usage, self.terms.rates
         listed = None
-        if rates is not None and usage is not None and not (usage.input is None and usage.output is None):
+        if (
+            rates is not None
+            and usage is not None
+            and not (usage.input is None and usage.output is None)
+        ):
             listed = rates.cost(usage)
         if not self.terms.logged_cost:
             return listed

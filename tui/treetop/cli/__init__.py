@@ -50,7 +50,9 @@ class Treetop(click.Group):
         return _plugin_commands(ctx).get(name) if _COULD_BE_A_COMMAND.fullmatch(name) else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for_group = args[:1] in (["-h"], ["--help"], ["--version"]) or (ctx.resilient_parsing and not args)
+        for_group = args[:1] in (["-h"], ["--help"], ["--version"]) or (
+            ctx.resilient_parsing and not args
+        )
         if not for_group and not (args and self.get_command(ctx, args[0])):
             args = ["top", *args]
         return super().parse_args(ctx, args)

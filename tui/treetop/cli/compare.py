@@ -13,7 +13,9 @@ from treetop.reports.rewards import Scoring
 @options.success_option
 @options.json_option
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...], success_at: float, as_json: bool) -> None:
+def command(
+    reading: options.Reading, paths: tuple[str, ...], success_at: float, as_json: bool
+) -> None:
     """Put runs, or folders of repeated runs, side by side."""
     if len(paths) < 2:
         raise click.UsageError("Name at least two runs, or folders of runs.")

@@ -9,7 +9,9 @@ from treetop.engine.runtime import Runtime
 
 
 @click.command("demo")
-@click.option("--seed", type=int, default=1, show_default=True, help="Another seed gives other figures.")
+@click.option(
+    "--seed", type=int, default=1, show_default=True, help="Another seed gives other figures."
+)
 @options.screen_options
 @options.with_runtime
 def command(runtime: Runtime, seed: int, theme: str | None) -> None:

@@ -45,10 +45,15 @@ def command(runtime: Runtime, as_json: bool) -> None:
     from treetop.reports.lines import table
 
     rows = [
-        [[(", ".join(value) if isinstance(value, list) else str(value or ""), "")] for value in plugin.values()]
+        [
+            [(", ".join(value) if isinstance(value, list) else str(value or ""), "")]
+            for value in plugin.values()
+        ]
         for plugin in plugins
     ]
-    output.print_lines(runtime, table(["PLUGIN", "FROM", "VERSION", "HOOKS", "STATE"], rows, left=5))
+    output.print_lines(
+        runtime, table(["PLUGIN", "FROM", "VERSION", "HOOKS", "STATE"], rows, left=5)
+    )
 
 
 @command.command()
@@ -57,7 +62,9 @@ def new(name: str) -> None:
     """Write a provider plugin, with tests that pass, into the folder treetop-NAME."""
     name = re.sub(r"[\s_]+", "-", name.strip().lower()).removeprefix("treetop-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
-        raise click.BadParameter("use letters, digits and dashes, as in my-agent", param_hint="NAME")
+        raise click.BadParameter(
+            "use letters, digits and dashes, as in my-agent", param_hint="NAME"
+        )
     if name in {"tui", "plugins", "treetop", *(point.name for point in installed())}:
         raise UserError(f"The name {name} is taken; choose another.")
     folder = Path(f"treetop-{name}")
@@ -67,7 +74,10 @@ def new(name: str) -> None:
         for template, target in _FILES.items():
             path = folder / Template(target).substitute(words)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(Template((_TEMPLATES / f"{template}.txt").read_text("utf-8")).substitute(words), "utf-8")
+            path.write_text(
+                Template((_TEMPLATES / f"{template}.txt").read_text("utf-8")).substitute(words),
+                "utf-8",
+            )
     except OSError as error:
         raise UserError(f"{folder} cannot be written: {(error.strerror or '').lower()}.") from None
     click.echo(f"Wrote {folder}. Its README.md says how to test it and see it on the screen.")

@@ -13,7 +13,13 @@ from treetop.engine.runtime import Runtime
 
 @click.command("replay")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--speed", type=options.POSITIVE, default=1.0, show_default=True, help="Times as fast as it happened.")
+@click.option(
+    "--speed",
+    type=options.POSITIVE,
+    default=1.0,
+    show_default=True,
+    help="Times as fast as it happened.",
+)
 @options.screen_options
 @options.with_runtime
 def command(runtime: Runtime, file: Path, speed: float, theme: str | None) -> None:

@@ -17,24 +17,51 @@ def _keys(ctx: click.Context, parameter: click.Parameter, value: tuple[str, ...]
     return keys
 
 
-def _swaps(ctx: click.Context, parameter: click.Parameter, value: tuple[str, ...]) -> dict[str, str]:
-    swaps = {source.strip(): target.strip() for source, _, target in (each.partition("=") for each in value)}
+def _swaps(
+    ctx: click.Context, parameter: click.Parameter, value: tuple[str, ...]
+) -> dict[str, str]:
+    swaps = {
+        source.strip(): target.strip()
+        for source, _, target in (each.partition("=") for each in value)
+    }
     if not all([*swaps, *swaps.values()]):
-        raise click.BadParameter("write it as FROM=TO, such as gemini-3.5-flash-lite=muse-spark-1.2")
+        raise click.BadParameter(
+            "write it as FROM=TO, such as gemini-3.5-flash-lite=muse-spark-1.2"
+        )
     return swaps
 
 
 @click.command("report")
 @options.paths_argument
 @click.option(
-    "--by", default=["model"], multiple=True, callback=_keys, metavar="KEY,...", help=f"{', '.join(KEYS)} [model]."
+    "--by",
+    default=["model"],
+    multiple=True,
+    callback=_keys,
+    metavar="KEY,...",
+    help=f"{', '.join(KEYS)} [model].",
 )
-@click.option("--reprice", multiple=True, callback=_swaps, metavar="FROM=TO", help="Price a model's calls on another.")
 @click.option(
-    "--verbosity", type=click.FloatRange(0, 1000, min_open=True), default=1.0, metavar="X", help="Scale their output."
+    "--reprice",
+    multiple=True,
+    callback=_swaps,
+    metavar="FROM=TO",
+    help="Price a model's calls on another.",
+)
+@click.option(
+    "--verbosity",
+    type=click.FloatRange(0, 1000, min_open=True),
+    default=1.0,
+    metavar="X",
+    help="Scale their output.",
 )
 @options.success_option
-@click.option("--optimal-tools", type=options.POSITIVE, metavar="N", help="The tool calls that a rollout needs.")
+@click.option(
+    "--optimal-tools",
+    type=options.POSITIVE,
+    metavar="N",
+    help="The tool calls that a rollout needs.",
+)
 @options.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @options.with_reading

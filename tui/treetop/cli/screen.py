@@ -18,7 +18,12 @@ def has_terminal() -> bool:
 
 
 def show(
-    runtime: Runtime, monitor: Monitor, theme: str | None, *, replay: Replay | None = None, badge: str = ""
+    runtime: Runtime,
+    monitor: Monitor,
+    theme: str | None,
+    *,
+    replay: Replay | None = None,
+    badge: str = "",
 ) -> None:
     gc.disable()  # importing Textual makes no garbage, and collecting would add a tenth to the first frame
     from treetop.ui import terminal
@@ -28,7 +33,9 @@ def show(
     session = Session(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(session, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
     # Nobody should be paged for a simulation.
-    notifying = Notifying(runtime.plugins.registered("treetop_notifiers") if replay is None else (), runtime.report)
+    notifying = Notifying(
+        runtime.plugins.registered("treetop_notifiers") if replay is None else (), runtime.report
+    )
     notifying.muted = session.muted
     monitor.listeners.append(notifying)
     gc.freeze()

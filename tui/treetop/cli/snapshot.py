@@ -11,7 +11,9 @@ from treetop.reports.snapshot import snapshot_json
 @options.json_option
 @options.fail_on_option
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]) -> None:
+def command(
+    reading: options.Reading, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]
+) -> None:
     """Print the tree once, as a table or JSON."""
     failing = options.failing_kinds(reading.runtime, fail_on)
     view = reading.once(paths)

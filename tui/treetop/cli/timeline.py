@@ -18,5 +18,8 @@ def command(reading: options.Reading, paths: tuple[str, ...], as_json: bool) -> 
     elif not timelines:
         click.echo(output.NO_AGENTS)
     else:
-        output.print_lines(reading.runtime, [line for timeline in timelines for line in ([], *timeline.lines())][1:])
+        output.print_lines(
+            reading.runtime,
+            [line for timeline in timelines for line in ([], *timeline.lines())][1:],
+        )
     output.print_problems(reading.runtime, view.problems)

@@ -21,8 +21,12 @@ _METRICS_EVERY_S = 15.0
 @options.json_option
 @options.fail_on_option
 @options.notify_option
-@click.option("--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve Prometheus metrics.")
-@click.option("--metrics-address", default="127.0.0.1", show_default=True, help="Where to serve them.")
+@click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve Prometheus metrics."
+)
+@click.option(
+    "--metrics-address", default="127.0.0.1", show_default=True, help="Where to serve them."
+)
 @options.with_reading
 def command(
     reading: options.Reading,
@@ -39,7 +43,9 @@ def command(
     # Printed here and not in the reader thread, so that a full pipe holds up no notifier.
     fired: SimpleQueue[tuple[Sequence[Alert], bool]] = SimpleQueue()
     monitor.listeners += [notifying, lambda alerts, history: fired.put((alerts, history))]
-    update_metrics = _serve_metrics(runtime, monitor, metrics_address, metrics_port) if metrics_port else None
+    update_metrics = (
+        _serve_metrics(runtime, monitor, metrics_address, metrics_port) if metrics_port else None
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     monitor.start()
     known: set[Problem] = set()
@@ -71,7 +77,9 @@ def command(
         notifying.close(_LAST_DELIVERY_S)
 
 
-def _serve_metrics(runtime: Runtime, monitor: Monitor, address: str, port: int) -> Callable[[], object]:
+def _serve_metrics(
+    runtime: Runtime, monitor: Monitor, address: str, port: int
+) -> Callable[[], object]:
     from treetop.reports.metrics import Metrics
 
     metrics = Metrics(lambda: monitor.view, [rule.kind for rule in runtime.rules], monitor.since_s)

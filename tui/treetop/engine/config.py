@@ -69,17 +69,26 @@ def fit(table: Mapping[str, Any], shape: type[T], where: str) -> T:
     if "[...]" in place:  # msgspec does not say which key
         section = place.partition("[")[0]
         entries = table.get(section, {}).items()
-        key = next((key for key, value in entries if not _fits({section: {key: value}}, shape)), "*")
+        key = next(
+            (key for key, value in entries if not _fits({section: {key: value}}, shape)), "*"
+        )
         place = place.replace("[...]", f'."{key}"', 1)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
         fault = f"unknown key {unknown[1]!r}" + (f" in [{place}]" if place else "")
         if place.startswith("prices") and unknown[1][:1].isdigit():
-            raise UserError(f'{where}: {fault}; put a model name with dots in quotes, as in [prices."gpt-5.6"].')
+            raise UserError(
+                f'{where}: {fault}; put a model name with dots in quotes, as in [prices."gpt-5.6"].'
+            )
         close = difflib.get_close_matches(unknown[1], _keys(msgspec.inspect.type_info(shape)), n=1)
         raise UserError(
-            f"{where}: {fault}" + (f"; did you mean {close[0]!r}?" if close and close[0] != unknown[1] else ".")
+            f"{where}: {fault}"
+            + (f"; did you mean {close[0]!r}?" if close and close[0] != unknown[1] else ".")
         )
-    hint = "; put a model name with dots in quotes" if place.startswith("caps") and "object" in fault else ""
+    hint = (
+        "; put a model name with dots in quotes"
+        if place.startswith("caps") and "object" in fault
+        else ""
+    )
     raise UserError(f"{where}: {place + ': ' if place else ''}{fault[0].lower()}{fault[1:]}{hint}.")
 
 

@@ -53,13 +53,20 @@ def simulate(now: float, seed: int) -> Iterator[Event]:
     yield Agent(id="lead", label="migrate billing", provider="demo", state="running", at=start)
     at = start
     for index, output in enumerate((900, 2600)):
-        usage = Usage(input=31_000 + 9000 * index, cache_read=29_000 * index, output=output, reasoning=output // 2)
+        usage = Usage(
+            input=31_000 + 9000 * index,
+            cache_read=29_000 * index,
+            output=output,
+            reasoning=output // 2,
+        )
         call = _call(f"lead/{index}", "lead", LEAD_MODEL, at, usage, random)
         yield call
         at = (call.ended or at) + 0.4
     finished = at
     for index, (label, habits) in enumerate(WORKERS.items()):
-        for event in _work(f"w{index + 1:02}", label, habits, at + 2.5 * index, now, Random(random.random())):
+        for event in _work(
+            f"w{index + 1:02}", label, habits, at + 2.5 * index, now, Random(random.random())
+        ):
             finished = max(finished, event.at or 0) if isinstance(event, Agent) else finished
             yield event
     yield Tool(id="delegate", agent="lead", name="delegate", started=at, ended=finished, waits=True)
@@ -69,9 +76,13 @@ def simulate(now: float, seed: int) -> Iterator[Event]:
     yield Agent(id="lead", state="done", at=call.ended)
 
 
-def _work(name: str, label: str, habits: Habits, at: float, now: float, random: Random) -> Iterator[Event]:
+def _work(
+    name: str, label: str, habits: Habits, at: float, now: float, random: Random
+) -> Iterator[Event]:
     yield Agent(id=name, parent="lead", label=label, provider="demo", state="running", at=at)
-    until = now + (random.uniform(0.4, 1) * _FUTURE_S if habits.ends_after_s is None else habits.ends_after_s)
+    until = now + (
+        random.uniform(0.4, 1) * _FUTURE_S if habits.ends_after_s is None else habits.ends_after_s
+    )
     context, cached, runaway, turn = random.randint(9000, 16_000), 0, habits.runaway, 0
     while at < until:
         output = min(3900, round(habits.output * random.lognormvariate(0, 0.5)))
@@ -79,7 +90,9 @@ def _work(name: str, label: str, habits: Habits, at: float, now: float, random: 
         if runaway is not None and at + 12 >= now + runaway[0]:
             at, output = max(at, now + runaway[0]), runaway[1]
             reasoning, runaway = round(output * 0.94), None
-        usage = Usage(input=context, cache_read=cached * habits.cached, output=output, reasoning=reasoning)
+        usage = Usage(
+            input=context, cache_read=cached * habits.cached, output=output, reasoning=reasoning
+        )
         call = _call(f"{name}/{turn}", name, WORKER_MODEL, at, usage, random)
         at = call.ended or at
         yield call
@@ -88,8 +101,13 @@ def _work(name: str, label: str, habits: Habits, at: float, now: float, random: 
             return
         tool = random.choice(_TOOLS)
         done = at + random.lognormvariate(1.7 if tool in ("bash", "pytest") else 0, 0.7)
-        yield Tool(id=f"{name}/{turn}", agent=name, name=tool, started=at, ended=done, digest=f"{turn}")
-        cached, context = round(context * random.uniform(0.8, 0.98)), context + random.randint(300, 1200)
+        yield Tool(
+            id=f"{name}/{turn}", agent=name, name=tool, started=at, ended=done, digest=f"{turn}"
+        )
+        cached, context = (
+            round(context * random.uniform(0.8, 0.98)),
+            context + random.randint(300, 1200),
+        )
         at, turn = done + 0.05, turn + 1
     yield Agent(id=name, state="done", at=at)
 

@@ -27,6 +27,8 @@ class GuardedPrices(PriceList):
             if answer is not None and not isinstance(answer, kind):
                 raise TypeError(f"it gave {answer!r}, which is no {kind.__name__}")
         except Exception as error:
-            self._report(Problem(f"failed: {describe(error)}", f"price list {type(self._prices).__name__}"))
+            self._report(
+                Problem(f"failed: {describe(error)}", f"price list {type(self._prices).__name__}")
+            )
             return None
         return answer

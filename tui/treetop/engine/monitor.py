@@ -88,7 +88,12 @@ class Monitor:
                 break
         now = self.clock()
         self._publish(now, None if self._loaded else self.sources.loading)
-        if self._loaded and not more and self.since_s is not None and now - self._pruned_at > _PRUNE_EVERY_S:
+        if (
+            self._loaded
+            and not more
+            and self.since_s is not None
+            and now - self._pruned_at > _PRUNE_EVERY_S
+        ):
             self._prune(now - self.since_s)
             self._pruned_at = now
         return more
@@ -96,10 +101,22 @@ class Monitor:
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                wait_s = 0 if self.step() else TICK_S if self.view.now - self._heard_at < _LULL_S else 2 * TICK_S
-            except Exception as error:  # a fault of ours: say so, and keep the rest of the screen alive
-                self._failure = [Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")]
-                self.view = View(now=self.clock(), trees=self.view.trees, problems=tuple(self._failure))
+                wait_s = (
+                    0
+                    if self.step()
+                    else TICK_S
+                    if self.view.now - self._heard_at < _LULL_S
+                    else 2 * TICK_S
+                )
+            except (
+                Exception
+            ) as error:  # a fault of ours: say so, and keep the rest of the screen alive
+                self._failure = [
+                    Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")
+                ]
+                self.view = View(
+                    now=self.clock(), trees=self.view.trees, problems=tuple(self._failure)
+                )
                 wait_s = 1.0
             self._stopped.wait(wait_s)
 
@@ -108,12 +125,20 @@ class Monitor:
         if batch.restart:
             self._forest.drop_source(batch.source)
         agents = self._forest.apply(
-            batch.source, batch.events, provider=batch.provider, written_at=batch.written_at, host=batch.host
+            batch.source,
+            batch.events,
+            provider=batch.provider,
+            written_at=batch.written_at,
+            host=batch.host,
         )
         # An old tree has come back to life, so its past is needed again.
         revived = {source for agent in agents for source in self._forgotten.get(hash(agent), ())}
         if revived:
-            self._forgotten = {key: sources for key, sources in self._forgotten.items() if sources.isdisjoint(revived)}
+            self._forgotten = {
+                key: sources
+                for key, sources in self._forgotten.items()
+                if sources.isdisjoint(revived)
+            }
         for source in revived:
             self.sources.reread(source)
 
@@ -128,7 +153,12 @@ class Monitor:
     def _publish(self, now: float, loading: float | None, *, last: bool = False) -> View:
         trees = self._in_window(self._forest.trees(now), now)
         fired = self._book.review(trees, now, last=last)
-        problems = self._failure + self._other_problems() + self.sources.problems() + self._forest.problems()
+        problems = (
+            self._failure
+            + self._other_problems()
+            + self.sources.problems()
+            + self._forest.problems()
+        )
         self.view = View(
             now=now,
             trees=trees,
@@ -153,7 +183,9 @@ class Monitor:
         if trees is self._all_trees and int(now) == int(self.view.now):
             return self.view.trees
         self._all_trees = trees
-        recent = tuple(tree for tree in trees if tree.busy or tree.last_active >= now - self.since_s)
+        recent = tuple(
+            tree for tree in trees if tree.busy or tree.last_active >= now - self.since_s
+        )
         return self.view.trees if recent == self.view.trees else recent
 
     def _tell(self, alerts: Sequence[Alert], *, history: bool) -> None:

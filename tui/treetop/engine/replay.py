@@ -44,7 +44,9 @@ class Replay(Poller):
         with self._lock:
             if self._position is None:
                 return self.first
-            now = self._position + (not self.paused) * self.speed * (self._wall_clock() - self._set_at)
+            now = self._position + (not self.paused) * self.speed * (
+                self._wall_clock() - self._set_at
+            )
             return min(now, self.last) if self.last else now
 
     def steer(self, *, speed: float | None = None, paused: bool | None = None) -> None:
@@ -56,7 +58,10 @@ class Replay(Poller):
     def load(self) -> None:
         given = list(self._events())
         self._problems = [item for item in given if isinstance(item, Problem)]
-        schedule = sorted(_stage([item for item in given if not isinstance(item, Problem)]), key=lambda pair: pair[0])
+        schedule = sorted(
+            _stage([item for item in given if not isinstance(item, Problem)]),
+            key=lambda pair: pair[0],
+        )
         self.first = next((at for at, _ in schedule if at), time.time())
         self.last = max(self.first, schedule[-1][0] if schedule else 0)
         if self._position is None:
@@ -87,13 +92,17 @@ def _stage(events: list[Event]) -> Iterator[tuple[float, Event]]:
     clock = 0.0
     for event in events:
         key = type(event), event.id
-        for at, part in _parts(event, key not in latest, spans.get(event.id) if isinstance(event, Agent) else None):
+        for at, part in _parts(
+            event, key not in latest, spans.get(event.id) if isinstance(event, Agent) else None
+        ):
             # An event with no time follows the one before it in the log, and none overtakes its own past.
             clock = latest[key] = max(at or clock, latest.get(key, 0))
             yield clock, part
 
 
-def _parts(event: Event, is_first: bool, span: tuple[float, float] | None) -> Iterator[tuple[float | None, Event]]:
+def _parts(
+    event: Event, is_first: bool, span: tuple[float, float] | None
+) -> Iterator[tuple[float | None, Event]]:
     if isinstance(event, Agent):
         began = min(filter(None, (event.started, event.at, span and span[0])), default=None)
         over = event.state in ("done", "failed", "waiting")
@@ -101,11 +110,19 @@ def _parts(event: Event, is_first: bool, span: tuple[float, float] | None) -> It
         if is_first and began and at and began < at:
             yield (
                 began,
-                structs.replace(event, state=event.state and "running", at=began, reward=None, iterations=None),
+                structs.replace(
+                    event, state=event.state and "running", at=began, reward=None, iterations=None
+                ),
             )
         yield at, event
         return
-    if is_first and event.started and event.ended and event.started < event.ended and not event.withdrawn:
+    if (
+        is_first
+        and event.started
+        and event.ended
+        and event.started < event.ended
+        and not event.withdrawn
+    ):
         if isinstance(event, Tool):
             yield event.started, structs.replace(event, ended=None, failed=None)
         else:
@@ -116,7 +133,9 @@ def _parts(event: Event, is_first: bool, span: tuple[float, float] | None) -> It
 
 
 def _in_flight(call: Call) -> Call:
-    unknown_yet = dict.fromkeys(("ended", "first_token", "at", "stop", "usage", "basis", "cost_usd", "error", "model"))
+    unknown_yet = dict.fromkeys(
+        ("ended", "first_token", "at", "stop", "usage", "basis", "cost_usd", "error", "model")
+    )
     return structs.replace(call, **unknown_yet, requested_model=call.requested_model or call.model)
 
 
@@ -126,10 +145,17 @@ def read_event_log(path: Path) -> list[Event | Problem]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
-                given += filter(None, [decoder.decode(line.removeprefix(codecs.BOM_UTF8))] if line.strip() else [])
+                given += filter(
+                    None,
+                    [decoder.decode(line.removeprefix(codecs.BOM_UTF8))] if line.strip() else [],
+                )
             except (ValueError, RecursionError) as error:
                 faults += 1
-                given += [Problem(f"skipped: {error}", str(path), number)] * (faults <= _LISTED_FAULTS)
+                given += [Problem(f"skipped: {error}", str(path), number)] * (
+                    faults <= _LISTED_FAULTS
+                )
     if all(isinstance(item, Problem) for item in given):
-        raise UserError(f"{path} holds no events; make an event log with `treetop events PATH > run.treetop.jsonl`.")
+        raise UserError(
+            f"{path} holds no events; make an event log with `treetop events PATH > run.treetop.jsonl`."
+        )
     return given

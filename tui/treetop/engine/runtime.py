@@ -39,7 +39,9 @@ T = TypeVar("T")
 
 
 def config_path(named: Path | None = None) -> Path:
-    return named or Path(os.environ.get("TREETOP_CONFIG") or platformdirs.user_config_path("treetop") / "config.toml")
+    return named or Path(
+        os.environ.get("TREETOP_CONFIG") or platformdirs.user_config_path("treetop") / "config.toml"
+    )
 
 
 def load_config(named: Path | None = None) -> Config:
@@ -70,7 +72,9 @@ class Runtime:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        lists = [GuardedPrices(each, self.report) for each in self.plugins.registered("treetop_prices")]
+        lists = [
+            GuardedPrices(each, self.report) for each in self.plugins.registered("treetop_prices")
+        ]
         return Catalogue(lists, self.config.prices, self.config.caps, self.config.cap)
 
     @cached_property
@@ -79,7 +83,9 @@ class Runtime:
         for provider in self.plugins.registered("treetop_providers"):
             needed = ("name",) if isinstance(provider, Poller) else ("name", "patterns")
             if missing := [name for name in needed if not getattr(provider, name, None)]:
-                self.report(Problem(f"does not set `{missing[0]}`", f"provider {type(provider).__name__}"))
+                self.report(
+                    Problem(f"does not set `{missing[0]}`", f"provider {type(provider).__name__}")
+                )
             else:
                 usable.append(provider)
         return usable
@@ -90,7 +96,9 @@ class Runtime:
 
     def places(self, paths: Sequence[Path]) -> list[Place]:
         """The paths that the user named, or else the usual places."""
-        providers = tuple(each for each in self.providers if isinstance(each, LogProvider | StoreProvider))
+        providers = tuple(
+            each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
+        )
         for path in paths:
             if not os.path.exists(path):
                 raise UserError(f"{path} does not exist.")
@@ -102,8 +110,16 @@ class Runtime:
                 for root in dict.fromkeys(map(Path, map(os.path.abspath, provider.roots()))):
                     wanted[root] = (*wanted.get(root, ()), provider)
             except Exception as error:
-                self.report(Problem(f"failed to say where to look: {describe(error)}", f"provider {provider.name}"))
-        return [*(Place(root, whose) for root, whose in wanted.items()), Place(Path.cwd(), providers, nearby=True)]
+                self.report(
+                    Problem(
+                        f"failed to say where to look: {describe(error)}",
+                        f"provider {provider.name}",
+                    )
+                )
+        return [
+            *(Place(root, whose) for root, whose in wanted.items()),
+            Place(Path.cwd(), providers, nearby=True),
+        ]
 
     def monitor(
         self,
@@ -114,7 +130,11 @@ class Runtime:
         local: bool = True,
     ) -> Monitor:
         """`pollers` are read too, each with its host. Without `local`, nothing else is."""
-        usual = [(each, None) for each in self.providers if isinstance(each, Poller)] if local and not paths else []
+        usual = (
+            [(each, None) for each in self.providers if isinstance(each, Poller)]
+            if local and not paths
+            else []
+        )
         places = self.places(paths) if local else []
         sources = Sources(places, [*usual, *pollers], since_s=since_s, companions=bool(paths))
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
@@ -127,7 +147,10 @@ class Runtime:
         return monitor
 
     def theme_files(self) -> list[Path]:
-        return [*self.plugins.registered("treetop_themes"), *sorted(self.config_dir.glob("themes/*.toml"))]
+        return [
+            *self.plugins.registered("treetop_themes"),
+            *sorted(self.config_dir.glob("themes/*.toml")),
+        ]
 
 
 class PluginContext:
@@ -144,7 +167,9 @@ class PluginContext:
         return self._runtime.catalogue
 
     def settings(self, shape: type[T]) -> T:
-        return fit(self._runtime.config.plugins.get(self._plugin, {}), shape, f"[plugins.{self._plugin}]")
+        return fit(
+            self._runtime.config.plugins.get(self._plugin, {}), shape, f"[plugins.{self._plugin}]"
+        )
 
     def report(self, problem: Problem) -> None:
         self._runtime.report(problem)

@@ -89,7 +89,13 @@ def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.default_cap = call.default_cap and _limit(call.default_cap)
     if scope and call.aliases:
         call.aliases = tuple(scope + alias for alias in call.aliases)
-    if call.ended is None and call.at is None and call.stop is None and call.usage and call.usage.output:
+    if (
+        call.ended is None
+        and call.at is None
+        and call.stop is None
+        and call.usage
+        and call.usage.output
+    ):
         call.at = written_at
 
 

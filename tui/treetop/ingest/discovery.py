@@ -52,7 +52,10 @@ class Discovery:
         self.problems: dict[str, Problem] = {}
 
     def add(self, place: Place, now: float) -> Iterator[Found]:
-        path, search = str(place.path), _Search(place.providers, NEARBY_DEPTH if place.nearby else _ANY_DEPTH)
+        path, search = (
+            str(place.path),
+            _Search(place.providers, NEARBY_DEPTH if place.nearby else _ANY_DEPTH),
+        )
         if search not in self._places.setdefault(path, set()):
             self._places[path].add(search)
             self._folders.watch(path, stamp_of(path), now)
@@ -82,7 +85,9 @@ class Discovery:
     def _forget(self, folder: str) -> None:
         self._searches.pop(folder, None)
         if len(self._visited) > 2 * len(self._searches):
-            self._visited = {key: first for key, first in self._visited.items() if first in self._searches}
+            self._visited = {
+                key: first for key, first in self._visited.items() if first in self._searches
+            }
         self.problems.pop(folder, None)
         if folder not in self._places:
             self._folders.unwatch(folder)
@@ -94,7 +99,9 @@ class Discovery:
         elif os.path.isdir(path):
             yield from self._scan([(path, search) for search in searches], now)
         elif os.path.exists(path):
-            self.problems[path] = Problem("is neither a file nor a folder; save it to a file first", path)
+            self.problems[path] = Problem(
+                "is neither a file nor a folder; save it to a file first", path
+            )
 
     def _scan(self, pending: list[tuple[str, _Search]], now: float) -> Iterator[Found]:
         while pending:
@@ -108,7 +115,9 @@ class Discovery:
                         inner = _search_below(search, entry.name)
                         if inner is not None and inner not in self._searches.get(entry.path, ()):
                             pending.append((entry.path, inner))
-                    elif (wanting := self._wanting(search.providers, entry.name)) and entry.is_file():
+                    elif (
+                        wanting := self._wanting(search.providers, entry.name)
+                    ) and entry.is_file():
                         yield Found(entry.path, wanting)
                 except OSError:
                     continue  # a link that leads in a circle
@@ -141,7 +150,9 @@ class Discovery:
     def _wanting(self, providers: Sequence[FileProvider], name: str) -> tuple[FileProvider, ...]:
         for provider in providers:
             if provider not in self._patterns:
-                self._patterns[provider] = re.compile("|".join(map(fnmatch.translate, provider.patterns)))
+                self._patterns[provider] = re.compile(
+                    "|".join(map(fnmatch.translate, provider.patterns))
+                )
         return tuple(provider for provider in providers if self._patterns[provider].match(name))
 
 
@@ -152,4 +163,8 @@ def _search_below(search: _Search, name: str) -> _Search | None:
         return search
     if any(name in provider.folders for provider in search.providers):
         return search._replace(depth=_ANY_DEPTH)
-    return search._replace(depth=search.depth - 1) if search.depth and not name.startswith(".") else None
+    return (
+        search._replace(depth=search.depth - 1)
+        if search.depth and not name.startswith(".")
+        else None
+    )

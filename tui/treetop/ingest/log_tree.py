@@ -44,7 +44,12 @@ class LogFile:
             first = self.faults[0]
             cause = f"{first.message}. It is damaged, or in a format that {provider} does not know"
             return [
-                Problem(f"none of its {self.skipped} lines could be read; {cause}", where, first.line, self.skipped)
+                Problem(
+                    f"none of its {self.skipped} lines could be read; {cause}",
+                    where,
+                    first.line,
+                    self.skipped,
+                )
             ]
         return self.faults + [Problem(f"{more} more lines skipped", where, count=more)] * (more > 0)
 
@@ -79,7 +84,9 @@ class LogTree:
         self._refusals = problems
 
     def problems(self) -> list[Problem]:
-        found = [problem for file in self.files.values() for problem in file.problems(self.provider.name)]
+        found = [
+            problem for file in self.files.values() for problem in file.problems(self.provider.name)
+        ]
         return found + self._refusals
 
     def batches(self, *, to_the_end: bool = False) -> Iterator[Batch]:
@@ -108,7 +115,9 @@ class LogTree:
     def _read(self, path: str, to_the_end: bool) -> Batch:
         reader = self._reader = self._reader or self.provider.reader()
         if (file := self.files.get(path)) is None:
-            is_document = any(fnmatchcase(Path(path).name, glob) for glob in self.provider.documents)
+            is_document = any(
+                fnmatchcase(Path(path).name, glob) for glob in self.provider.documents
+            )
             file = self.files[path] = LogFile(Tail(Path(path)), is_document)
         given: list[Event] = []
         file.unreadable, finished = None, True
@@ -134,7 +143,9 @@ class LogTree:
             restart=restart,
         )
 
-    def _read_lines(self, reader: Reader, file: LogFile, given: list[Event], to_the_end: bool) -> bool:
+    def _read_lines(
+        self, reader: Reader, file: LogFile, given: list[Event], to_the_end: bool
+    ) -> bool:
         """True if it got to the end of the file."""
         tail, start = file.tail, file.tail.offset
         unfinished = to_the_end and tail.path.stat().st_mtime < time.time() - _BEING_WRITTEN_S
@@ -172,14 +183,18 @@ class LogTree:
     def _refuse(self, reason: str, path: str | None = None) -> None:
         if len(self._refusals) < _LISTED_PER_FILE:
             self._refusals.append(
-                Problem(f"provider {self.provider.name} {reason}", path or next(iter(self.paths), None))
+                Problem(
+                    f"provider {self.provider.name} {reason}", path or next(iter(self.paths), None)
+                )
             )
 
 
 def _fault(error: Exception, line: bytes) -> str:
     if isinstance(error, RecursionError):
         return "nested too deeply"
-    if isinstance(error, UnicodeError) or (isinstance(error, json.JSONDecodeError) and b"\0" in line[:4]):
+    if isinstance(error, UnicodeError) or (
+        isinstance(error, json.JSONDecodeError) and b"\0" in line[:4]
+    ):
         return "not UTF-8 text"
     if isinstance(error, json.JSONDecodeError):
         return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"

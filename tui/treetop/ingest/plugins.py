@@ -10,7 +10,17 @@ from typing import Any
 import click
 import pluggy
 
-from treetop.api import API_VERSION, AlertRule, Column, Context, Notifier, PriceList, Problem, Provider, UserError
+from treetop.api import (
+    API_VERSION,
+    AlertRule,
+    Column,
+    Context,
+    Notifier,
+    PriceList,
+    Problem,
+    Provider,
+    UserError,
+)
 from treetop.api._hooks import Hooks
 
 _REGISTERS: dict[str, Any] = {
@@ -27,7 +37,12 @@ _REGISTERS: dict[str, Any] = {
 @cache
 def installed() -> tuple[EntryPoint, ...]:
     """Other people's plugins first, so that theirs outrank the bundled ones."""
-    return tuple(sorted(entry_points(group="treetop"), key=lambda point: point.module.startswith("treetop_plugins")))
+    return tuple(
+        sorted(
+            entry_points(group="treetop"),
+            key=lambda point: point.module.startswith("treetop_plugins"),
+        )
+    )
 
 
 @dataclass
@@ -44,7 +59,10 @@ class Plugin:
 
 class Plugins:
     def __init__(
-        self, points: Iterable[EntryPoint], disabled: Collection[str], context_for: Callable[[str], Context]
+        self,
+        points: Iterable[EntryPoint],
+        disabled: Collection[str],
+        context_for: Callable[[str], Context],
     ) -> None:
         self._context_for = context_for
         self._manager = pluggy.PluginManager("treetop")
@@ -56,13 +74,19 @@ class Plugins:
                 self._load(plugin)
 
     def problems(self) -> list[Problem]:
-        return [Problem(each.failure, f"plugin {name}") for name, each in self.all.items() if each.failure]
+        return [
+            Problem(each.failure, f"plugin {name}")
+            for name, each in self.all.items()
+            if each.failure
+        ]
 
     def registered(self, hook: str) -> list[Any]:
         """All that the plugins register through a hook."""
         if hook not in self._registered:
             implementations = getattr(self._manager.hook, hook).get_hookimpls()
-            self._registered[hook] = [item for each in implementations for item in self._call(hook, each)]
+            self._registered[hook] = [
+                item for each in implementations for item in self._call(hook, each)
+            ]
         return self._registered[hook]
 
     def call_every_hook(self) -> None:

@@ -36,7 +36,9 @@ class Polling:
         return (self._polled or self.hanging) and self._queue.empty()
 
     def problems(self) -> list[Problem]:
-        hang = Problem(f"has not answered for over {self.poller.timeout_s:g} s", f"provider {self.name}")
+        hang = Problem(
+            f"has not answered for over {self.poller.timeout_s:g} s", f"provider {self.name}"
+        )
         return self._problems + self._refusals + [hang] * self.hanging
 
     def batches(self) -> Iterator[Batch]:
@@ -63,7 +65,9 @@ class Polling:
         try:
             self.poller.close()
         except Exception as error:
-            self._problems = [Problem(f"failed to close: {describe(error)}", f"provider {self.name}")]
+            self._problems = [
+                Problem(f"failed to close: {describe(error)}", f"provider {self.name}")
+            ]
 
     def _poll(self) -> bool:
         """False if it raised."""
@@ -91,11 +95,15 @@ class Polling:
         if not given:
             return
         now, self._waiting_since = time.time(), None
-        events, refusals = admit(given, "" if self.poller.global_ids else scope_of(self.source), now)
+        events, refusals = admit(
+            given, "" if self.poller.global_ids else scope_of(self.source), now
+        )
         if refusals:
             count = len(refusals) + sum(problem.count for problem in self._refusals)
             self._refusals = [Problem(refusals[0], f"provider {self.name}", count=count)]
-        batch = Batch(source=self.source, provider=self.name, written_at=now, events=events, host=self._host)
+        batch = Batch(
+            source=self.source, provider=self.name, written_at=now, events=events, host=self._host
+        )
         while not self._stopped.is_set():
             try:
                 self._queue.put(batch, timeout=0.2)

@@ -78,7 +78,8 @@ class RemoteStream:
         if self._skew_s is None:
             self._skew_s = now - sync.at if abs(now - sync.at) >= _LEAST_SKEW_S else 0.0
         self.problems = [
-            Problem(each.message, f"{self._host}:{each.where or ''}", each.line, each.count) for each in sync.problems
+            Problem(each.message, f"{self._host}:{each.where or ''}", each.line, each.count)
+            for each in sync.problems
         ]
         self.in_sync = self.in_sync or sync.loaded
         if sync.loaded and self._held is not None:

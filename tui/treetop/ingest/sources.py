@@ -54,7 +54,11 @@ class Sources:
             self._history = []
             return None if all(polling.caught_up for polling in self._pollings.values()) else 0.99
         size = sum(tree.size for tree in self._history)
-        return min(0.99, sum(tree.bytes_read if tree.unread else tree.size for tree in self._history) / max(size, 1))
+        return min(
+            0.99,
+            sum(tree.bytes_read if tree.unread else tree.size for tree in self._history)
+            / max(size, 1),
+        )
 
     def problems(self) -> list[Problem]:
         found = [*self._discovery.problems.values(), *self._problems.values()]
@@ -63,7 +67,11 @@ class Sources:
         return list(dict.fromkeys(found))
 
     def links(self) -> tuple[tuple[str, str], ...]:
-        return tuple((each.name, each.poller.status) for each in self._pollings.values() if each.poller.status)
+        return tuple(
+            (each.name, each.poller.status)
+            for each in self._pollings.values()
+            if each.poller.status
+        )
 
     def look(self, now: float) -> None:
         """Find what is new or has changed."""
@@ -135,7 +143,9 @@ class Sources:
             if not tree.paths:
                 self._trees.pop(tree.source, None)
         if gone:
-            self._path_of = {key: path for key, path in self._path_of.items() if path in self._files.stamps}
+            self._path_of = {
+                key: path for key, path in self._path_of.items() if path in self._files.stamps
+            }
 
     def close(self) -> None:
         for polling in self._pollings.values():
@@ -166,14 +176,20 @@ class Sources:
         return True
 
     def _offer(self, found: Found, stamp: Stamp, now: float) -> None:
-        taken = [provider for provider in found.providers if self._takes(provider, found.path, stamp, now)]
+        taken = [
+            provider
+            for provider in found.providers
+            if self._takes(provider, found.path, stamp, now)
+        ]
         self._problems.pop(("", found.path), None)
         if taken or found.path in self._trees_of:
             return
         self._offers[found.path] = found
         if found.named and stamp.size and len(found.providers) > 1:
             hint = "an event log's name ends in .treetop.jsonl"
-            self._problems["", found.path] = Problem(f"is no log that a provider knows ({hint})", found.path)
+            self._problems["", found.path] = Problem(
+                f"is no log that a provider knows ({hint})", found.path
+            )
 
     def _takes(self, provider: FileProvider, path: str, stamp: Stamp, now: float) -> bool:
         try:
@@ -211,7 +227,9 @@ class Sources:
 
     def _add_store(self, provider: StoreProvider, path: str) -> None:
         def reopen() -> Poller:
-            return provider.poller(Path(path), None if self._since_s is None else time.time() - self._since_s)
+            return provider.poller(
+                Path(path), None if self._since_s is None else time.time() - self._since_s
+            )
 
         source = f"{provider.name}:{os.path.realpath(path)}"
         if source not in self._pollings:

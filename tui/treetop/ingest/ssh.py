@@ -26,13 +26,28 @@ _SILENCE_S = 25.0
 _READ_BYTES = 2**20
 
 
-def ssh_command(host: str, remote: str, arguments: Sequence[str], ssh_config: Path | None) -> list[str]:
+def ssh_command(
+    host: str, remote: str, arguments: Sequence[str], ssh_config: Path | None
+) -> list[str]:
     if not _HOST.fullmatch(host) or "@-" in host or "/-" in host:
-        raise UserError(f"{host!r} is no host name; give one as you would to ssh, such as user@build1.")
+        raise UserError(
+            f"{host!r} is no host name; give one as you would to ssh, such as user@build1."
+        )
     options = [word for option in _OPTIONS for word in ("-o", option)]
     config = ["-F", str(ssh_config)] if ssh_config else []
-    quoted = ("~/" + shlex.quote(each[2:]) if each.startswith("~/") else shlex.quote(each) for each in arguments)
-    return ["ssh", "-T", *config, *options, "--", host, " ".join([remote, "events", "--follow", *quoted])]
+    quoted = (
+        "~/" + shlex.quote(each[2:]) if each.startswith("~/") else shlex.quote(each)
+        for each in arguments
+    )
+    return [
+        "ssh",
+        "-T",
+        *config,
+        *options,
+        "--",
+        host,
+        " ".join([remote, "events", "--follow", *quoted]),
+    ]
 
 
 class SshHost(Poller):
@@ -56,7 +71,11 @@ class SshHost(Poller):
             time.sleep(0.1)
         else:
             yield from self._receive(self._process)
-        yield from [Problem(self._failure, f"host {self.name}")] if self._failure else self._stream.problems
+        yield from (
+            [Problem(self._failure, f"host {self.name}")]
+            if self._failure
+            else self._stream.problems
+        )
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -71,7 +90,11 @@ class SshHost(Poller):
             # In a session of its own, ssh cannot prompt on the terminal that the screen is drawn on.
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(
-                self._command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
             )
         except OSError:
             self._fail("no ssh", "ssh cannot be started; install the OpenSSH client")
@@ -95,10 +118,20 @@ class SshHost(Poller):
                     self._fail("version gap", str(gap))
                     return
         if self._stream.in_sync:
-            self.status, self.caught_up, self._failure, self._wait_s = "connected", True, None, _FIRST_WAIT_S
+            self.status, self.caught_up, self._failure, self._wait_s = (
+                "connected",
+                True,
+                None,
+                _FIRST_WAIT_S,
+            )
         if not self._selector.get_map():
             self._fail(
-                *_diagnose(self.name, process.wait(), self._errors.decode(errors="replace"), self._stream.in_sync)
+                *_diagnose(
+                    self.name,
+                    process.wait(),
+                    self._errors.decode(errors="replace"),
+                    self._stream.in_sync,
+                )
             )
         elif time.monotonic() - self._heard_at > _SILENCE_S:
             self._fail("reconnecting", f"nothing has come for {_SILENCE_S:g} s; reconnecting")
@@ -108,7 +141,10 @@ class SshHost(Poller):
         self.status, self._failure, self.caught_up = status, advice, True
         # Many refused logins in a row get an address banned.
         wait_s = self._wait_s if status in ("reconnecting", "unreachable") else _LONGEST_WAIT_S
-        self._retry_at, self._wait_s = time.monotonic() + wait_s, min(_LONGEST_WAIT_S, self._wait_s * 2)
+        self._retry_at, self._wait_s = (
+            time.monotonic() + wait_s,
+            min(_LONGEST_WAIT_S, self._wait_s * 2),
+        )
 
 
 def _diagnose(host: str, exit_status: int, errors: str, was_connected: bool) -> tuple[str, str]:
@@ -117,16 +153,28 @@ def _diagnose(host: str, exit_status: int, errors: str, was_connected: bool) -> 
     if was_connected:
         return "reconnecting", "the link dropped, so its figures stand still; reconnecting"
     if exit_status in (126, 127):
-        return "no treetop", "treetop was not found there; install it, or give its path with --remote-command"
+        return (
+            "no treetop",
+            "treetop was not found there; install it, or give its path with --remote-command",
+        )
     if exit_status == 255 and "Permission denied" in errors:
         return (
             "key refused",
             f"ssh's key was refused; check that `ssh {host}` logs in without a password (ssh-add, ssh-copy-id)",
         )
     if "Host key verification failed" in errors:
-        return ("unknown host key", f"its host key is unknown or has changed; run `ssh {host}` once and check it")
+        return (
+            "unknown host key",
+            f"its host key is unknown or has changed; run `ssh {host}` once and check it",
+        )
     if exit_status == 255:
         return "unreachable", f"cannot be reached ({last}); check `ssh {host}`"
     if exit_status == 2:
-        return "version gap", f"its treetop does not understand this one ({last}); upgrade treetop there"
-    return "failed", f"the remote command ended ({last}); check --remote-command and the paths there"
+        return (
+            "version gap",
+            f"its treetop does not understand this one ({last}); upgrade treetop there",
+        )
+    return (
+        "failed",
+        f"the remote command ended ({last}); check --remote-command and the paths there",
+    )

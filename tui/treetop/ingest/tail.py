@@ -45,7 +45,9 @@ class Tail:
             finally:
                 self._edges = self._fingerprint(file)
 
-    def _read(self, file: BinaryIO, at_line_start: bool, unfinished: bool) -> Iterator[bytes | None]:
+    def _read(
+        self, file: BinaryIO, at_line_start: bool, unfinished: bool
+    ) -> Iterator[bytes | None]:
         while raw := file.readline(_BUFFER_BYTES if self._oversized else MAX_LINE_BYTES):
             ended = raw[-1] == 10
             if ended and at_line_start and self.offset and raw[0] > 32:  # nearly every line
@@ -69,21 +71,30 @@ class Tail:
 
     def _check(self, file: BinaryIO) -> None:
         status = os.fstat(file.fileno())
-        (inode, size, modified), self._stamp = (self._stamp, (status.st_ino, status.st_size, status.st_mtime_ns))
+        (inode, size, modified), self._stamp = (
+            self._stamp,
+            (status.st_ino, status.st_size, status.st_mtime_ns),
+        )
         self.written_at = status.st_mtime
         edited = status.st_size == size and status.st_mtime_ns != modified
         shorter = status.st_size < self.offset
-        if self.offset and (status.st_ino != inode or edited or shorter or self._fingerprint(file) != self._edges):
+        if self.offset and (
+            status.st_ino != inode or edited or shorter or self._fingerprint(file) != self._edges
+        ):
             raise Rewritten
 
     def _fingerprint(self, file: BinaryIO) -> int:
         """A checksum of the first and the last bytes read."""
         size = min(self.offset, _EDGE_BYTES)
-        return zlib.crc32(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, self.offset - size))
+        return zlib.crc32(
+            os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, self.offset - size)
+        )
 
 
 def _is_whole(line: bytes) -> bool:
     try:
-        return line.rstrip().endswith(b"}") and msgspec.json.decode(line, type=msgspec.Raw) is not None
+        return (
+            line.rstrip().endswith(b"}") and msgspec.json.decode(line, type=msgspec.Raw) is not None
+        )
     except (msgspec.DecodeError, RecursionError):
         return False

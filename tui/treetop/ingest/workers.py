@@ -39,10 +39,14 @@ def read_ahead(trees: Sequence[LogTree]) -> Iterator[Batch | LogTree]:
         worker_of[tree] = loads.index(min(loads))
         loads[worker_of[tree]] += tree.size
     with ExitStack() as stack, suppress(OSError, msgspec.DecodeError):
-        pipes = [_start([tree for tree in trees if worker_of[tree] == n], stack) for n in range(count)]
+        pipes = [
+            _start([tree for tree in trees if worker_of[tree] == n], stack) for n in range(count)
+        ]
         for tree in trees:
             pipe = pipes[worker_of[tree]]
-            while isinstance(message := _decode(pipe.read(int.from_bytes(pipe.read(_LENGTH_BYTES)))), Batch):
+            while isinstance(
+                message := _decode(pipe.read(int.from_bytes(pipe.read(_LENGTH_BYTES)))), Batch
+            ):
                 tidy(message.events, message.scope, message.written_at)
                 yield message
             tree.read_elsewhere(message)

@@ -25,7 +25,9 @@ def believed(at: float | None, heard_at: float, now: float) -> float:
     return at if at and at <= max(heard_at, now) else heard_at
 
 
-def flights(calls: Sequence[CallView], heard_at: float, now: float, speeds: Speeds, stall_s: float) -> list[Flight]:
+def flights(
+    calls: Sequence[CallView], heard_at: float, now: float, speeds: Speeds, stall_s: float
+) -> list[Flight]:
     """The calls in flight, oldest first. The wire sees the same calls as a log does, and better."""
     flying = [call for call in calls if call.event.origin == "wire"] or calls
     found = []
@@ -34,7 +36,9 @@ def flights(calls: Sequence[CallView], heard_at: float, now: float, speeds: Spee
         if speed and cap:
             # One fast call must not make a stall of every call at the usual pace.
             slowest = min(speed, speeds.published(call.terms.model) or speed)
-            patience_s = max(_LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / slowest)
+            patience_s = max(
+                _LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / slowest
+            )
         found.append(Flight(call, speed, believed(call.time, heard_at, now) + patience_s))
     return found
 
@@ -56,22 +60,34 @@ def judge(
     if state in ("done", "failed"):
         return Judgement(Activity(state, agent.at))
     if live := tuple(flight for flight in flying if flight.stalls_at > now):
-        return Judgement(Activity("model", live[0].call.event.started), live, min(f.stalls_at for f in live))
+        return Judgement(
+            Activity("model", live[0].call.event.started), live, min(f.stalls_at for f in live)
+        )
     if flying and (flying[-1].call.event.started or 0) >= last_call_started:
         return Judgement(Activity("silent", flying[-1].call.time))
     children_busy = any(child.busy for child in children)
     if children_busy and (open_tool is None or open_tool.waits or _spawned(children, open_tool)):
         return Judgement(Activity("waiting", open_tool.started if open_tool else agent.at))
-    if agent.state is None and not last_call_started and {child.activity.doing for child in children} == {"done"}:
+    if (
+        agent.state is None
+        and not last_call_started
+        and {child.activity.doing for child in children} == {"done"}
+    ):
         return Judgement(Activity("done", last_active))  # a row that only groups others
     if state == "waiting" or (open_tool is None and agent.state != "running"):
         return Judgement(Activity("idle", agent.at if state else last_active))
     if open_tool is not None and open_tool.waits:
         abandoned = any(child.activity.doing == "silent" for child in children)
-        return Judgement(Activity("silent", last_active) if abandoned else Activity("waiting", open_tool.started))
+        return Judgement(
+            Activity("silent", last_active) if abandoned else Activity("waiting", open_tool.started)
+        )
     if last_active + stall_s <= now:
         return Judgement(Activity("silent", last_active, open_tool.name if open_tool else None))
-    activity = Activity("tool", open_tool.started, open_tool.name) if open_tool else Activity("running", last_active)
+    activity = (
+        Activity("tool", open_tool.started, open_tool.name)
+        if open_tool
+        else Activity("running", last_active)
+    )
     return Judgement(activity, expires_at=last_active + stall_s)
 
 

@@ -30,7 +30,9 @@ class AlertBook:
         self.alerts: tuple[Alert, ...] = ()
         self.problems: dict[str, Problem] = {}
 
-    def review(self, trees: tuple[AgentView, ...], now: float, *, last: bool = False) -> list[Alert]:
+    def review(
+        self, trees: tuple[AgentView, ...], now: float, *, last: bool = False
+    ) -> list[Alert]:
         """Bring `alerts` up to date. Returns those that fire: the new, and the ones that got worse.
 
         With `last`, no review follows, so nothing is put off.
@@ -42,7 +44,9 @@ class AlertBook:
             self._timed_at = now
         changed = False
         stack = list(trees)
-        if timed_due and self._put_off:  # found again in today's trees, since it may have changed or gone
+        if (
+            timed_due and self._put_off
+        ):  # found again in today's trees, since it may have changed or gone
             stack += [agent for tree in trees for agent in tree.walk() if agent.id in self._put_off]
             self._put_off = set()
         while stack:
@@ -87,11 +91,15 @@ class AlertBook:
 
     def _list(self, now: float) -> list[Alert]:
         listed, fired = dict(self._sticky), []
-        for alert in (alert for found in self._found.values() for alerts in found.values() for alert in alerts):
+        for alert in (
+            alert for found in self._found.values() for alerts in found.values() for alert in alerts
+        ):
             rank = SEVERITY_RANK.get(alert.severity, 1)
             fired_rank, first_at = self._fired.pop(alert.key, (-1, now))
             self._fired[alert.key] = max(rank, fired_rank), first_at
-            dated = listed[alert.key] = alert if alert.at is not None else structs.replace(alert, at=first_at)
+            dated = listed[alert.key] = (
+                alert if alert.at is not None else structs.replace(alert, at=first_at)
+            )
             if alert.sticky:
                 self._sticky[alert.key] = dated
             if rank > fired_rank:

@@ -22,7 +22,13 @@ class Forest:
         self._trees: tuple[AgentView, ...] = ()
 
     def apply(
-        self, source: str, events: list[Event], *, provider: str, written_at: float, host: str | None = None
+        self,
+        source: str,
+        events: list[Event],
+        *,
+        provider: str,
+        written_at: float,
+        host: str | None = None,
     ) -> set[str]:
         """Take in events that were written no later than `written_at`. Returns the agents that they name."""
         self._ledger.apply(source, events)
@@ -44,7 +50,10 @@ class Forest:
         by_cause: dict[str, list[str]] = {}
         for key, cause in sorted(self._nodes.misplaced.items()):
             by_cause.setdefault(cause, []).append(self._nodes.by_key[key].name)
-        return [Problem(f"agent {names[0]} {cause}", count=len(names)) for cause, names in by_cause.items()]
+        return [
+            Problem(f"agent {names[0]} {cause}", count=len(names))
+            for cause, names in by_cause.items()
+        ]
 
     def trees(self, now: float) -> tuple[AgentView, ...]:
         """All trees as of `now`, oldest first. The same tuple, if nothing has changed."""
@@ -133,7 +142,9 @@ class Forest:
     def _rebuild(self, node: Node, now: float) -> None:
         self._expiry.pop(node, None)
         children = _in_order(child.view for child in node.children)
-        was_a_guess = node.ceded or (node.agent is not None and node.agent.provisional and not node.tools)
+        was_a_guess = node.ceded or (
+            node.agent is not None and node.agent.provisional and not node.tools
+        )
         if not (node.calls or children) and (was_a_guess or not (node.agent or node.tools)):
             node.view = None
             if not (node.agent or node.tools or node.children or node.ceded):
@@ -145,13 +156,19 @@ class Forest:
         if node.own is None:
             calls: Iterable[Call] = node.calls.values()
             terms = self._terms(node.root)
-            node.own = assess(list(calls), node.tools.values(), terms, heard_at, bool(agent.partial))
+            node.own = assess(
+                list(calls), node.tools.values(), terms, heard_at, bool(agent.partial)
+            )
         own = node.own
-        last_active = activity.believed(max(own.last_active, agent.at or 0, agent.started or 0), heard_at, now)
+        last_active = activity.believed(
+            max(own.last_active, agent.at or 0, agent.started or 0), heard_at, now
+        )
         last_active = max([last_active, *(child.last_active for child in children)])
         doing, flights, expires_at = activity.judge(
             agent,
-            activity.flights(own.flying, heard_at, now, self._speeds, self._stall_s) if own.flying else (),
+            activity.flights(own.flying, heard_at, now, self._speeds, self._stall_s)
+            if own.flying
+            else (),
             own.open_tool,
             children,
             last_call_started=own.last_call_started,
@@ -169,7 +186,9 @@ class Forest:
             id=node.name,
             parent=node.parent.name if node.parent else None,
             label=printable(agent.label or node.name),
-            provider=agent.provider or node.provider or (children[0].provider if children else None),
+            provider=agent.provider
+            or node.provider
+            or (children[0].provider if children else None),
             host=node.host or agent.host or (children[0].host if children else None),
             event=agent,
             activity=doing,
@@ -178,7 +197,9 @@ class Forest:
             tools=own.tools,
             children=children,
             own=own.figures,
-            total=Figures.sum([own.figures, *(child.total for child in children)]) if children else own.figures,
+            total=Figures.sum([own.figures, *(child.total for child in children)])
+            if children
+            else own.figures,
             size=1 + sum(child.size for child in children),
             busy=doing.busy + sum(child.busy for child in children),
             started=min([node.started, last_active, *(child.started for child in children[:1])]),

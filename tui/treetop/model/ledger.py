@@ -61,7 +61,9 @@ class Ledger:
                 self._agents.remove(known)
         tables: tuple[Table[Any], ...] = self._calls, self._tools
         for table in tables:
-            for entry in [entry for entry in table if (entry.shown or entry.parts[0]).agent in agents]:
+            for entry in [
+                entry for entry in table if (entry.shown or entry.parts[0]).agent in agents
+            ]:
                 sources.update(entry.sources)
                 table.remove(entry)
         return sources
@@ -88,10 +90,14 @@ class Ledger:
         changed, self._agents.changed = self._agents.changed, {}
         for entry in changed:
             before, parts = entry.shown, entry.parts
-            after = entry.shown = parts[0] if len(parts) == 1 else combine(_in_order(entry)) if parts else None
+            after = entry.shown = (
+                parts[0] if len(parts) == 1 else combine(_in_order(entry)) if parts else None
+            )
             if _standing(before) != _standing(after):
                 for disputed in self._disputes.get(entry.key, ()):
-                    table: Table[Any] = self._calls if isinstance(disputed.shown, Call) else self._tools
+                    table: Table[Any] = (
+                        self._calls if isinstance(disputed.shown, Call) else self._tools
+                    )
                     table.changed[disputed] = None
             yield entry.key, after
 
@@ -110,7 +116,9 @@ class Ledger:
 
     def _resolve(self, entry: Entry[Any]) -> Any:
         group = self._twins.groups.get(entry, (entry,))
-        parts = [part for member in group for part in _in_order(member)] if group[0] is entry else []
+        parts = (
+            [part for member in group for part in _in_order(member)] if group[0] is entry else []
+        )
         owners = sorted(
             (part for part in parts if part.agent is not None),
             key=lambda part: (*owner_rank(part, self._agent(part.agent)), part.agent),
@@ -152,7 +160,9 @@ class Ledger:
             target = None
             if _standing(self._agent(name))[0]:
                 winners = self._winners(name)
-                certain = [other for other in sorted(winners) if not _standing(self._agent(other))[0]]
+                certain = [
+                    other for other in sorted(winners) if not _standing(self._agent(other))[0]
+                ]
                 target = max(certain, key=winners.__getitem__, default=None)
             if self._redirects.pop(name, None) != target:
                 moved.add(name)
@@ -160,7 +170,9 @@ class Ledger:
                 self._redirects[name] = target
         tables: tuple[Table[Any], ...] = (self._calls, self._tools) if moved else ()
         for table in tables:
-            table.changed.update((e, None) for e in table if any(part.agent in moved for part in e.parts))
+            table.changed.update(
+                (e, None) for e in table if any(part.agent in moved for part in e.parts)
+            )
         return bool(moved)
 
 

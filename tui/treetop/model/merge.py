@@ -29,7 +29,9 @@ def _overlay_usage(under: Call, over: Call) -> Usage | None:
         return over.usage or under.usage
     known = under.usage
     if _BASIS_RANK[under.basis] != _BASIS_RANK[over.basis] and over.usage.output is not None:
-        known = structs.replace(known, reasoning=None)  # a guess must not pass for part of a reported count
+        known = structs.replace(
+            known, reasoning=None
+        )  # a guess must not pass for part of a reported count
     try:
         return _overlay(known, over.usage)
     except ValueError:  # the older counts contradict the newer ones
@@ -81,7 +83,11 @@ def _still_streaming(parts: Sequence[Event]) -> Call | None:
     calls = [part for part in parts if isinstance(part, Call)]
     if any(call.stop for call in calls):
         return None
-    return max((c for c in calls if c.origin == "wire" and c.in_flight), key=lambda call: call.at or 0, default=None)
+    return max(
+        (c for c in calls if c.origin == "wire" and c.in_flight),
+        key=lambda call: call.at or 0,
+        default=None,
+    )
 
 
 def owner_rank(event: Call | Tool, agent: Agent | None) -> tuple[float, ...]:

@@ -87,7 +87,12 @@ class Nodes:
         for node in moved:
             parent = self.get(node.wanted_parent) if node.wanted_parent else None
             # Nearly always a new leaf, which can close no cycle and push nobody deeper.
-            if node.children or self.misplaced or parent is node or (parent and parent.depth >= MAX_DEPTH):
+            if (
+                node.children
+                or self.misplaced
+                or parent is node
+                or (parent and parent.depth >= MAX_DEPTH)
+            ):
                 return touched | self._relink_all()
             touched |= self._hang(node, parent)
             node.depth = parent.depth + 1 if parent else 0
@@ -109,7 +114,11 @@ class Nodes:
         return {each for each in (node, before, parent) if each is not None}
 
     def _relink_all(self) -> set[Node]:
-        wanted = {node: self.get(key) for node in list(self.by_key.values()) if (key := node.wanted_parent)}
+        wanted = {
+            node: self.get(key)
+            for node in list(self.by_key.values())
+            if (key := node.wanted_parent)
+        }
         self.misplaced.clear()
         for cycle in _cycles(wanted):
             first = min(cycle, key=lambda node: node.key)
@@ -130,7 +139,9 @@ class Nodes:
     def _place(self, node: Node, parent: Node | None) -> set[Node]:
         if parent is not None and parent.depth >= MAX_DEPTH:
             parent = parent.parent
-            self.misplaced[node.key] = f"lies more than {MAX_DEPTH} levels deep; it is shown at that depth"
+            self.misplaced[node.key] = (
+                f"lies more than {MAX_DEPTH} levels deep; it is shown at that depth"
+            )
         node.depth = parent.depth + 1 if parent else 0
         return self._hang(node, parent)
 

@@ -21,9 +21,13 @@ class Own(Struct, frozen=True, gc=False):
     last_call_started: float
 
 
-def assess(calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, heard_at: float, partial: bool) -> Own:
+def assess(
+    calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, heard_at: float, partial: bool
+) -> Own:
     views = [
-        CallView(call, terms.of(call, heard_at)) for call in calls if call.stop != "lost" or not _is_found(call, calls)
+        CallView(call, terms.of(call, heard_at))
+        for call in calls
+        if call.stop != "lost" or not _is_found(call, calls)
     ]
     views.sort(key=lambda call: (call.time or 0, call.event.id))
     ordered_tools = _distinct_tools(tools)
@@ -32,7 +36,9 @@ def assess(calls: Collection[Call], tools: Iterable[Tool], terms: TreeTerms, hea
     times = starts + tool_times + [time for call in views[:1] + views[-1:] if (time := call.time)]
     last_call_started = max(starts, default=0.0)
     # A tool whose end was never logged is over once the model has been called again.
-    running = [t for t in ordered_tools if t.ended is None and t.started and t.started >= last_call_started]
+    running = [
+        t for t in ordered_tools if t.ended is None and t.started and t.started >= last_call_started
+    ]
     return Own(
         calls=tuple(views),
         flying=tuple(call for call in views if call.event.in_flight),
@@ -49,7 +55,9 @@ def _is_found(hint: Call, calls: Iterable[Call]) -> bool:
     """Whether the wire has seen the lost response that a log only hints at."""
     earliest, latest = hint.started or hint.ended or 0, hint.ended or inf
     return any(
-        call.origin == "wire" and call.stop == "length" and earliest <= (call.ended or 0) <= latest + 1
+        call.origin == "wire"
+        and call.stop == "length"
+        and earliest <= (call.ended or 0) <= latest + 1
         for call in calls
     )
 

@@ -91,6 +91,8 @@ class Table(Generic[E]):
             self.remove(other)
             for source, part in parts.items():
                 self._add(entry, source, part)
-        entry.aliases = tuple(name for name in dict.fromkeys((*entry.aliases, *ids)) if name != entry.key)
+        entry.aliases = tuple(
+            name for name in dict.fromkeys((*entry.aliases, *ids)) if name != entry.key
+        )
         self.by_id.update(dict.fromkeys((entry.key, *entry.aliases), entry))
         return entry

@@ -16,7 +16,9 @@ _EVERYTHING = ("input", "cache_read", "cache_write", *_OUTPUT_SIDE)
 _NO_USAGE = Usage()
 
 
-def tally(calls: Sequence[CallView], tools: Sequence[Tool] = (), *, partial: bool = False) -> Figures:
+def tally(
+    calls: Sequence[CallView], tools: Sequence[Tool] = (), *, partial: bool = False
+) -> Figures:
     """`partial` says that there was more spending than these calls show."""
     metered = [call for call in calls if _is_metered(call)]
     finished = [call for call in metered if not call.event.in_flight]
@@ -40,7 +42,9 @@ def tally(calls: Sequence[CallView], tools: Sequence[Tool] = (), *, partial: boo
         metered=len(metered),
         failed_attempts=_failed_attempts(calls),
         tool_calls=len(tools),
-        tool_s=_covered_s((t.started, t.ended) for t in tools if t.started and t.ended and not t.waits),
+        tool_s=_covered_s(
+            (t.started, t.ended) for t in tools if t.started and t.ended and not t.waits
+        ),
         models=_shared(frozenset(call.terms.model for call in metered if call.terms.model)),
         estimated=_shared(frozenset(estimated)),
         incomplete=_shared(frozenset(incomplete)),
@@ -74,13 +78,17 @@ def _failed_attempts(calls: Sequence[CallView]) -> int:
 def _count(calls: Sequence[CallView], incomplete: set[str]) -> dict[str, Any]:
     usages = [call.event.usage or _NO_USAGE for call in calls]
     fields: dict[str, Any] = {}
-    for name, column in zip(Usage.__struct_fields__, zip(*map(structs.astuple, usages), strict=True), strict=True):
+    for name, column in zip(
+        Usage.__struct_fields__, zip(*map(structs.astuple, usages), strict=True), strict=True
+    ):
         if name in _COUNTS:
             unknown = column.count(None)
             fields[name] = sum(filter(None, column)) if unknown < len(column) else None
             if unknown and name != "searches":
                 incomplete.add(name)
-    fields["input_with_cache_count"] = sum(each.input or 0 for each in usages if each.cache_read is not None)
+    fields["input_with_cache_count"] = sum(
+        each.input or 0 for each in usages if each.cache_read is not None
+    )
     return fields
 
 
@@ -105,7 +113,9 @@ def _price(calls: Sequence[CallView], estimated: set[str], incomplete: set[str])
         incomplete.add("cost_usd")
     if with_reasoning < len(calls):
         incomplete.add("reasoning_cost_usd")
-    total = Cost(*(sum(part) or 0.0 for part in zip(*map(structs.astuple, costs), strict=True)))  # zeros are shared
+    total = Cost(
+        *(sum(part) or 0.0 for part in zip(*map(structs.astuple, costs), strict=True))
+    )  # zeros are shared
     return {
         "cost": total,
         "cost_usd": total.total if costs else None,
@@ -117,7 +127,11 @@ def _price(calls: Sequence[CallView], estimated: set[str], incomplete: set[str])
 def _responses(finished: Sequence[CallView], answered: Sequence[CallView]) -> dict[str, Any]:
     counts = [1 if call.event.is_single else call.event.responses for call in answered]
     # A placeholder count would make the model look slow, and its cap far away.
-    settled = [call for call in finished if call.event.basis != "lower_bound" and call.event.usage is not None]
+    settled = [
+        call
+        for call in finished
+        if call.event.basis != "lower_bound" and call.event.usage is not None
+    ]
     truncated = sum(call.truncated for call in finished if call.event.stop in (None, "length"))
     outputs = [(output, call.terms.cap) for call in finished if (output := call.output) is not None]
     has_stop_reasons = not finished or any(call.event.stop for call in finished)
@@ -133,7 +147,9 @@ def _responses(finished: Sequence[CallView], answered: Sequence[CallView]) -> di
 
 def _times(calls: Sequence[CallView]) -> dict[str, Any]:
     timed = [(call.event, latency) for call in calls if (latency := call.latency_s) is not None]
-    singles = [(event, latency) for event, latency in timed if event.is_single or event.responses == 0]
+    singles = [
+        (event, latency) for event, latency in timed if event.is_single or event.responses == 0
+    ]
     return {
         "model_s": sum(latency for _, latency in timed),
         "latencies_s": tuple(sorted(latency for _, latency in singles)),

@@ -63,7 +63,10 @@ class Speeds:
             for each in evidence:
                 if each.timed_tokens:
                     tokens, seconds = self._timed.get(each.model, (0, 0.0))
-                    self._timed[each.model] = tokens + sign * each.timed_tokens, seconds + sign * each.timed_s
+                    self._timed[each.model] = (
+                        tokens + sign * each.timed_tokens,
+                        seconds + sign * each.timed_s,
+                    )
         return any(was.get(model, (0,))[0] != timed[0] for model, timed in self._timed.items())
 
     def of(self, model: str | None) -> float | None:
@@ -104,7 +107,9 @@ class TreeTerms:
         if price is not None:
             # The size of a sum says nothing about the tier of the responses in it.
             tier_input = (call.usage.input or 0) if call.usage is not None and call.is_single else 0
-            rates = price.rates(call.started or call.ended or undated_at, tier_input, call.service_tier)
+            rates = price.rates(
+                call.started or call.ended or undated_at, tier_input, call.service_tier
+            )
         logged = call.cost_usd is not None and _trusts_logged_cost(call, price)
         key = model, call.cap, call.default_cap, call.window, id(rates), logged
         if (terms := self._terms.get(key)) is None:
@@ -113,7 +118,9 @@ class TreeTerms:
             terms = self._terms[key] = Terms(model, cap, window, price, rates, logged)
         return terms
 
-    def _choose_cap(self, model: str | None, requested: int | None, program: int | None) -> Cap | None:
+    def _choose_cap(
+        self, model: str | None, requested: int | None, program: int | None
+    ) -> Cap | None:
         user = self._catalogue.user_cap(model)
         if requested is not None and (user is None or requested <= user):
             return Cap(requested, "request")

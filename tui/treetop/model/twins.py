@@ -42,7 +42,12 @@ class Twins:
         if not entry.parts:
             return
         call = entry.parts[0] if len(entry.parts) == 1 else combine(entry.parts)
-        if call.ended is not None and call.usage and call.usage.input and call.usage.output is not None:
+        if (
+            call.ended is not None
+            and call.usage
+            and call.usage.input
+            and call.usage.output is not None
+        ):
             size = self._size_of[entry] = call.usage.input, call.usage.output
             self._by_size.setdefault(size, {})[entry] = call.started or call.ended, call.ended
             yield size
@@ -55,7 +60,9 @@ class Twins:
         for *_, first, second in sorted(_candidates(spans), key=lambda pair: pair[:3]):
             if _origins(group_of[first]).isdisjoint(_origins(group_of[second])):
                 group = group_of[first] + group_of[second]
-                group = tuple(sorted(group, key=lambda entry: ("wire" not in _origins([entry]), entry.key)))
+                group = tuple(
+                    sorted(group, key=lambda entry: ("wire" not in _origins([entry]), entry.key))
+                )
                 group_of.update(dict.fromkeys(group, group))
         for entry, group in group_of.items():
             self._assign(entry, group if len(group) > 1 else None)

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from treetop.api import Alert, AlertSettings, Figures, Rates, format_percent, format_seconds, format_tokens, format_usd
+from treetop.api import (
+    Alert,
+    AlertSettings,
+    Figures,
+    Rates,
+    format_percent,
+    format_seconds,
+    format_tokens,
+    format_usd,
+)
 from treetop.api._figures import Measure
 from treetop.api._text import UNKNOWN
 from treetop.reports.lines import Line
@@ -42,11 +51,15 @@ def percent(share: float | None, style: str = "") -> Line:
 
 
 def count(value: float | None) -> Line:
-    return figure(UNKNOWN if value is None else f"{value:,.0f}" if value < 10_000 else format_tokens(value))
+    return figure(
+        UNKNOWN if value is None else f"{value:,.0f}" if value < 10_000 else format_tokens(value)
+    )
 
 
 def rates(of: Rates) -> str:
-    prompt, output = (f"${rate:.2f}" if round(rate, 2) == rate else f"${rate:g}" for rate in (of.input, of.output))
+    prompt, output = (
+        f"${rate:.2f}" if round(rate, 2) == rate else f"${rate:g}" for rate in (of.input, of.output)
+    )
     return f"{prompt} in, {output} out"
 
 
@@ -71,11 +84,22 @@ def bar(share: float, width: int, style: str) -> Line:
 
 
 def cap_style(share: float, settings: AlertSettings) -> str:
-    return "critical" if share >= settings.near_cap_critical else "warning" if share >= settings.near_cap else "good"
+    return (
+        "critical"
+        if share >= settings.near_cap_critical
+        else "warning"
+        if share >= settings.near_cap
+        else "good"
+    )
 
 
 def alert_glyph(alert: Alert) -> Line:
-    return [("✖" if alert.kind == "truncated" else SEVERITY_GLYPHS.get(alert.severity, "▲"), severity_style(alert))]
+    return [
+        (
+            "✖" if alert.kind == "truncated" else SEVERITY_GLYPHS.get(alert.severity, "▲"),
+            severity_style(alert),
+        )
+    ]
 
 
 def severity_style(alert: Alert) -> str:

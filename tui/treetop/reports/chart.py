@@ -9,7 +9,9 @@ from treetop.reports.lines import Line
 def area(values: Sequence[float], height: int, style: str) -> list[Line]:
     """One column a value. The colour fades towards the base line."""
     top = max(values, default=0)
-    eighths = [max(value > 0, round((8 * height - 2) * value / top)) if top else 0 for value in values]
+    eighths = [
+        max(value > 0, round((8 * height - 2) * value / top)) if top else 0 for value in values
+    ]
     lines = []
     for row in reversed(range(height)):
         text = "".join(LEVELS[min(8, max(0, count - 8 * row))] for count in eighths)

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from treetop.api import AgentView, Figures, format_percent, format_seconds, format_tokens, format_usd
+from treetop.api import (
+    AgentView,
+    Figures,
+    format_percent,
+    format_seconds,
+    format_tokens,
+    format_usd,
+)
 from treetop.reports.fanouts import ended
 from treetop.reports.group_tables import change_cell
 from treetop.reports.lines import Line, table
@@ -46,7 +53,9 @@ class Comparison:
         return {"schema": SCHEMA, "sets": sets}
 
     def lines(self, width: int | None = None) -> list[Line]:
-        rows: list[list[Line]] = [[[("runs", "")], *([(str(len(side.trees)), "")] for side in self._sides)]]
+        rows: list[list[Line]] = [
+            [[("runs", "")], *([(str(len(side.trees)), "")] for side in self._sides)]
+        ]
         for tag in (None, *self._tags):
             if tag is not None:
                 blank: list[Line] = [[("", "")]] * len(self._sides)
@@ -58,14 +67,21 @@ class Comparison:
         summaries = [(side, self._summary(side, tag)) for side in self._sides]
         for key, (title, _) in _FORMATS.items():
             if any(summary[key]["mean"] is not None for _, summary in summaries):
-                cells = (_cell(key, side, summary[key], side is self._sides[0]) for side, summary in summaries)
+                cells = (
+                    _cell(key, side, summary[key], side is self._sides[0])
+                    for side, summary in summaries
+                )
                 yield [[("time at work" if tag and key == "wall_s" else title, "")], *cells]
 
     def _summary(self, side: Side, tag: str | None) -> dict[str, Measures]:
-        runs, first = ([self._measure(tree, tag) for tree in each.trees] for each in (side, self._sides[0]))
+        runs, first = (
+            [self._measure(tree, tag) for tree in each.trees] for each in (side, self._sides[0])
+        )
         summary = {}
         for key in _FORMATS:
-            values, base = ([value for run in each if (value := run[key]) is not None] for each in (runs, first))
+            values, base = (
+                [value for run in each if (value := run[key]) is not None] for each in (runs, first)
+            )
             mean = fmean(values) if values else None
             change = mean / fmean(base) - 1 if mean is not None and any(base) else None
             spread = {
@@ -78,9 +94,15 @@ class Comparison:
         return summary
 
     def _measure(self, tree: AgentView, tag: str | None) -> Measures:
-        agents = [tree] if tag is None else [agent for agent in tree.walk() if tag in (agent.event.tags or ())]
+        agents = (
+            [tree]
+            if tag is None
+            else [agent for agent in tree.walk() if tag in (agent.event.tags or ())]
+        )
         figures = tree.total if tag is None else Figures.sum(agent.own for agent in agents)
-        iterations = [agent.event.iterations for agent in agents if agent.event.iterations is not None]
+        iterations = [
+            agent.event.iterations for agent in agents if agent.event.iterations is not None
+        ]
         scored = [each for each in rollouts(tree) if tag is None or tag in (each.event.tags or ())]
         outcomes = list(map(self._scoring.succeeded, scored))
         if not scored and tag is None and tree.state in ("done", "failed"):
@@ -103,6 +125,9 @@ def _cell(key: str, side: Side, measures: Measures, is_first: bool) -> Line:
         return [("–", "dim")]
     mark = {"cost_usd": "cost_usd", "tokens": "output"}.get(key)
     marks = max((tree.total.mark(mark) for tree in side.trees), default="") if mark else ""  # type: ignore[arg-type]
-    cell = [(marks + show(mean), ""), (f" ({show(least)} to {show(most)})" * (least != most), "dim")]
+    cell = [
+        (marks + show(mean), ""),
+        (f" ({show(least)} to {show(most)})" * (least != most), "dim"),
+    ]
     change = change_cell(measures["change"], more_is_better=key == "success")
     return cell if is_first else [*cell, (f"{change[0][0]:>7}", change[0][1])]

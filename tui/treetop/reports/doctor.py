@@ -21,7 +21,13 @@ def place_lines(places: Iterable[Place]) -> list[Line]:
         whose = ", ".join(each.name for each in place.providers) if len(place.providers) < 3 else ""
         remark = f"and {NEARBY_DEPTH} levels below" if place.nearby else whose
         mark = ("  ● ", "good") if place.path.exists() else ("  ○ ", "dim")
-        lines.append([mark, (short_path(place.path), ""), (f"  {remark}" + " (absent)" * (mark[1] == "dim"), "dim")])
+        lines.append(
+            [
+                mark,
+                (short_path(place.path), ""),
+                (f"  {remark}" + " (absent)" * (mark[1] == "dim"), "dim"),
+            ]
+        )
     return lines
 
 
@@ -31,7 +37,11 @@ def problem_lines(problems: Sequence[Problem], width: int) -> list[Line]:
     title = [(counted(sum(problem.count for problem in problems), "problem"), "warning bold")]
     return [
         title,
-        *([("  ", ""), *line] for problem in problems for line in wrapped(str(problem), width - 2, indent="  ")),
+        *(
+            [("  ", ""), *line]
+            for problem in problems
+            for line in wrapped(str(problem), width - 2, indent="  ")
+        ),
     ]
 
 

@@ -11,16 +11,29 @@ def event_schema() -> Json:
     events = msgspec.json.schema(Event)
     for definition in events["$defs"].values():
         for name in definition["properties"].keys() & TIME_FIELDS:
-            definition["properties"][name]["anyOf"].append({"type": "string", "format": "date-time"})
-    header = {"type": {"const": "header"}, "schema": {"const": SCHEMA}, "ids": {"enum": ["local", "global"]}}
-    unknown = {"type": {"type": "string", "not": {"enum": ["header", *events["discriminator"]["mapping"]]}}}
+            definition["properties"][name]["anyOf"].append(
+                {"type": "string", "format": "date-time"}
+            )
+    header = {
+        "type": {"const": "header"},
+        "schema": {"const": SCHEMA},
+        "ids": {"enum": ["local", "global"]},
+    }
+    unknown = {
+        "type": {"type": "string", "not": {"enum": ["header", *events["discriminator"]["mapping"]]}}
+    }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "One line of a treetop event log",
         "anyOf": [
             *events["anyOf"],
             {"title": "Header", "type": "object", "properties": header, "required": ["type"]},
-            {"title": "A type that readers skip", "type": "object", "properties": unknown, "required": ["type"]},
+            {
+                "title": "A type that readers skip",
+                "type": "object",
+                "properties": unknown,
+                "required": ["type"],
+            },
         ],
         "$defs": events["$defs"],
     }

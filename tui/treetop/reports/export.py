@@ -37,12 +37,20 @@ class Exporter:
     def _agent_changes(
         self, agent: AgentView, parent: str | None, before: tuple[AgentView, Agent] | None
     ) -> Iterator[Event]:
-        event = structs.replace(agent.event, parent=parent, provider=agent.provider, host=agent.host, claim=None)
-        if event.at is None and event.started is None and not any(call.time for call in agent.calls):
+        event = structs.replace(
+            agent.event, parent=parent, provider=agent.provider, host=agent.host, claim=None
+        )
+        if (
+            event.at is None
+            and event.started is None
+            and not any(call.time for call in agent.calls)
+        ):
             event.at = agent.last_active  # else only its file's date told this
         self._written[event.id] = agent, event
         if before is None or before[1] != event:
-            yield from [Agent(id=event.id, withdrawn=True)] * (before is not None and _cleared(before[1], event))
+            yield from [Agent(id=event.id, withdrawn=True)] * (
+                before is not None and _cleared(before[1], event)
+            )
             yield event
         if before is None or before[0].calls is not agent.calls:
             yield from _differences(_calls(before[0]) if before else (), _calls(agent))
@@ -54,7 +62,10 @@ def _calls(agent: AgentView) -> Iterator[Call]:
 
 
 def _cleared(old: Agent, new: Agent) -> bool:
-    return any(getattr(new, name) is None and getattr(old, name) is not None for name in ("parent", "partial", "state"))
+    return any(
+        getattr(new, name) is None and getattr(old, name) is not None
+        for name in ("parent", "partial", "state")
+    )
 
 
 def _differences(before: Iterable[Owned], after: Iterable[Owned]) -> Iterator[Owned]:

@@ -27,7 +27,10 @@ class FanOut(NamedTuple):
     @property
     def waited_for(self) -> AgentView:
         """The last to end; while several still run, the one that has been at its present step the longest."""
-        return max(self.workers, key=lambda worker: (ended(worker, self.now), -(worker.activity.since or self.now)))
+        return max(
+            self.workers,
+            key=lambda worker: (ended(worker, self.now), -(worker.activity.since or self.now)),
+        )
 
     @property
     def wall_s(self) -> float:
@@ -79,7 +82,9 @@ def critical_path(agent: AgentView, now: float) -> list[str]:
     """Working back from the end: the child that ended last, then the last to end before that one began."""
     path: list[str] = []
     before = float("inf")
-    for child in sorted(_workers(agent), key=lambda child: (-ended(child, now), child.activity.since or now)):
+    for child in sorted(
+        _workers(agent), key=lambda child: (-ended(child, now), child.activity.since or now)
+    ):
         if ended(child, now) <= before:
             path, before = critical_path(child, now) + path, child.started
     return [agent.id, *path]

@@ -22,15 +22,22 @@ def report_lines(report: Report, width: int | None) -> list[Line]:
     sections += [_rewards] * bool(report.totals.rollouts)
     if report.what_if is not None:
         sections.insert(0, _what_if)
-    lines = [line for note in _premises(report) for line in wrapped(note, width or 10_000, "bold", "  ")]
+    lines = [
+        line for note in _premises(report) for line in wrapped(note, width or 10_000, "bold", "  ")
+    ]
     for section in sections:
         groups = [group for group in report.groups if section is not _rewards or group.rollouts]
         rows = [[*_key(report, group), *section(report, group).values()] for group in groups]
         totals = section(report, report.totals)
         total_key: list[Line] = [[("total", "")], *([[("", "")]] * (len(report.by) - 1))]
         rows.append([restyle(cell, "bold") for cell in (*total_key, *totals.values())])
-        lines += [*table([*map(str.upper, report.by), *totals], rows, left=len(report.by), width=width), []]
-    return lines + [line for note in _notes(report) for line in wrapped(note, width or 10_000, "dim", "  ")]
+        lines += [
+            *table([*map(str.upper, report.by), *totals], rows, left=len(report.by), width=width),
+            [],
+        ]
+    return lines + [
+        line for note in _notes(report) for line in wrapped(note, width or 10_000, "dim", "  ")
+    ]
 
 
 def _key(report: Report, group: Group) -> list[Line]:
@@ -51,7 +58,11 @@ def _usage(report: Report, group: Group) -> Cells:
 
 def _cost(report: Report, group: Group) -> Cells:
     figures = group.figures
-    split, anywhere, mark = cost_split(figures), cost_split(report.totals.figures), figures.mark("cost_usd")
+    split, anywhere, mark = (
+        cost_split(figures),
+        cost_split(report.totals.figures),
+        figures.mark("cost_usd"),
+    )
     return {
         title: cells.figure(mark * bool(split[key]) + format_usd(split[key]), style)
         for title, (key, _, style) in zip(_COST_TITLES, cells.COST_PARTS, strict=True)
@@ -61,9 +72,15 @@ def _cost(report: Report, group: Group) -> Cells:
 
 def _speed(report: Report, group: Group) -> Cells:
     figures = group.figures
-    saved = figures.cost.saved if figures.cost_usd is not None and figures.cache_read is not None else None
+    saved = (
+        figures.cost.saved
+        if figures.cost_usd is not None and figures.cache_read is not None
+        else None
+    )
     return {
-        "CACHE SAVED": cells.figure("~" * bool(saved and figures.mark("cost_usd")) + format_usd(saved), "good"),
+        "CACHE SAVED": cells.figure(
+            "~" * bool(saved and figures.mark("cost_usd")) + format_usd(saved), "good"
+        ),
         "P50": cells.seconds(figures.latency_p50_s),
         "P95": cells.seconds(figures.latency_p95_s),
         "TTFT": cells.seconds(figures.first_token_p50_s),
@@ -74,18 +91,30 @@ def _speed(report: Report, group: Group) -> Cells:
 
 def _rewards(report: Report, group: Group) -> Cells:
     row, mark = report.group_json(group), group.figures.mark("cost_usd")
-    over = f" ({row['tool_calls_over_optimal']:.2f}×)" if row["tool_calls_over_optimal"] is not None else ""
+    over = (
+        f" ({row['tool_calls_over_optimal']:.2f}×)"
+        if row["tool_calls_over_optimal"] is not None
+        else ""
+    )
     return {
-        "SUCCESS": [(f"{row['successes']} of {row['rollouts']} ({format_percent(row['success_rate'])})", "")],
+        "SUCCESS": [
+            (f"{row['successes']} of {row['rollouts']} ({format_percent(row['success_rate'])})", "")
+        ],
         "TOOLS/ROLLOUT": [(f"{row['tool_calls_per_rollout']:.1f}{over}", "")],
         "$/ROLLOUT": cells.figure(mark + format_usd(row["cost_per_rollout_usd"]), "cost"),
-        "$/SUCCESS": cells.figure(mark * bool(row["successes"]) + format_usd(row["cost_per_success_usd"]), "cost"),
+        "$/SUCCESS": cells.figure(
+            mark * bool(row["successes"]) + format_usd(row["cost_per_success_usd"]), "cost"
+        ),
     }
 
 
 def _what_if(report: Report, group: Group) -> Cells:
     before, after = group.actual, group.figures
-    change = after.cost_usd / before.cost_usd - 1 if before.cost_usd and after.cost_usd is not None else None
+    change = (
+        after.cost_usd / before.cost_usd - 1
+        if before.cost_usd and after.cost_usd is not None
+        else None
+    )
     return {
         "ACTUAL": cells.figure(before.mark("cost_usd") + _precise(before.cost_usd)),
         "WHAT IF": cells.figure(after.mark("cost_usd") + _precise(after.cost_usd), "cost"),
@@ -111,7 +140,9 @@ def _premises(report: Report) -> Iterator[str]:
         swaps += [f"{what_if.verbosity:g}× the output"] * (what_if.verbosity != 1)
         yield f"What if: {', '.join(swaps)}. {counted(report.totals.over_cap, 'response')} would pass the cap."
         used = {what_if.source_of(model) for model in report.totals.actual.models}
-        yield from (f"No call was made on {source}." for source in what_if.swaps if source not in used)
+        yield from (
+            f"No call was made on {source}." for source in what_if.swaps if source not in used
+        )
 
 
 def _notes(report: Report) -> Iterator[str]:
@@ -129,7 +160,9 @@ def report_csv(report: Report) -> str:
     rows = report.flat_rows()
     text = io.StringIO()
     writer = csv.DictWriter(
-        text, list(dict.fromkeys([*report.by, *(name for row in rows for name in row)])), lineterminator="\n"
+        text,
+        list(dict.fromkeys([*report.by, *(name for row in rows for name in row)])),
+        lineterminator="\n",
     )
     writer.writeheader()
     writer.writerows({name: _csv_value(value) for name, value in row.items()} for row in rows)

@@ -17,7 +17,9 @@ _LEAST_LABEL, _GOOD_LABEL = 14, 22
 _SAMPLE_ROWS = 200
 
 
-def all_columns(extra: Sequence[Column], report: Callable[[Problem], None]) -> dict[str, TreeColumn]:
+def all_columns(
+    extra: Sequence[Column], report: Callable[[Problem], None]
+) -> dict[str, TreeColumn]:
     """The built-in columns, with plugins' before the last ones, so that the cap stays at the edge."""
     columns = [*COLUMNS[:5], *(_adapt(column, report) for column in extra), *COLUMNS[5:]]
     return {column.key: column for column in columns}
@@ -33,7 +35,11 @@ def _adapt(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
     def guarded(agent: AgentView, scene: Scene) -> tuple[Any, str]:
         try:
             value = column.value(agent, scene.figures(agent))
-            return (None, "") if value is None else ((isinstance(value, str), value), printable(column.format(value)))
+            return (
+                (None, "")
+                if value is None
+                else ((isinstance(value, str), value), printable(column.format(value)))
+            )
         except Exception as error:
             report(Problem(f"failed: {error!r}", f"column {column.key}"))
             return None, ""
@@ -62,7 +68,12 @@ class Layout:
             if column.key == sort:
                 arrow = "↓" if descending else "↑"
                 title = title + arrow if column.left else arrow + title
-            cell = [(" " * (room - width) * column.left + title, "accent bold" if column.key == sort else "dim bold")]
+            cell = [
+                (
+                    " " * (room - width) * column.left + title,
+                    "accent bold" if column.key == sort else "dim bold",
+                )
+            ]
             line += fit(cell, room, right=not column.left)
         return line
 
@@ -71,7 +82,9 @@ class Layout:
         for column, width in self.columns:
             line += [(" " * self.gap, "")] if line else []
             cell = column.cell(row, scene)
-            if column.key == "agent" and row.folded:  # the label gives way to the count of what is hidden
+            if (
+                column.key == "agent" and row.folded
+            ):  # the label gives way to the count of what is hidden
                 hidden = f" +{row.agent.size - 1}"
                 cell = [*fit(cell, min(width_of(cell), width - len(hidden))), (hidden, "dim")]
             line += fit(cell, width, right=not column.left)
@@ -97,7 +110,11 @@ def choose(
     sample, gap = rows[:_SAMPLE_ROWS], 1 if width < 110 else 2
     built_in = {column.key for column in COLUMNS}
     extra = [key for key in columns if key not in built_in]
-    candidates = [key for key in wanted or (*_ESSENTIAL, *_WITH_ROOM, *extra, *_WITH_MORE_ROOM) if key != "agent"]
+    candidates = [
+        key
+        for key in wanted or (*_ESSENTIAL, *_WITH_ROOM, *extra, *_WITH_MORE_ROOM)
+        if key != "agent"
+    ]
     if not wanted and len({row.agent.host for row in sample}) > 1:
         candidates.insert(4, "host")
     longest = max((len(row.branch) + len(row.agent.label) + 2 for row in sample), default=0)

@@ -15,7 +15,9 @@ from rich.cells import cell_len, set_cell_size
 Span = tuple[str, str]
 Line = list[Span]
 
-_ASCII = str.maketrans("–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏", "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:")
+_ASCII = str.maketrans(
+    "–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏", "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:"
+)
 
 
 def width_of(line: Iterable[Span]) -> int:
@@ -72,15 +74,24 @@ def joined(parts: Iterable[Line], separator: str = "  ") -> Line:
 
 
 def wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Line]:
-    if cell_len(text) > len(text):  # textwrap counts characters, and these take up to two cells each
+    if cell_len(text) > len(
+        text
+    ):  # textwrap counts characters, and these take up to two cells each
         width = max(1, width * len(text) // cell_len(text))
     return [
-        [(row, style)] for row in textwrap.wrap(text, max(width, 8), subsequent_indent=indent, break_on_hyphens=False)
+        [(row, style)]
+        for row in textwrap.wrap(
+            text, max(width, 8), subsequent_indent=indent, break_on_hyphens=False
+        )
     ]
 
 
 def table(
-    titles: Sequence[str], rows: Sequence[Sequence[Line]], *, left: int = 1, width: int | None = None
+    titles: Sequence[str],
+    rows: Sequence[Sequence[Line]],
+    *,
+    left: int = 1,
+    width: int | None = None,
 ) -> list[Line]:
     """The first `left` columns are text, the rest figures. Columns that do not fit are left out, last first."""
     cells = [[[(title, "dim bold")] for title in titles], *rows]
@@ -91,7 +102,8 @@ def table(
             widths.pop()
     return [
         joined(
-            fit(cell, size, right=index >= left) for index, (cell, size) in enumerate(zip(row, widths, strict=False))
+            fit(cell, size, right=index >= left)
+            for index, (cell, size) in enumerate(zip(row, widths, strict=False))
         )
         for row in cells
     ]
@@ -100,12 +112,20 @@ def table(
 def to_ascii(text: str) -> str:
     """The same cells in ASCII."""
     text = text.translate(_ASCII)
-    return text if text.isascii() else "".join(char if char.isascii() else "?" * cell_len(char) for char in text)
+    return (
+        text
+        if text.isascii()
+        else "".join(char if char.isascii() else "?" * cell_len(char) for char in text)
+    )
 
 
 def locale_is_utf8() -> bool:
     # Python turns the C locale into C.UTF-8 by itself, which says nothing about the terminal.
-    if sys.flags.utf8_mode and os.environ.get("LC_CTYPE") == "C.UTF-8" and "LC_ALL" not in os.environ:
+    if (
+        sys.flags.utf8_mode
+        and os.environ.get("LC_CTYPE") == "C.UTF-8"
+        and "LC_ALL" not in os.environ
+    ):
         return "utf" in os.environ.get("LANG", "").lower()
     named = os.environ.get("LC_ALL") or os.environ.get("LC_CTYPE") or os.environ.get("LANG") or ""
     return "utf" in f"{named} {locale.getencoding()}".lower()

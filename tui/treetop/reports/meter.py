@@ -27,9 +27,16 @@ def series(agents: Iterable[AgentView], start: float, step_s: float, steps: int)
                 break
             tokens = (usage.input or 0) + (usage.output or 0) if usage else 0
             usd = cost.total if (cost := call.cost) else 0.0
-            first, last = (min(call.event.started or ended, ended) - start) / step_s, (ended - start) / step_s
+            first, last = (
+                (min(call.event.started or ended, ended) - start) / step_s,
+                (ended - start) / step_s,
+            )
             for index in range(max(0, int(first)), min(steps, int(last) + 1)):
-                share = (min(last, index + 1) - max(first, index)) / (last - first) if last > first else 1.0
+                share = (
+                    (min(last, index + 1) - max(first, index)) / (last - first)
+                    if last > first
+                    else 1.0
+                )
                 spent.tokens[index] += share * tokens
                 spent.usd[index] += share * usd
     return spent
@@ -59,14 +66,21 @@ class Meter:
 
     def total_burn(self, agents: Iterable[AgentView], plus: Burn = Burn()) -> Burn:
         burns = [plus, *map(self.burn, self._recent(agents))]
-        return Burn(sum(burn.tokens_per_min for burn in burns), sum(burn.usd_per_hour for burn in burns))
+        return Burn(
+            sum(burn.tokens_per_min for burn in burns), sum(burn.usd_per_hour for burn in burns)
+        )
 
     def history(self, agent: AgentView, steps: int, *, own: bool = False) -> list[float]:
         """Tokens in each of the last whole steps. A busy agent's are worked out once a step."""
         known = self._histories.get((agent.id, steps, own))
         if known is None or not (known[0] is agent or agent.busy):
             start = (self.now // STEP_S - steps) * STEP_S
-            spent = series([agent] if own else agent.walk() if agent.last_active >= start else (), start, STEP_S, steps)
+            spent = series(
+                [agent] if own else agent.walk() if agent.last_active >= start else (),
+                start,
+                STEP_S,
+                steps,
+            )
             known = self._histories[agent.id, steps, own] = agent, spent.tokens
         return known[1]
 

@@ -34,7 +34,9 @@ Sums = dict[tuple[str, Labels], float]
 class Metrics(Collector):
     """Counters are high-water marks: figures can be revised down, and trees leave the window."""
 
-    def __init__(self, view: Callable[[], View], alert_kinds: Sequence[str], since_s: float | None) -> None:
+    def __init__(
+        self, view: Callable[[], View], alert_kinds: Sequence[str], since_s: float | None
+    ) -> None:
         self._view, self._since_s = view, since_s
         self._lock = threading.Lock()
         self._label_sets: set[Labels] = set()
@@ -43,7 +45,9 @@ class Metrics(Collector):
         self._retired: dict[str, Sums] = {}
         self._retired_total: Sums = {}
         self._counters: Sums = {}
-        self._fired = Counter({(kind, severity): 0 for kind in alert_kinds for severity in ("warning", "critical")})
+        self._fired = Counter(
+            {(kind, severity): 0 for kind in alert_kinds for severity in ("warning", "critical")}
+        )
 
     def serve(self, address: str, port: int) -> None:
         registry = CollectorRegistry()
@@ -51,7 +55,9 @@ class Metrics(Collector):
         try:
             start_http_server(port, address, registry)
         except OSError as error:
-            raise UserError(f"Cannot serve metrics on {address}:{port}: {(error.strerror or '').lower()}.") from None
+            raise UserError(
+                f"Cannot serve metrics on {address}:{port}: {(error.strerror or '').lower()}."
+            ) from None
 
     def count(self, alerts: Sequence[Alert], history: bool) -> None:
         with self._lock:
@@ -61,7 +67,10 @@ class Metrics(Collector):
         """Call it now and then even without a scrape, so that no tree comes and goes uncounted."""
         with self._lock:
             view = self._view()
-            before, self._trees = self._trees, {tree.id: self._tree_sums(tree) for tree in view.trees}
+            before, self._trees = (
+                self._trees,
+                {tree.id: self._tree_sums(tree) for tree in view.trees},
+            )
             for name in self._trees.keys() & self._retired.keys():
                 _add(self._retired_total, self._retired.pop(name), -1)
             for name, (tree, sums) in before.items():
@@ -77,7 +86,9 @@ class Metrics(Collector):
             total = dict(self._retired_total)
             for _, sums in self._trees.values():
                 _add(total, sums)
-            self._counters |= {key: max(value, self._counters.get(key, 0)) for key, value in total.items()}
+            self._counters |= {
+                key: max(value, self._counters.get(key, 0)) for key, value in total.items()
+            }
             return view
 
     def collect(self) -> Iterator[Metric]:
@@ -89,7 +100,9 @@ class Metrics(Collector):
             for (_, labels), value in (item for item in counters if item[0][0] == name):
                 family.add_metric(labels, value)
             yield family
-        alerts = CounterMetricFamily("treetop_alerts", "Alerts that have fired.", labels=("kind", "severity"))
+        alerts = CounterMetricFamily(
+            "treetop_alerts", "Alerts that have fired.", labels=("kind", "severity")
+        )
         for key, count in fired:
             alerts.add_metric(key, count)
         yield alerts
@@ -112,15 +125,31 @@ class Metrics(Collector):
             if usage is None or call.event.in_flight:
                 continue
             labels = self._bounded(
-                (agent.host or "local", agent.provider or "", canonical_model(call.terms.model or "unknown"))
+                (
+                    agent.host or "local",
+                    agent.provider or "",
+                    canonical_model(call.terms.model or "unknown"),
+                )
             )
             responses = call.event.responses if isinstance(call.event.responses, int) else 1
             values = (
-                *(responses * (call.event.stop not in ("error", "cancelled")), usage.input, usage.cache_read),
-                *(usage.output, usage.reasoning, cost.total if cost else 0, cost.reasoning if cost else 0),
+                *(
+                    responses * (call.event.stop not in ("error", "cancelled")),
+                    usage.input,
+                    usage.cache_read,
+                ),
+                *(
+                    usage.output,
+                    usage.reasoning,
+                    cost.total if cost else 0,
+                    cost.reasoning if cost else 0,
+                ),
                 *(cost is None, call.truncated, call.latency_s),
             )
-            _add(sums, {(name, labels): value or 0 for name, value in zip(_COUNTERS, values, strict=True)})
+            _add(
+                sums,
+                {(name, labels): value or 0 for name, value in zip(_COUNTERS, values, strict=True)},
+            )
         return sums
 
     def _bounded(self, labels: Labels) -> Labels:
@@ -140,13 +169,19 @@ def _gauges(view: View) -> Iterator[Metric]:
     for state in ("running", "waiting", "done", "failed", "silent"):
         agents.add_metric((state,), states[state])
     yield agents
-    links = GaugeMetricFamily("treetop_host_up", "Whether the link to a host is connected.", labels=("host",))
+    links = GaugeMetricFamily(
+        "treetop_host_up", "Whether the link to a host is connected.", labels=("host",)
+    )
     for host, status in view.links:
         links.add_metric((host,), status == "connected")
     yield links
     uses = (cap_use(tree, view.now, deep=True) for tree in view.trees if tree.busy)
     nearest = max((use[0] for use in uses if use), default=0)
-    yield GaugeMetricFamily("treetop_cap_use_ratio", "The largest response of any busy tree, over its cap.", nearest)
     yield GaugeMetricFamily(
-        "treetop_problems", "Skipped lines, unreadable files and failed plugins.", sum(p.count for p in view.problems)
+        "treetop_cap_use_ratio", "The largest response of any busy tree, over its cap.", nearest
+    )
+    yield GaugeMetricFamily(
+        "treetop_problems",
+        "Skipped lines, unreadable files and failed plugins.",
+        sum(p.count for p in view.problems),
     )

@@ -36,7 +36,11 @@ class Scoring(NamedTuple):
             "successes": successes,
             "success_rate": rounded(successes / len(agents)),
             "tool_calls_per_rollout": rounded(tools),
-            "tool_calls_over_optimal": rounded(tools / self.optimal_tools) if self.optimal_tools else None,
+            "tool_calls_over_optimal": rounded(tools / self.optimal_tools)
+            if self.optimal_tools
+            else None,
             "cost_per_rollout_usd": rounded(cost_usd and cost_usd / len(agents)),
-            "cost_per_success_usd": rounded(cost_usd / successes) if successes and cost_usd is not None else None,
+            "cost_per_success_usd": rounded(cost_usd / successes)
+            if successes and cost_usd is not None
+            else None,
         }

@@ -36,7 +36,9 @@ class Row(NamedTuple):
 
 
 def worst_alerts(alerts: Iterable[Alert]) -> dict[str, Alert]:
-    ranked = sorted(alerts, key=lambda alert: (SEVERITY_RANK.get(alert.severity, 1), alert.kind == "truncated"))
+    ranked = sorted(
+        alerts, key=lambda alert: (SEVERITY_RANK.get(alert.severity, 1), alert.kind == "truncated")
+    )
     return {alert.agent: alert for alert in ranked}
 
 
@@ -63,7 +65,9 @@ def flatten(
         if sort_key is not None:
             keys = {agent: sort_key(agent) for agent in shown}
             known = sorted(
-                (agent for agent in shown if keys[agent] is not None), key=keys.__getitem__, reverse=descending
+                (agent for agent in shown if keys[agent] is not None),
+                key=keys.__getitem__,
+                reverse=descending,
             )
             shown = known + [agent for agent in shown if keys[agent] is None]
         branches = ("", "") if indent is None else (indent + "├ ", indent + "└ ")

@@ -25,7 +25,9 @@ def figures_json(figures: Figures) -> Json:
     return {
         "models": sorted(figures.models),
         "calls": figures.calls,
-        "tool_calls": figures.tool_calls if figures.tool_calls or figures.calls is not None else None,
+        "tool_calls": figures.tool_calls
+        if figures.tool_calls or figures.calls is not None
+        else None,
         "input": figures.input,
         "cache_read": figures.cache_read,
         "cache_write": figures.cache_write,
@@ -47,8 +49,12 @@ def figures_json(figures: Figures) -> Json:
         "tokens_per_s": None if figures.tokens_per_s is None else round(figures.tokens_per_s, 2),
         "model_s": seconds(figures.model_s) if figures.model_s or not figures.metered else None,
         "tool_s": seconds(figures.tool_s) if figures.tool_s or not figures.tool_calls else None,
-        "cost_split_usd": {name: rounded(usd) for name, usd in cost_split(figures).items()} if priced else None,
-        "cache_saved_usd": rounded(figures.cost.saved) if priced and figures.cache_read is not None else None,
+        "cost_split_usd": {name: rounded(usd) for name, usd in cost_split(figures).items()}
+        if priced
+        else None,
+        "cache_saved_usd": rounded(figures.cost.saved)
+        if priced and figures.cache_read is not None
+        else None,
     }
 
 
@@ -92,7 +98,9 @@ def agent_json(agent: AgentView) -> Json:
 
 
 def alert_json(alert: Alert) -> Json:
-    return {name: getattr(alert, name) for name in ("kind", "agent", "severity", "basis", "message")}
+    return {
+        name: getattr(alert, name) for name in ("kind", "agent", "severity", "basis", "message")
+    }
 
 
 def snapshot_json(view: View) -> Json:
@@ -101,7 +109,13 @@ def snapshot_json(view: View) -> Json:
     return {
         "schema": SCHEMA,
         "agents": agents,
-        "totals": {"agents": len(agents), **figures_json(view.totals()), "cap": caps.pop() if len(caps) == 1 else None},
+        "totals": {
+            "agents": len(agents),
+            **figures_json(view.totals()),
+            "cap": caps.pop() if len(caps) == 1 else None,
+        },
         "alerts": [alert_json(alert) for alert in view.alerts],
-        "problems": [{**structs.asdict(problem), "message": str(problem)} for problem in view.problems],
+        "problems": [
+            {**structs.asdict(problem), "message": str(problem)} for problem in view.problems
+        ],
     }

@@ -30,7 +30,9 @@ def caveats(totals: Figures) -> list[str]:
     """Why a total is not exact."""
     notes = []
     if totals.unpriced:
-        notes.append(f"{counted(totals.unpriced, 'call')} unpriced; set prices under [prices] in the config file")
+        notes.append(
+            f"{counted(totals.unpriced, 'call')} unpriced; set prices under [prices] in the config file"
+        )
     if totals.unsettled:
         notes.append(f"{counted(totals.unsettled, 'call')} without final usage")
     return notes
@@ -41,8 +43,14 @@ def snapshot_lines(
 ) -> list[Line]:
     rows, totals = flatten(view.trees), view.totals()
     chosen = layout.choose(columns, rows, scene, width, wanted)
-    lines = [joined(totals_parts(view, totals, scene.meter.total_burn(view.trees)), "   "), chosen.titles()]
+    lines = [
+        joined(totals_parts(view, totals, scene.meter.total_burn(view.trees)), "   "),
+        chosen.titles(),
+    ]
     lines += [chosen.row(row, scene) for row in rows]
-    notes: list[Line] = [[*cells.alert_glyph(alert), (f" {alert.kind}: {alert.message}", "")] for alert in view.alerts]
+    notes: list[Line] = [
+        [*cells.alert_glyph(alert), (f" {alert.kind}: {alert.message}", "")]
+        for alert in view.alerts
+    ]
     notes += [[(f"note: {note}", "dim")] for note in caveats(totals)]
     return lines + ([[], *notes] if any(map(width_of, notes)) else [])

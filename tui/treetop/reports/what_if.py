@@ -11,17 +11,23 @@ from treetop.model.terms import ASSUMED_CAP
 
 
 class WhatIf:
-    def __init__(self, catalogue: Catalogue, swaps: Mapping[str, str], verbosity: float = 1.0) -> None:
+    def __init__(
+        self, catalogue: Catalogue, swaps: Mapping[str, str], verbosity: float = 1.0
+    ) -> None:
         """`swaps` maps a model, or a glob, to the model to price it as. Without any, verbosity scales all."""
         self._catalogue, self.swaps, self.verbosity = catalogue, swaps, verbosity
         for model in swaps.values():
             if catalogue.price(model) is None:
-                raise UserError(f'No price is known for {model}; set one under [prices."{model}"] in the config file.')
+                raise UserError(
+                    f'No price is known for {model}; set one under [prices."{model}"] in the config file.'
+                )
 
     def source_of(self, model: str | None) -> str | None:
         """The key of `swaps` that covers this model."""
         name = canonical_model(model or "")
-        return next((source for source in self.swaps if fnmatchcase(name, canonical_model(source))), None)
+        return next(
+            (source for source in self.swaps if fnmatchcase(name, canonical_model(source))), None
+        )
 
     def apply(self, call: CallView, now: float) -> CallView:
         """The very same call if it is not affected."""
@@ -29,7 +35,9 @@ class WhatIf:
         if event.usage is None or (source is None and (self.swaps or self.verbosity == 1)):
             return call
         usage = structs.replace(
-            event.usage, output=self._scaled(event.usage.output), reasoning=self._scaled(event.usage.reasoning)
+            event.usage,
+            output=self._scaled(event.usage.output),
+            reasoning=self._scaled(event.usage.reasoning),
         )
         if source is not None:
             terms = self._terms(self.swaps[source], event, now)

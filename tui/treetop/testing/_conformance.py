@@ -18,7 +18,16 @@ from treetop.testing._reading import monitor_for, read
 
 Files = dict[Path, bytes]
 
-_FIGURES = ("calls", "tool_calls", "input", "cache_read", "cache_write", "output", "reasoning", "truncated")
+_FIGURES = (
+    "calls",
+    "tool_calls",
+    "input",
+    "cache_read",
+    "cache_write",
+    "output",
+    "reasoning",
+    "truncated",
+)
 _ROUNDS, _PIECES_A_FILE = 3, 6
 
 
@@ -40,14 +49,20 @@ def check_provider(
     if isinstance(provider, Poller):
         _check_poller(provider, expected)
         return
-    _require(logs is not None and os.path.exists(logs), f"Give the path of sample logs; {logs} does not exist.")
+    _require(
+        logs is not None and os.path.exists(logs),
+        f"Give the path of sample logs; {logs} does not exist.",
+    )
     with TemporaryDirectory() as scratch:
         source = Path(logs or "").absolute()
         folder = Path(scratch, (source if source.is_dir() else source.parent).name)
         files = _copy(source, folder)
         whole = _check_reading(read(provider, folder), expected)
         _require_same(
-            whole, read(provider, folder), "A second read", "Keep state in the reader, and use no random ids."
+            whole,
+            read(provider, folder),
+            "A second read",
+            "Keep state in the reader, and use no random ids.",
         )
         if isinstance(provider, LogProvider):
             _check_logs(provider, folder, files, whole, Random(seed))
@@ -58,14 +73,23 @@ def _check_reading(view: View, expected: Mapping[str, Any] | str | os.PathLike[s
     faults = "".join(f"\n  {problem}" for problem in view.problems[:5])
     advice = "Input must include the cache, and output the reasoning. Give nothing for records of other kinds."
     _require(not faults, f"The sample was not read cleanly:{faults}\n{advice}")
-    _require(view.trees, "No agent was found. Check `patterns` and `recognise`, and that each call names its `agent`.")
+    _require(
+        view.trees,
+        "No agent was found. Check `patterns` and `recognise`, and that each call names its `agent`.",
+    )
     if expected is not None:
-        wanted = expected if isinstance(expected, Mapping) else json.loads(Path(expected).read_bytes())
+        wanted = (
+            expected if isinstance(expected, Mapping) else json.loads(Path(expected).read_bytes())
+        )
         totals = snapshot_json(view)["totals"]
         for name, value in wanted.get("totals", wanted).items():
-            _require(name in totals, f"There is no total {name!r}; choose from {', '.join(totals)}.")
+            _require(
+                name in totals, f"There is no total {name!r}; choose from {', '.join(totals)}."
+            )
             advice = "Calls with one id count once, calls with different ids add up, and unknown is None."
-            _require(totals[name] == value, f"Total {name} is {totals[name]}, not {value}. {advice}")
+            _require(
+                totals[name] == value, f"Total {name} is {totals[name]}, not {value}. {advice}"
+            )
     return view
 
 
@@ -88,7 +112,9 @@ class _Again(Poller):
         return list(self._given)
 
 
-def _check_poller(poller: Poller, expected: Mapping[str, Any] | str | os.PathLike[str] | None) -> None:
+def _check_poller(
+    poller: Poller, expected: Mapping[str, Any] | str | os.PathLike[str] | None
+) -> None:
     __tracebackhide__ = True
     again = _Again(poller)
     try:
@@ -98,17 +124,26 @@ def _check_poller(poller: Poller, expected: Mapping[str, Any] | str | os.PathLik
         poller.close()
 
 
-def _check_logs(provider: LogProvider, folder: Path, files: Files, whole: View, random: Random) -> None:
+def _check_logs(
+    provider: LogProvider, folder: Path, files: Files, whole: View, random: Random
+) -> None:
     __tracebackhide__ = True
     logs = {
-        path: data for path, data in files.items() if _matches(path, provider.patterns) and provider.recognise(path)
+        path: data
+        for path, data in files.items()
+        if _matches(path, provider.patterns) and provider.recognise(path)
     }
     documents = {path for path in logs if _matches(path, provider.documents)}
     for _ in range(_ROUNDS):
         _check_damage(provider, logs, documents, random)
     for _ in range(_ROUNDS):
         advice = "Lines arrive in runs of any length, with `flush` after each, and a tree's files in any order."
-        _require_same(whole, _read_growing(provider, folder, logs, documents, random), "Reading as it grows", advice)
+        _require_same(
+            whole,
+            _read_growing(provider, folder, logs, documents, random),
+            "Reading as it grows",
+            advice,
+        )
     for path in logs.keys() - documents:
         first, *rest = logs[path].splitlines(keepends=True) or [b""]
         path.write_bytes(first + b"".join(line + GARBAGE for line in rest))
@@ -116,12 +151,18 @@ def _check_logs(provider: LogProvider, folder: Path, files: Files, whole: View, 
     _require_same(whole, read(provider, folder), "Reading with broken lines in between", advice)
 
 
-def _read_growing(provider: LogProvider, folder: Path, logs: Files, documents: set[Path], random: Random) -> View:
+def _read_growing(
+    provider: LogProvider, folder: Path, logs: Files, documents: set[Path], random: Random
+) -> View:
     pieces = {}
     for path, data in logs.items():
         data += b"\n" * (path not in documents and not data.endswith(b"\n"))
-        cuts = sorted(random.randint(0, len(data)) for _ in range(0 if path in documents else _PIECES_A_FILE))
-        pieces[path] = [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)]
+        cuts = sorted(
+            random.randint(0, len(data)) for _ in range(0 if path in documents else _PIECES_A_FILE)
+        )
+        pieces[path] = [
+            data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)
+        ]
         path.unlink()
     monitor = monitor_for(provider, folder)
     turns = [path for path in pieces for _ in pieces[path]]
@@ -136,7 +177,9 @@ def _check_damage(provider: LogProvider, logs: Files, documents: set[Path], rand
     __tracebackhide__ = True
     reader = provider.reader()
     for path, data in logs.items():
-        for line in [data] if path in documents else filter(bytes.strip, data.splitlines(keepends=True)):
+        for line in (
+            [data] if path in documents else filter(bytes.strip, data.splitlines(keepends=True))
+        ):
             for given in (damaged(line, random), line):
                 try:
                     list(reader.read(path, given))
@@ -144,11 +187,15 @@ def _check_damage(provider: LogProvider, logs: Files, documents: set[Path], rand
                     continue
                 except Exception as error:
                     advice = "Raise ValueError for a broken line; `decoder` does that for a line that does not fit."
-                    raise AssertionError(f"`read` raised {error!r} on {given[:300]!r}. {advice}") from error
+                    raise AssertionError(
+                        f"`read` raised {error!r} on {given[:300]!r}. {advice}"
+                    ) from error
         try:
             list(reader.flush())
         except Exception as error:
-            raise AssertionError(f"`flush` raised {error!r} after damaged lines. Check values in `read`.") from error
+            raise AssertionError(
+                f"`flush` raised {error!r} after damaged lines. Check values in `read`."
+            ) from error
 
 
 def _copy(source: Path, folder: Path) -> Files:

@@ -31,7 +31,10 @@ class _ScratchContext:
 
 
 def make_context(
-    home: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, settings: Mapping[str, Any] | None = None
+    home: str | os.PathLike[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Context:
     """A context with `home` as its home and current folder. It has no logs or prices, and problems fail the test."""
     return _ScratchContext(Path(home), env or {}, settings or {})

@@ -6,7 +6,20 @@ from random import Random
 from typing import Any
 
 GARBAGE = b'{"cut off in the mid\x00\xff\n'
-_ODD_VALUES: tuple[Any, ...] = (None, True, -1, 0.5, 10**30, "", "x", "\ud800", [], [None], {}, {"x": []})
+_ODD_VALUES: tuple[Any, ...] = (
+    None,
+    True,
+    -1,
+    0.5,
+    10**30,
+    "",
+    "x",
+    "\ud800",
+    [],
+    [None],
+    {},
+    {"x": []},
+)
 
 
 def damaged(line: bytes, random: Random) -> bytes:
@@ -21,9 +34,15 @@ def damaged(line: bytes, random: Random) -> bytes:
             else:
                 holder[key] = random.choice(_ODD_VALUES)
             return json.dumps(record).encode()
-    return line[: at + 1] if random.random() < 0.5 else line[:at] + random.randbytes(1) + line[at + 1 :]
+    return (
+        line[: at + 1]
+        if random.random() < 0.5
+        else line[:at] + random.randbytes(1) + line[at + 1 :]
+    )
 
 
 def _fields(value: Any) -> list[tuple[Any, Any]]:
-    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
     return [field for key in keys for field in ((value, key), *_fields(value[key]))]

@@ -16,10 +16,14 @@ def monitor_for(provider: Provider, logs: Path | None) -> Monitor:
     if isinstance(provider, Poller):
         sources = Sources([], [(provider, None)])
     elif logs is None or not logs.exists():
-        raise AssertionError(f"Give the path of a sample log, or of a folder of them; {logs} does not exist.")
+        raise AssertionError(
+            f"Give the path of a sample log, or of a folder of them; {logs} does not exist."
+        )
     else:
         sources = Sources([Place(logs.absolute(), (provider,))])
-    return Monitor(sources, Forest(Catalogue(), AlertSettings().stalled_after_s), AlertBook([]), None, list)
+    return Monitor(
+        sources, Forest(Catalogue(), AlertSettings().stalled_after_s), AlertBook([]), None, list
+    )
 
 
 def read(provider: Provider, logs: str | os.PathLike[str] | None = None) -> View:

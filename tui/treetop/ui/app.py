@@ -25,7 +25,10 @@ _WHEEL_ROWS = 3
 class TreetopApp(App[int], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS = (Binding("ctrl+c", "quit", priority=True), Binding("ctrl+z", "suspend_process", priority=True))  # type: ignore[assignment]
+    BINDINGS = (
+        Binding("ctrl+c", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+    )  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -38,7 +41,9 @@ class TreetopApp(App[int], inherit_bindings=False):
         """`on_shown` is called after the first frame, which then waits for nothing."""
         super().__init__(ansi_color=True)
         self.session, runtime = session, session.runtime
-        self._refresh_s = runtime.config.refresh or (SSH_REFRESH_S if terminal.over_ssh() else REFRESH_S)
+        self._refresh_s = runtime.config.refresh or (
+            SSH_REFRESH_S if terminal.over_ssh() else REFRESH_S
+        )
         self._on_shown = on_shown
         self._palettes = themes.load_themes(runtime.theme_files(), runtime.report)
         if self.console.color_system == "256":
@@ -113,9 +118,16 @@ class TreetopApp(App[int], inherit_bindings=False):
             return themes.PLAIN
         if name is not None and name not in self._palettes:
             self.session.runtime.report(
-                Problem(f"there is no theme {name!r}; choose from {', '.join(self._palettes)}", "settings")
+                Problem(
+                    f"there is no theme {name!r}; choose from {', '.join(self._palettes)}",
+                    "settings",
+                )
             )
-        usual = themes.FEW_COLOURS if self.console.color_system in ("standard", "windows") else themes.DEFAULT
+        usual = (
+            themes.FEW_COLOURS
+            if self.console.color_system in ("standard", "windows")
+            else themes.DEFAULT
+        )
         return self._palettes.get(name or usual) or self._palettes.get(usual, themes.PLAIN)
 
     def _show_theme(self, name: str) -> None:
@@ -128,4 +140,6 @@ class TreetopApp(App[int], inherit_bindings=False):
 
     def _pick_theme(self) -> None:
         choices = {name: theme.description for name, theme in self._palettes.items()}
-        self.stack.open(ThemeMenu(self.stack, choices, self._palette.name, self._show_theme, self._keep_theme))
+        self.stack.open(
+            ThemeMenu(self.stack, choices, self._palette.name, self._show_theme, self._keep_theme)
+        )

@@ -40,4 +40,6 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = fit(self._lines[y] if y < len(self._lines) else [], self.size.width)
-        return Strip([Segment(text, self._theme.style(words)) for text, words in line], self.size.width).simplify()
+        return Strip(
+            [Segment(text, self._theme.style(words)) for text, words in line], self.size.width
+        ).simplify()

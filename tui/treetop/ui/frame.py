@@ -14,17 +14,33 @@ Hints = Sequence[tuple[str, str]]
 
 def header(session: Session, width: int) -> list[Line]:
     view = session.view
-    brand = [(" treetop ", "ink bold on_accent"), (f" {session.badge} " * bool(session.badge), "ink bold on_think")]
+    brand = [
+        (" treetop ", "ink bold on_accent"),
+        (f" {session.badge} " * bool(session.badge), "ink bold on_think"),
+    ]
     if session.replay is not None and session.badge != "demo":
-        brand.append((" ended " if session.replay.finished else f" {session.replay.speed:g}× ", "think on_surface"))
+        brand.append(
+            (
+                " ended " if session.replay.finished else f" {session.replay.speed:g}× ",
+                "think on_surface",
+            )
+        )
     if session.paused or (session.replay is not None and session.replay.paused):
         brand.append((" paused ", "ink bold on_warning"))
     alerts, problems = session.open_alerts, sum(problem.count for problem in view.problems)
     worst = "critical" if any(alert.severity == "critical" for alert in alerts) else "warning"
     right = joined(
-        [[(f"[!{problems}]", "warning")] * bool(problems), [(f"▲{len(alerts)}", f"{worst} bold")] * bool(alerts)], " "
+        [
+            [(f"[!{problems}]", "warning")] * bool(problems),
+            [(f"▲{len(alerts)}", f"{worst} bold")] * bool(alerts),
+        ],
+        " ",
     )
-    parts = totals_parts(view, session.totals, session.scene.meter.total_burn(view.trees)) if view.trees else []
+    parts = (
+        totals_parts(view, session.totals, session.scene.meter.total_burn(view.trees))
+        if view.trees
+        else []
+    )
     room, gap = width - width_of(brand) - width_of(right) - 2, "   " if width >= 100 else "  "
     for least_needed in (2, 1):
         if len(parts) > 2 and width_of(joined(parts, gap)) > room:
@@ -32,22 +48,32 @@ def header(session: Session, width: int) -> list[Line]:
     figures = spread([(" ", ""), *joined(parts, gap)], [*right, (" ", "")], width - width_of(brand))
     links = [
         [
-            ("● " if status == "connected" else "○ ", "good" if status == "connected" else "warning"),
+            (
+                "● " if status == "connected" else "○ ",
+                "good" if status == "connected" else "warning",
+            ),
             (host, ""),
             (f" {status}", "dim"),
         ]
         for host, status in view.links
     ]
-    return [brand + restyle(figures, "on_surface"), *[[(" ", ""), *joined(links, "   ")]] * bool(links)]
+    return [
+        brand + restyle(figures, "on_surface"),
+        *[[(" ", ""), *joined(links, "   ")]] * bool(links),
+    ]
 
 
 def footer(session: Session, hints: Hints, width: int, *, show_alert: bool) -> Line:
     help_hint = [*_hint(session, "help", "help"), (" ", "")]
     if session.toast is not None:
         fired = session.toast[0]
-        current = next((alert for alert in session.view.alerts if alert.key == fired[0].key), fired[0])
+        current = next(
+            (alert for alert in session.view.alerts if alert.key == fired[0].key), fired[0]
+        )
         more = f" +{len(fired) - 1} more " * (len(fired) > 1)
-        toast = spread([(f" {cells.alert_glyph(current)[0][0]} {current.message}", "")], [(more, "")], width)
+        toast = spread(
+            [(f" {cells.alert_glyph(current)[0][0]} {current.message}", "")], [(more, "")], width
+        )
         return restyle(toast, f"ink bold on_{cells.severity_style(current)}")
     if session.view.loading is not None:
         left = [
@@ -59,10 +85,16 @@ def footer(session: Session, hints: Hints, width: int, *, show_alert: bool) -> L
         alert = session.open_alerts[0]
         left = [(" ", ""), *cells.alert_glyph(alert), (f" {alert.message}", "")]
     else:
-        shown = [_hint(session, action, word) for action, word in hints if session.keymap.key(action)]
+        shown = [
+            _hint(session, action, word) for action, word in hints if session.keymap.key(action)
+        ]
         if problems := sum(problem.count for problem in session.view.problems):
             shown.insert(
-                0, [(session.keymap.key("problems"), "accent bold"), (f" {counted(problems, 'problem')}", "warning")]
+                0,
+                [
+                    (session.keymap.key("problems"), "accent bold"),
+                    (f" {counted(problems, 'problem')}", "warning"),
+                ],
             )
         while width_of(joined(shown)) > width - width_of(help_hint) - 3:
             shown.pop()
@@ -74,7 +106,9 @@ def _hint(session: Session, action: str, word: str) -> Line:
     return [(session.keymap.key(action), "accent bold"), (f" {word}", "dim")]
 
 
-def box(title: Line, content: Sequence[Line], width: int, height: int, note: Line | None = None) -> list[Line]:
+def box(
+    title: Line, content: Sequence[Line], width: int, height: int, note: Line | None = None
+) -> list[Line]:
     """The content has `width - 4` cells and `height - 2` lines."""
     tail = [(" ", ""), *note, (" ", "")] if note else []
     head = [(" ", ""), *crop(title, 0, max(0, width - 8 - width_of(tail))), (" ", "")]

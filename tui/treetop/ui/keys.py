@@ -45,7 +45,15 @@ ACTIONS = {
     "help": Action("?", "help"),
     "quit": Action("q", "quit"),
 }
-_SHOWN_AS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
+_SHOWN_AS = {
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+    "escape": "esc",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+}
 
 
 class Keymap:
@@ -66,7 +74,11 @@ class Keymap:
         return self._actions.get(key) or self._actions.get(character or "")
 
     def keys(self, action: str) -> list[str]:
-        return [_SHOWN_AS.get(key, key.replace("ctrl+", "^")) for key, name in self._actions.items() if name == action]
+        return [
+            _SHOWN_AS.get(key, key.replace("ctrl+", "^"))
+            for key, name in self._actions.items()
+            if name == action
+        ]
 
     def key(self, action: str) -> str:
         return next(iter(self.keys(action)), "")

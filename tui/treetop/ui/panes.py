@@ -27,7 +27,13 @@ class Meters:
         session, side = self._session, width * 3 // 10
         # While agents are busy the view changes with every frame, and these two go through all of them.
         busy = any(tree.busy for tree in session.view.trees)
-        key = width, int(session.now), session.view.loading, session.view.alerts, None if busy else session.view.trees
+        key = (
+            width,
+            int(session.now),
+            session.view.loading,
+            session.view.alerts,
+            None if busy else session.view.trees,
+        )
         if key != self._drawn_for:
             self._boxes, self._drawn_for = (self._burn(width - 2 * side), self._caps(side)), key
         return side_by_side(self._boxes[0], self._cost(side), self._boxes[1])
@@ -35,33 +41,70 @@ class Meters:
     def _burn(self, width: int) -> list[Line]:
         meter = self._session.chart_meter
         steps = meter.total_history(self._session.view.trees)
-        smooth = [sum(steps[max(0, end - _SMOOTHING_STEPS) : end]) / _SMOOTHING_STEPS for end in range(1, STEPS + 1)]
+        smooth = [
+            sum(steps[max(0, end - _SMOOTHING_STEPS) : end]) / _SMOOTHING_STEPS
+            for end in range(1, STEPS + 1)
+        ]
         values, span_s = chart.stretched(smooth, width - 4), STEP_S * min(STEPS, width - 4)
-        until = "" if meter.now >= self._session.now - STEP_S else f" to {local_time(meter.now, '%H:%M')}"
-        note = [(f"{span_s / 60:.0f} min{until} · peak {format_tokens(max(values) * 60 / STEP_S)} tok/min", "dim")]
+        until = (
+            ""
+            if meter.now >= self._session.now - STEP_S
+            else f" to {local_time(meter.now, '%H:%M')}"
+        )
+        note = [
+            (
+                f"{span_s / 60:.0f} min{until} · peak {format_tokens(max(values) * 60 / STEP_S)} tok/min",
+                "dim",
+            )
+        ]
         return box(
-            [("burn", "accent bold")], chart.area(values, _METERS_HEIGHT - 2, "accent"), width, _METERS_HEIGHT, note
+            [("burn", "accent bold")],
+            chart.area(values, _METERS_HEIGHT - 2, "accent"),
+            width,
+            _METERS_HEIGHT,
+            note,
         )
 
     def _cost(self, width: int) -> list[Line]:
         totals = self._session.totals
-        saved = [(f"the cache saved {'~' * bool(totals.mark('cost_usd'))}{format_usd(totals.cost.saved)}", "dim")] * (
-            totals.cost.saved > 0
-        )
+        saved = [
+            (
+                f"the cache saved {'~' * bool(totals.mark('cost_usd'))}{format_usd(totals.cost.saved)}",
+                "dim",
+            )
+        ] * (totals.cost.saved > 0)
         lines = agent_report.cost_lines(totals, width - 4)
-        return box([("cost ", "cost bold"), *cells.dollars(totals, style="bold")], lines, width, _METERS_HEIGHT, saved)
+        return box(
+            [("cost ", "cost bold"), *cells.dollars(totals, style="bold")],
+            lines,
+            width,
+            _METERS_HEIGHT,
+            saved,
+        )
 
     def _caps(self, width: int) -> list[Line]:
         session, rows = self._session, _METERS_HEIGHT - 2
         trees = [tree for tree in session.view.trees if tree.busy] or nlargest(
             rows, session.view.trees, lambda tree: tree.total.peak_share or 0
         )
-        uses = ((use, agent) for tree in trees for agent in tree.walk() if (use := cap_use(agent, session.now)))
+        uses = (
+            (use, agent)
+            for tree in trees
+            for agent in tree.walk()
+            if (use := cap_use(agent, session.now))
+        )
         lines, label_width = [], min(18, (width - 10) // 2)
         for (share, mark), agent in nlargest(rows, uses, lambda pair: pair[0]):
             style = cells.cap_style(share, session.scene.settings)
             number = fit(
-                [(mark + format_percent(min(share, 9.99)), "" if style == "good" else f"{style} bold")], 6, right=True
+                [
+                    (
+                        mark + format_percent(min(share, 9.99)),
+                        "" if style == "good" else f"{style} bold",
+                    )
+                ],
+                6,
+                right=True,
             )
             lines.append(
                 [
@@ -76,12 +119,17 @@ class Meters:
 
 def details(session: Session, agent: AgentView | None, width: int, height: int) -> list[Line]:
     left = width * 11 // 20
-    return side_by_side(_agent(session, agent, left, height), _alerts(session, width - left, height))
+    return side_by_side(
+        _agent(session, agent, left, height), _alerts(session, width - left, height)
+    )
 
 
 def agent_title(agent: AgentView, now: float) -> Line:
     about = (model_of(agent), agent.provider, agent.host, *(agent.event.tags or ()))
-    return joined([[(agent.label, "bold")], doing(agent, now), *([(word, "dim")] for word in about if word)], " · ")
+    return joined(
+        [[(agent.label, "bold")], doing(agent, now), *([(word, "dim")] for word in about if word)],
+        " · ",
+    )
 
 
 def _agent(session: Session, agent: AgentView | None, width: int, height: int) -> list[Line]:
@@ -92,7 +140,10 @@ def _agent(session: Session, agent: AgentView | None, width: int, height: int) -
         lines += [
             [],
             agent_report.call_titles(),
-            *(agent_report.call_line(call, agent, session.now) for call in agent.calls[: -room - 1 : -1]),
+            *(
+                agent_report.call_line(call, agent, session.now)
+                for call in agent.calls[: -room - 1 : -1]
+            ),
         ]
     return box(agent_title(agent, session.now), lines, width, height)
 
@@ -110,4 +161,6 @@ def _alerts(session: Session, width: int, height: int) -> list[Line]:
     lines = [line for alert in alerts[:height] for line in alert_lines(alert, width - 4)]
     quiet = [[("✓ ", "good"), ("Nothing needs a look.", "dim")]]
     note = [(f"{len(alerts)} open", "dim")] * bool(alerts)
-    return box([("alerts", "critical bold" if alerts else "dim bold")], lines or quiet, width, height, note)
+    return box(
+        [("alerts", "critical bold" if alerts else "dim bold")], lines or quiet, width, height, note
+    )

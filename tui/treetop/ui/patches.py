@@ -25,7 +25,12 @@ class _Pen(NamedTuple):
     paper: str = "49"
 
 
-def patch(before: Sequence[Line], after: Sequence[Line], style: Callable[[str], Style], colors: ColorSystem) -> str:
+def patch(
+    before: Sequence[Line],
+    after: Sequence[Line],
+    style: Callable[[str], Style],
+    colors: ColorSystem,
+) -> str:
     pieces, pen = [], _Pen()
     for y, (old, new) in enumerate(zip(before, after, strict=True)):
         for start, end in _changed_cells(old, new) if old != new else ():
@@ -33,7 +38,11 @@ def patch(before: Sequence[Line], after: Sequence[Line], style: Callable[[str], 
             for text, words in crop(new, start, end):
                 wanted = _pen(style(words), colors)
                 # Spaces look the same in any ink.
-                if text.strip() or wanted.paper != pen.paper or "7" in wanted.attributes + pen.attributes:
+                if (
+                    text.strip()
+                    or wanted.paper != pen.paper
+                    or "7" in wanted.attributes + pen.attributes
+                ):
                     pieces.append(_change(pen, wanted))
                     pen = wanted
                 pieces.append(text)
@@ -43,9 +52,15 @@ def patch(before: Sequence[Line], after: Sequence[Line], style: Callable[[str], 
 @lru_cache(maxsize=1024)
 def _pen(style: Style, colors: ColorSystem) -> _Pen:
     return _Pen(
-        ";".join(code for code, is_on in (("1", style.bold), ("2", style.dim), ("7", style.reverse)) if is_on),
+        ";".join(
+            code
+            for code, is_on in (("1", style.bold), ("2", style.dim), ("7", style.reverse))
+            if is_on
+        ),
         ";".join(style.color.downgrade(colors).get_ansi_codes()) if style.color else "39",
-        ";".join(style.bgcolor.downgrade(colors).get_ansi_codes(foreground=False)) if style.bgcolor else "49",
+        ";".join(style.bgcolor.downgrade(colors).get_ansi_codes(foreground=False))
+        if style.bgcolor
+        else "49",
     )
 
 
@@ -74,6 +89,13 @@ def _changed_cells(before: Line, after: Line) -> Iterator[tuple[int, int]]:
 
 def _cells(line: Line) -> list[Span] | None:
     """None for a line with wide or combining characters, which must not be cut in two."""
-    if any(not text.isascii() and (cell_len(text) != len(text) or max(text) > "\u27ff") for text, _ in line):
+    if any(
+        not text.isascii() and (cell_len(text) != len(text) or max(text) > "\u27ff")
+        for text, _ in line
+    ):
         return None
-    return [(char, style if char != " " or "on_" in style else "") for text, style in line for char in text]
+    return [
+        (char, style if char != " " or "on_" in style else "")
+        for text, style in line
+        for char in text
+    ]

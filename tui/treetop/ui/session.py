@@ -19,10 +19,14 @@ _AT_REST_AFTER_S, _AT_REST_EVERY_S = 2.0, 30.0
 
 
 class Session:
-    def __init__(self, runtime: Runtime, monitor: Monitor, *, replay: Replay | None = None, badge: str = "") -> None:
+    def __init__(
+        self, runtime: Runtime, monitor: Monitor, *, replay: Replay | None = None, badge: str = ""
+    ) -> None:
         self.runtime, self.monitor, self.replay, self.badge = runtime, monitor, replay, badge
         self.keymap = Keymap(runtime.config.keys)
-        self.columns = layout.all_columns(runtime.plugins.registered("treetop_columns"), runtime.report)
+        self.columns = layout.all_columns(
+            runtime.plugins.registered("treetop_columns"), runtime.report
+        )
         layout.check_keys(runtime.config.columns, self.columns)
         self.view = View(now=monitor.clock(), loading=0.0)
         self.opened_at = self._changed_at = self.view.now
@@ -54,17 +58,28 @@ class Session:
         changed = view.trees is not self.view.trees or _notices(view) != _notices(self.view)
         if changed:
             self._take(view, now)
-        at_rest = now - self._changed_at > _AT_REST_AFTER_S and not any(tree.busy for tree in view.trees)
-        if not (changed or (abs(now - self.now) >= _AT_REST_EVERY_S if at_rest else int(now) != int(self.now))):
+        at_rest = now - self._changed_at > _AT_REST_AFTER_S and not any(
+            tree.busy for tree in view.trees
+        )
+        if not (
+            changed
+            or (abs(now - self.now) >= _AT_REST_EVERY_S if at_rest else int(now) != int(self.now))
+        ):
             return expired
         self.scene.meter.advance(now)
-        last_active = max((now if tree.busy else tree.last_active + STEP_S for tree in view.trees), default=now)
+        last_active = max(
+            (now if tree.busy else tree.last_active + STEP_S for tree in view.trees), default=now
+        )
         self.chart_meter.advance(min(now, last_active))
         return True
 
     def take_fired(self) -> bool:
         """Put the alerts that have just fired in the toast. True if there are any."""
-        fired = tuple(alert for _ in range(len(self._fired)) if (alert := self._fired.popleft()).kind not in self.muted)
+        fired = tuple(
+            alert
+            for _ in range(len(self._fired))
+            if (alert := self._fired.popleft()).kind not in self.muted
+        )
         if fired:
             self.toast = tuple(sorted(fired, key=_urgency)), self.monitor.clock()
         return bool(fired)

@@ -56,14 +56,18 @@ def guard(leave: Callable[[int], None], clean_up: Callable[[], None]) -> None:
 
     def on_signal(number: int, _frame: object) -> None:
         threading.Thread(
-            target=end, args=(128 + number, 0.2 if number == signal.SIGHUP else _GRACE_S), daemon=True
+            target=end,
+            args=(128 + number, 0.2 if number == signal.SIGHUP else _GRACE_S),
+            daemon=True,
         ).start()
         leave(128 + number)
 
     def await_hang_up() -> None:
         watcher = select.poll()
         watcher.register(sys.__stdout__ or 1, select.POLLHUP)
-        if not any(events & select.POLLNVAL for _, events in watcher.poll()):  # macOS cannot poll a terminal
+        if not any(
+            events & select.POLLNVAL for _, events in watcher.poll()
+        ):  # macOS cannot poll a terminal
             end(128 + signal.SIGHUP)
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -14,7 +14,19 @@ from treetop.api import Problem, UserError, printable
 from treetop.engine.config import read_toml
 
 SURFACES = ("background", "surface", "cursor")
-INKS = ("text", "dim", "accent", "model", "tool", "cost", "think", "cache", "good", "warning", "critical")
+INKS = (
+    "text",
+    "dim",
+    "accent",
+    "model",
+    "tool",
+    "cost",
+    "think",
+    "cache",
+    "good",
+    "warning",
+    "critical",
+)
 ROLES = (*SURFACES, "ink", "faint", *INKS)
 DEFAULT, FEW_COLOURS = "dark", "16-colour"
 
@@ -26,7 +38,9 @@ class _ThemeFile(Struct, forbid_unknown_fields=True):
 
 
 class Theme:
-    def __init__(self, name: str, description: str, colors: Mapping[str, Color], *, only_256: bool = False) -> None:
+    def __init__(
+        self, name: str, description: str, colors: Mapping[str, Color], *, only_256: bool = False
+    ) -> None:
         """With no colours at all, it uses only bold, faint and reverse."""
         self._only_256 = only_256
         self.name, self.description, self.colors = name, description, colors
@@ -53,9 +67,16 @@ class Theme:
         if background is None and surface not in ("background", "surface"):
             return Style(reverse=True, bold="bold" in words or None)
         # Many terminals draw bold black as grey.
-        bold = "bold" in words and color.number != 0 if color else "bold" in words or ink in ("warning", "critical")
+        bold = (
+            "bold" in words and color.number != 0
+            if color
+            else "bold" in words or ink in ("warning", "critical")
+        )
         return Style(
-            color=color, bgcolor=background, bold=bold or None, dim=(color is None and ink in ("dim", "faint")) or None
+            color=color,
+            bgcolor=background,
+            bold=bold or None,
+            dim=(color is None and ink in ("dim", "faint")) or None,
         )
 
     def _color(self, role: str) -> Color | None:
@@ -68,7 +89,9 @@ def _nearest_of_256(color: Color | None) -> Color | None:
     """Rich rounds each channel by itself, which turns a dark blue-grey into teal."""
     if color is None or (wanted := color.triplet) is None:
         return color
-    return min(map(Color.from_ansi, range(16, 256)), key=lambda each: dist(each.get_truecolor(), wanted))
+    return min(
+        map(Color.from_ansi, range(16, 256)), key=lambda each: dist(each.get_truecolor(), wanted)
+    )
 
 
 PLAIN = Theme("plain", "No colour", {})
@@ -94,7 +117,9 @@ def _load(path: Path, others: Mapping[str, Theme]) -> Theme:
         try:
             colors[role] = Color.parse(value)
         except ColorParseError:
-            raise UserError(f'{path}: {role} is {value!r}; write a colour like "#6fd39a" or "green".') from None
+            raise UserError(
+                f'{path}: {role} is {value!r}; write a colour like "#6fd39a" or "green".'
+            ) from None
     if len(colors) < len(ROLES):
         raise UserError(f"{path}: its base {file.base!r} is no theme.")
     return Theme(printable(path.stem), printable(file.description), colors)

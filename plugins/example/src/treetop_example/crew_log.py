@@ -5,7 +5,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from treetop.api import Agent, Call, Context, Count, Event, LogProvider, Reader, Usage, decoder, epoch, hookimpl
+from treetop.api import (
+    Agent,
+    Call,
+    Context,
+    Count,
+    Event,
+    LogProvider,
+    Reader,
+    Usage,
+    decoder,
+    epoch,
+    hookimpl,
+)
 
 requires_api = 1
 
@@ -29,12 +41,24 @@ class CrewReader(Reader):
         said = decode(line)
         at, count = epoch(said.time), said.tokens.get
         if said.event in ("hired", "finished"):
-            yield Agent(id=said.worker, parent=said.boss, state="running" if said.event == "hired" else "done", at=at)
+            yield Agent(
+                id=said.worker,
+                parent=said.boss,
+                state="running" if said.event == "hired" else "done",
+                at=at,
+            )
         elif said.event == "asked":  # in flight, until the same id is given an end
             yield Call(id=said.request, agent=said.worker, requested_model=said.model, started=at)
         elif said.event == "answered":
-            usage = Usage(input=count("in"), cache_read=count("cached"), output=count("out"), reasoning=count("think"))
-            yield Call(id=said.request, ended=at, usage=usage, stop="length" if said.cut_off else "end")
+            usage = Usage(
+                input=count("in"),
+                cache_read=count("cached"),
+                output=count("out"),
+                reasoning=count("think"),
+            )
+            yield Call(
+                id=said.request, ended=at, usage=usage, stop="length" if said.cut_off else "end"
+            )
 
 
 class CrewLogs(LogProvider):

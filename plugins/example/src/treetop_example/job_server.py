@@ -44,7 +44,14 @@ class JobServer(Poller):
             for index, step in enumerate(job.steps):
                 usage = Usage(input=step.prompt_tokens, output=step.completion_tokens)
                 name = f"{job.name}/{index}"
-                yield Call(id=name, agent=job.name, model=step.model, started=step.began, ended=step.ended, usage=usage)
+                yield Call(
+                    id=name,
+                    agent=job.name,
+                    model=step.model,
+                    started=step.began,
+                    ended=step.ended,
+                    usage=usage,
+                )
 
     def close(self) -> None:
         self._client.close()

@@ -13,7 +13,14 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
     from treetop_plugins.servers.options import PORT, log_option
 
     @click.command()
-    @click.option("--port", type=PORT, default=4318, show_default=True, metavar="N", help="0 is any free port.")
+    @click.option(
+        "--port",
+        type=PORT,
+        default=4318,
+        show_default=True,
+        metavar="N",
+        help="0 is any free port.",
+    )
     @log_option
     def otlp(port: int, log: Path | None) -> None:
         """Receive OpenTelemetry spans from an agent framework, on loopback."""

@@ -23,14 +23,25 @@ def spans_in(body: bytes, *, is_json: bool) -> list[Span]:
     """Raises ValueError."""
     try:
         request = _from_json(body) if is_json else ExportTraceServiceRequest.FromString(body)
-    except (message.DecodeError, json_format.Error, TypeError, AttributeError, RecursionError) as error:
+    except (
+        message.DecodeError,
+        json_format.Error,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise ValueError(type(error).__name__) from None
     spans = []
     for group in request.resource_spans:
         resource = _attributes(group.resource.attributes)
         if str(resource.get("service.name")).startswith(_READ_FROM_FILES):
             continue
-        for raw in (each for scope in group.scope_spans for each in scope.spans if each.trace_id and each.span_id):
+        for raw in (
+            each
+            for scope in group.scope_spans
+            for each in scope.spans
+            if each.trace_id and each.span_id
+        ):
             span = Span(
                 trace=raw.trace_id[:16].hex(),
                 id=raw.span_id[:8].hex(),
@@ -48,7 +59,11 @@ def spans_in(body: bytes, *, is_json: bool) -> list[Span]:
 def _from_json(body: bytes) -> ExportTraceServiceRequest:
     """OTLP's JSON writes ids in hex, where protobuf's own has base64."""
     document = _decode_json(body.strip() or b"{}")
-    scopes = (scope for group in document.get("resourceSpans") or () for scope in group.get("scopeSpans") or ())
+    scopes = (
+        scope
+        for group in document.get("resourceSpans") or ()
+        for scope in group.get("scopeSpans") or ()
+    )
     for span in (span for scope in scopes for span in scope.get("spans") or ()):
         for key in ("traceId", "spanId", "parentSpanId"):
             span[key] = base64.b64encode(bytes.fromhex(span.get(key) or "")).decode()
@@ -57,11 +72,17 @@ def _from_json(body: bytes) -> ExportTraceServiceRequest:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    return {pair.key: _value(pair.value) for pair in pairs if not pair.key.startswith(_CONVERSATION)}
+    return {
+        pair.key: _value(pair.value) for pair in pairs if not pair.key.startswith(_CONVERSATION)
+    }
 
 
 def _value(value: AnyValue) -> object:
     kind = value.WhichOneof("value")
     if kind == "array_value":
         return [_value(each) for each in value.array_value.values]
-    return getattr(value, kind) if kind in ("string_value", "bool_value", "int_value", "double_value") else None
+    return (
+        getattr(value, kind)
+        if kind in ("string_value", "bool_value", "int_value", "double_value")
+        else None
+    )

@@ -26,7 +26,9 @@ class _Refused(Exception):
 
 
 class Receiver:
-    def __init__(self, publish: Callable[[Iterable[Event]], None], onward: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, publish: Callable[[Iterable[Event]], None], onward: Mapping[str, str] | None = None
+    ) -> None:
         """`onward` has, for a signal's path, the URL of a collector that gets a copy and gives the answer."""
         self._publish, self._onward = publish, onward or {}
         self._traces, self._lock = Traces(), threading.Lock()
@@ -50,7 +52,9 @@ class Receiver:
         if media_type not in (_JSON, _PROTOBUF):
             raise _Refused(415, f"the content type must be {_PROTOBUF} or {_JSON}")
         if path == "/v1/traces":
-            await run_in_threadpool(self._take, body, request.headers.get("content-encoding", ""), media_type == _JSON)
+            await run_in_threadpool(
+                self._take, body, request.headers.get("content-encoding", ""), media_type == _JSON
+            )
         if self._client is not None and path in self._onward:
             return await _pass_on(self._client, self._onward[path], request, body)
         return Response(b"{}" if media_type == _JSON else b"", media_type=media_type)
@@ -97,17 +101,27 @@ def _too_large() -> _Refused:
 
 
 async def _pass_on(client: httpx.AsyncClient, url: str, request: Request, body: bytes) -> Response:
-    headers = [(name, value) for name, value in request.headers.raw if name.decode() not in _NOT_PASSED_ON]
+    headers = [
+        (name, value) for name, value in request.headers.raw if name.decode() not in _NOT_PASSED_ON
+    ]
     try:
         answer = await client.post(url, headers=headers, content=body)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise _Refused(502, f"treetop cannot reach your own collector ({type(error).__name__})") from None
-    kept = {name: answer.headers[name] for name in ("content-type", "retry-after") if name in answer.headers}
+        raise _Refused(
+            502, f"treetop cannot reach your own collector ({type(error).__name__})"
+        ) from None
+    kept = {
+        name: answer.headers[name]
+        for name in ("content-type", "retry-after")
+        if name in answer.headers
+    }
     return Response(answer.content, answer.status_code, kept)
 
 
 def _status(status: int, message: str, media_type: str) -> Response:
     """A google.rpc.Status, whose field 2 is the message. Ours are short enough for a length of one byte."""
     if media_type == _PROTOBUF:
-        return Response(b"\x12%c%s" % (len(message), message.encode()), status, media_type=_PROTOBUF)
+        return Response(
+            b"\x12%c%s" % (len(message), message.encode()), status, media_type=_PROTOBUF
+        )
     return JSONResponse({"message": message}, status)

@@ -33,7 +33,12 @@ _REASONING = (
     *("gen_ai.usage.details.thoughts_tokens", "llm.token_count.completion_details.reasoning"),
     *("gen_ai.usage.output_tokens.reasoning", "ai.usage.reasoningTokens"),
 )
-_SERVED = ("gen_ai.response.model", "llm.response.model_name", "ai.response.model", "llm.model_name")
+_SERVED = (
+    "gen_ai.response.model",
+    "llm.response.model_name",
+    "ai.response.model",
+    "llm.model_name",
+)
 _ASKED = ("gen_ai.request.model", "llm.request.model_name", "model")
 _CAP = ("gen_ai.request.max_tokens", "max_completion_tokens", "max_tokens", "max_output_tokens")
 _STOP = ("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
@@ -80,7 +85,9 @@ def interpret(span: Span, attributes: Attributes) -> None:
     kind = _text(attributes, "openinference.span.kind", "gen_ai.operation.name")
     operation = _text(attributes, "gen_ai.operation.name")
     span.service = _text(attributes, "service.name") or "otlp"
-    span.agent_name = _text(attributes | metadata, "gen_ai.agent.name", "agent_name", "agent.name", "lc_agent_name")
+    span.agent_name = _text(
+        attributes | metadata, "gen_ai.agent.name", "agent_name", "agent.name", "lc_agent_name"
+    )
     span.agent_run = _text(attributes, "gen_ai.agent.call.id", "gen_ai.conversation.id")
     is_graph = kind == "CHAIN" and span.name == metadata.get("lc_agent_name")
     if operation == "invoke_agent" or (kind == "AGENT" and span.agent_name) or is_graph:
@@ -88,8 +95,13 @@ def interpret(span: Span, attributes: Attributes) -> None:
     elif kind in ("execute_tool", "TOOL") or span.name == "ai.toolCall":
         if not span.name.endswith("(merged)"):  # ADK's wrapper for parallel calls
             span.role, span.event = "tool", _tool(span, attributes | metadata)
-    elif kind not in _NEVER_CALLS and (kind in _CALLS or _count(attributes, *_INPUT, *_OUTPUT) is not None):
-        span.role, span.event = "call", _call(span, _embedded(attributes, "llm.invocation_parameters") | attributes)
+    elif kind not in _NEVER_CALLS and (
+        kind in _CALLS or _count(attributes, *_INPUT, *_OUTPUT) is not None
+    ):
+        span.role, span.event = (
+            "call",
+            _call(span, _embedded(attributes, "llm.invocation_parameters") | attributes),
+        )
         span.response_id = _text(attributes, "gen_ai.response.id", "ai.response.id")
 
 
@@ -116,15 +128,21 @@ def _usage(attributes: Attributes) -> Usage | None:
     prompt, output = _count(attributes, *_INPUT), _count(attributes, *_OUTPUT)
     if prompt is None and output is None:
         return None
-    read, write, reasoning = (_count(attributes, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING))
+    read, write, reasoning = (
+        _count(attributes, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING)
+    )
     if reasoning and reasoning > (output or 0):  # so this producer counts it beside the output
         output = (output or 0) + reasoning
-    return Usage.fitted(input=prompt, cache_read=read, cache_write=write, output=output, reasoning=reasoning)
+    return Usage.fitted(
+        input=prompt, cache_read=read, cache_write=write, output=output, reasoning=reasoning
+    )
 
 
 def _tool(span: Span, attributes: Attributes) -> Tool:
     names = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "input.value")
-    arguments = next((value for name in names if isinstance(value := attributes.get(name), str)), None)
+    arguments = next(
+        (value for name in names if isinstance(value := attributes.get(name), str)), None
+    )
     vendor_id = _text(attributes, "gen_ai.tool.call.id", "lc_tool_call_id", "ai.toolCall.id")
     return Tool(
         id=f"{span.key}::{vendor_id or ''}",

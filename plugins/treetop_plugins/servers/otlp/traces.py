@@ -24,7 +24,9 @@ class Traces:
         touched: dict[str, Trace] = {}
         for span in spans:
             known = self._traces.pop(span.trace, None)
-            trace = self._traces[span.trace] = touched[span.trace] = known or Trace(span.trace, self._ids)
+            trace = self._traces[span.trace] = touched[span.trace] = known or Trace(
+                span.trace, self._ids
+            )
             trace.spans[span.id] = span
         events = [event for trace in touched.values() for event in trace.changes()]
         held = sum(len(trace.spans) for trace in self._traces.values())
@@ -60,7 +62,10 @@ class Trace:
             yield (span := parent)
 
     def _nearest(self, span: Span, *roles: str) -> Span | None:
-        return next((each for each in self._ancestors(span) if each.role in roles and each is not span), None)
+        return next(
+            (each for each in self._ancestors(span) if each.role in roles and each is not span),
+            None,
+        )
 
     def _repeats(self, spans: list[Span]) -> set[Span]:
         """Wrappers, and second instrumentors, tell of the same work again. The innermost with counts holds."""
@@ -70,8 +75,14 @@ class Trace:
             if outer is None or outer.role != span.role:
                 continue
             if isinstance(span.event, Call):
-                repeats.add(span if outer.has_usage and not span.has_usage and not span.failed else outer)
-            elif isinstance(span.event, Tool) and isinstance(outer.event, Tool) and span.event.name == outer.event.name:
+                repeats.add(
+                    span if outer.has_usage and not span.has_usage and not span.failed else outer
+                )
+            elif (
+                isinstance(span.event, Tool)
+                and isinstance(outer.event, Tool)
+                and span.event.name == outer.event.name
+            ):
                 repeats.add(span)
         return repeats
 
@@ -101,26 +112,47 @@ class Trace:
             return self._id if span.parent else self._service_row(span, agents)
         named = next((each for each in chain if each.agent_name), span)
         name = f"{self._id}/{digest(f'{named.agent_name} {named.agent_run}')}"
-        stand_in = Agent(id=name, origin="trace", provider="otlp", provisional=True, state="running")
+        stand_in = Agent(
+            id=name, origin="trace", provider="otlp", provisional=True, state="running"
+        )
         stand_in = agents.setdefault(name, stand_in)
-        stand_in.label, stand_in.at = named.agent_name or "running agents", max(stand_in.at or 0, span.ended or 0)
+        stand_in.label, stand_in.at = (
+            named.agent_name or "running agents",
+            max(stand_in.at or 0, span.ended or 0),
+        )
         return name
 
     def _service_row(self, span: Span, agents: dict[str, Agent]) -> str:
         name = f"{span.service}@{int((span.started or 0) // _HOUR_S)}"
-        agents[name] = Agent(id=name, origin="trace", label=span.service, provider="otlp", provisional=True)
+        agents[name] = Agent(
+            id=name, origin="trace", label=span.service, provider="otlp", provisional=True
+        )
         return name
 
-    def _rooted(self, agents: dict[str, Agent], spans: list[Span], work: list[Event]) -> list[Agent]:
+    def _rooted(
+        self, agents: dict[str, Agent], spans: list[Span], work: list[Event]
+    ) -> list[Agent]:
         """The agents as one tree: under a row for the trace, unless one of them is known to be its root."""
         tops = [agent for agent in agents.values() if agent.parent is None]
         root = next((span for span in spans if span.parent is None), None)
-        has_own_work = any(not isinstance(event, Agent) and event.agent == self._id for event in work)
+        has_own_work = any(
+            not isinstance(event, Agent) and event.agent == self._id for event in work
+        )
         if not has_own_work and (not tops or (len(tops) == 1 and root is not None)):
             return list(agents.values())
         for agent in tops:
             agent.parent = self._id
-        row = Agent(id=self._id, origin="trace", label=spans[0].service, provider="otlp", provisional=root is None)
+        row = Agent(
+            id=self._id,
+            origin="trace",
+            label=spans[0].service,
+            provider="otlp",
+            provisional=root is None,
+        )
         if root is not None:
-            row.label, row.state, row.at = root.name, "failed" if root.failed else "done", root.ended
+            row.label, row.state, row.at = (
+                root.name,
+                "failed" if root.failed else "done",
+                root.ended,
+            )
         return [row, *agents.values()]

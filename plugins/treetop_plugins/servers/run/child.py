@@ -26,7 +26,9 @@ def run_child(command: Sequence[str], env: Mapping[str, str]) -> int:
     def pass_on(number: int, _frame: object) -> None:
         if process is None:
             early.append(number)
-        elif number not in _FROM_THE_TERMINAL or not _in_foreground():  # else the command has it already
+        elif (
+            number not in _FROM_THE_TERMINAL or not _in_foreground()
+        ):  # else the command has it already
             process.send_signal(number)
 
     for number in _PASSED_ON:
@@ -35,7 +37,10 @@ def run_child(command: Sequence[str], env: Mapping[str, str]) -> int:
     try:
         process = subprocess.Popen(command, env=env, close_fds=False)
     except OSError as error:
-        click.echo(f"treetop: {printable(command[0])} cannot be run: {(error.strerror or '').lower()}.", err=True)
+        click.echo(
+            f"treetop: {printable(command[0])} cannot be run: {(error.strerror or '').lower()}.",
+            err=True,
+        )
         sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN)
     for received in early:
         process.send_signal(received)

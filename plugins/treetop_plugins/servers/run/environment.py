@@ -30,26 +30,34 @@ _OTLP_DEFAULTS = {
 def tapped(env: Mapping[str, str], tap_for: Callable[[httpx.URL], str]) -> dict[str, str]:
     """Each base URL keeps its path, which some clients look at."""
     changes = {}
-    usual = BASE_URLS | {"OPENAI_BASE_URL": env.get("OPENAI_API_BASE") or BASE_URLS["OPENAI_BASE_URL"]}
+    usual = BASE_URLS | {
+        "OPENAI_BASE_URL": env.get("OPENAI_API_BASE") or BASE_URLS["OPENAI_BASE_URL"]
+    }
     for name, default in usual.items():
         if text := env.get(name) or default:
             try:
                 url = upstream_url(text)
             except ValueError as error:
                 raise UserError(f"{name} cannot be used: {error}.") from None
-            changes[name] = tap_for(url.copy_with(raw_path=b"/")) + url.raw_path.decode().rstrip("/")
+            changes[name] = tap_for(url.copy_with(raw_path=b"/")) + url.raw_path.decode().rstrip(
+                "/"
+            )
     return changes
 
 
 def exports_by_grpc(env: Mapping[str, str]) -> bool:
     """The user's own collector speaks a protocol that the receiver cannot pass on."""
     endpoint = env.get(_TRACES_ENDPOINT) or env.get(_ENDPOINT) or ""
-    protocol = env.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or env.get("OTEL_EXPORTER_OTLP_PROTOCOL")
+    protocol = env.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or env.get(
+        "OTEL_EXPORTER_OTLP_PROTOCOL"
+    )
     return protocol == "grpc" or (not protocol and endpoint.rstrip("/").endswith(":4317"))
 
 
 def own_collectors(env: Mapping[str, str]) -> dict[str, str]:
-    onward = {path: env[_ENDPOINT].rstrip("/") + path for path in SIGNALS} if env.get(_ENDPOINT) else {}
+    onward = (
+        {path: env[_ENDPOINT].rstrip("/") + path for path in SIGNALS} if env.get(_ENDPOINT) else {}
+    )
     return onward | ({"/v1/traces": env[_TRACES_ENDPOINT]} if env.get(_TRACES_ENDPOINT) else {})
 
 
@@ -63,4 +71,6 @@ def around_proxies(env: Mapping[str, str]) -> dict[str, str]:
     if not any(name.lower() in ("http_proxy", "all_proxy") for name in env):
         return {}
     exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    return dict.fromkeys(("no_proxy", "NO_PROXY"), exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(","))
+    return dict.fromkeys(
+        ("no_proxy", "NO_PROXY"), exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")
+    )

@@ -13,8 +13,20 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
     from treetop_plugins.servers.options import PORT, log_option
 
     @click.command()
-    @click.option("--upstream", required=True, metavar="URL", help="The API to forward to; paths are appended to it.")
-    @click.option("--port", type=PORT, default=8747, show_default=True, metavar="N", help="0 is any free port.")
+    @click.option(
+        "--upstream",
+        required=True,
+        metavar="URL",
+        help="The API to forward to; paths are appended to it.",
+    )
+    @click.option(
+        "--port",
+        type=PORT,
+        default=8747,
+        show_default=True,
+        metavar="N",
+        help="0 is any free port.",
+    )
     @log_option
     def tap(upstream: str, port: int, log: Path | None) -> None:
         """Watch model calls on the wire, through a proxy on loopback."""

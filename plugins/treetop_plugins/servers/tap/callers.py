@@ -35,7 +35,9 @@ class Caller:
         if (asked.opening, asked.turns) != (self.asked.opening, self.asked.turns):
             self.failures = 0
         self.asked, self.in_flight, self.seen_at = asked, self.in_flight + 1, now
-        yield from (Tool(id=name, origin="wire", agent=self.agent.id, ended=now) for name in self.open_tools)
+        yield from (
+            Tool(id=name, origin="wire", agent=self.agent.id, ended=now) for name in self.open_tools
+        )
         self.open_tools = []
         yield self.event("running")
 
@@ -67,7 +69,9 @@ class Callers:
         self._callers: dict[str, Caller] = {}
         self._group, self._group_began, self._conversations = "", 0.0, 0
 
-    def identify(self, headers: Mapping[str, str], asked: Asked, now: float) -> tuple[Caller, list[Event]]:
+    def identify(
+        self, headers: Mapping[str, str], asked: Asked, now: float
+    ) -> tuple[Caller, list[Event]]:
         """The caller, and the events for any row that is new above it."""
         if (agent := self._named(headers)) is not None:
             caller = self._callers.setdefault(agent.id, Caller(agent, now))
@@ -75,7 +79,9 @@ class Callers:
             return caller, []
         if (continued := self._continued(asked)) is not None:
             return continued, []
-        if now - self._group_began > _GROUP_S or not any(each.agent.provisional for each in self._callers.values()):
+        if now - self._group_began > _GROUP_S or not any(
+            each.agent.provisional for each in self._callers.values()
+        ):
             self._group, self._group_began = f"tap-{secrets.token_hex(4)}", now
         self._conversations += 1
         agent = Agent(
@@ -86,7 +92,9 @@ class Callers:
             provisional=True,
         )
         self._callers[agent.id] = Caller(agent, now)
-        group = Agent(id=self._group, origin="wire", label=self._label, provider="tap", provisional=True)
+        group = Agent(
+            id=self._group, origin="wire", label=self._label, provider="tap", provisional=True
+        )
         return self._callers[agent.id], [group]
 
     def release(self, now: float, last_state: State | None = None) -> Iterator[Agent]:
@@ -102,7 +110,10 @@ class Callers:
         """The agent programs' ids are those in their own logs, so that the two join."""
 
         def header(*names: str) -> str | None:
-            return next((value[:_MAX_NAME] for name in names if (value := headers.get(name, "").strip())), None)
+            return next(
+                (value[:_MAX_NAME] for name in names if (value := headers.get(name, "").strip())),
+                None,
+            )
 
         if name := header("x-treetop-agent"):
             parent = header("x-treetop-parent")
@@ -118,20 +129,30 @@ class Callers:
             named = _CODEX_NAME.search(headers.get("x-codex-turn-metadata", ""))
             label = (named[1] if named else None) if parent else "codex"
             return Agent(id=thread, parent=parent, label=label, provider="codex")
-        if (session := header("x-opencode-session-id", "x-opencode-session", "x-session-id")) and session[:4] == "ses_":
+        if (
+            session := header("x-opencode-session-id", "x-opencode-session", "x-session-id")
+        ) and session[:4] == "ses_":
             parent = header("x-opencode-parent-session-id", "x-parent-session-id")
-            return Agent(id=session, parent=parent, label=None if parent else "opencode", provider="opencode")
+            return Agent(
+                id=session, parent=parent, label=None if parent else "opencode", provider="opencode"
+            )
         return None
 
     def _continued(self, asked: Asked) -> Caller | None:
         """Workers can open alike, so ids decide first, and then how far each conversation has got."""
-        resting = [each for each in self._callers.values() if each.agent.provisional and not each.in_flight]
+        resting = [
+            each for each in self._callers.values() if each.agent.provisional and not each.in_flight
+        ]
         answered = [each for each in resting if not each.gave.isdisjoint(asked.refers_to)]
         alike = [each for each in resting if each.asked.opening == asked.opening]
         if len(answered) == 1 and (answered[0] in alike or not asked.turns):
             return answered[0]
         # Only a request that got no whole answer is made again.
-        fitting = [each for each in alike if each.asked.turns + (each.stop in ("end", "tool")) <= asked.turns]
+        fitting = [
+            each
+            for each in alike
+            if each.asked.turns + (each.stop in ("end", "tool")) <= asked.turns
+        ]
         return max(fitting, key=lambda each: (each in answered, each.asked.turns), default=None)
 
 

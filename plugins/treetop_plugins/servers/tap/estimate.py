@@ -47,7 +47,9 @@ class Scales:
 
     def of(self, model: str, text: Text) -> float:
         name = canonical_model(model)
-        tokens, weight = self._learned.get((name, text.kind)) or self._learned.get((name, None), (1, 1))
+        tokens, weight = self._learned.get((name, text.kind)) or self._learned.get(
+            (name, None), (1, 1)
+        )
         return tokens / weight
 
     def learn(self, model: str, text: Text, tokens: int) -> None:

@@ -24,7 +24,13 @@ _TOKENS_TO_LEARN, _MORE_PER_TOOL = 20, 400
 
 class Exchange:
     def __init__(
-        self, call_id: str, agent: str, reply: Reply, started: float, scales: Scales, ids: ResponseIds
+        self,
+        call_id: str,
+        agent: str,
+        reply: Reply,
+        started: float,
+        scales: Scales,
+        ids: ResponseIds,
     ) -> None:
         self.id, self.agent, self.reply, self.started = call_id, agent, reply, started
         self.retries = 0
@@ -65,15 +71,36 @@ class Exchange:
         call = self._call(*self._final_usage(stop))
         call.ended, call.stop, call.error, call.cost_usd = now, stop, error, reply.cost_usd
         # An upsert cannot clear an estimate that no count replaces.
-        events: list[Event] = [Call(id=self.id, withdrawn=True), call] if self._estimate_outlives(call) else [call]
+        events: list[Event] = (
+            [Call(id=self.id, withdrawn=True), call] if self._estimate_outlives(call) else [call]
+        )
         for index, (model, usage) in reply.side_calls.items():
             name, model = f"{(call.aliases or [self.id])[0]}/{index}", model or call.model
             events.append(
-                Call(id=name, origin="wire", agent=self.agent, model=model, ended=now, stop="end", usage=usage)
+                Call(
+                    id=name,
+                    origin="wire",
+                    agent=self.agent,
+                    model=model,
+                    ended=now,
+                    stop="end",
+                    usage=usage,
+                )
             )
-        for index, tool in enumerate(reply.tools.values() if stop not in ("error", "cancelled") else ()):
+        for index, tool in enumerate(
+            reply.tools.values() if stop not in ("error", "cancelled") else ()
+        ):
             name, digest = f"{self.id}/{index}::{(tool.id or '')[:200]}", f"{tool.checksum:08x}"
-            events.append(Tool(id=name, origin="wire", agent=self.agent, name=tool.name, started=now, digest=digest))
+            events.append(
+                Tool(
+                    id=name,
+                    origin="wire",
+                    agent=self.agent,
+                    name=tool.name,
+                    started=now,
+                    digest=digest,
+                )
+            )
         if call.basis is None and call.usage is not None:
             self._learn(call.usage)
         return stop, events
@@ -127,33 +154,54 @@ class Exchange:
     def _usage_so_far(self) -> tuple[Usage | None, Basis | None]:
         reply = self.reply
         counted = (reply.usage and reply.usage.output) or 0
-        uncounted = (reply.text.weight - reply.weight_when_counted) * self._scales.of(self._model, reply.text)
+        uncounted = (reply.text.weight - reply.weight_when_counted) * self._scales.of(
+            self._model, reply.text
+        )
         uncounted += 0 if counted else reply.hinted_tokens
         if not uncounted:
             return reply.usage, None
         most = (self._cap or _NO_CAP) * max(1, reply.asked.choices)
-        output = max(counted, min(most, counted + round(uncounted)), (reply.usage and reply.usage.reasoning) or 0)
+        output = max(
+            counted,
+            min(most, counted + round(uncounted)),
+            (reply.usage and reply.usage.reasoning) or 0,
+        )
         waited = (self._first_token or 0) - self.started > _PROMPT_START_S
-        hidden = (reply.hides_reasoning or waited) and not (counted or reply.hinted_tokens or reply.shows_reasoning)
-        return structs.replace(reply.usage or Usage(), output=output), "lower_bound" if hidden else "estimated"
+        hidden = (reply.hides_reasoning or waited) and not (
+            counted or reply.hinted_tokens or reply.shows_reasoning
+        )
+        return structs.replace(
+            reply.usage or Usage(), output=output
+        ), "lower_bound" if hidden else "estimated"
 
     def _final_usage(self, stop: Stop) -> tuple[Usage | None, Basis | None]:
         reported, (usage, basis) = self.reply.usage, self._usage_so_far()
         if reported is not None and reported.output is not None:
             if self.reply.stop is not None or not self._framing.is_stream:
                 return reported, None
-            return usage, "estimated" if basis else "lower_bound" if stop in ("error", "cancelled") else None
+            return usage, "estimated" if basis else "lower_bound" if stop in (
+                "error",
+                "cancelled",
+            ) else None
         if usage is not None and (usage.output or 0) >= _LEAST_LASTING_ESTIMATE:
             return usage, "estimated"
         return reported, None
 
     def _estimate_outlives(self, final: Call) -> bool:
         shown = self._published.usage if self._published else None
-        return shown is not None and shown.output is not None and (final.usage is None or final.usage.output is None)
+        return (
+            shown is not None
+            and shown.output is not None
+            and (final.usage is None or final.usage.output is None)
+        )
 
     def _learn(self, usage: Usage) -> None:
         reply = self.reply
-        unclear = reply.has_summary or usage.searches or (reply.hides_reasoning and usage.reasoning is None)
+        unclear = (
+            reply.has_summary
+            or usage.searches
+            or (reply.hides_reasoning and usage.reasoning is None)
+        )
         visible = (usage.output or 0) - (0 if reply.shows_reasoning else usage.reasoning or 0)
         if not unclear and visible >= _TOKENS_TO_LEARN + _MORE_PER_TOOL * len(reply.tools):
             self._scales.learn(self._model, reply.text, visible)
@@ -161,5 +209,15 @@ class Exchange:
 
 def _without_repeats(call: Call, before: Call) -> Call:
     """Most of a long stream's lines then hold only its count and its time."""
-    steady = ("aliases", "model", "requested_model", "effort", "first_token", "cap", "signature_class")
-    return structs.replace(call, **{name: None for name in steady if getattr(call, name) == getattr(before, name)})
+    steady = (
+        "aliases",
+        "model",
+        "requested_model",
+        "effort",
+        "first_token",
+        "cap",
+        "signature_class",
+    )
+    return structs.replace(
+        call, **{name: None for name in steady if getattr(call, name) == getattr(before, name)}
+    )

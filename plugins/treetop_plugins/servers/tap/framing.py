@@ -71,7 +71,11 @@ class Framing:
                 self._data += line[5:]
             elif not line:
                 # Gemini's errors come bare, between the events.
-                yield from (bytes(each) for each in (self._data, self._stray) if each.lstrip().startswith(b"{"))
+                yield from (
+                    bytes(each)
+                    for each in (self._data, self._stray)
+                    if each.lstrip().startswith(b"{")
+                )
                 self._data, self._stray = bytearray(), bytearray()
             elif not line.startswith(_OTHER_FIELDS):
                 self._stray += line
@@ -87,4 +91,6 @@ class Framing:
                     yield bytes(self._buffer[self._buffer.find(b"{") : self._scanned])
                     del self._buffer[: self._scanned]
                     self._scanned = 0
-        self._scanned = max(self._scanned, len(self._buffer) - 1)  # the last byte may begin an escape
+        self._scanned = max(
+            self._scanned, len(self._buffer) - 1
+        )  # the last byte may begin an escape

@@ -14,7 +14,13 @@ from treetop_plugins.servers.tap.recorder import Recorder, Watch
 Headers = Iterable[tuple[bytes, bytes]]
 
 _HOP_BY_HOP = {
-    *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"proxy-connection"),
+    *(
+        b"connection",
+        b"keep-alive",
+        b"proxy-authenticate",
+        b"proxy-authorization",
+        b"proxy-connection",
+    ),
     *(b"te", b"trailer", b"transfer-encoding", b"upgrade"),
 }
 _NOT_FORWARDED = {b"host", b"expect", b"accept-encoding", b"x-treetop-agent", b"x-treetop-parent"}
@@ -41,8 +47,15 @@ def _patient_client() -> httpx.AsyncClient:
 def end_to_end(headers: Headers) -> list[tuple[bytes, bytes]]:
     """Without those that concern only one connection."""
     lowered = [(name.lower(), value) for name, value in headers]
-    named = {word.strip().lower() for name, value in lowered if name == b"connection" for word in value.split(b",")}
-    return [(name, value) for name, value in lowered if name not in _HOP_BY_HOP and name not in named]
+    named = {
+        word.strip().lower()
+        for name, value in lowered
+        if name == b"connection"
+        for word in value.split(b",")
+    }
+    return [
+        (name, value) for name, value in lowered if name not in _HOP_BY_HOP and name not in named
+    ]
 
 
 class Proxy:
@@ -71,7 +84,10 @@ class Proxy:
         return url if scope["raw_path"].startswith(b"/") else None
 
     async def _relay_until_cancelled(self, request: Request, url: httpx.URL, send: Send) -> None:
-        watch, body_sent = self._recorder.watch(request.method, url.path, request.headers), asyncio.Event()
+        watch, body_sent = (
+            self._recorder.watch(request.method, url.path, request.headers),
+            asyncio.Event(),
+        )
 
         async def body() -> AsyncIterator[bytes]:
             async for chunk in request.stream():
@@ -89,8 +105,13 @@ class Proxy:
         if not has_body:
             body_sent.set()
         headers = _forwarded(request.headers.raw)
-        outgoing = httpx.Request(request.method, url, headers=headers, content=body() if has_body else None)
-        tasks = asyncio.create_task(self._relay(request, outgoing, watch, send)), asyncio.create_task(hang_up())
+        outgoing = httpx.Request(
+            request.method, url, headers=headers, content=body() if has_body else None
+        )
+        tasks = (
+            asyncio.create_task(self._relay(request, outgoing, watch, send)),
+            asyncio.create_task(hang_up()),
+        )
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -99,7 +120,9 @@ class Proxy:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _relay(self, request: Request, outgoing: httpx.Request, watch: Watch, send: Send) -> None:
+    async def _relay(
+        self, request: Request, outgoing: httpx.Request, watch: Watch, send: Send
+    ) -> None:
         try:
             response = await self._client.send(outgoing, stream=True)
         except ClientDisconnect:
@@ -113,7 +136,9 @@ class Proxy:
             return
         try:
             headers = end_to_end(response.headers.raw)
-            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+            await send(
+                {"type": "http.response.start", "status": response.status_code, "headers": headers}
+            )
             watch.response(response.status_code, response.headers)
             async for chunk in response.stream:  # type: ignore[union-attr]
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -132,9 +157,13 @@ class Proxy:
 def _forwarded(headers: Headers) -> list[tuple[bytes, bytes]]:
     """The client's, offering only the compression that the tap can read."""
     kept = end_to_end(headers)
-    offers = [offer for name, value in kept if name == b"accept-encoding" for offer in value.split(b",")]
+    offers = [
+        offer for name, value in kept if name == b"accept-encoding" for offer in value.split(b",")
+    ]
     readable = b",".join(filter(_READABLE_ENCODING.match, offers)).strip() or b"identity"
-    return [pair for pair in kept if pair[0] not in _NOT_FORWARDED] + [(b"accept-encoding", readable)] * bool(offers)
+    return [pair for pair in kept if pair[0] not in _NOT_FORWARDED] + [
+        (b"accept-encoding", readable)
+    ] * bool(offers)
 
 
 def _refusal(status: int, message: str) -> JSONResponse:

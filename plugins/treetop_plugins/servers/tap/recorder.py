@@ -26,7 +26,10 @@ PUBLISH_EVERY_S = 0.25
 
 class Recorder:
     def __init__(
-        self, publish: Callable[[Iterable[Event]], None], label: str, clock: Callable[[], float] = time.time
+        self,
+        publish: Callable[[Iterable[Event]], None],
+        label: str,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self.clock, self.lock = clock, threading.Lock()
         self.last_state: State = "waiting"
@@ -69,7 +72,9 @@ class Recorder:
         stop, events = exchange.finish(now, cancelled=cancelled, error=error)
         caller.open_tools += [event.id for event in events if isinstance(event, Tool)]
         if stop in ("end", "tool"):
-            caller.gave = frozenset(filter(None, (reply.id, *(tool.id for tool in reply.tools.values()))))
+            caller.gave = frozenset(
+                filter(None, (reply.id, *(tool.id for tool in reply.tools.values())))
+            )
         self._publish([*events, caller.end(stop, now)])
 
     def tick(self) -> None:
@@ -86,7 +91,10 @@ class Recorder:
         if (kind := type(error).__name__) not in self._complaints:
             self._complaints.add(kind)
             with suppress(OSError):
-                print(f"treetop: a call could not be followed ({kind}); traffic goes on.", file=sys.stderr)
+                print(
+                    f"treetop: a call could not be followed ({kind}); traffic goes on.",
+                    file=sys.stderr,
+                )
 
     def _run(self) -> None:
         while not self._closing.wait(PUBLISH_EVERY_S):
@@ -96,7 +104,9 @@ class Recorder:
                 self.complain(error)
 
 
-def _harmless(method: "Callable[Concatenate[Watch, P], None]") -> "Callable[Concatenate[Watch, P], None]":
+def _harmless(
+    method: "Callable[Concatenate[Watch, P], None]",
+) -> "Callable[Concatenate[Watch, P], None]":
     @wraps(method)
     def guarded(watch: "Watch", /, *arguments: P.args, **options: P.kwargs) -> None:
         if watch.reply is not None:
@@ -146,8 +156,12 @@ class Watch:
         assert self.reply is not None
         if self._exchange is None:
             encoding = {"content-encoding": self._headers.get("content-encoding", "identity")}
-            with suppress(ValueError, TypeError, RecursionError, httpx.DecodingError):  # the response still tells
-                self.reply.read_request(httpx.Response(200, headers=encoding, content=bytes(self._body)).content)
+            with suppress(
+                ValueError, TypeError, RecursionError, httpx.DecodingError
+            ):  # the response still tells
+                self.reply.read_request(
+                    httpx.Response(200, headers=encoding, content=bytes(self._body)).content
+                )
             self._body.clear()
             self._exchange = self.recorder.begin(self.reply, self._headers, self._started)
         return self._exchange

@@ -9,7 +9,12 @@ from treetop.ui.screens.base import Navigator, Screen
 
 
 class AgentScreen(Screen):
-    hints = (("back", "back"), ("own", "own share or subtree"), ("next_alert", "next alert"), ("timeline", "timeline"))
+    hints = (
+        ("back", "back"),
+        ("own", "own share or subtree"),
+        ("next_alert", "next alert"),
+        ("timeline", "timeline"),
+    )
 
     def __init__(self, navigator: Navigator, agent_id: str) -> None:
         super().__init__(navigator)
@@ -25,9 +30,9 @@ class AgentScreen(Screen):
             return [[], [(" This agent has left the window of time.", "dim")]]
         subtree = bool(agent.children) and (self._subtree or not agent.calls)
         figures = agent.total if subtree else agent.own
-        whose = [(f"with its {agent.size - 1} subagents " if subtree else "its own share ", "dim")] * bool(
-            agent.children
-        )
+        whose = [
+            (f"with its {agent.size - 1} subagents " if subtree else "its own share ", "dim")
+        ] * bool(agent.children)
         total = [*whose, *cells.dollars(figures, style="cost bold")]
         facts, title = report.fact_lines(agent, figures), panes.agent_title(agent, session.now)
         if width >= 130:
@@ -35,13 +40,20 @@ class AgentScreen(Screen):
             costs = report.cost_lines(figures, side - 4)
             tall = max(len(facts), len(costs)) + 2
             top = side_by_side(
-                box(title, facts, width - side, tall), box([("cost", "cost bold")], costs, side, tall, total)
+                box(title, facts, width - side, tall),
+                box([("cost", "cost bold")], costs, side, tall, total),
             )
         else:
-            lines = [spread(title, total, width - 2), *report.cost_lines(figures, width - 2), *facts]
+            lines = [
+                spread(title, total, width - 2),
+                *report.cost_lines(figures, width - 2),
+                *facts,
+            ]
             top = [[(" ", ""), *line] for line in lines]
         alerts = [alert for alert in session.view.alerts if alert.agent == agent.id][-2:]
-        top += [[(" ", ""), *line] for alert in alerts for line in panes.alert_lines(alert, width - 2)]
+        top += [
+            [(" ", ""), *line] for alert in alerts for line in panes.alert_lines(alert, width - 2)
+        ]
         top = [*top, []][: max(1, height - 4)]
         calls = agent.calls[::-1]
         listed = self.listing(

@@ -40,11 +40,24 @@ class AlertsScreen(Screen):
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not (alerts := self._alerts):
-            return [[], [(" ✓ ", "good"), ("No alerts. Every response has stayed clear of its cap.", "dim")]]
-        self.cursor = next((index for index, alert in enumerate(alerts) if alert.key == self._selected), self.cursor)
+            return [
+                [],
+                [
+                    (" ✓ ", "good"),
+                    ("No alerts. Every response has stayed clear of its cap.", "dim"),
+                ],
+            ]
+        self.cursor = next(
+            (index for index, alert in enumerate(alerts) if alert.key == self._selected),
+            self.cursor,
+        )
         titles = [(f"   {'TIME':<9}{'KIND':<15}WHAT HAPPENED", "dim bold")]
         listed = self.listing(
-            len(alerts), lambda index: self._line(alerts[index]), width, height - _MESSAGE_LINES - 2, 1
+            len(alerts),
+            lambda index: self._line(alerts[index]),
+            width,
+            height - _MESSAGE_LINES - 2,
+            1,
         )
         alert = alerts[self.cursor]
         self._selected = alert.key
@@ -66,6 +79,15 @@ class AlertsScreen(Screen):
 
     def _line(self, alert: Alert) -> Line:
         is_open = self.session.is_open(alert)
-        glyph = cells.alert_glyph(alert) if is_open else [("○" if alert.kind in self.session.muted else "✓", "dim")]
+        glyph = (
+            cells.alert_glyph(alert)
+            if is_open
+            else [("○" if alert.kind in self.session.muted else "✓", "dim")]
+        )
         kind = fit([(alert.kind, cells.severity_style(alert) if is_open else "dim")], 15)
-        return [*glyph, (f" {local_time(alert.at or 0)} ", "dim"), *kind, (alert.message, "" if is_open else "dim")]
+        return [
+            *glyph,
+            (f" {local_time(alert.at or 0)} ", "dim"),
+            *kind,
+            (alert.message, "" if is_open else "dim"),
+        ]

@@ -69,11 +69,15 @@ class Screen(ABC):
             if double:
                 self.navigator.run("open")
 
-    def listing(self, count: int, line_at: Callable[[int], Line], width: int, height: int, first_y: int) -> list[Line]:
+    def listing(
+        self, count: int, line_at: Callable[[int], Line], width: int, height: int, first_y: int
+    ) -> list[Line]:
         """The rows around the cursor, which are the only ones worked out. `first_y` is where they are drawn."""
         self._count, self._page, self._first_y = count, max(1, height), first_y
         self.cursor = max(0, min(self.cursor, count - 1))
-        self.offset = max(0, min(self.offset, self.cursor, count - height), self.cursor - height + 1)
+        self.offset = max(
+            0, min(self.offset, self.cursor, count - height), self.cursor - height + 1
+        )
         lines = []
         for index in range(self.offset, min(count, self.offset + height)):
             line = [
@@ -99,7 +103,8 @@ class TextScreen(Screen):
         self._count, self._page = len(lines), max(1, height)
         self.offset = self.cursor = max(0, min(self.cursor, len(lines) - height))
         shown = [
-            [(" ", ""), *fit(line, width - 2), self._thumb(y)] for y, line in enumerate(lines[self.offset :][:height])
+            [(" ", ""), *fit(line, width - 2), self._thumb(y)]
+            for y, line in enumerate(lines[self.offset :][:height])
         ]
         return shown + [[]] * (height - len(shown))
 

@@ -5,7 +5,13 @@ from treetop.ui.keys import ACTIONS
 from treetop.ui.screens.base import TextScreen
 
 _ENTRY_WIDTH = 38
-_MARKS = (("~", "estimate"), ("≥", "lower bound"), ("–", "unknown"), ("▲", "alert"), ("✖", "cut off"))
+_MARKS = (
+    ("~", "estimate"),
+    ("≥", "lower bound"),
+    ("–", "unknown"),
+    ("▲", "alert"),
+    ("✖", "cut off"),
+)
 
 
 class HelpScreen(TextScreen):
@@ -14,7 +20,10 @@ class HelpScreen(TextScreen):
     def draw(self, width: int, height: int) -> list[Line]:
         keymap = self.session.keymap
         keys = [
-            fit([(f"{' '.join(keymap.keys(name)):>8}  ", "accent bold"), (action.description, "")], _ENTRY_WIDTH)
+            fit(
+                [(f"{' '.join(keymap.keys(name)):>8}  ", "accent bold"), (action.description, "")],
+                _ENTRY_WIDTH,
+            )
             for name, action in ACTIONS.items()
         ]
         rows = -(-len(keys) // max(1, (width - 2) // _ENTRY_WIDTH))
@@ -26,7 +35,9 @@ class HelpScreen(TextScreen):
             [],
             [
                 ("Marks    ", "bold"),
-                *joined(([(mark, "accent bold"), (f" {word}", "")] for mark, word in _MARKS), "   "),
+                *joined(
+                    ([(mark, "accent bold"), (f" {word}", "")] for mark, word in _MARKS), "   "
+                ),
             ],
         ]
         lines += [
@@ -35,5 +46,8 @@ class HelpScreen(TextScreen):
             [("Columns", "bold")],
         ]
         columns = (column for column in self.session.columns.values() if column.key != "gauge")
-        lines += ([(f"{column.title.strip():>11}  ", "accent bold"), (column.description, "")] for column in columns)
+        lines += (
+            [(f"{column.title.strip():>11}  ", "accent bold"), (column.description, "")]
+            for column in columns
+        )
         return self.scrolled(lines, width, height)

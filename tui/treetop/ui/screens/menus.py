@@ -50,7 +50,11 @@ class Menu(Screen):
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self._choices if all(word in name.lower() for word in self._query.lower().split())]
+        return [
+            name
+            for name in self._choices
+            if all(word in name.lower() for word in self._query.lower().split())
+        ]
 
     def type(self, key: str, character: str | None) -> bool:
         if key == "backspace":
@@ -78,14 +82,24 @@ class Menu(Screen):
     def draw(self, width: int, height: int) -> list[Line]:
         names = self.names
         name_width = min(36, max(map(cell_len, self._choices), default=0) + 2)
-        width = min(width, max(40, name_width + max(map(cell_len, self._choices.values()), default=0) + 7))
+        width = min(
+            width, max(40, name_width + max(map(cell_len, self._choices.values()), default=0) + 7)
+        )
         height = min(height, len(self._choices) + 2, 26)
-        rows = self.listing(len(names), lambda index: self.line(names[index], name_width), width - 2, height - 2, 1)
+        rows = self.listing(
+            len(names), lambda index: self.line(names[index], name_width), width - 2, height - 2, 1
+        )
         typed = (
-            [(self._query, "bold"), ("▏", "accent")] if self._query else [("type to search", "dim")] * self._searches
+            [(self._query, "bold"), ("▏", "accent")]
+            if self._query
+            else [("type to search", "dim")] * self._searches
         )
         frame = box([(self._title, "accent bold")], [], width, 2, typed)
-        return [frame[0], *([("│", "faint"), *fit(row, width - 2), ("│", "faint")] for row in rows), frame[1]]
+        return [
+            frame[0],
+            *([("│", "faint"), *fit(row, width - 2), ("│", "faint")] for row in rows),
+            frame[1],
+        ]
 
     @property
     def _searches(self) -> bool:
@@ -100,14 +114,24 @@ class SortMenu(Menu):
 
     _searches = False
 
-    def __init__(self, navigator: Navigator, current: str | None, sort_by: Callable[[str | None], None]) -> None:
+    def __init__(
+        self, navigator: Navigator, current: str | None, sort_by: Callable[[str | None], None]
+    ) -> None:
         columns = {
             key: column.description
             for key, column in navigator.session.columns.items()
             if key not in ("gauge", "spark")
         }
-        choices = {key: columns.get(key, "the order in which they started") for key in _SORT_LETTERS} | columns
-        super().__init__(navigator, "sort by", choices, lambda key: sort_by(None if key == "none" else key), current)
+        choices = {
+            key: columns.get(key, "the order in which they started") for key in _SORT_LETTERS
+        } | columns
+        super().__init__(
+            navigator,
+            "sort by",
+            choices,
+            lambda key: sort_by(None if key == "none" else key),
+            current,
+        )
 
     def type(self, key: str, character: str | None) -> bool:
         if picked := [name for name, letter in _SORT_LETTERS.items() if letter == character]:
@@ -115,7 +139,10 @@ class SortMenu(Menu):
         return bool(picked)
 
     def line(self, name: str, name_width: int) -> Line:
-        return [(_SORT_LETTERS.get(name, " ") + " ", "accent bold"), *super().line(name, name_width)]
+        return [
+            (_SORT_LETTERS.get(name, " ") + " ", "accent bold"),
+            *super().line(name, name_width),
+        ]
 
 
 class ThemeMenu(Menu):

@@ -33,11 +33,20 @@ def nothing_found(session: Session, width: int, height: int) -> list[Line]:
         if older and session.monitor.since_s
         else "No agents yet."
     )
-    advice: list[Line] = [[(f"  {command:<21}", "accent"), (what, "dim")] for command, what in _ADVICE]
+    advice: list[Line] = [
+        [(f"  {command:<21}", "accent"), (what, "dim")] for command, what in _ADVICE
+    ]
     places = place_lines(session.monitor.sources.places)
     room = max(1, height - len(advice) - 7)
     if len(places) > room:
-        places[room - 1 :] = [[(f"  and {len(places) - room + 1} more: press {session.keymap.key('problems')}", "dim")]]
+        places[room - 1 :] = [
+            [
+                (
+                    f"  and {len(places) - room + 1} more: press {session.keymap.key('problems')}",
+                    "dim",
+                )
+            ]
+        ]
     lines: list[Line] = [[(why, "bold"), (" They appear here as they start.", "dim")], []]
     lines += [[("Looking in", "bold")], *places, []] * bool(places) + [[("Try", "bold")], *advice]
     block = min(width - 2, max(map(width_of, lines)))

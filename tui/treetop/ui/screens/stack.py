@@ -44,7 +44,9 @@ class Stack:
         self._tree.reveal(agent_id)
 
     def press(self, key: str, character: str | None) -> None:
-        if not self._screens[-1].type(key, character) and (action := self.session.keymap.action(key, character)):
+        if not self._screens[-1].type(key, character) and (
+            action := self.session.keymap.action(key, character)
+        ):
             self.run(action)
 
     def click(self, x: int, y: int, *, double: bool) -> None:
@@ -73,10 +75,14 @@ class Stack:
 
     def draw(self, width: int, height: int) -> list[Line]:
         if width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
-            return [fit([("treetop needs more room" * (y == 0), "dim")], width) for y in range(height)]
+            return [
+                fit([("treetop needs more room" * (y == 0), "dim")], width) for y in range(height)
+            ]
         header, top = frame.header(self.session, width), self._screens[-1]
         room = height - len(header) - 1
-        body = next(screen for screen in reversed(self._screens) if not screen.is_popup).draw(width, room)
+        body = next(screen for screen in reversed(self._screens) if not screen.is_popup).draw(
+            width, room
+        )
         body, self._origin = [*body, *[[]] * room][:room], (0, len(header))
         if top.is_popup:
             popup = top.draw(width - 2, room)
@@ -100,14 +106,20 @@ class Stack:
         elif action == "pause":
             replay.steer(paused=not replay.paused)
         else:
-            replay.steer(speed=min(1024, max(1 / 16, replay.speed * (2 if action == "more" else 0.5))))
+            replay.steer(
+                speed=min(1024, max(1 / 16, replay.speed * (2 if action == "more" else 0.5)))
+            )
 
     def _run_on_selection(self, action: str, top: Screen) -> None:
         session, agent = self.session, self._tree.selected
         if agent is None:
             return
-        if action == "next_alert" and (alerting := list(dict.fromkeys(alert.agent for alert in session.open_alerts))):
-            following = alerting[(alerting.index(agent.id) + 1) % len(alerting) if agent.id in alerting else 0]
+        if action == "next_alert" and (
+            alerting := list(dict.fromkeys(alert.agent for alert in session.open_alerts))
+        ):
+            following = alerting[
+                (alerting.index(agent.id) + 1) % len(alerting) if agent.id in alerting else 0
+            ]
             self.reveal(following)
             if isinstance(top, AgentScreen):
                 self.open(AgentScreen(self, following))
@@ -121,7 +133,9 @@ class Stack:
                 self.open(screen(self, session.lineage(agent.id)[-1].id))
         elif action in ("acknowledge", "mute"):
             # The selected agent's alerts, or else the one in the footer.
-            alerts = [alert for alert in session.open_alerts if alert.agent == agent.id] or session.open_alerts[:1]
+            alerts = [
+                alert for alert in session.open_alerts if alert.agent == agent.id
+            ] or session.open_alerts[:1]
             if action == "acknowledge":
                 session.acknowledge(alerts)
             elif alerts:

@@ -6,7 +6,12 @@ from treetop.ui.screens.base import Navigator, Screen
 
 
 class TimelineScreen(Screen):
-    hints = (("back", "back"), ("open", "go to agent"), ("right", "next fan-out"), ("pause", "pause"))
+    hints = (
+        ("back", "back"),
+        ("open", "go to agent"),
+        ("right", "next fan-out"),
+        ("pause", "pause"),
+    )
 
     def __init__(self, navigator: Navigator, tree_id: str) -> None:
         super().__init__(navigator)
@@ -36,8 +41,18 @@ class TimelineScreen(Screen):
             spare = height - len(self._timeline.rows) - 7
             self._charts = self._timeline.charts(max(2, min(8, spare // 2))) if height >= 20 else []
         timeline = self._timeline
-        below = [spread([], LEGEND, width - 2), *self._charts, *self._fan_out_lines(timeline, 3 if height >= 40 else 1)]
-        lanes = self.listing(len(timeline.rows), self._lane, width, min(len(timeline.rows), height - len(below) - 1), 1)
+        below = [
+            spread([], LEGEND, width - 2),
+            *self._charts,
+            *self._fan_out_lines(timeline, 3 if height >= 40 else 1),
+        ]
+        lanes = self.listing(
+            len(timeline.rows),
+            self._lane,
+            width,
+            min(len(timeline.rows), height - len(below) - 1),
+            1,
+        )
         return [[(" ", ""), *timeline.axis()], *lanes, *([(" ", ""), *line] for line in below)]
 
     def _lane(self, index: int) -> Line:

@@ -17,8 +17,19 @@ _PANES_WIDTH, _METERS_HEIGHT, _DETAIL_HEIGHT = 120, 30, 42
 
 class TreeScreen(Screen):
     hints = (
-        *(("open", "open"), ("sort", "sort"), ("filter", "filter"), ("alerts", "alerts"), ("timeline", "timeline")),
-        *(("report", "report"), ("what_if", "what if"), ("next_alert", "next alert"), ("fold", "fold")),
+        *(
+            ("open", "open"),
+            ("sort", "sort"),
+            ("filter", "filter"),
+            ("alerts", "alerts"),
+            ("timeline", "timeline"),
+        ),
+        *(
+            ("report", "report"),
+            ("what_if", "what if"),
+            ("next_alert", "next alert"),
+            ("fold", "fold"),
+        ),
         *(("own", "own share"), ("pause", "pause"), ("theme", "theme"), ("quit", "quit")),
     )
 
@@ -52,7 +63,11 @@ class TreeScreen(Screen):
             return self._table(width, height, 0)
         above = self._meters.lines(width)
         spare = height - len(above) - 3 - len(self._current_rows())
-        below = panes.details(self.session, self.selected, width, max(10, min(16, spare))) if self.shows_alerts else []
+        below = (
+            panes.details(self.session, self.selected, width, max(10, min(16, spare)))
+            if self.shows_alerts
+            else []
+        )
         self._left, tall = 2, height - len(above) - len(below)
         table = self._table(width - 2, tall - 2, len(above) + 1)
         frame = box([("agents", "accent bold")], [], width, 2, self._note())
@@ -67,8 +82,17 @@ class TreeScreen(Screen):
     def prompt(self) -> Line | None:
         if not (self._typing or self._query):
             return None
-        advice = "  enter keeps it, esc clears it" if self._typing else f"  {len(self._rows)} rows; esc clears it"
-        return [(" / ", "accent bold"), (self._query, "bold"), ("▏" * self._typing, "accent"), (advice, "dim")]
+        advice = (
+            "  enter keeps it, esc clears it"
+            if self._typing
+            else f"  {len(self._rows)} rows; esc clears it"
+        )
+        return [
+            (" / ", "accent bold"),
+            (self._query, "bold"),
+            ("▏" * self._typing, "accent"),
+            (advice, "dim"),
+        ]
 
     def type(self, key: str, character: str | None) -> bool:
         if not self._typing or key in ("up", "down"):
@@ -109,7 +133,10 @@ class TreeScreen(Screen):
             return
         super().click(x, y, double=False)
         if self._rows and self.cursor == self.offset + y - self._first_y:
-            if 0 <= x - self._left - len(self._rows[self.cursor].branch) < 2 and self._rows[self.cursor].agent.children:
+            if (
+                0 <= x - self._left - len(self._rows[self.cursor].branch) < 2
+                and self._rows[self.cursor].agent.children
+            ):
                 self._fold("fold")
             elif double:
                 self.navigator.run("open")
@@ -136,7 +163,11 @@ class TreeScreen(Screen):
         folded = self._rows[self.cursor].folded
         if action == "fold_all":
             fold = not any(row.folded and not row.agent.event.minor for row in self._rows)
-            self._folds = {each.id: fold for each in self.session.view.walk() if each.children and not each.event.minor}
+            self._folds = {
+                each.id: fold
+                for each in self.session.view.walk()
+                if each.children and not each.event.minor
+            }
             self._selected = self.session.lineage(agent.id)[-1].id if fold else agent.id
         elif action == "right" or (agent.children and not (action == "left" and folded)):
             self._folds[agent.id] = action == "left" or (action == "fold" and not folded)
@@ -145,14 +176,20 @@ class TreeScreen(Screen):
         self._rows_for = None
 
     def _is_old(self, tree: AgentView) -> bool:
-        return tree.parent is None and not tree.busy and tree.last_active < self.session.opened_at - _OLD_S
+        return (
+            tree.parent is None
+            and not tree.busy
+            and tree.last_active < self.session.opened_at - _OLD_S
+        )
 
     def _is_folded(self, agent: AgentView) -> bool:
         if agent.id in self._folds:
             return self._folds[agent.id]
         trees = self.session.view.trees
         crowding = (
-            self._is_old(agent) and len(trees) > 1 and sum(tree.size for tree in trees[: _FEW_ROWS + 1]) > _FEW_ROWS
+            self._is_old(agent)
+            and len(trees) > 1
+            and sum(tree.size for tree in trees[: _FEW_ROWS + 1]) > _FEW_ROWS
         )
         return crowding or bool(agent.event.minor)
 
@@ -173,30 +210,53 @@ class TreeScreen(Screen):
             trees = sorted(reversed(session.view.trees), key=self._is_old)
             sort_key = self._sort_key if self.sort else None
             self._rows = flatten(
-                trees, is_folded=self._is_folded, query=self._query, sort_key=sort_key, descending=self._descending
+                trees,
+                is_folded=self._is_folded,
+                query=self._query,
+                sort_key=sort_key,
+                descending=self._descending,
             )
             self._rows_for = key
             # The cursor follows its agent as rows come and go.
-            found = (index for index, row in enumerate(self._rows) if row.agent.id == self._selected)
+            found = (
+                index for index, row in enumerate(self._rows) if row.agent.id == self._selected
+            )
             self.cursor = next(found, min(self.cursor, max(0, len(self._rows) - 1)))
         return self._rows
 
     def _table(self, width: int, height: int, top: int) -> list[Line]:
         session, rows = self.session, self._current_rows()
-        key = (width, self.sort, len(rows), int(session.now), session.view.loading, session.totals.metered.bit_length())
+        key = (
+            width,
+            self.sort,
+            len(rows),
+            int(session.now),
+            session.view.loading,
+            session.totals.metered.bit_length(),
+        )
         if self._layout is None or key != self._layout_for:
             wanted = session.runtime.config.columns
-            self._layout = layout.choose(session.columns, rows, session.scene, width - 2, wanted, self.sort)
+            self._layout = layout.choose(
+                session.columns, rows, session.scene, width - 2, wanted, self.sort
+            )
             self._layout_for = key
         chosen = self._layout
         titles = chosen.titles(self.sort, self._descending)
         if session.scene.own:
             titles = [*crop(titles, 0, 6), ("own share", "accent bold"), *crop(titles, 15, width)]
-        body = self.listing(len(rows), lambda index: chosen.row(rows[index], session.scene), width, height - 1, top + 1)
+        body = self.listing(
+            len(rows),
+            lambda index: chosen.row(rows[index], session.scene),
+            width,
+            height - 1,
+            top + 1,
+        )
         if not rows:
             body[0] = [(f" No agent matches {self._query!r}.", "dim")]
         return [[(" ", ""), *titles], *body]
 
     def _note(self) -> Line:
-        order = f"by {self.session.columns[self.sort].title.strip().lower()} · " if self.sort else ""
+        order = (
+            f"by {self.session.columns[self.sort].title.strip().lower()} · " if self.sort else ""
+        )
         return [(f"{order}{min(self.cursor + 1, len(self._rows)):,} of {len(self._rows):,}", "dim")]

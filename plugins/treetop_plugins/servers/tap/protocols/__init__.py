@@ -11,7 +11,10 @@ from treetop_plugins.servers.tap.protocols.responses import Responses
 _PATHS: tuple[tuple[str, type[Reply]], ...] = (
     (r".*/chat/completions", ChatCompletions),
     (r".*/responses(/compact)?", Responses),
-    (r"(?!.*/threads/).*/messages|.*/anthropic/models/(?!count-tokens)(?P<model>[^/]+):(streamR|r)awPredict", Messages),
+    (
+        r"(?!.*/threads/).*/messages|.*/anthropic/models/(?!count-tokens)(?P<model>[^/]+):(streamR|r)awPredict",
+        Messages,
+    ),
     (r".*/(?P<model>[^/]+):(streamG|g)enerateContent", GenerateContent),
 )
 

@@ -32,7 +32,11 @@ class _Counts(RouterCost):
     iterations: "list[_Counts] | None" = None
 
     def usage(self) -> Usage:
-        read, write, fresh = self.cache_read_input_tokens, self.cache_creation_input_tokens, self.input_tokens
+        read, write, fresh = (
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+            self.input_tokens,
+        )
         return Usage.fitted(
             input=None if fresh is None else fresh + (read or 0) + (write or 0),
             cache_read=read,
@@ -106,8 +110,15 @@ class Messages(Reply):
         effort = request.output_config.effort if request.output_config else None
         asked.effort = None if effort is None else str(effort)
         asked.read_history((turn.role, turn.content) for turn in request.messages)
-        blocks = [each for turn in request.messages[-1:] if isinstance(turn.content, list) for each in turn.content]
-        asked.refers_to = tuple(str(each["tool_use_id"]) for each in blocks if "tool_use_id" in each)
+        blocks = [
+            each
+            for turn in request.messages[-1:]
+            if isinstance(turn.content, list)
+            for each in turn.content
+        ]
+        asked.refers_to = tuple(
+            str(each["tool_use_id"]) for each in blocks if "tool_use_id" in each
+        )
 
     def read(self, document: bytes) -> None:
         event = _decode_event(document)
@@ -116,7 +127,9 @@ class Messages(Reply):
         elif event.type in ("content_block_start", "content_block_delta"):
             self._read_block(event.index, event.content_block or event.delta or _Block())
         else:
-            self._read_message(event.message if isinstance(event.message, _Message) else event, event.delta)
+            self._read_message(
+                event.message if isinstance(event.message, _Message) else event, event.delta
+            )
 
     def _read_message(self, message: _Message, delta: _Block | None) -> None:
         self.id, self.model = self.id or message.id, message.model or self.model
@@ -126,14 +139,20 @@ class Messages(Reply):
             self.stop = "length" if reason in _CUT_OFF else "end"
         if message.usage is None:
             return
-        given = {name: value for name, value in structs.asdict(message.usage).items() if value is not None}
+        given = {
+            name: value
+            for name, value in structs.asdict(message.usage).items()
+            if value is not None
+        }
         if self.stop is None and delta is None:
             given.pop("output_tokens", None)  # a placeholder
         counts = self._counts = structs.replace(self._counts, **given)
         self.count(counts.usage())
         self.cost_usd, self.service_tier = counts.dollars(), counts.speed
         iterations = enumerate(counts.iterations or ())
-        self.side_calls = {i: (each.model, each.usage()) for i, each in iterations if each.type in _BILLED_APART}
+        self.side_calls = {
+            i: (each.model, each.usage()) for i, each in iterations if each.type in _BILLED_APART
+        }
 
     def _read_block(self, index: int | None, block: _Block) -> None:
         if block.type == "tool_use":
@@ -146,4 +165,6 @@ class Messages(Reply):
         # Thinking text is mostly a summary, so it gives only a lower bound.
         self.has_summary |= bool(block.thinking)
         self.hides_reasoning |= block.type in ("thinking", "redacted_thinking")
-        self.signature_class = self.signature_class or signature_class("signature", block.signature or "")
+        self.signature_class = self.signature_class or signature_class(
+            "signature", block.signature or ""
+        )

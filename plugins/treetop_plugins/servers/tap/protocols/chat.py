@@ -8,7 +8,12 @@ from treetop.api import Stop, decoder
 from treetop_plugins.servers.tap.protocols.openai_usage import Counts
 from treetop_plugins.servers.tap.protocols.reply import Reply, ToolCall, text_of
 
-_STOPS: dict[str, Stop] = {"length": "length", "max_tokens": "length", "model_length": "length", "error": "error"}
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "error": "error",
+}
 
 
 class _Function(Struct):
@@ -74,10 +79,14 @@ class ChatCompletions(Reply):
     def read_request(self, body: bytes) -> None:
         request, asked = _decode_request(body), self.asked
         asked.model, asked.cap = request.model, request.max_completion_tokens or request.max_tokens
-        asked.effort = request.reasoning_effort or (request.reasoning.effort if request.reasoning else None)
+        asked.effort = request.reasoning_effort or (
+            request.reasoning.effort if request.reasoning else None
+        )
         asked.choices = request.n or 1
         asked.read_history((message.role, message.content) for message in request.messages)
-        asked.refers_to = tuple(each.tool_call_id for each in request.messages[-3:] if each.tool_call_id)
+        asked.refers_to = tuple(
+            each.tool_call_id for each in request.messages[-3:] if each.tool_call_id
+        )
 
     def read(self, document: bytes) -> None:
         chunk = _decode_chunk(document)

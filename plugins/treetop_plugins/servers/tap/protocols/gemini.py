@@ -92,12 +92,23 @@ class GenerateContent(Reply):
     def read_request(self, body: bytes) -> None:
         request, asked = _decode_request(body), self.asked
         config = request.generationConfig or _Config()
-        asked.cap = config.max_output_tokens or (request.generation_config or _SnakeConfig()).max_output_tokens
+        asked.cap = (
+            config.max_output_tokens
+            or (request.generation_config or _SnakeConfig()).max_output_tokens
+        )
         asked.choices = config.candidate_count or 1
-        asked.effort = ((config.thinking_config or _Thinking()).thinking_level or "").lower() or None
-        contents = [request.contents] if isinstance(request.contents, _Content) else request.contents or []
-        asked.read_history((each.role, "".join(part.text or "" for part in each.all_parts)) for each in contents)
-        answers = (part.function_response for content in contents[-1:] for part in content.all_parts)
+        asked.effort = (
+            (config.thinking_config or _Thinking()).thinking_level or ""
+        ).lower() or None
+        contents = (
+            [request.contents] if isinstance(request.contents, _Content) else request.contents or []
+        )
+        asked.read_history(
+            (each.role, "".join(part.text or "" for part in each.all_parts)) for each in contents
+        )
+        answers = (
+            part.function_response for content in contents[-1:] for part in content.all_parts
+        )
         asked.refers_to = tuple(answer.id for answer in answers if answer and answer.id)
 
     def read(self, document: bytes) -> None:
@@ -115,7 +126,9 @@ class GenerateContent(Reply):
             if part.thought:
                 self.hides_reasoning = True  # its text is a summary, of any length
             elif part.function_call is not None and part.function_call.name:
-                tool = self.tools[len(self.tools)] = ToolCall(part.function_call.id, part.function_call.name)
+                tool = self.tools[len(self.tools)] = ToolCall(
+                    part.function_call.id, part.function_call.name
+                )
                 arguments = json.dumps(part.function_call.args, sort_keys=True, ensure_ascii=False)
                 tool.add_arguments(arguments)
                 self.text.add(arguments)

@@ -46,12 +46,16 @@ class Counts(RouterCost):
         prompt = _first(self.prompt_tokens, self.input_tokens)
         output = _first(self.completion_tokens, self.output_tokens)
         cache = self.prompt_tokens_details or self.input_tokens_details or _Details()
-        reasoning = (self.completion_tokens_details or self.output_tokens_details or _Details()).reasoning_tokens
+        reasoning = (
+            self.completion_tokens_details or self.output_tokens_details or _Details()
+        ).reasoning_tokens
         # xAI and Gemini count reasoning only in the total.
         if prompt is not None and (gap := (self.total_tokens or 0) - prompt - (output or 0)) > 0:
             output, reasoning = (output or 0) + gap, reasoning or gap
         read = _first(cache.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens)
-        searches = _first((self.server_tool_use_details or _Details()).web_search_requests, searches)
+        searches = _first(
+            (self.server_tool_use_details or _Details()).web_search_requests, searches
+        )
         return Usage.fitted(
             input=prompt,
             cache_read=read,

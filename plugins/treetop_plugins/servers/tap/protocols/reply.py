@@ -86,12 +86,22 @@ class Reply(ABC):
 
     def fail(self, error: Any) -> None:
         """Keeps only its type or code, since a message can quote the prompt."""
-        words = [error.get(key) for key in ("type", "status", "code")] if isinstance(error, dict) else []
-        self.error = next((str(word) for word in words if word and _ERROR_TYPE.fullmatch(str(word))), "error")
+        words = (
+            [error.get(key) for key in ("type", "status", "code")]
+            if isinstance(error, dict)
+            else []
+        )
+        self.error = next(
+            (str(word) for word in words if word and _ERROR_TYPE.fullmatch(str(word))), "error"
+        )
 
 
 def text_of(content: object) -> str:
     """The text in a string, or in a list of parts."""
     if isinstance(content, list):
-        return "".join(text_of(part.get("text") or part.get("thinking")) for part in content if isinstance(part, dict))
+        return "".join(
+            text_of(part.get("text") or part.get("thinking"))
+            for part in content
+            if isinstance(part, dict)
+        )
     return content if isinstance(content, str) else ""

@@ -84,8 +84,13 @@ class Responses(Reply):
         asked.model, asked.cap = request.model, request.max_output_tokens
         asked.effort = request.reasoning.effort if request.reasoning else None
         items = request.input if isinstance(request.input, list) else [_Item(content=request.input)]
-        asked.read_history(("assistant" if each.type in _CLIENT_TOOLS else each.role, each.content) for each in items)
-        asked.refers_to = tuple(filter(None, (request.previous_response_id, *(each.call_id for each in items[-3:]))))
+        asked.read_history(
+            ("assistant" if each.type in _CLIENT_TOOLS else each.role, each.content)
+            for each in items
+        )
+        asked.refers_to = tuple(
+            filter(None, (request.previous_response_id, *(each.call_id for each in items[-3:])))
+        )
 
     def read(self, document: bytes) -> None:
         event = _decode_event(document)
@@ -93,7 +98,11 @@ class Responses(Reply):
             self.text.add(event.delta)
             if event.type == _RAW_REASONING:
                 self.shows_reasoning, self.hides_reasoning = True, False
-        elif event.type == "response.output_item.added" and event.item and event.item.type == "reasoning":
+        elif (
+            event.type == "response.output_item.added"
+            and event.item
+            and event.item.type == "reasoning"
+        ):
             self.hides_reasoning = not self.shows_reasoning
         elif event.type == "response.output_item.done" and event.item:
             self._read_item(event.item)
@@ -118,7 +127,9 @@ class Responses(Reply):
 
     def _read_item(self, item: _Item) -> None:
         if item.type in _CLIENT_TOOLS:
-            tool = self.tools[item.call_id or item.id] = ToolCall(item.call_id or item.id, item.name or item.type)
+            tool = self.tools[item.call_id or item.id] = ToolCall(
+                item.call_id or item.id, item.name or item.type
+            )
             tool.add_arguments(str(item.arguments or item.input or item.action))
         elif item.type == "web_search_call":
             self._searches.add(item.id)
