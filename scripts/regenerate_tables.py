@@ -8,7 +8,7 @@ import json
 import sys
 import zipfile
 
-from treetop_plugins.catalogue import library, litellm, tables
+from treetop_plugins.prices import library, litellm, tables
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:

@@ -16,8 +16,8 @@ from tests.support.spans import chat_span, request_of, span
 from tests.support.truth import CASES, copy_of
 from tests.support.wire import Wire
 from treetop.testing._damage import damaged
-from treetop_plugins.servers.otlp.decoding import spans_in
-from treetop_plugins.servers.otlp.traces import Traces
+from treetop_plugins.capture.otlp.decoding import spans_in
+from treetop_plugins.capture.otlp.traces import Traces
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "2"))
 seeds = pytest.mark.parametrize("seed", range(ROUNDS))

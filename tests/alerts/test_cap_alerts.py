@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.events import T0, Model, call, flying
 from treetop.api import AlertSettings, Call, Usage
-from treetop_plugins.cap_alerts import answers_to
+from treetop_plugins.alerts.cap import answers_to
 
 
 @pytest.mark.parametrize(

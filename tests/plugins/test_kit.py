@@ -12,7 +12,7 @@ from tests.support.cli import ROOT, run
 from tests.support.events import append, fan_out, write
 from treetop.api import Call, LogProvider, Poller, Reader, Usage, decoder
 from treetop.testing import check_provider, make_context
-from treetop_plugins.event_log import EventLogs
+from treetop_plugins.providers.event_log import EventLogs
 
 decode = decoder(dict[str, int])
 

@@ -13,7 +13,7 @@ from tests.support.upstream import Answer
 from treetop.api import Usage, canonical_model
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop_plugins.catalogue import library, tables
+from treetop_plugins.prices import library, tables
 
 MOMENTS = [
     datetime(2026, *moment, tzinfo=UTC)

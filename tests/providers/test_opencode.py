@@ -10,7 +10,7 @@ from tests.support.events import settle
 from tests.support.truth import RECORDINGS, assert_exact, copy_of, true_agents
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop_plugins.opencode.store import Store
+from treetop_plugins.providers.opencode.store import Store
 
 TRUTH = true_agents(RECORDINGS / "opencode/fanout")
 OUTPUT = sum(agent["output"] for agent in TRUTH)

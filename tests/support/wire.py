@@ -3,7 +3,7 @@
 import json
 
 from tests.support.events import T0, Model
-from treetop_plugins.servers.tap.recorder import Recorder
+from treetop_plugins.capture.tap.recorder import Recorder
 
 
 class Wire:

@@ -1,0 +1,1 @@
+"""The plugins that hold the bundled alert rules."""

@@ -1,0 +1,22 @@
+"""Prices from genai-prices, caps from LiteLLM, and the `prices` command."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from treetop.api import Context, PriceList, hookimpl
+from treetop_plugins.prices.price_list import CataloguePrices
+
+if TYPE_CHECKING:
+    import click
+
+
+@hookimpl
+def treetop_prices(context: Context) -> Iterator[PriceList]:
+    yield CataloguePrices(context.state_dir, context.report)
+
+
+@hookimpl
+def treetop_commands(context: Context) -> Iterator["click.Command"]:
+    from treetop_plugins.prices.command import prices_command
+
+    yield prices_command(context)

@@ -1,0 +1,1 @@
+"""The providers: one plugin for each agent program whose logs treetop reads."""

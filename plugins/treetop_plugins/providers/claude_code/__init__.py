@@ -1,0 +1,57 @@
+"""Claude Code's transcripts."""
+
+import re
+from pathlib import Path
+
+from treetop.api import Context, LogProvider, Reader, head, hookimpl
+
+_SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
+_OWN_KEYS = re.compile(
+    rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
+)
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
+
+
+class ClaudeCode(LogProvider):
+    name = "claude-code"
+    patterns = ("*.jsonl", "agent-*.meta.json")
+    documents = ("*.meta.json",)
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def roots(self) -> list[Path]:
+        home, configured = self._context.home, self._context.env.get("CLAUDE_CONFIG_DIR", "")
+        folders = [Path(each).expanduser() for each in configured.split(",") if each]
+        return [
+            folder / "projects" for folder in (*folders, home / ".claude", home / ".config/claude")
+        ]
+
+    def recognise(self, path: Path) -> bool:
+        if "subagents" in path.parts[-4:]:
+            return path.name.startswith("agent-") and super().recognise(path)
+        if path.parts[-3:-2] == ("projects",) and _SESSION_FILE.fullmatch(path.name):
+            return True
+        return path.suffix == ".jsonl" and bool(_OWN_KEYS.search(head(path)))
+
+    def tree(self, path: Path) -> str:
+        for folder in path.parents[:3]:
+            if folder.name == "subagents":
+                return str(folder.parent)
+        # Before 2.1.2, a subagent's file lies beside its session's.
+        if path.name.startswith("agent-") and (session := _SESSION_ID.search(head(path))):
+            return str(path.parent / session[1].decode(errors="replace"))
+        return str(path.with_suffix(""))
+
+    def companions(self, path: Path) -> list[Path]:
+        return [] if path.name.startswith("agent-") else [path.with_suffix("")]
+
+    def reader(self) -> Reader:
+        from treetop_plugins.providers.claude_code.reader import SessionReader
+
+        return SessionReader()
+
+
+@hookimpl
+def treetop_providers(context: Context) -> list[LogProvider]:
+    return [ClaudeCode(context)]

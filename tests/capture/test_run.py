@@ -1,0 +1,139 @@
+import json
+import signal
+import sys
+
+import pytest
+
+from tests.support.cli import ROOT, pick, snapshot, spawned
+from tests.support.docs import code_block
+from tests.support.events import LITE
+from tests.support.exchanges import exchange
+from tests.support.terminal import Terminal
+from tests.support.upstream import Answer
+from treetop_plugins.capture.run import environment
+
+RECIPES = ROOT / "docs/tap-and-otlp.md"
+WAITS = """
+import signal, sys, time
+heard = []
+signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+print("ready", sys.stdin.isatty(), flush=True)
+while not heard:
+    time.sleep(0.01)
+time.sleep(0.5)
+sys.exit(40 + len(heard))
+"""
+
+
+def finish(*command):
+    with spawned("run", "--", *command) as process:
+        output, errors = process.communicate(timeout=120)
+    return process.returncode, output, errors
+
+
+@pytest.fixture
+def model_server(upstream, monkeypatch):
+    """The user's own OpenAI-compatible upstream. Collector posts get an empty answer."""
+
+    def answer(request):
+        if not request.path.endswith("/chat/completions"):
+            return Answer()
+        made = exchange("chat", model=LITE, id=f"chatcmpl-{len(upstream.requests):020}")
+        if request.json().get("stream"):
+            return Answer(made.chunks, headers={"content-type": "text/event-stream"})
+        whole = made.whole | {"object": "chat.completion", "created": 1}
+        return Answer([json.dumps(whole).encode()], headers={"content-type": "application/json"})
+
+    upstream.answer = answer
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.url + "/router/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    return upstream
+
+
+def test_the_recipe_for_a_plain_openai_client(model_server):
+    status, output, errors = finish(sys.executable, "-c", code_block(RECIPES, "from openai import"))
+    assert (status, output.count("Hello")) == (0, 3)
+    assert (
+        errors
+        == "treetop: $0.0010 (reasoning $0.0001), 3 calls by 3 agents, 3.0k in, 40% cached, 150 out\n"
+    )
+    assert {request.path for request in model_server.requests} == {"/router/v1/chat/completions"}
+    assert [agent["parent"] for agent in snapshot()["agents"]] == [None, "lead", "lead"]
+
+
+def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_gets_its_spans(
+    model_server, monkeypatch
+):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", model_server.url + "/collector")
+    status, output, errors = finish(
+        sys.executable, "-c", code_block(RECIPES, "from pydantic_ai import")
+    )
+    assert (status, output) == (0, "Hello wörld\n"), errors
+    (agent,) = snapshot()["agents"]
+    assert pick(agent, "label", "provider", "calls", "input", "output") == (
+        "reviewer",
+        "otlp",
+        1,
+        1000,
+        50,
+    )
+    assert model_server.requests[-1].path == "/collector/v1/traces"
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)],
+)
+def test_the_exit_status_is_the_commands(script, status):
+    returned, output, errors = finish("sh", "-c", f"echo out; {script}")
+    assert (returned, output) == (status, "out\n")
+    assert "no model call came by" in errors
+
+
+def test_a_command_that_is_not_there():
+    assert finish("no-such-command") == (
+        127,
+        "",
+        "treetop: no-such-command cannot be run: no such file or directory.\n",
+    )
+
+
+def test_the_command_has_the_terminal_and_gets_ctrl_c_once():
+    with Terminal("run", "--", sys.executable, "-c", WAITS) as terminal:
+        terminal.shows("ready True")
+        terminal.press("\x03")
+        assert terminal.exit_status() == 41
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 41), (signal.SIGTERM, -15)])
+def test_a_signal_to_treetop_goes_on_to_the_command(number, status):
+    with spawned(
+        "run",
+        "--",
+        sys.executable,
+        "-c",
+        WAITS,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait() == status
+
+
+def test_each_base_url_keeps_its_upstream_and_its_path():
+    changes = environment.tapped(
+        {"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}, lambda url: f"tap({url.host})"
+    )
+    assert changes == {
+        "OPENAI_BASE_URL": "tap(api.openai.com)/v1",
+        "ANTHROPIC_BASE_URL": "tap(gateway.test)/claude",
+        "GOOGLE_GEMINI_BASE_URL": "tap(generativelanguage.googleapis.com)",
+    }
+
+
+def test_a_grpc_collector_is_left_alone(monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector.test:4317")
+    assert (
+        finish("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")[1] == "http://collector.test:4317\n"
+    )
