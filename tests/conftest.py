@@ -5,9 +5,21 @@ import subprocess
 import time
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support.cli import TREETOP
 from tests.support.upstream import Upstream
+
+# Seeded, so that a run is repeatable, and without deadlines, since no test may depend on speed.
+settings.register_profile(
+    "treetop",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("PROPERTY_EXAMPLES", "50")),
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("treetop")
 
 
 @pytest.fixture(autouse=True)

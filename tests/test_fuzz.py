@@ -99,7 +99,7 @@ def test_streams(protocol, seed, capsys):
 def test_otlp_bodies(seed):
     random, traces, model, taken = Random(seed), Traces(), Model(), 0
     protobuf = [
-        path.read_bytes() for path in sorted((ROOT / "tests/servers/captures").rglob("*.pb"))
+        path.read_bytes() for path in sorted((ROOT / "tests/capture/otlp_requests").rglob("*.pb"))
     ]
     as_json = json.dumps(request_of(chat_span("01", "02"), span("02", None))).encode()
     for body in [*protobuf, *[as_json] * 200]:

@@ -14,7 +14,7 @@ from treetop.reports.snapshot import snapshot_json
 from treetop_plugins.capture.otlp.decoding import spans_in
 from treetop_plugins.capture.otlp.traces import Traces
 
-CAPTURES = sorted(Path(__file__).with_name("captures").iterdir())
+CAPTURES = sorted(Path(__file__).with_name("otlp_requests").iterdir())
 PROTOBUF = {"content-type": "application/x-protobuf"}
 every_capture = pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
 

@@ -16,7 +16,7 @@ from tests.support.cli import TREETOP, eventually, free_port, pick, run, snapsho
 from tests.support.events import T0, append, call, flying, settle, write
 from tests.support.truth import copy_of
 from treetop.api import Call
-from treetop.cli.options import Reading
+from treetop.cli.options import SourceOptions
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.ingest.remote_stream import RemoteStream
@@ -144,7 +144,7 @@ def test_two_hosts_give_the_totals_of_the_two_local_snapshots(hosts, tmp_path):
 
 def test_a_link_that_is_cut_comes_back_and_counts_nothing_twice(hosts, tmp_path):
     log = write(tmp_path / "two/run.treetop.jsonl", call(), call(id="stand-in"), flying(id="later"))
-    reading = Reading(
+    reading = SourceOptions(
         Runtime(Config()),
         "all",
         ["one", "two"],

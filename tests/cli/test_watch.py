@@ -14,7 +14,7 @@ from tests.support.cli import ROOT, eventually, free_port, pick, spawned
 from tests.support.events import T0, Model, call, fan_out, write
 from tests.support.upstream import Answer
 from treetop.api import Alert, Call, Notifier, UserError, View
-from treetop.engine.notifying import Notifying
+from treetop.engine.notifier_pool import NotifierPool
 from treetop.reports.metrics import Metrics
 from treetop.testing import make_context
 from treetop_plugins.notifiers import command, terminal, webhook
@@ -69,7 +69,7 @@ def test_a_burst_is_batched_and_a_slow_or_failing_notifier_delays_no_other():
         )()
 
     actions = lambda _: release.wait(), lambda _: 1 / 0, batches.append
-    notifying = Notifying(map(behaving, actions), problems.append)
+    notifying = NotifierPool(map(behaving, actions), problems.append)
     for _ in range(20):
         notifying([ALERT], False)
     eventually(lambda: sum(map(len, batches)) == 20 and problems)

@@ -7,7 +7,7 @@ from treetop.api import Agent, Call, EventLog, Usage, View
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.ingest.batch import admit
-from treetop.model.alert_book import AlertBook
+from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
 
 T0 = 1_796_202_000.0
@@ -66,7 +66,7 @@ class Model:
     def __init__(self, *events, **settings):
         runtime = Runtime(Config(**settings))
         self.forest = Forest(runtime.catalogue, runtime.config.alerts.stalled_after_s)
-        self._book = AlertBook(runtime.rules)
+        self._book = AlertEvaluator(runtime.rules)
         self.fired = []
         self.add(*events)
 
@@ -78,7 +78,7 @@ class Model:
 
     def view(self, after_s=100.0):
         trees = self.forest.trees(T0 + after_s)
-        self.fired += self._book.review(trees, T0 + after_s)
+        self.fired += self._book.evaluate(trees, T0 + after_s)
         assert not self._book.problems
         return View(now=T0 + after_s, trees=trees, alerts=self._book.alerts)
 

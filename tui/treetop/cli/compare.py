@@ -14,7 +14,7 @@ from treetop.reports.rewards import Scoring
 @options.json_option
 @options.with_reading
 def command(
-    reading: options.Reading, paths: tuple[str, ...], success_at: float, as_json: bool
+    reading: options.SourceOptions, paths: tuple[str, ...], success_at: float, as_json: bool
 ) -> None:
     """Put runs, or folders of repeated runs, side by side."""
     if len(paths) < 2:

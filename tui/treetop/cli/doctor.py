@@ -14,7 +14,7 @@ from treetop.ui.themes import load_themes
 @click.command("doctor")
 @options.paths_argument
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...]) -> None:
+def command(reading: options.SourceOptions, paths: tuple[str, ...]) -> None:
     """Say where treetop looks, what it found and what went wrong."""
     runtime, monitor = reading.runtime, reading.monitor(paths)
     runtime.plugins.call_every_hook()

@@ -22,7 +22,9 @@ _SYNCED_PROBLEMS = 20
 @click.option("--follow", "-f", is_flag=True, help="Keep writing events as they happen.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a line instead.")
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...], follow: bool, schema: bool) -> None:
+def command(
+    reading: options.SourceOptions, paths: tuple[str, ...], follow: bool, schema: bool
+) -> None:
     """Write any source as an event log, on standard output."""
     if schema:
         click.echo(json.dumps(event_schema(), indent=2))

@@ -156,7 +156,7 @@ def _with_targets(
 
 
 @dataclass
-class Reading:
+class SourceOptions:
     runtime: Runtime
     since: str | None
     hosts: Sequence[str]
@@ -196,7 +196,7 @@ class Reading:
 
 
 def with_reading(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the command a `Reading` first."""
+    """Gives the command a `SourceOptions` first."""
 
     @_SOURCES
     @with_runtime
@@ -206,7 +206,7 @@ def with_reading(function: Callable[..., Any]) -> Callable[..., Any]:
             name: options.pop(name)
             for name in ("since", "hosts", "local", "ssh_config", "remote_command")
         }
-        return function(Reading(runtime, **fields), **options)
+        return function(SourceOptions(runtime, **fields), **options)
 
     return command
 

@@ -49,14 +49,14 @@ def print_problems(runtime: Runtime, problems: Iterable[Problem]) -> None:
 
 def print_snapshot(runtime: Runtime, view: View) -> None:
     from treetop.reports import layout
-    from treetop.reports.meter import Meter
-    from treetop.reports.rows import Scene, worst_alerts
+    from treetop.reports.burn_cache import BurnCache
+    from treetop.reports.rows import RenderContext, worst_alerts
     from treetop.reports.summary import snapshot_lines
 
     columns = layout.all_columns(runtime.plugins.registered("treetop_columns"), runtime.report)
     layout.check_keys(runtime.config.columns, columns)
     if view.trees:
-        scene = Scene(Meter(view.now), runtime.config.alerts, worst_alerts(view.alerts))
+        scene = RenderContext(BurnCache(view.now), runtime.config.alerts, worst_alerts(view.alerts))
         print_lines(runtime, snapshot_lines(view, scene, columns, runtime.config.columns, width()))
     else:
         click.echo(NO_AGENTS)

@@ -66,7 +66,7 @@ def _swaps(
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @options.with_reading
 def command(
-    reading: options.Reading,
+    reading: options.SourceOptions,
     paths: tuple[str, ...],
     by: list[str],
     reprice: dict[str, str],

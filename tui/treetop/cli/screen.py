@@ -5,7 +5,7 @@ import sys
 
 from treetop.cli.output import ascii_only
 from treetop.engine.monitor import Monitor
-from treetop.engine.notifying import Notifying
+from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 
@@ -33,7 +33,7 @@ def show(
     session = Session(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(session, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
     # Nobody should be paged for a simulation.
-    notifying = Notifying(
+    notifying = NotifierPool(
         runtime.plugins.registered("treetop_notifiers") if replay is None else (), runtime.report
     )
     notifying.muted = session.muted

@@ -12,7 +12,7 @@ from treetop.reports.snapshot import snapshot_json
 @options.fail_on_option
 @options.with_reading
 def command(
-    reading: options.Reading, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]
+    reading: options.SourceOptions, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]
 ) -> None:
     """Print the tree once, as a table or JSON."""
     failing = options.failing_kinds(reading.runtime, fail_on)

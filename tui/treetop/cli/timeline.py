@@ -9,7 +9,7 @@ from treetop.reports.timeline import Timeline
 @options.paths_argument
 @options.json_option
 @options.with_reading
-def command(reading: options.Reading, paths: tuple[str, ...], as_json: bool) -> None:
+def command(reading: options.SourceOptions, paths: tuple[str, ...], as_json: bool) -> None:
     """Print each tree's waterfall, critical path and fan-outs."""
     view = reading.once(paths)
     timelines = [Timeline(tree, view.now, output.width()) for tree in view.trees]

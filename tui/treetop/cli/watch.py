@@ -9,7 +9,7 @@ import click
 from treetop.api import Alert, Problem
 from treetop.cli import options, output
 from treetop.engine.monitor import Monitor
-from treetop.engine.notifying import Notifying
+from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.runtime import Runtime
 
 _LAST_DELIVERY_S = 5.0
@@ -29,7 +29,7 @@ _METRICS_EVERY_S = 15.0
 )
 @options.with_reading
 def command(
-    reading: options.Reading,
+    reading: options.SourceOptions,
     paths: tuple[str, ...],
     as_json: bool,
     fail_on: tuple[str, ...],
@@ -39,7 +39,7 @@ def command(
     """Print a line for each alert as it fires, with no screen."""
     runtime = reading.runtime
     failing, monitor = options.failing_kinds(runtime, fail_on), reading.monitor(paths)
-    notifying = Notifying(runtime.plugins.registered("treetop_notifiers"), runtime.report)
+    notifying = NotifierPool(runtime.plugins.registered("treetop_notifiers"), runtime.report)
     # Printed here and not in the reader thread, so that a full pipe holds up no notifier.
     fired: SimpleQueue[tuple[Sequence[Alert], bool]] = SimpleQueue()
     monitor.listeners += [notifying, lambda alerts, history: fired.put((alerts, history))]

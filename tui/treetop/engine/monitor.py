@@ -10,7 +10,7 @@ from treetop.ingest.batch import Batch
 from treetop.ingest.plugins import describe
 from treetop.ingest.sources import Sources
 from treetop.ingest.workers import read_ahead
-from treetop.model.alert_book import AlertBook
+from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
 
 TICK_S = 0.1
@@ -31,7 +31,7 @@ class Monitor:
         self,
         sources: Sources,
         forest: Forest,
-        book: AlertBook,
+        book: AlertEvaluator,
         since_s: float | None,
         other_problems: Callable[[], list[Problem]],
     ) -> None:
@@ -66,7 +66,7 @@ class Monitor:
                     self._apply(read)
                 elif read.size > _WORTH_SUMMING_BYTES:
                     now = self.clock()  # this much is done while the workers read on
-                    self._book.review(self._forest.trees(now), now)
+                    self._book.evaluate(self._forest.trees(now), now)
             while True:
                 for batch in self.sources.batches(to_the_end=True):
                     self._apply(batch)
@@ -152,7 +152,7 @@ class Monitor:
 
     def _publish(self, now: float, loading: float | None, *, last: bool = False) -> View:
         trees = self._in_window(self._forest.trees(now), now)
-        fired = self._book.review(trees, now, last=last)
+        fired = self._book.evaluate(trees, now, last=last)
         problems = (
             self._failure
             + self._other_problems()

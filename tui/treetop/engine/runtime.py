@@ -28,7 +28,7 @@ from treetop.engine.monitor import Monitor
 from treetop.ingest.discovery import FileProvider, Place
 from treetop.ingest.plugins import Plugins, describe, installed
 from treetop.ingest.sources import Sources
-from treetop.model.alert_book import AlertBook
+from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.catalogue import Catalogue
 from treetop.model.forest import Forest
 
@@ -139,7 +139,7 @@ class Runtime:
         sources = Sources(places, [*usual, *pollers], since_s=since_s, companions=bool(paths))
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
-        return Monitor(sources, forest, AlertBook(rules), since_s, self.problems)
+        return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems)
 
     def replay_monitor(self, replay: "Replay") -> Monitor:
         monitor = self.monitor(pollers=[(replay, None)], local=False)

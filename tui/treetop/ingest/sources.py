@@ -11,7 +11,7 @@ from treetop.ingest.batch import Batch
 from treetop.ingest.discovery import Discovery, FileProvider, Found, Place
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.plugins import describe
-from treetop.ingest.polling import Polling
+from treetop.ingest.poller_thread import PollerThread
 from treetop.ingest.rota import Rota, Stamp, stamp_of
 
 
@@ -38,7 +38,7 @@ class Sources:
         self._bereft: dict[LogTree, None] = {}
         self._dropped: list[str] = []
         self._pollers = list(pollers)
-        self._pollings: dict[str, Polling] = {}
+        self._pollings: dict[str, PollerThread] = {}
         self._reopeners: dict[str, Callable[[], Poller]] = {}
         self._problems: dict[tuple[str, str], Problem] = {}
         self._history: list[LogTree] | None = None
@@ -78,7 +78,7 @@ class Sources:
         if self._history is None:
             for poller, host in self._pollers:
                 source = f"{host or ''}@{getattr(poller, 'name', '')}#{len(self._pollings) * (host is None)}"
-                self._pollings[source] = Polling(poller, source, host)
+                self._pollings[source] = PollerThread(poller, source, host)
             for place in self.places:
                 self._offer_all(self._discovery.add(place, now), now)
             self._history = list(self._due)
@@ -123,7 +123,7 @@ class Sources:
             self._due[tree] = None
         elif source in self._reopeners:
             self._pollings[source].stop()
-            self._pollings[source] = Polling(self._reopeners[source](), source)
+            self._pollings[source] = PollerThread(self._reopeners[source](), source)
 
     def is_open(self, source: str) -> bool:
         return source in self._pollings or (source in self._trees and self._trees[source].is_open)
@@ -234,7 +234,7 @@ class Sources:
         source = f"{provider.name}:{os.path.realpath(path)}"
         if source not in self._pollings:
             self.found[provider.name] += 1
-            self._pollings[source], self._reopeners[source] = Polling(reopen(), source), reopen
+            self._pollings[source], self._reopeners[source] = PollerThread(reopen(), source), reopen
 
     def _note(self, tree: LogTree, path: str, stamp: Stamp, now: float) -> None:
         tree.modified_at = max(tree.modified_at, stamp.modified_at)

@@ -15,7 +15,7 @@ from treetop.api import (
 from treetop.api._text import UNKNOWN
 from treetop.reports import cells
 from treetop.reports.lines import Line, fit, spread
-from treetop.reports.rows import Row, Scene
+from treetop.reports.rows import RenderContext, Row
 
 SPARK_STEPS = 12
 _NOW_WIDTH = 13
@@ -29,15 +29,15 @@ class TreeColumn:
     title: str
     width: int
     description: str
-    value: Callable[[AgentView, Scene], Any]
+    value: Callable[[AgentView, RenderContext], Any]
     """What rows are sorted by; None if unknown."""
-    cell: Callable[[Row, Scene], Line]
+    cell: Callable[[Row, RenderContext], Line]
     left: bool = False
     optional: bool = False
     """Shown only if some agent has a value."""
 
 
-def _label(row: Row, scene: Scene) -> Line:
+def _label(row: Row, scene: RenderContext) -> Line:
     agent, alert = row.agent, scene.alerts.get(row.agent.id)
     if row.folded and alert is None and scene.alerts:
         alert = next(
@@ -78,7 +78,7 @@ def doing(agent: AgentView, now: float) -> Line:
     ]
 
 
-def _now(row: Row, scene: Scene) -> Line:
+def _now(row: Row, scene: RenderContext) -> Line:
     alert = scene.alerts.get(row.agent.id)
     glyph, what = cells.alert_glyph(alert) if alert else [(" ", "")], doing(row.agent, scene.now)
     return spread([*glyph, (" ", ""), *what[:1]], what[1:], _NOW_WIDTH)
@@ -101,7 +101,7 @@ def cap_use(agent: AgentView, now: float, *, deep: bool = False) -> tuple[float,
     return max(uses, default=None)
 
 
-def _cap(row: Row, scene: Scene, gauge: int = 2) -> Line:
+def _cap(row: Row, scene: RenderContext, gauge: int = 2) -> Line:
     """An open parent shows its own responses, since its children's rows show theirs."""
     use = cap_use(row.agent, scene.now, deep=not scene.own and (row.folded or not row.agent.calls))
     if use is None:
@@ -117,14 +117,14 @@ def _cap(row: Row, scene: Scene, gauge: int = 2) -> Line:
     return [*meter, *fit(number, 5, right=True)]
 
 
-def _burn(row: Row, scene: Scene) -> Line:
+def _burn(row: Row, scene: RenderContext) -> Line:
     figures, burn = scene.figures(row.agent), scene.meter.burn(row.agent, own=scene.own)
     if figures.input is None and figures.output is None:
         return cells.figure(UNKNOWN)
     return cells.figure(format_tokens(burn.tokens_per_min))
 
 
-def _rate(row: Row, scene: Scene) -> Line:
+def _rate(row: Row, scene: RenderContext) -> Line:
     figures, usd = scene.figures(row.agent), scene.meter.burn(row.agent, own=scene.own).usd_per_hour
     return cells.figure(
         UNKNOWN
@@ -190,7 +190,7 @@ def _plain(
 def _of_text(
     key: str, width: int, description: str, value: Callable[[AgentView], str | None]
 ) -> TreeColumn:
-    def cell(row: Row, scene: Scene) -> Line:
+    def cell(row: Row, scene: RenderContext) -> Line:
         return [(value(row.agent) or "", "dim")]
 
     return TreeColumn(
@@ -205,11 +205,11 @@ def _of_text(
     )
 
 
-def _burn_of(agent: AgentView, scene: Scene) -> float:
+def _burn_of(agent: AgentView, scene: RenderContext) -> float:
     return scene.meter.burn(agent, own=scene.own).tokens_per_min
 
 
-def _cap_of(agent: AgentView, scene: Scene) -> float | None:
+def _cap_of(agent: AgentView, scene: RenderContext) -> float | None:
     use = cap_use(agent, scene.now, deep=not scene.own)
     return use and use[0]
 

@@ -7,7 +7,7 @@ from typing import Any
 from treetop.api import AgentView, Column, Problem, UserError, printable
 from treetop.reports.columns import COLUMNS, TreeColumn
 from treetop.reports.lines import Line, fit, width_of
-from treetop.reports.rows import Row, Scene
+from treetop.reports.rows import RenderContext, Row
 
 _ESSENTIAL = ("now", "cost", "cap", "p95", "burn", "think", "hit")
 _WITH_ROOM = ("host", "calls", "spark", "model", "gauge", "p50", "think_share", "output", "input")
@@ -32,7 +32,7 @@ def check_keys(keys: Sequence[str], columns: dict[str, TreeColumn]) -> None:
 
 
 def _adapt(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
-    def guarded(agent: AgentView, scene: Scene) -> tuple[Any, str]:
+    def guarded(agent: AgentView, scene: RenderContext) -> tuple[Any, str]:
         try:
             value = column.value(agent, scene.figures(agent))
             return (
@@ -77,7 +77,7 @@ class Layout:
             line += fit(cell, room, right=not column.left)
         return line
 
-    def row(self, row: Row, scene: Scene) -> Line:
+    def row(self, row: Row, scene: RenderContext) -> Line:
         line: Line = []
         for column, width in self.columns:
             line += [(" " * self.gap, "")] if line else []
@@ -101,7 +101,7 @@ class Layout:
 def choose(
     columns: dict[str, TreeColumn],
     rows: Sequence[Row],
-    scene: Scene,
+    scene: RenderContext,
     width: int,
     wanted: Sequence[str] = (),
     sort: str | None = None,

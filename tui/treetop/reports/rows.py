@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from treetop.api import AgentView, Alert, AlertSettings, Figures
-from treetop.model.alert_book import SEVERITY_RANK
-from treetop.reports.meter import Meter
+from treetop.model.alert_evaluator import SEVERITY_RANK
+from treetop.reports.burn_cache import BurnCache
 
 
 @dataclass
-class Scene:
+class RenderContext:
     """What a cell needs to know besides its agent."""
 
-    meter: Meter
+    meter: BurnCache
     settings: AlertSettings
     alerts: Mapping[str, Alert] = field(default_factory=dict)
     """The worst alert of each agent."""

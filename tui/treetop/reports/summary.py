@@ -6,7 +6,7 @@ from treetop.api import Burn, Figures, View, format_tokens, format_usd
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
 from treetop.reports.lines import Line, counted, joined, width_of
-from treetop.reports.rows import Scene, flatten
+from treetop.reports.rows import RenderContext, flatten
 
 
 def totals_parts(view: View, totals: Figures, burn: Burn) -> list[Line]:
@@ -39,7 +39,11 @@ def caveats(totals: Figures) -> list[str]:
 
 
 def snapshot_lines(
-    view: View, scene: Scene, columns: dict[str, TreeColumn], wanted: Sequence[str], width: int
+    view: View,
+    scene: RenderContext,
+    columns: dict[str, TreeColumn],
+    wanted: Sequence[str],
+    width: int,
 ) -> list[Line]:
     rows, totals = flatten(view.trees), view.totals()
     chosen = layout.choose(columns, rows, scene, width, wanted)

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from treetop.api import AgentView, format_tokens, format_usd
-from treetop.reports import cells, chart, meter
+from treetop.reports import burn_cache, cells, chart
 from treetop.reports.fanouts import HOURS_A_YEAR, FanOut, critical_path, ended, fan_outs
 from treetop.reports.lines import Line, fit, joined, spread, wrapped
 from treetop.reports.rows import Row, flatten
@@ -136,7 +136,7 @@ class Timeline:
         return [max(cell, key=cell.__getitem__, default="") for cell in filled]
 
     def charts(self, height: int) -> list[Line]:
-        spent = meter.series(self.tree.walk(), self._start, self._step_s, self._steps)
+        spent = burn_cache.series(self.tree.walk(), self._start, self._step_s, self._steps)
         peak = format_tokens(max(spent.tokens) * 60 / self._step_s)
         burn: list[Line] = [[("burn", "accent bold")], [(f"peak {peak}/min", "dim")]]
         cost: list[Line] = [

@@ -7,7 +7,7 @@ from treetop.api import AlertSettings, Poller, Provider, View
 from treetop.engine.monitor import Monitor
 from treetop.ingest.discovery import Place
 from treetop.ingest.sources import Sources
-from treetop.model.alert_book import AlertBook
+from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.catalogue import Catalogue
 from treetop.model.forest import Forest
 
@@ -22,7 +22,11 @@ def monitor_for(provider: Provider, logs: Path | None) -> Monitor:
     else:
         sources = Sources([Place(logs.absolute(), (provider,))])
     return Monitor(
-        sources, Forest(Catalogue(), AlertSettings().stalled_after_s), AlertBook([]), None, list
+        sources,
+        Forest(Catalogue(), AlertSettings().stalled_after_s),
+        AlertEvaluator([]),
+        None,
+        list,
     )
 
 

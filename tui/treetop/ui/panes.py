@@ -5,9 +5,9 @@ from heapq import nlargest
 from treetop.api import AgentView, Alert, format_percent, format_tokens, format_usd
 from treetop.reports import agent as agent_report
 from treetop.reports import cells, chart
+from treetop.reports.burn_cache import STEP_S, STEPS
 from treetop.reports.columns import cap_use, doing, model_of
 from treetop.reports.lines import Line, fit, joined, local_time, wrapped
-from treetop.reports.meter import STEP_S, STEPS
 from treetop.ui.frame import box, side_by_side
 from treetop.ui.session import Session
 

@@ -7,10 +7,10 @@ from treetop.api import AgentView, Alert, Figures, View
 from treetop.engine.monitor import Monitor
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
-from treetop.model.alert_book import SEVERITY_RANK
+from treetop.model.alert_evaluator import SEVERITY_RANK
 from treetop.reports import layout
-from treetop.reports.meter import STEP_S, Meter
-from treetop.reports.rows import Scene, worst_alerts
+from treetop.reports.burn_cache import STEP_S, BurnCache
+from treetop.reports.rows import RenderContext, worst_alerts
 from treetop.ui.keys import Keymap
 
 TOAST_S = 5.0
@@ -30,8 +30,8 @@ class Session:
         layout.check_keys(runtime.config.columns, self.columns)
         self.view = View(now=monitor.clock(), loading=0.0)
         self.opened_at = self._changed_at = self.view.now
-        self.scene = Scene(Meter(self.view.now), runtime.config.alerts)
-        self.chart_meter = Meter(self.view.now)
+        self.scene = RenderContext(BurnCache(self.view.now), runtime.config.alerts)
+        self.chart_meter = BurnCache(self.view.now)
         self.totals = Figures()
         self.paused = False
         self.muted: set[str] = set()

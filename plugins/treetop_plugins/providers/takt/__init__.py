@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
-from treetop_plugins import codex
+from treetop_plugins.providers import codex
 
 
 def run_folder(path: Path) -> Path | None:

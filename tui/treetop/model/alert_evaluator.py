@@ -16,7 +16,7 @@ _REMEMBERED = 20_000
 Key = tuple[str, str, str]
 
 
-class AlertBook:
+class AlertEvaluator:
     def __init__(self, rules: Sequence[AlertRule]) -> None:
         self._rules = list(rules)
         self._timed = [rule for rule in rules if rule.timed]
@@ -27,10 +27,12 @@ class AlertBook:
         self._found: dict[str, dict[AlertRule, list[Alert]]] = {}
         self._fired: dict[Key, tuple[int, float]] = {}
         self._sticky: dict[Key, Alert] = {}
+        self.current_rule: str | None = None
+        """The kind of the rule that is running, so that another thread can name one that hangs."""
         self.alerts: tuple[Alert, ...] = ()
         self.problems: dict[str, Problem] = {}
 
-    def review(
+    def evaluate(
         self, trees: tuple[AgentView, ...], now: float, *, last: bool = False
     ) -> list[Alert]:
         """Bring `alerts` up to date. Returns those that fire: the new, and the ones that got worse.
@@ -73,11 +75,14 @@ class AlertBook:
         found = dict(before)
         for rule in rules:
             found.pop(rule, None)
+            self.current_rule = rule.kind
             try:
                 alerts = list(map(_checked, rule.check(agent, now)))
             except Exception as error:  # a plugin's rule must not take the others with it
                 self.problems[rule.kind] = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")
                 continue
+            finally:
+                self.current_rule = None
             if alerts:
                 found[rule] = alerts
         if found:

@@ -13,7 +13,7 @@ _BATCH_EVENTS = 2000
 _MAX_BACK_OFF_S = 30.0
 
 
-class Polling:
+class PollerThread:
     def __init__(self, poller: Poller, source: str, host: str | None = None) -> None:
         self.poller, self.source, self._host = poller, source, host
         self.name = getattr(poller, "name", type(poller).__name__)

@@ -13,7 +13,7 @@ _BATCH_S = 0.5
 _MAX_WAITING = 1000
 
 
-class Notifying:
+class NotifierPool:
     def __init__(self, notifiers: Iterable[Notifier], report: Callable[[Problem], None]) -> None:
         self.muted: set[str] = set()
         self._lanes = [_Lane(notifier, report) for notifier in notifiers]

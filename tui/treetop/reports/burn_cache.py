@@ -42,7 +42,7 @@ def series(agents: Iterable[AgentView], start: float, step_s: float, steps: int)
     return spent
 
 
-class Meter:
+class BurnCache:
     def __init__(self, now: float) -> None:
         self.now = now
         self._burns: dict[tuple[str, bool], tuple[AgentView, Burn]] = {}
