@@ -1,31 +1,61 @@
-"""All that a plugin, or a program that writes an event log, may import. It keeps working in later releases."""
+"""The public API, for plugins and for programs that write an event log.
 
-from treetop.api._alerts import Alert, AlertSettings
+Everything here keeps working in later releases.
+"""
+
+from treetop.api._alerts import Alert, AlertSettings, Severity
 from treetop.api._decoding import decoder, digest, epoch, head, signature_class
+from treetop.api._event_differ import EventDiffer
 from treetop.api._event_log import EventDecoder, EventLog
-from treetop.api._events import Agent, Basis, Call, Count, Event, Problem, State, Stop, Tool, Usage
+from treetop.api._events import (
+    Agent,
+    Basis,
+    Call,
+    Count,
+    Event,
+    Origin,
+    Problem,
+    State,
+    Stop,
+    Tool,
+    Usage,
+)
 from treetop.api._extensions import AlertRule, Column, Notifier
-from treetop.api._figures import Figures
+from treetop.api._figures import Figures, Measure
 from treetop.api._hooks import API_VERSION, Context, UserError, hookimpl
 from treetop.api._models import canonical_model
 from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
 from treetop.api._providers import LogProvider, Poller, Provider, Reader, StoreProvider
-from treetop.api._standing import Standing
-from treetop.api._text import format_percent, format_seconds, format_tokens, format_usd, printable
+from treetop.api._text import (
+    UNKNOWN,
+    format_percent,
+    format_seconds,
+    format_tokens,
+    format_usd,
+    printable,
+)
 from treetop.api._view import (
     Activity,
     AgentView,
     Burn,
     CallView,
     Cap,
-    Flight,
+    CapSource,
+    Doing,
+    InFlightCall,
+    PriceAndLimits,
     Progress,
-    Terms,
     View,
 )
 
+# These are the names that 0.1.0 gave to three of the classes.
+Flight = InFlightCall
+Standing = EventDiffer
+Terms = PriceAndLimits
+
 __all__ = [
     "API_VERSION",
+    "UNKNOWN",
     "Activity",
     "Agent",
     "AgentView",
@@ -37,26 +67,34 @@ __all__ = [
     "Call",
     "CallView",
     "Cap",
+    "CapSource",
     "Column",
     "Context",
     "Cost",
     "Count",
+    "Doing",
     "Event",
     "EventDecoder",
+    "EventDiffer",
     "EventLog",
     "Figures",
     "Flight",
+    "InFlightCall",
     "Limits",
     "LogProvider",
+    "Measure",
     "Notifier",
+    "Origin",
     "Poller",
     "Price",
+    "PriceAndLimits",
     "PriceList",
     "Problem",
     "Progress",
     "Provider",
     "Rates",
     "Reader",
+    "Severity",
     "Standing",
     "State",
     "Stop",

@@ -27,7 +27,7 @@ class Cap(Struct, frozen=True, gc=False):
     source: CapSource
 
 
-class Terms(Struct, frozen=True, gc=False):
+class PriceAndLimits(Struct, frozen=True, gc=False):
     """What holds for a call, given its model, its request and its date."""
 
     model: str | None
@@ -44,7 +44,7 @@ class CallView(Struct, frozen=True, gc=False):
     """A call, counted once, with its terms."""
 
     event: Call
-    terms: Terms
+    terms: PriceAndLimits
 
     @property
     def output(self) -> int | None:
@@ -102,7 +102,7 @@ class Progress(Struct, frozen=True, gc=False):
     basis: Literal["reported", "estimated", "projected"]
 
 
-class Flight(Struct, frozen=True, gc=False):
+class InFlightCall(Struct, frozen=True, gc=False):
     """A call in flight."""
 
     call: CallView
@@ -158,7 +158,7 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     activity: Activity
     calls: tuple[CallView, ...]
     """In the order of their `time`."""
-    flights: tuple[Flight, ...]
+    flights: tuple[InFlightCall, ...]
     tools: tuple[Tool, ...]
     children: tuple["AgentView", ...]
     own: Figures

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from treetop.api import Activity, Agent, AgentView, CallView, Flight, Tool
+from treetop.api import Activity, Agent, AgentView, CallView, InFlightCall, Tool
 from treetop.model.terms import Speeds
 
 # A projection this far past the cap is no longer believed.
@@ -15,7 +15,7 @@ _LEAST_STALL_S = 60.0
 
 class Judgement(NamedTuple):
     activity: Activity
-    flights: tuple[Flight, ...] = ()
+    flights: tuple[InFlightCall, ...] = ()
     expires_at: float = inf
     """When the agent falls silent, if nothing more is heard."""
 
@@ -27,7 +27,7 @@ def believed(at: float | None, heard_at: float, now: float) -> float:
 
 def flights(
     calls: Sequence[CallView], heard_at: float, now: float, speeds: Speeds, stall_s: float
-) -> list[Flight]:
+) -> list[InFlightCall]:
     """The calls in flight, oldest first. The wire sees the same calls as a log does, and better."""
     flying = [call for call in calls if call.event.origin == "wire"] or calls
     found = []
@@ -39,13 +39,13 @@ def flights(
             patience_s = max(
                 _LEAST_STALL_S, (_WELL_PAST_CAP * cap.tokens - (call.output or 0)) / slowest
             )
-        found.append(Flight(call, speed, believed(call.time, heard_at, now) + patience_s))
+        found.append(InFlightCall(call, speed, believed(call.time, heard_at, now) + patience_s))
     return found
 
 
 def judge(
     agent: Agent,
-    flying: Sequence[Flight],
+    flying: Sequence[InFlightCall],
     open_tool: Tool | None,
     children: Sequence[AgentView],
     *,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from treetop.api import Call, Cap, Price, Terms, canonical_model
+from treetop.api import Call, Cap, Price, PriceAndLimits, canonical_model
 from treetop.model.catalogue import USER_SOURCE, Catalogue
 
 ASSUMED_CAP = 65_536
@@ -84,7 +84,7 @@ class TreeTerms:
         self._catalogue = catalogue
         self._evidence: dict[str, Evidence] = {}
         self._caps: dict[CapKey, Cap | None] = {}
-        self._terms: dict[tuple[object, ...], Terms] = {}
+        self._terms: dict[tuple[object, ...], PriceAndLimits] = {}
 
     def learn(self, evidence: Iterable[Evidence]) -> bool:
         """Take in the evidence of all the tree's agents. True if that changes a cap already given out."""
@@ -99,7 +99,7 @@ class TreeTerms:
         self._terms.clear()
         return True
 
-    def of(self, call: Call, undated_at: float) -> Terms:
+    def of(self, call: Call, undated_at: float) -> PriceAndLimits:
         """`undated_at` picks the prices for a call that has no time of its own."""
         model = call.model or call.requested_model
         price = self._catalogue.price(model) if model else None
@@ -115,7 +115,7 @@ class TreeTerms:
         if (terms := self._terms.get(key)) is None:
             cap = self._caps[key[:3]] = self._choose_cap(*key[:3])
             window = call.window or (self._catalogue.limits(model).window if model else None)
-            terms = self._terms[key] = Terms(model, cap, window, price, rates, logged)
+            terms = self._terms[key] = PriceAndLimits(model, cap, window, price, rates, logged)
         return terms
 
     def _choose_cap(

@@ -6,7 +6,7 @@ from treetop.api import (
     AgentView,
     CallView,
     Figures,
-    Terms,
+    PriceAndLimits,
     format_percent,
     format_seconds,
     format_tokens,
@@ -103,7 +103,7 @@ def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
     return lines + [fact("price", text) for text in _distinct(map(_price_origin, terms))]
 
 
-def _latest_terms(agent: AgentView) -> Iterable[Terms]:
+def _latest_terms(agent: AgentView) -> Iterable[PriceAndLimits]:
     return {
         id(call.terms): call.terms
         for call in reversed(agent.calls)
@@ -115,13 +115,13 @@ def _distinct(lines: Iterable[Line]) -> list[Line]:
     return [list(line) for line in dict.fromkeys(map(tuple, lines))][:3]
 
 
-def _cap_origin(terms: Terms) -> Line:
+def _cap_origin(terms: PriceAndLimits) -> Line:
     if terms.cap is None:
         return [("unknown: a response was larger than any known cap", "dim")]
     return [(f"{terms.cap.tokens:,}", ""), (f", {CAP_SOURCES[terms.cap.source]}", "dim")]
 
 
-def _price_origin(terms: Terms) -> Line:
+def _price_origin(terms: PriceAndLimits) -> Line:
     price, rates = terms.price, terms.rates
     if terms.logged_cost:
         return [("the cost in the log", ""), (f", for {terms.model}" if terms.model else "", "dim")]

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import structs
 
-from treetop.api import Call, CallView, Cap, Terms, UserError, canonical_model
+from treetop.api import Call, CallView, Cap, PriceAndLimits, UserError, canonical_model
 from treetop.model.catalogue import Catalogue
 from treetop.model.terms import ASSUMED_CAP
 
@@ -47,7 +47,7 @@ class WhatIf:
         basis = "estimated" if self.verbosity != 1 and event.basis != "lower_bound" else event.basis
         return CallView(structs.replace(event, usage=usage, basis=basis), terms)
 
-    def _terms(self, model: str, call: Call, now: float) -> Terms:
+    def _terms(self, model: str, call: Call, now: float) -> PriceAndLimits:
         price, limits = self._catalogue.price(model), self._catalogue.limits(model)
         assert price is not None
         tier_input = (call.usage.input or 0) if call.usage and call.is_single else 0
@@ -56,7 +56,7 @@ class WhatIf:
             cap = Cap(user_cap, "user")
         else:
             cap = Cap(limits.cap, "table") if limits.cap else Cap(ASSUMED_CAP, "assumed")
-        return Terms(model, cap, limits.window, price, rates)
+        return PriceAndLimits(model, cap, limits.window, price, rates)
 
     def _scaled(self, count: int | None) -> int | None:
         return count and round(count * self.verbosity)

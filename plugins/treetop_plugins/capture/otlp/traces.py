@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
-from treetop.api import Agent, Call, Event, Standing, Tool, digest
+from treetop.api import Agent, Call, Event, EventDiffer, Tool, digest
 from treetop_plugins.capture.otlp.spans import Span
 from treetop_plugins.capture.response_ids import ResponseIds
 
@@ -38,7 +38,7 @@ class Traces:
 class Trace:
     def __init__(self, trace_id: str, ids: ResponseIds) -> None:
         self.spans: dict[str, Span] = {}
-        self._id, self._ids, self._standing = trace_id, ids, Standing()
+        self._id, self._ids, self._standing = trace_id, ids, EventDiffer()
 
     def changes(self) -> list[Event]:
         spans = sorted(self.spans.values(), key=lambda span: (span.started or 0, span.id))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treetop.api import Event, Reader, Standing
+from treetop.api import Event, EventDiffer, Reader
 from treetop_plugins.providers.codex.rollout import Rollout, lines_of
 
 
@@ -12,7 +12,7 @@ class RolloutsReader(Reader):
 
     def __init__(self) -> None:
         self._rollouts: dict[Path, Rollout] = {}
-        self._standing = Standing()
+        self._standing = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
         if path not in self._rollouts or path.suffix == ".zst":

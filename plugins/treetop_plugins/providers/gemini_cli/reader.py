@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from treetop.api import Agent, Call, Event, Reader, Standing, epoch
+from treetop.api import Agent, Call, Event, EventDiffer, Reader, epoch
 from treetop_plugins.providers.gemini_cli import records
 from treetop_plugins.providers.gemini_cli.chat import Chat, Spawn
 
@@ -14,7 +14,7 @@ class SessionReader(Reader):
     def __init__(self) -> None:
         self._chats: dict[Path, Chat] = {}
         self._project: str | None = None
-        self._standing = Standing()
+        self._standing = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> list[Event]:
         record = records.decode_record(line)

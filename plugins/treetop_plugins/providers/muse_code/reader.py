@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from treetop.api import Agent, Call, Event, Reader, Standing, State
+from treetop.api import Agent, Call, Event, EventDiffer, Reader, State
 from treetop_plugins.providers.muse_code import records, session
 from treetop_plugins.providers.muse_code.records import Counts, Envelope, Payload, Record
 from treetop_plugins.providers.muse_code.session import Session
@@ -47,7 +47,7 @@ class SessionReader(Reader):
         self._children: dict[tuple[str, str], Child] = {}
         self._unlogged: set[str] = set()
         self._limits: dict[str, records.CatalogueRow] | None = None
-        self._standing = Standing()
+        self._standing = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> Iterator[Event]:
         if path not in self._sessions:

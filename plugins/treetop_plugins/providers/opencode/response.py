@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from treetop.api import Call, Standing, State, Stop, Tool, digest
+from treetop.api import Call, EventDiffer, State, Stop, Tool, digest
 from treetop_plugins.providers.opencode.records import Message, Part, Times
 
 # What OpenCode asks for unless its experimental setting raises it.
@@ -24,7 +24,7 @@ class _Piece(NamedTuple):
 class Response:
     def __init__(self, session_id: str, message: Message, old_version: bool) -> None:
         self.message = message
-        self.standing = Standing()
+        self.standing = EventDiffer()
         self._session_id, self._old_version = session_id, old_version
         self._pieces: dict[str, _Piece] = {}
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
-from treetop.api import Agent, Event, Standing
+from treetop.api import Agent, Event, EventDiffer
 from treetop_plugins.providers.opencode import records
 from treetop_plugins.providers.opencode.records import Message, Part
 from treetop_plugins.providers.opencode.response import Response
@@ -28,7 +28,7 @@ class Session:
         self._changed: dict[Response, None] = {}
         self._since_ms = 0
         self._replayed = -1
-        self._standing = Standing()
+        self._standing = EventDiffer()
 
     @property
     def is_unfinished(self) -> bool:

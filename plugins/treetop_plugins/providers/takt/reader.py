@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from treetop.api import Agent, Event, Reader, Standing
+from treetop.api import Agent, Event, EventDiffer, Reader
 from treetop_plugins.providers.codex.rollout import Rollout, Turn, lines_of
 from treetop_plugins.providers.takt import run_folder, usage
 from treetop_plugins.providers.takt.join import Work, join
@@ -21,7 +21,7 @@ class RunsReader(Reader):
         self._rollouts: dict[Path, Rollout] = {}
         self._works: dict[Turn, Work] = {}
         self._owners: dict[Work, Run] = {}
-        self._standing: dict[Run, Standing] = {}
+        self._standing: dict[Run, EventDiffer] = {}
         self._changed_runs: set[Run] = set()
         self._changed_rollouts: set[Rollout] = set()
 
@@ -50,7 +50,7 @@ class RunsReader(Reader):
             )
         # A thread that two runs seem to share goes to the one that began last before it.
         for run in sorted(self._changed_runs, key=lambda run: (-run.span[0], run.id)):
-            yield from self._standing.setdefault(run, Standing()).update(self._present(run))
+            yield from self._standing.setdefault(run, EventDiffer()).update(self._present(run))
         self._changed_runs, self._changed_rollouts = set(), set()
 
     def _take_work(self, rollout: Rollout) -> set[Work]:

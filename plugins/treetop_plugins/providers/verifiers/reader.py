@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from treetop.api import Agent, Call, Event, Reader, Standing, State
+from treetop.api import Agent, Call, Event, EventDiffer, Reader, State
 from treetop_plugins.providers.verifiers import results, run_folder, traces
 from treetop_plugins.providers.verifiers.progress import Attempt
 
@@ -21,7 +21,7 @@ class RunReader(Reader):
         self._positions: Counter[int | str] = Counter()
         self._undescribed: list[str] = []
         self._finished: list[Event] = []
-        self._standing = Standing()
+        self._standing = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> list[Event]:
         self._id = run_folder(path).name

@@ -7,7 +7,7 @@ from msgspec import structs
 from treetop.api._events import Event
 
 
-class Standing:
+class EventDiffer:
     """Events that hold for now, such as calls in flight, stand-ins and agents' states."""
 
     def __init__(self) -> None:
