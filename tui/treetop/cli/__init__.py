@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import re
 import sys
 from typing import TYPE_CHECKING, Any
@@ -91,6 +92,8 @@ def treetop() -> None:
 
 
 def main() -> None:
+    # This keeps what plugins and libraries log off standard error too.
+    logging.getLogger().addHandler(logging.NullHandler())
     try:
         treetop(prog_name="treetop")
     finally:
