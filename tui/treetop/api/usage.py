@@ -1,0 +1,344 @@
+"""Each vendor's usage object and stop words, translated into treetop's `Usage` and `Stop`.
+
+Agent programs copy these shapes from the vendor's response into their logs, so providers and the
+tap both read them through this module. The classes are msgspec Structs. Embed one in a record of
+your own, or decode it alone with `treetop.api.decoder`:
+
+    class Message(Struct):
+        stop_reason: str | None = None
+        usage: AnthropicUsage | None = None
+
+    call.usage = message.usage.usage()
+    call.stop = anthropic_stop(message.stop_reason)
+
+Each vendor has a class for its counts, and a table of its stop words. A kind of token belongs in
+the class's `usage` method. Anything else that changes the price, such as the service tier, is a
+property of the class.
+"""
+
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from treetop.api._events import Count, Stop, Usage
+
+__all__ = [
+    "AnthropicCounts",
+    "AnthropicIteration",
+    "AnthropicUsage",
+    "GeminiUsage",
+    "OpenAIUsage",
+    "RouterCost",
+    "SideCall",
+    "anthropic_stop",
+    "chat_stop",
+    "gemini_stop",
+    "gemini_usage",
+    "priced_tier",
+    "responses_stop",
+]
+
+_PRICED_TIERS = ("priority", "flex", "fast")
+_MAX_COST_USD = 1e9
+
+
+def priced_tier(name: str | None) -> str | None:
+    """Return the `Call.service_tier` for a vendor's tier, or None if it has the usual prices."""
+    return name if name in _PRICED_TIERS else None
+
+
+class _CostDetails(Struct, gc=False):
+    upstream_inference_cost: float | None = None
+
+
+class RouterCost(Struct, gc=False):
+    """The fields with which a router, such as OpenRouter, adds a call's cost to a usage object."""
+
+    cost: object = None
+    cost_usd: float | None = None
+    is_byok: bool | None = None
+    cost_details: _CostDetails | None = None
+
+    def dollars(self) -> float | None:
+        """Return the reported cost in US dollars, or None if there is no believable one."""
+        cost = self.cost_usd
+        if cost is None:
+            cost = self._cost_with_upstream()
+        if cost is not None and 0 <= cost < _MAX_COST_USD:
+            return cost
+        return None
+
+    def _cost_with_upstream(self) -> float | None:
+        cost = self.cost
+        if isinstance(cost, dict):
+            cost = cost.get("total_cost")
+        if not isinstance(cost, int | float):
+            return None
+        # With the user's own key ("byok"), OpenRouter's `cost` is only its fee.
+        if self.is_byok and self.cost_details:
+            return cost + (self.cost_details.upstream_inference_cost or 0)
+        return cost
+
+
+# Anthropic: the Messages API.
+
+_ANTHROPIC_STOPS: dict[str, Stop] = {
+    "tool_use": "tool",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+}
+# The top-level counts leave out the iterations of these types.
+_ITERATIONS_BILLED_APART = ("compaction", "advisor_message")
+
+
+def anthropic_stop(reason: str | None) -> Stop | None:
+    """Translate Anthropic's `stop_reason`. None means that the response has not stopped."""
+    if not reason:
+        return None
+    return _ANTHROPIC_STOPS.get(reason, "end")
+
+
+class _CacheCreation(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class _ThinkingDetails(Struct, gc=False):
+    thinking_tokens: Count | None = None
+
+
+class _ServerToolUse(Struct, gc=False):
+    web_search_requests: Count | None = None
+
+
+class AnthropicCounts(RouterCost):
+    """The token counts that Anthropic gives for a whole response, and for each iteration in it."""
+
+    input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_creation: _CacheCreation | None = None
+    output_tokens: Count | None = None
+    output_tokens_details: _ThinkingDetails | None = None
+    server_tool_use: _ServerToolUse | None = None
+
+    def usage(self) -> Usage:
+        """Return the counts. Anthropic's `input_tokens` leaves out the cache, so it is added."""
+        cache_read = self.cache_read_input_tokens
+        cache_write = self.cache_creation_input_tokens
+        whole_input = self.input_tokens
+        if whole_input is not None:
+            whole_input += (cache_read or 0) + (cache_write or 0)
+        lifetimes = self.cache_creation
+        details = self.output_tokens_details
+        server_tools = self.server_tool_use
+        return Usage.fitted(
+            input=whole_input,
+            cache_read=cache_read,
+            cache_write=cache_write,
+            cache_write_1h=lifetimes.ephemeral_1h_input_tokens if lifetimes else None,
+            output=self.output_tokens,
+            reasoning=details.thinking_tokens if details else None,
+            searches=server_tools.web_search_requests if server_tools else None,
+        )
+
+
+class AnthropicIteration(AnthropicCounts):
+    """One of the model calls that Anthropic made to produce a response."""
+
+    type: str | None = None
+    model: str | None = None
+
+
+class SideCall(NamedTuple):
+    """A model call that the vendor made on the way to a response, and bills apart from it.
+
+    Report it as a call of its own, with the id `RESPONSE_ID/position`, so that two sources which
+    both saw it count it once. Its `model` is None if it is that of the response.
+    """
+
+    position: int
+    model: str | None
+    usage: Usage
+
+
+class AnthropicUsage(AnthropicCounts):
+    """The `usage` object of an Anthropic message."""
+
+    speed: str | None = None
+    iterations: list[AnthropicIteration] | None = None
+
+    @property
+    def service_tier(self) -> str | None:
+        """The value for `Call.service_tier`: `fast` in fast mode, and otherwise None."""
+        return priced_tier(self.speed)
+
+    def side_calls(self) -> list[SideCall]:
+        """Return the iterations that `usage()` leaves out: compactions and advisors' answers."""
+        if not self.iterations:
+            return []
+        return [
+            SideCall(position, iteration.model, iteration.usage())
+            for position, iteration in enumerate(self.iterations)
+            if iteration.type in _ITERATIONS_BILLED_APART
+        ]
+
+
+# OpenAI: Chat Completions and Responses, and the hosts that are compatible with them.
+
+_CHAT_STOPS: dict[str, Stop] = {
+    "tool_calls": "tool",
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "error": "error",
+}
+_RESPONSES_STATUSES: dict[str | None, Stop] = {
+    "completed": "end",
+    "incomplete": "end",
+    "failed": "error",
+}
+_RESPONSES_INCOMPLETE_REASONS: dict[str | None, Stop] = {"max_output_tokens": "length"}
+
+
+def chat_stop(reason: str | None) -> Stop | None:
+    """Translate a Chat Completions `finish_reason`. None means that the choice has not stopped."""
+    if not reason:
+        return None
+    return _CHAT_STOPS.get(reason, "end")
+
+
+def responses_stop(status: str | None, incomplete_reason: str | None = None) -> Stop | None:
+    """Translate the Responses API's `status` and `incomplete_details.reason`.
+
+    None means that the response has not stopped. This API has no word for stopping to call tools,
+    so such a response gives `end`.
+    """
+    stop = _RESPONSES_STATUSES.get(status)
+    if stop == "end":
+        return _RESPONSES_INCOMPLETE_REASONS.get(incomplete_reason, stop)
+    return stop
+
+
+class _InputDetails(Struct, gc=False):
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+
+
+class _OutputDetails(Struct, gc=False):
+    reasoning_tokens: Count | None = None
+
+
+class OpenAIUsage(RouterCost):
+    """The `usage` object of Chat Completions or Responses, with what compatible hosts add to it.
+
+    OpenAI names the service tier beside this object. Pass that name to `priced_tier`.
+    """
+
+    # Chat Completions uses these names.
+    prompt_tokens: Count | None = None
+    prompt_tokens_details: _InputDetails | None = None
+    completion_tokens: Count | None = None
+    completion_tokens_details: _OutputDetails | None = None
+    # Responses uses these.
+    input_tokens: Count | None = None
+    input_tokens_details: _InputDetails | None = None
+    output_tokens: Count | None = None
+    output_tokens_details: _OutputDetails | None = None
+    # Both use this one.
+    total_tokens: Count | None = None
+    # Other hosts add these.
+    prompt_cache_hit_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    server_tool_use_details: _ServerToolUse | None = None
+
+    def usage(self, searches: int | None = None) -> Usage:
+        """Return the counts. `searches` is used if the object does not count web searches."""
+        whole_input = _first_known(self.prompt_tokens, self.input_tokens)
+        cache = self.prompt_tokens_details or self.input_tokens_details or _InputDetails()
+        output, reasoning = self._output_and_reasoning(whole_input)
+        server_tools = self.server_tool_use_details or _ServerToolUse()
+        return Usage.fitted(
+            input=whole_input,
+            cache_read=_first_known(
+                cache.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens
+            ),
+            cache_write=cache.cache_write_tokens,
+            output=output,
+            reasoning=reasoning,
+            searches=_first_known(server_tools.web_search_requests, searches),
+        )
+
+    def _output_and_reasoning(self, whole_input: int | None) -> tuple[int | None, int | None]:
+        output = _first_known(self.completion_tokens, self.output_tokens)
+        details = self.completion_tokens_details or self.output_tokens_details or _OutputDetails()
+        reasoning = details.reasoning_tokens
+        if whole_input is None or self.total_tokens is None:
+            return output, reasoning
+        # xAI and Gemini count reasoning only in the total.
+        only_in_total = self.total_tokens - whole_input - (output or 0)
+        if only_in_total > 0:
+            return (output or 0) + only_in_total, reasoning or only_in_total
+        return output, reasoning
+
+
+def _first_known(*counts: int | None) -> int | None:
+    return next((count for count in counts if count is not None), None)
+
+
+# Google: Gemini's generateContent.
+
+_GEMINI_STOPS: dict[str, Stop] = {"MAX_TOKENS": "length"}
+
+
+def gemini_stop(reason: str | None) -> Stop | None:
+    """Translate Gemini's `finishReason`. None means that the candidate has not stopped.
+
+    Gemini has no word for stopping to call tools, so such a response gives `end`.
+    """
+    if not reason:
+        return None
+    return _GEMINI_STOPS.get(reason, "end")
+
+
+def gemini_usage(
+    *,
+    prompt: int | None,
+    tool_prompt: int | None,
+    cached: int | None,
+    candidates: int | None,
+    thoughts: int | None,
+) -> Usage:
+    """Add up Gemini's five counts, for a log that keeps them under names of its own.
+
+    Gemini's `prompt` includes `cached` but leaves out `tool_prompt`, which is what its built-in
+    tools read. Its `candidates` is the visible answer, and leaves out `thoughts`.
+    """
+    whole_input = None
+    if prompt is not None:
+        whole_input = prompt + (tool_prompt or 0)
+    output = None
+    if candidates is not None or thoughts is not None:
+        output = (candidates or 0) + (thoughts or 0)
+    return Usage.fitted(input=whole_input, cache_read=cached, output=output, reasoning=thoughts)
+
+
+class GeminiUsage(Struct, gc=False, rename="camel"):
+    """The `usageMetadata` object of a Gemini response. Gemini omits a count that is zero."""
+
+    prompt_token_count: Count | None = None
+    tool_use_prompt_token_count: Count = 0
+    cached_content_token_count: Count = 0
+    candidates_token_count: Count = 0
+    thoughts_token_count: Count = 0
+
+    def usage(self, searches: int | None = None) -> Usage:
+        """Return the counts. Gemini lists web searches elsewhere, so the caller counts them."""
+        usage = gemini_usage(
+            prompt=self.prompt_token_count,
+            tool_prompt=self.tool_use_prompt_token_count,
+            cached=self.cached_content_token_count,
+            candidates=self.candidates_token_count,
+            thoughts=self.thoughts_token_count,
+        )
+        # A generateContent call is never billed for writing to the cache.
+        return structs.replace(usage, cache_write=0, searches=searches)
