@@ -34,6 +34,7 @@ from treetop.api._text import (
     format_usd,
     printable,
 )
+from treetop.api._tracker import AgentTracker
 from treetop.api._view import (
     Activity,
     AgentView,
@@ -58,6 +59,7 @@ __all__ = [
     "UNKNOWN",
     "Activity",
     "Agent",
+    "AgentTracker",
     "AgentView",
     "Alert",
     "AlertRule",

@@ -1,4 +1,4 @@
-"""For providers that work out what holds now, and want to give only the difference."""
+"""For providers that work out the whole current picture, and want to give only what changed."""
 
 from collections.abc import Iterable
 
@@ -8,29 +8,40 @@ from treetop.api._events import Event
 
 
 class EventDiffer:
-    """Events that hold for now, such as calls in flight, stand-ins and agents' states."""
+    """Compares each snapshot of events with the last, and returns the updates and withdrawals.
+
+    It owns a copy of the last snapshot, and belongs to the thread of one reader or poller.
+    """
 
     def __init__(self) -> None:
         self._given: dict[tuple[type[Event], str], Event] = {}
 
     def update(self, events: Iterable[Event]) -> list[Event]:
-        """Given all that holds now: withdrawals of what no longer does, then what is new or changed."""
+        """Take a new snapshot. Return withdrawals of what is gone, then what is new or changed."""
         before = self._given
-        self._given = {(type(event), event.id): structs.replace(event) for event in events}
-        gone = [
-            key
+        after = {(type(event), event.id): structs.replace(event) for event in events}
+        self._given = after
+        withdrawals = [
+            withdrawal(old)
             for key, old in before.items()
-            if key not in self._given or _loses_fields(old, self._given[key])
+            if key not in after or loses_fields(old, after[key])
         ]
-        changed = [event for key, event in self._given.items() if before.get(key) != event]
-        return [*(kind(id=name, withdrawn=True) for kind, name in gone), *changed]
+        changed = [event for key, event in after.items() if before.get(key) != event]
+        return [*withdrawals, *changed]
 
     def release(self, kind: type[Event], name: str) -> bool:
-        """Stop looking after an event without withdrawing it. True if it had been given."""
+        """Forget an event without withdrawing it. Return whether it was in the last snapshot."""
         return self._given.pop((kind, name), None) is not None
 
 
-def _loses_fields(old: Event, new: Event) -> bool:
-    """An upsert cannot clear a field."""
+def withdrawal(event: Event) -> Event:
+    """Return the event that takes back all that was said under this one's id."""
+    return type(event)(id=event.id, origin=event.origin, withdrawn=True)
+
+
+def loses_fields(old: Event, new: Event) -> bool:
+    """Whether `old` must be withdrawn before `new` is given, as an upsert cannot clear a field."""
+    if old == new:
+        return False
     pairs = zip(structs.astuple(old), structs.astuple(new), strict=True)
-    return old != new and any(after is None and before is not None for before, after in pairs)
+    return any(before is not None and after is None for before, after in pairs)
