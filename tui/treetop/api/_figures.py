@@ -3,11 +3,16 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from math import ceil
-from typing import Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from msgspec import Struct, structs
 
+from treetop.api._events import Tool
 from treetop.api._prices import Cost
+from treetop.api._tool_time import ToolTime, tool_order
+
+if TYPE_CHECKING:
+    from treetop.api._view import CallView
 
 Measure: TypeAlias = Literal[
     "input", "cache_read", "cache_write", "output", "reasoning", "cost_usd", "reasoning_cost_usd"
@@ -56,6 +61,21 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     models: frozenset[str] = frozenset()
     estimated: frozenset[Measure] = frozenset()
     incomplete: frozenset[Measure] = frozenset()
+
+    @staticmethod
+    def of_calls(
+        calls: Iterable["CallView"], tools: Iterable[Tool] = (), *, partial: bool = False
+    ) -> "Figures":
+        """Return the figures of some calls and tools, by the same rules as an agent's `own`.
+
+        `partial` says that more was spent than these calls show, which makes lower bounds of
+        the sums.
+        """
+        from treetop.api._tally import Tally  # That module imports this one.
+
+        ordered_tools = sorted(tools, key=tool_order)
+        tool_s = ToolTime().measure(ordered_tools)
+        return Tally(calls).figures(tool_calls=len(ordered_tools), tool_s=tool_s, partial=partial)
 
     @classmethod
     def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:

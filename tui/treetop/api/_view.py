@@ -94,6 +94,14 @@ class CallView(Struct, frozen=True, gc=False):
         scale = logged / listed.total
         return Cost(*(part * scale for part in structs.astuple(listed)))
 
+    @property
+    def figures(self) -> Figures:
+        """What this one call adds to the figures, so `figures.mark("cost_usd")` is its mark.
+
+        It is worked out on each use. For many calls, `Figures.of_calls` is much faster.
+        """
+        return Figures.of_calls((self,))
+
 
 class Progress(Struct, frozen=True, gc=False):
     """How far a response in flight has got."""

@@ -6,7 +6,6 @@ from math import inf
 from msgspec import Struct
 
 from treetop.api import Call, CallView, Figures, Tool
-from treetop.model.tally import tally
 from treetop.model.terms import TreeTerms
 
 
@@ -44,7 +43,7 @@ def assess(
         flying=tuple(call for call in views if call.event.in_flight),
         tools=ordered_tools,
         open_tool=min(running, key=lambda tool: bool(tool.waits), default=None),
-        figures=tally(views, ordered_tools, partial=partial),
+        figures=Figures.of_calls(views, ordered_tools, partial=partial),
         first_active=min(times, default=inf),
         last_active=max(times, default=0.0),
         last_call_started=last_call_started,

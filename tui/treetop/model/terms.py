@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from treetop.api import Call, Cap, Price, PriceAndLimits, canonical_model
+from treetop.api import Call, Cap, Price, PriceAndLimits, Rates, canonical_model
 from treetop.model.catalogue import USER_SOURCE, Catalogue
 
 ASSUMED_CAP = 65_536
@@ -103,13 +103,7 @@ class TreeTerms:
         """`undated_at` picks the prices for a call that has no time of its own."""
         model = call.model or call.requested_model
         price = self._catalogue.price(model) if model else None
-        rates = None
-        if price is not None:
-            # The size of a sum says nothing about the tier of the responses in it.
-            tier_input = (call.usage.input or 0) if call.usage is not None and call.is_single else 0
-            rates = price.rates(
-                call.started or call.ended or undated_at, tier_input, call.service_tier
-            )
+        rates = _rates_for(call, price, undated_at) if price is not None else None
         logged = call.cost_usd is not None and _trusts_logged_cost(call, price)
         key = model, call.cap, call.default_cap, call.window, id(rates), logged
         if (terms := self._terms.get(key)) is None:
@@ -135,6 +129,33 @@ class TreeTerms:
             Cap(ASSUMED_CAP, "assumed"),
         )
         return next((cap for cap in candidates if cap.tokens * _OVERSHOOT > evidence.largest), None)
+
+
+def terms_on_model(
+    catalogue: Catalogue, model: str, call: Call, undated_at: float
+) -> PriceAndLimits:
+    """Return the price and limits that a call would have had on another model.
+
+    The call keeps its date, its size and, where that model has it, its service tier.
+    `undated_at` picks the prices for a call that has no time of its own.
+    """
+    price = catalogue.price(model)
+    limits = catalogue.limits(model)
+    rates = _rates_for(call, price, undated_at) if price is not None else None
+    if user_cap := catalogue.user_cap(model):
+        cap = Cap(user_cap, "user")
+    elif limits.cap:
+        cap = Cap(limits.cap, "table")
+    else:
+        cap = Cap(ASSUMED_CAP, "assumed")
+    return PriceAndLimits(model, cap, limits.window, price, rates)
+
+
+def _rates_for(call: Call, price: Price, undated_at: float) -> Rates:
+    # The size of a sum says nothing about the price tier of the responses in it.
+    input_tokens = call.usage.input if call.usage is not None and call.is_single else None
+    at = call.started or call.ended or undated_at
+    return price.rates(at, input_tokens or 0, call.service_tier)
 
 
 def _trusts_logged_cost(call: Call, price: Price | None) -> bool:

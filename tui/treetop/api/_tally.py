@@ -1,0 +1,311 @@
+"""What a call adds to the figures, and how it marks them. No other module decides this."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct, structs
+
+from treetop.api._events import Call, Usage
+from treetop.api._figures import Figures, Measure
+from treetop.api._prices import Cost
+from treetop.api._sums import add_sorted, exact_sum, remove_sorted, shared_set, to_exact, to_float
+from treetop.api._view import CallView
+
+_FAILED_STOPS = ("error", "cancelled")
+_COSTS: tuple[Measure, ...] = ("cost_usd", "reasoning_cost_usd")
+_DEPENDS_ON_OUTPUT: tuple[Measure, ...] = ("output", "reasoning", *_COSTS)
+_ALL_MEASURES: tuple[Measure, ...] = ("input", "cache_read", "cache_write", *_DEPENDS_ON_OUTPUT)
+_NO_USAGE = Usage()
+_NO_COST = (0,) * len(Cost.__struct_fields__)
+
+
+class _Counts(Struct, gc=False):
+    """The part of a tally that is plain sums. Each `with_` field counts the calls that have it."""
+
+    metered: int = 0
+    lost: int = 0
+    wire_failures: int = 0
+    logged_failures: int = 0
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    reasoning: int = 0
+    searches: int = 0
+    input_with_cache_count: int = 0
+    with_input: int = 0
+    with_cache_read: int = 0
+    with_cache_write: int = 0
+    with_output: int = 0
+    with_reasoning: int = 0
+    with_searches: int = 0
+    with_estimated_output: int = 0
+    with_incomplete_output: int = 0
+
+    unpriced: int = 0
+    with_cost: int = 0
+    with_reasoning_cost: int = 0
+    with_estimated_cost: int = 0
+    with_incomplete_cost: int = 0
+
+    finished: int = 0
+    responses: int = 0
+    truncated: int = 0
+    unsettled: int = 0
+    with_unknown_responses: int = 0
+    with_stop_reason: int = 0
+
+    timed_output: int = 0
+    exact_timed_s: int = 0
+    exact_model_s: int = 0
+
+
+class Tally:
+    """The sums over some calls, to which other tallies can be added and taken away again.
+
+    The figures depend only on which calls it holds, and not on how they came and went.
+    One thread uses it at a time.
+    """
+
+    def __init__(self, calls: Iterable[CallView]) -> None:
+        self._counts = _Counts()
+        self._models: Counter[str] = Counter()
+        self._latencies_s: list[float] = []
+        self._first_tokens_s: list[float] = []
+        self._outputs: list[float] = []
+        self._cap_shares: list[float] = []
+        costs: list[Cost] = []
+        for call in calls:
+            self._count_call(call, costs)
+        cost_parts = zip(*map(structs.astuple, costs), strict=True)
+        self._exact_cost = tuple(map(exact_sum, cost_parts)) or _NO_COST
+        for samples in self._samples():
+            samples.sort()
+
+    def add(self, other: "Tally") -> None:
+        """Add the calls of another tally."""
+        self._combine_sums(operator.add, other)
+        self._models += other._models
+        for ours, theirs in zip(self._samples(), other._samples(), strict=True):
+            add_sorted(ours, theirs)
+
+    def subtract(self, other: "Tally") -> None:
+        """Take away the calls of another tally, all of which this one must hold."""
+        self._combine_sums(operator.sub, other)
+        self._models -= other._models
+        for ours, theirs in zip(self._samples(), other._samples(), strict=True):
+            remove_sorted(ours, theirs)
+
+    def figures(
+        self, *, tool_calls: int = 0, tool_s: float = 0.0, partial: bool = False
+    ) -> Figures:
+        """Return the figures. `partial` says that more was spent than the calls show."""
+        counts = self._counts
+        incomplete = self._incomplete(partial=partial)
+        cost = Cost(*map(to_float, self._exact_cost))
+        # With no calls a sum is truly zero, unless something was spent out of sight.
+        spent_nothing = not (counts.metered or incomplete)
+        spent_unseen = not (counts.metered or spent_nothing)
+        stops_unknown = counts.finished and not (counts.with_stop_reason or counts.truncated)
+        return Figures(
+            input=counts.input if counts.with_input or spent_nothing else None,
+            cache_read=counts.cache_read if counts.with_cache_read or spent_nothing else None,
+            cache_write=counts.cache_write if counts.with_cache_write or spent_nothing else None,
+            output=counts.output if counts.with_output or spent_nothing else None,
+            reasoning=counts.reasoning if counts.with_reasoning or spent_nothing else None,
+            searches=counts.searches if counts.with_searches or spent_nothing else None,
+            cost_usd=cost.total if counts.with_cost or spent_nothing else None,
+            reasoning_cost_usd=(
+                cost.reasoning if counts.with_reasoning_cost or spent_nothing else None
+            ),
+            truncated=None if stops_unknown or spent_unseen else counts.truncated,
+            calls=None if counts.with_unknown_responses or spent_unseen else counts.responses,
+            metered=counts.metered,
+            # The attempts that the wire saw fail are the same that a log reports as retries.
+            failed_attempts=max(counts.wire_failures, counts.logged_failures),
+            unpriced=counts.unpriced,
+            unsettled=counts.unsettled,
+            tool_calls=tool_calls,
+            input_with_cache_count=counts.input_with_cache_count,
+            timed_output=counts.timed_output,
+            timed_s=to_float(counts.exact_timed_s),
+            model_s=to_float(counts.exact_model_s),
+            tool_s=tool_s,
+            cost=cost,
+            peak_output=int(self._outputs[-1]) if self._outputs else None,
+            peak_share=self._cap_shares[-1] if self._cap_shares else None,
+            latencies_s=tuple(self._latencies_s),
+            first_tokens_s=tuple(self._first_tokens_s),
+            models=shared_set(frozenset(self._models)),
+            estimated=self._estimated(),
+            incomplete=incomplete,
+        )
+
+    def _samples(self) -> tuple[list[float], ...]:
+        return self._latencies_s, self._first_tokens_s, self._outputs, self._cap_shares
+
+    def _combine_sums(self, combine: Callable[[int, int], int], other: "Tally") -> None:
+        ours = structs.astuple(self._counts)
+        theirs = structs.astuple(other._counts)
+        self._counts = _Counts(*map(combine, ours, theirs))
+        self._exact_cost = tuple(map(combine, self._exact_cost, other._exact_cost))
+
+    def _count_call(self, call: CallView, costs: list[Cost]) -> None:
+        event = call.event
+        in_flight = event.in_flight
+        failed = event.stop in _FAILED_STOPS
+        if failed or event.retries:
+            self._count_failures(event)
+        if event.stop == "lost":
+            self._counts.lost += 1
+        metered = _is_metered(event)
+        if metered:
+            self._count_tokens(event.usage or _NO_USAGE)
+            self._count_metered(call, in_flight=in_flight)
+            cost = call.cost
+            self._count_cost(call, cost)
+            if cost is not None:
+                costs.append(cost)
+        finished = metered and not in_flight
+        if finished:
+            self._count_finished(call)
+        if (finished and not failed) or event.responses == 0:
+            self._count_times(call)
+
+    def _count_failures(self, event: Call) -> None:
+        counts = self._counts
+        failed = event.stop in _FAILED_STOPS
+        if failed and event.origin == "wire":
+            counts.wire_failures += 1
+            return
+        counts.logged_failures += event.retries or 0
+        if failed:
+            counts.logged_failures += 1
+
+    def _count_tokens(self, usage: Usage) -> None:
+        counts = self._counts
+        if usage.input is not None:
+            counts.input += usage.input
+            counts.with_input += 1
+        if usage.cache_read is not None:
+            counts.cache_read += usage.cache_read
+            counts.with_cache_read += 1
+            counts.input_with_cache_count += usage.input or 0
+        if usage.cache_write is not None:
+            counts.cache_write += usage.cache_write
+            counts.with_cache_write += 1
+        if usage.output is not None:
+            counts.output += usage.output
+            counts.with_output += 1
+        if usage.reasoning is not None:
+            counts.reasoning += usage.reasoning
+            counts.with_reasoning += 1
+        if usage.searches is not None:
+            counts.searches += usage.searches
+            counts.with_searches += 1
+
+    def _count_metered(self, call: CallView, *, in_flight: bool) -> None:
+        counts = self._counts
+        counts.metered += 1
+        if call.terms.model:
+            self._models[call.terms.model] += 1
+        if call.event.basis == "estimated":
+            counts.with_estimated_output += 1
+        elif call.event.basis == "lower_bound" or in_flight:
+            counts.with_incomplete_output += 1
+
+    def _count_cost(self, call: CallView, cost: Cost | None) -> None:
+        counts = self._counts
+        terms = call.terms
+        if cost is None:
+            if terms.rates is None:
+                counts.unpriced += 1
+            return
+        counts.with_cost += 1
+        usage = call.event.usage or _NO_USAGE
+        if usage.reasoning is not None and not (cost.unsplit and usage.reasoning):
+            counts.with_reasoning_cost += 1
+        if terms.logged_cost or terms.price is None:
+            return
+        if usage.input is None or usage.output is None:
+            counts.with_incomplete_cost += 1
+        # A sum over several responses hides the price tier of each, and often the cache.
+        if terms.price.estimated or not call.event.is_single:
+            counts.with_estimated_cost += 1
+
+    def _count_finished(self, call: CallView) -> None:
+        counts = self._counts
+        event = call.event
+        counts.finished += 1
+        if event.stop is not None:
+            counts.with_stop_reason += 1
+        if call.truncated:
+            counts.truncated += 1
+        if event.stop not in _FAILED_STOPS:
+            self._count_responses(event)
+        if (output := call.output) is not None:
+            self._outputs.append(output)
+        if (share := call.cap_share) is not None:
+            self._cap_shares.append(share)
+        # A placeholder count would make the model look slow.
+        if event.usage is None or event.basis == "lower_bound":
+            counts.unsettled += 1
+        elif event.usage.output and (latency_s := call.latency_s):
+            counts.timed_output += event.usage.output
+            counts.exact_timed_s += to_exact(latency_s)
+
+    def _count_responses(self, event: Call) -> None:
+        if event.responses is None:
+            self._counts.with_unknown_responses += 1
+        elif isinstance(event.responses, int):
+            self._counts.responses += event.responses
+        else:
+            self._counts.responses += 1
+
+    def _count_times(self, call: CallView) -> None:
+        latency_s = call.latency_s
+        if latency_s is None:
+            return
+        self._counts.exact_model_s += to_exact(latency_s)
+        event = call.event
+        if event.is_single or event.responses == 0:
+            self._latencies_s.append(latency_s)
+            if event.first_token and event.started and event.first_token >= event.started:
+                self._first_tokens_s.append(event.first_token - event.started)
+
+    def _estimated(self) -> frozenset[Measure]:
+        measures: set[Measure] = set()
+        if self._counts.with_estimated_output:
+            measures.update(_DEPENDS_ON_OUTPUT)
+        if self._counts.with_estimated_cost:
+            measures.update(_COSTS)
+        return shared_set(frozenset(measures))
+
+    def _incomplete(self, *, partial: bool) -> frozenset[Measure]:
+        counts = self._counts
+        if partial or counts.lost:
+            return shared_set(frozenset(_ALL_MEASURES))
+        calls_that_say: dict[Measure, int] = {
+            "input": counts.with_input,
+            "cache_read": counts.with_cache_read,
+            "cache_write": counts.with_cache_write,
+            "output": counts.with_output,
+            "reasoning": counts.with_reasoning,
+            "cost_usd": counts.with_cost - counts.with_incomplete_cost,
+            "reasoning_cost_usd": counts.with_reasoning_cost,
+        }
+        measures = {name for name, calls in calls_that_say.items() if calls < counts.metered}
+        if counts.with_incomplete_output:
+            measures.update(_DEPENDS_ON_OUTPUT)
+        return shared_set(frozenset(measures))
+
+
+def _is_metered(event: Call) -> bool:
+    """Whether the call spent tokens, even if nothing says how many."""
+    if event.usage is not None or event.cost_usd:
+        return True
+    if event.in_flight or event.responses == 0:
+        return False
+    return event.stop not in (*_FAILED_STOPS, "lost")
