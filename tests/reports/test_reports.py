@@ -89,7 +89,9 @@ def test_the_cost_is_split_by_cause(log):
         "reasoning": 0.015,
         "answer": 0.03,
     }
-    assert totals["cost_split_usd"] == pytest.approx(split | {"search": 0.02, "unsplit": 0})
+    assert totals["cost_split_usd"] == pytest.approx(
+        split | {"search": 0.02, "unsplit": 0, "request": 0}
+    )
     assert totals["cache_saved_usd"] == pytest.approx(0.27 - 0.018 - 0.1125)
 
 

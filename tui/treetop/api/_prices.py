@@ -22,11 +22,13 @@ class Cost(Struct, frozen=True, gc=False):
     unsplit: float = 0.0
     saved: float = 0.0
     """What the cache saved against fresh input, less the premium on writes. No part of the total."""
+    request: float = 0.0
+    """The fee that some models charge for each request."""
 
     @property
     def total(self) -> float:
         prompt = self.fresh_input + self.cache_read + self.cache_write
-        return prompt + self.reasoning + self.answer + self.search + self.unsplit
+        return prompt + self.reasoning + self.answer + self.search + self.request + self.unsplit
 
 
 class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -62,9 +64,10 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
             write_usd,
             reasoning * (self.output if self.reasoning is None else self.reasoning) / 1e6,
             (usage.output - reasoning) * self.output / 1e6 if usage.output else 0.0,
-            ((usage.searches or 0) * self.search + self.request) / 1e3,
+            (usage.searches or 0) * self.search / 1e3,
             0.0,
             (read + write) * self.input / 1e6 - read_usd - write_usd,
+            self.request / 1e3,
         )
 
 
