@@ -141,7 +141,7 @@ class Store:
             if self._connection is not None and self._connection.is_outdated():
                 self.close()
         previous = self._data_version
-        self._data_version = self.rows("pragma data_version")[0][0]
+        self._data_version = int(self.rows("pragma data_version")[0][0])
         return self._data_version != previous
 
     def rows(self, query: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
