@@ -1,124 +1,140 @@
-"""Runs the alert rules on what changed, and remembers what has fired."""
+"""Runs the alert rules on the agents that have changed."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
 from msgspec import convert, structs
 
 from treetop.api import AgentView, Alert, AlertRule, Problem, printable
+from treetop.model.alert_list import SEVERITY_RANK as SEVERITY_RANK
+from treetop.model.alert_list import AlertList
 
-SEVERITY_RANK = {"info": 0, "warning": 1, "critical": 2}
-_TIMED_EVERY_S = 1.0
-# A parent of more than this changes all the time, and its rules go through every child: once a second will do.
-_WIDE = 32
-# What has fired is remembered after it is withdrawn, so that a figure near a threshold does not ring twice.
-_REMEMBERED = 20_000
+logger = logging.getLogger(__name__)
 
-Key = tuple[str, str, str]
+_TIMED_INTERVAL_S = 1.0
+# A parent of more children than this changes all the time, so its rules run with the timed ones.
+_WIDE_PARENT = 32
 
 
 class AlertEvaluator:
+    """Runs the rules, and owns their alerts and failures. Only the reader thread calls it.
+
+    A view that has not changed stays the same object, which is how the evaluator finds the few
+    agents that need another look.
+    """
+
     def __init__(self, rules: Sequence[AlertRule]) -> None:
-        self._rules = list(rules)
-        self._timed = [rule for rule in rules if rule.timed]
-        self._checked: dict[str, AgentView] = {}
-        self._trees: tuple[AgentView, ...] = ()
-        self._timed_at = 0.0
-        self._put_off: set[str] = set()
-        self._found: dict[str, dict[AlertRule, list[Alert]]] = {}
-        self._fired: dict[Key, tuple[int, float]] = {}
-        self._sticky: dict[Key, Alert] = {}
         self.current_rule: str | None = None
         """The kind of the rule that is running, so that another thread can name one that hangs."""
-        self.alerts: tuple[Alert, ...] = ()
         self.problems: dict[str, Problem] = {}
+        """The latest failure of each kind of rule."""
+        self._rules = dict(enumerate(rules))
+        self._timed_rules = {number: rule for number, rule in self._rules.items() if rule.timed}
+        self._list = AlertList()
+        self._trees: tuple[AgentView, ...] = ()
+        self._views: dict[str, AgentView] = {}
+        self._busy: set[str] = set()
+        self._postponed: set[str] = set()
+        self._findings: dict[tuple[str, int], list[Alert]] = {}
+        self._timed_at = 0.0
+
+    @property
+    def alerts(self) -> tuple[Alert, ...]:
+        """The alerts that hold, oldest first."""
+        return self._list.listed
 
     def evaluate(
         self, trees: tuple[AgentView, ...], now: float, *, last: bool = False
     ) -> list[Alert]:
-        """Bring `alerts` up to date. Returns those that fire: the new, and the ones that got worse.
+        """Bring `alerts` up to date, and return those that are new or have got worse.
 
-        With `last`, no review follows, so nothing is put off.
+        `last` says that no other evaluation follows, so nothing may be postponed.
         """
-        timed_due = last or abs(now - self._timed_at) >= _TIMED_EVERY_S
-        if trees is self._trees and not timed_due:
-            return []
-        if timed_due:
+        due = self._take_in(trees)
+        still_busy: set[str] = set()
+        if last or abs(now - self._timed_at) >= _TIMED_INTERVAL_S:
             self._timed_at = now
-        changed = False
-        stack = list(trees)
-        if (
-            timed_due and self._put_off
-        ):  # found again in today's trees, since it may have changed or gone
-            stack += [agent for tree in trees for agent in tree.walk() if agent.id in self._put_off]
-            self._put_off = set()
-        while stack:
-            agent = stack.pop()
-            before = self._checked.get(agent.id)
-            if before is not agent and before and not timed_due and len(agent.children) > _WIDE:
-                self._put_off.add(agent.id)
-                stack += agent.children
-            elif before is not agent:
-                self._checked[agent.id] = agent
-                changed |= self._check(agent, self._rules, now)
-                stack += agent.children
-            elif timed_due and agent.busy:
-                changed |= self._check(agent, self._timed, now)
-                stack += agent.children
-        self._trees = trees
-        if len(self._checked) > sum(tree.size for tree in trees):
-            self._keep_only({agent.id for tree in trees for agent in tree.walk()})
-            changed = True
-        return self._list(now) if changed else []
+            due |= self._postponed
+            self._postponed = set()
+            still_busy = self._busy - due
+        for agent_id in due:
+            self._check(self._views[agent_id], self._rules, now)
+        for agent_id in still_busy:
+            self._check(self._views[agent_id], self._timed_rules, now)
+        return self._list.publish()
 
-    def _check(self, agent: AgentView, rules: Iterable[AlertRule], now: float) -> bool:
-        before = self._found.pop(agent.id, {})
-        found = dict(before)
-        for rule in rules:
-            found.pop(rule, None)
+    def _take_in(self, trees: tuple[AgentView, ...]) -> set[str]:
+        """Note the views that have changed, and return the agents to check at once."""
+        if trees is self._trees:
+            return set()
+        due = set()
+        changed = _new_views(trees, self._trees)
+        while changed:
+            agent = changed.pop()
+            before = self._views.get(agent.id)
+            self._remember(agent)
+            if before is not None and len(agent.children) > _WIDE_PARENT:
+                self._postponed.add(agent.id)
+            else:
+                due.add(agent.id)
+            changed += _new_views(agent.children, before.children if before else ())
+        self._trees = trees
+        if len(self._views) > sum(tree.size for tree in trees):
+            self._forget_missing_agents()
+        return due
+
+    def _remember(self, agent: AgentView) -> None:
+        self._views[agent.id] = agent
+        if agent.busy:
+            self._busy.add(agent.id)
+        else:
+            self._busy.discard(agent.id)
+
+    def _forget_missing_agents(self) -> None:
+        self._views = {agent.id: agent for tree in self._trees for agent in tree.walk()}
+        self._busy.intersection_update(self._views)
+        self._postponed.intersection_update(self._views)
+        for agent_id, rule_number in list(self._findings):
+            if agent_id not in self._views:
+                del self._findings[agent_id, rule_number]
+                self._list.replace((agent_id, rule_number), [], self._timed_at)
+        self._list.keep_sticky_alerts_of(self._views)
+
+    def _check(self, agent: AgentView, rules: dict[int, AlertRule], now: float) -> None:
+        for number, rule in rules.items():
+            finding = (agent.id, number)
             self.current_rule = rule.kind
             try:
-                alerts = list(map(_checked, rule.check(agent, now)))
-            except Exception as error:  # a plugin's rule must not take the others with it
-                self.problems[rule.kind] = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")
-                continue
+                self._record(finding, list(rule.check(agent, now)), now)
+            except Exception as error:  # One plugin's rule must not take the others with it.
+                self._note_failure(rule, error)
+                self._record(finding, [], now)
             finally:
                 self.current_rule = None
-            if alerts:
-                found[rule] = alerts
-        if found:
-            self._found[agent.id] = found
-        return found != before
 
-    def _keep_only(self, agents: set[str]) -> None:
-        self._checked = {name: view for name, view in self._checked.items() if name in agents}
-        self._found = {name: found for name, found in self._found.items() if name in agents}
-        self._sticky = {key: alert for key, alert in self._sticky.items() if alert.agent in agents}
+    def _record(self, finding: tuple[str, int], alerts: list[Alert], now: float) -> None:
+        if alerts == self._findings.get(finding, []):
+            return
+        self._list.replace(finding, [_validated(alert) for alert in alerts], now)
+        if alerts:
+            self._findings[finding] = alerts
+        else:
+            del self._findings[finding]
 
-    def _list(self, now: float) -> list[Alert]:
-        listed, fired = dict(self._sticky), []
-        for alert in (
-            alert for found in self._found.values() for alerts in found.values() for alert in alerts
-        ):
-            rank = SEVERITY_RANK.get(alert.severity, 1)
-            fired_rank, first_at = self._fired.pop(alert.key, (-1, now))
-            self._fired[alert.key] = max(rank, fired_rank), first_at
-            dated = listed[alert.key] = (
-                alert if alert.at is not None else structs.replace(alert, at=first_at)
-            )
-            if alert.sticky:
-                self._sticky[alert.key] = dated
-            if rank > fired_rank:
-                fired.append(dated)
-        while len(self._fired) > _REMEMBERED + len(listed):
-            del self._fired[next(iter(self._fired))]
-        self.alerts = tuple(sorted(listed.values(), key=_chronological))
-        return sorted(fired, key=_chronological)
+    def _note_failure(self, rule: AlertRule, error: Exception) -> None:
+        problem = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")
+        # A broken rule fails for every agent, and one traceback says enough.
+        if self.problems.get(rule.kind) != problem:
+            logger.exception("The alert rule %s failed.", rule.kind)
+        self.problems[rule.kind] = problem
 
 
-def _checked(alert: Alert) -> Alert:
-    """Structs are not checked when they are built."""
-    return convert(structs.asdict(alert) | {"message": printable(alert.message)}, Alert)
+def _new_views(views: Iterable[AgentView], earlier: Iterable[AgentView]) -> list[AgentView]:
+    return list(set(views).difference(earlier))
 
 
-def _chronological(alert: Alert) -> tuple[float, Key]:
-    return alert.at or 0, alert.key
+def _validated(alert: Alert) -> Alert:
+    """Check the fields of a plugin's alert, since msgspec does not when a Struct is built."""
+    fields = structs.asdict(alert)
+    fields["message"] = printable(alert.message)
+    return convert(fields, Alert)
