@@ -2,25 +2,21 @@ import pytest
 
 from tests.support.events import T0, Model, call, flying
 from treetop.api import AlertSettings, Call, Usage
-from treetop_plugins.alerts.cap import answers_to
+from treetop_plugins.alerts.cap.model_mismatch import answers_to
 
 
 @pytest.mark.parametrize(
-    ("output", "severity"), [(52_428, None), (52_429, "warning"), (62_260, "critical")]
+    ("output", "severities"), [(52_428, []), (52_429, ["warning"]), (62_260, ["critical"])]
 )
-def test_near_cap_begins_at_80_percent(output, severity):
-    assert [alert.severity for alert in Model(call(output=output)).view().alerts] == [
-        severity
-    ] * bool(severity)
+def test_near_cap_begins_at_80_percent(output, severities):
+    alerts = Model(call(output=output)).view().alerts
+    assert [alert.severity for alert in alerts] == severities
 
 
 def test_the_cap_is_for_one_response():
-    assert (
-        Model(
-            *(call(output=10_000) for _ in range(7)), call(output=70_000, responses=None)
-        ).alerts()
-        == []
-    )
+    responses = [call(output=10_000) for _ in range(7)]
+    a_sum_of_responses = call(output=70_000, responses=None)
+    assert Model(*responses, a_sum_of_responses).alerts() == []
 
 
 def test_a_response_that_passed_its_requests_limit_whole_was_not_held_to_it():

@@ -145,3 +145,22 @@ def test_a_wide_fan_outs_sibling_rules_wait_a_second_at_most():
     model.view(10)
     model.add(*(call("w1", at=5, took=60) for _ in range(3))).view(10.1)
     assert model.alerts(11.1) == [("straggler", "w1")]
+
+
+def test_a_small_prompt_that_was_wholly_cached_is_no_miss():
+    events = fan_out(4, calls=5, cache_read=20_000, odd={"cache_read": 0})
+    small = call("w1", at=99, input=1024, cache_read=1024)
+    assert Model(*events, small).alert(200).message.endswith("about $0.022 extra")
+
+
+@pytest.mark.parametrize(
+    ("basis", "mark"), [("reported", ""), ("estimated", "~"), ("lower_bound", "≥")]
+)
+def test_a_cost_in_a_message_has_the_mark_of_its_calls(basis, mark):
+    model = Model(
+        Agent(id="root", state="done", at=T0),
+        Agent(id="w", parent="root"),
+        call(at=5, basis=basis),
+        call(at=30),
+    )
+    assert f"costing {mark}$0.022," in model.alert().message

@@ -1,23 +1,29 @@
-"""Alerts that explain a fan-out. Each gives its evidence and, where it can, the dollars at stake."""
-
-from functools import partial
+"""Alerts that explain a fan-out. Each gives its evidence and, where it can, what it has cost."""
 
 from treetop.api import AlertRule, Context, hookimpl
 
 
 @hookimpl
 def treetop_alert_rules(context: Context) -> list[AlertRule]:
-    from treetop_plugins.alerts.diagnosis import cache, oddity, progress, spending
+    from treetop_plugins.alerts.diagnosis.budget import OverBudget
+    from treetop_plugins.alerts.diagnosis.cache_miss import CacheCollapse, ColdWorkers
+    from treetop_plugins.alerts.diagnosis.context import FullContext
+    from treetop_plugins.alerts.diagnosis.loop import Loops
+    from treetop_plugins.alerts.diagnosis.odd_one_out import find_odd_ones
+    from treetop_plugins.alerts.diagnosis.orphan import Orphans
+    from treetop_plugins.alerts.diagnosis.siblings import SiblingRule
+    from treetop_plugins.alerts.diagnosis.stalled import check_stalled
+    from treetop_plugins.alerts.diagnosis.straggler import Stragglers
 
     settings = context.alerts
     return [
-        AlertRule(kind="straggler", check=partial(progress.straggler, settings)),
-        AlertRule(kind="stalled", check=progress.stalled),
-        AlertRule(kind="loop", check=partial(progress.loop, settings)),
-        AlertRule(kind="cache_miss", check=partial(cache.cold_among_warm, settings)),
-        AlertRule(kind="cache_miss", check=partial(cache.collapse, settings)),
-        AlertRule(kind="orphan", check=partial(spending.orphan, settings)),
-        AlertRule(kind="budget", check=partial(spending.budget, settings)),
-        AlertRule(kind="context", check=partial(spending.context, settings)),
-        AlertRule(kind="odd_one_out", check=oddity.odd_one_out),
+        AlertRule(kind="straggler", check=SiblingRule(Stragglers(settings).compare).check),
+        AlertRule(kind="stalled", check=check_stalled),
+        AlertRule(kind="loop", check=Loops(settings).check),
+        AlertRule(kind="cache_miss", check=SiblingRule(ColdWorkers(settings).compare).check),
+        AlertRule(kind="cache_miss", check=CacheCollapse(settings).check),
+        AlertRule(kind="orphan", check=Orphans(settings).check),
+        AlertRule(kind="budget", check=OverBudget(settings).check),
+        AlertRule(kind="context", check=FullContext(settings).check),
+        AlertRule(kind="odd_one_out", check=SiblingRule(find_odd_ones).check),
     ]

@@ -1,0 +1,70 @@
+"""The `truncated` and `lost_response` alerts: a response that never reached its end."""
+
+from collections.abc import Iterator
+
+from treetop.api import AgentView, Alert, CallView, format_percent, format_seconds
+from treetop_plugins.alerts.history import Matches, Summaries
+from treetop_plugins.alerts.phrases import marked_cost
+
+
+class TruncatedResponses:
+    """Finds the responses that were cut off at their cap."""
+
+    def __init__(self) -> None:
+        self._summaries: Summaries[Matches[CallView]] = Summaries()
+
+    def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
+        if not agent.own.truncated:
+            return
+        matches = self._summaries.of(agent.id, agent.calls, Matches(lambda call: call.truncated))
+        for call in matches.items:
+            is_logged = call.event.stop == "length"
+            verb = "was" if is_logged else "looks"
+            yield Alert(
+                kind="truncated",
+                agent=agent.id,
+                cause=call.event.id,
+                at=call.time,
+                severity="critical",
+                basis="reported" if is_logged else "estimated",
+                message=f"{agent.label} {verb} cut off at {_size_and_cost(call)}",
+            )
+
+
+def _size_and_cost(call: CallView) -> str:
+    if not call.output:
+        return "its cap"
+    figures = call.figures
+    text = f"{figures.mark('output')}{call.output:,} tokens"
+    if figures.reasoning:
+        text += f", {format_percent(figures.reasoning / call.output)} of them reasoning"
+    if cost := marked_cost(figures):
+        text += f"; that call cost {cost}"
+    return text
+
+
+class LostResponses:
+    """Finds the responses that a log only hints at."""
+
+    def __init__(self) -> None:
+        self._summaries: Summaries[Matches[CallView]] = Summaries()
+
+    def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
+        # A lost response makes every figure a lower bound, so most agents need no search.
+        if "input" not in agent.own.incomplete:
+            return
+        for call in self._summaries.of(agent.id, agent.calls, Matches(_is_lost)).items:
+            after = f" after {format_seconds(call.latency_s)}" if call.latency_s else ""
+            yield Alert(
+                kind="lost_response",
+                agent=agent.id,
+                cause=call.event.id,
+                at=call.time,
+                basis="estimated",
+                message=f"{agent.label} seems to have lost a response{after}, perhaps at its cap; "
+                "its tokens are in no log",
+            )
+
+
+def _is_lost(call: CallView) -> bool:
+    return call.event.stop == "lost"

@@ -1,0 +1,15 @@
+"""Pieces of text that several alert messages share."""
+
+from treetop.api import Figures, format_usd
+
+
+def marked_cost(figures: Figures) -> str | None:
+    """Return the cost with its mark, such as `~$0.12`, or None if it is unknown or nothing."""
+    if not figures.cost_usd:
+        return None
+    return figures.mark("cost_usd") + format_usd(figures.cost_usd)
+
+
+def counted(number: int, noun: str) -> str:
+    """Return `1 call` or `2 calls`."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
