@@ -1,4 +1,4 @@
-"""Alerts, and the settings that their rules go by."""
+"""Alerts, and the settings that the bundled rules use."""
 
 from typing import Annotated, Literal, TypeAlias
 
@@ -10,28 +10,55 @@ _Positive: TypeAlias = Annotated[float, Meta(gt=0)]
 
 
 class Alert(Struct, frozen=True, kw_only=True):
-    """Something that the user should know. It is listed for as long as its rule keeps giving it."""
+    """Something that the user should know about an agent.
+
+    An alert is listed for as long as its rule keeps returning it. It fires, which means that
+    notifiers receive it, when it first appears and again only if its severity rises.
+
+    Attributes:
+        kind: The `kind` of the rule that raised it.
+        agent: The `AgentView.id` of the agent that it is about.
+        message: What happened, in a sentence for the user.
+        severity: `info`, `warning` or `critical`.
+        basis: Whether its figures are `reported` by a log, `estimated`, or `projected` from time.
+        cause: Tells apart several alerts of one kind on one agent. A call's id is a good choice.
+        at: When the cause arose, in epoch seconds. The default is when the alert first fired.
+        sticky: Whether it stays listed after its rule stops returning it.
+    """
 
     kind: str
     agent: str
-    """An `AgentView.id`."""
     message: str
     severity: Severity = "warning"
     basis: Literal["reported", "estimated", "projected"] = "reported"
     cause: str = ""
-    """Tells alerts of one kind on one agent apart. Each fires once, and again only if its severity rises."""
     at: float | None = None
-    """When the cause arose; by default, when the alert first fired."""
     sticky: bool = False
-    """Stays listed after its rule stops giving it."""
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """The kind, agent and cause. Two alerts with the same key are the same alert."""
         return self.kind, self.agent, self.cause
 
 
 class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The `[alerts]` table of the config file."""
+    """The `[alerts]` table of the config file.
+
+    Attributes:
+        mute: The kinds of alert that are switched off.
+        near_cap: The share of its output cap at which a response raises a warning.
+        near_cap_critical: The share at which that warning becomes critical.
+        stalled_after_s: How long a running agent may be silent before it counts as stalled.
+        straggler_factor: How many times slower than its siblings a straggler is.
+        straggler_siblings: How many siblings that comparison needs.
+        cache_miss_calls: How many calls in a row must miss the prompt cache.
+        loop_repeats: How many identical tool calls make a loop.
+        loop_truncations: How many truncated responses make a loop.
+        orphan_after_s: How long an agent may keep spending after its parent has ended.
+        context: The share of the context window at which an agent raises a warning.
+        budget_usd: The most that one tree should cost, or None for no limit.
+        budget_usd_per_hour: The fastest that one tree should spend, or None for no limit.
+    """
 
     mute: tuple[str, ...] = ()
     near_cap: _Share = 0.8

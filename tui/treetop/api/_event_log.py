@@ -1,4 +1,4 @@
-"""Reading and writing the lines of the event log."""
+"""Writes and reads the event log, which is treetop's own format of one JSON event on each line."""
 
 import math
 import os
@@ -26,11 +26,8 @@ from treetop.api._events import (
 
 SCHEMA = 1
 TIME_FIELDS = ("at", "started", "first_token", "ended")
-_SHAPES: dict[str, type[Event]] = {"agent": Agent, "call": Call, "tool": Tool}
-# Past this many ids, speed matters more than naming the line that lacks its agent.
-_MAX_TRACKED = 50_000
-_MAX_WARNINGS = 20
-_decode_object = decoder(dict[str, Any])
+_ID_FIELDS = ("id", "agent", "parent")
+_EVENT_TYPES: dict[str, type[Event]] = {"agent": Agent, "call": Call, "tool": Tool}
 
 # For each type of event: its fields with a closed set of values, and what replaces any other value.
 # Without a `stop`, a call could stay in flight or pass for truncated, so an unknown one is an end.
@@ -47,50 +44,91 @@ _CHOICES = {
 # JSON has no NaN or infinity, and these are the ways in which libraries write them anyway.
 _NON_FINITE_COST = re.compile(rb'("cost_usd"\s*:\s*)(NaN|-?Infinity|-?[\d.]+[eE]\+?\d{3,})')
 
+# Past this many ids, speed matters more than naming the line that lacks its agent.
+_MAX_TRACKED_IDS = 50_000
+_MAX_WARNINGS = 20
+_decode_object = decoder(dict[str, Any])
+
 
 def header_line(*, global_ids: bool) -> bytes:
-    header = {"type": "header", "schema": SCHEMA, **({"ids": "global"} if global_ids else {})}
+    """Return the first line of an event log."""
+    header = {"type": "header", "schema": SCHEMA}
+    if global_ids:
+        header["ids"] = "global"
     return msgspec.json.encode(header) + b"\n"
 
 
 class EventLog:
-    """Appends events to a log that only the user can read. Threads and processes may share it."""
+    """Appends events to the file at `path`, whose name should end in `.treetop.jsonl`.
+
+    The first write creates the file and its folder, which only the user can read. The file is not
+    kept open, and any number of threads and processes may write to it on a local disk.
+
+    Pass `global_ids=True` if your ids are unique everywhere, as UUIDs are. They then join the same
+    agents and calls in other sources.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, global_ids: bool = False) -> None:
         self.path = Path(path).absolute()
         self._header = header_line(global_ids=global_ids)
 
     def write(self, *events: Event) -> None:
-        """Append the events together. Raises OSError if the disk will not take them."""
+        """Append the events in one write. Raise OSError if the disk does not take them all."""
         lines = msgspec.json.Encoder().encode_lines(map(_encodable, events))
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # One write to a file opened for appending is never interleaved with another's.
         descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            size = os.fstat(descriptor).st_size
-            if not size:
-                lines = self._header + lines
-            elif os.pread(descriptor, 1, size - 1) != b"\n":
-                lines = b"\n" + lines  # a writer was killed, or the disk was full, in mid-line
-            if os.write(descriptor, lines) < len(lines):
+            data = self._prefix(descriptor) + lines
+            if os.write(descriptor, data) < len(data):
                 raise OSError(f"only part of the events reached {self.path}; is the disk full?")
         finally:
             os.close(descriptor)
 
+    def _prefix(self, descriptor: int) -> bytes:
+        """Return what must be written before new lines can follow."""
+        size = os.fstat(descriptor).st_size
+        if size == 0:
+            return self._header
+        if os.pread(descriptor, 1, size - 1) != b"\n":
+            return b"\n"  # A writer was killed, or the disk was full, in the middle of a line.
+        return b""
+
+
+def _encodable(event: Event) -> object:
+    """Spell out a cost of NaN or infinity. Written as null, it would hide the writer's mistake."""
+    if not isinstance(event, Call) or not isinstance(event.cost_usd, float):
+        return event
+    if math.isfinite(event.cost_usd):
+        return event
+    return msgspec.to_builtins(event) | {"cost_usd": str(event.cost_usd)}
+
 
 class EventDecoder:
-    """Decodes the lines of one event log, in order."""
+    """Decodes the lines of one event log.
+
+    It remembers the header and the ids that it has seen, so give it every line in order, from one
+    thread, and use a new decoder for each log.
+
+    Attributes:
+        global_ids: Whether the log's header says that its ids are unique everywhere.
+        warnings: A sentence for each value that the last line lost. A value that comes again is
+            mentioned only the first time.
+    """
 
     def __init__(self) -> None:
         self.global_ids = False
-        """Whether the log's header says so."""
         self.warnings: list[str] = []
-        """The values that the last line lost. Each is mentioned once for the whole log."""
         self._warned: set[str] = set()
-        self._mentioned = array("q")  # sorted hashes, in an eighth of the room of a set
+        # Sorted hashes take an eighth of the room of a set.
+        self._seen_ids = array("q")
 
     def decode(self, line: bytes) -> Event | None:
-        """None for the header and for unknown types. Raises ValueError for a broken line."""
+        """Return the event on a line, or None for the header and for a type that is not known.
+
+        An unknown `state`, `stop`, `basis` or `origin` and an invalid `cost_usd` cost the event
+        only that field, and are named in `warnings`. Any other fault raises ValueError.
+        """
         self.warnings = []
         if b'"cost_usd"' in line:
             # In quotes, such a cost reaches `_drop_invalid_cost` and does not turn into null.
@@ -101,24 +139,28 @@ class EventDecoder:
             raise ValueError("it has no `type`")
         if kind == "header":
             self._read_header(record)
-        if kind not in _SHAPES:
+        if kind not in _EVENT_TYPES:
             return None
-        for name in ("id", "agent", "parent"):
-            if type(record.get(name)) is int:
-                record[name] = str(record[name])
-        for name in TIME_FIELDS:
-            if isinstance(record.get(name), str):
-                record[name] = _seconds(name, record[name])
-            if isinstance(record.get(name), int | float) and record[name] > LATEST_TIME:
-                raise ValueError(f"`{name}` is too large for epoch seconds; is it in milliseconds?")
-        if record.get("parent") == "":
-            del record["parent"]
+        return self._read_event(kind, record)
+
+    def _read_header(self, record: dict[str, Any]) -> None:
+        if record.get("ids") == "global":
+            self.global_ids = True
+        schema = record.get("schema")
+        if isinstance(schema, int | float) and schema > SCHEMA:
+            raise ValueError(
+                f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop"
+            )
+
+    def _read_event(self, kind: str, record: dict[str, Any]) -> Event:
+        _normalise_ids(record)
+        _normalise_times(record)
         self._replace_unknown_choices(kind, record)
         if kind == "call":
             self._drop_invalid_cost(record)
-        event: Event = msgspec.convert(record, _SHAPES[kind], strict=False)
+        event: Event = msgspec.convert(record, _EVENT_TYPES[kind], strict=False)
         if not isinstance(event, Agent):
-            self._check_owner(kind, event)
+            self._require_agent_on_first_mention(kind, event)
         return event
 
     def _replace_unknown_choices(self, kind: str, record: dict[str, Any]) -> None:
@@ -152,38 +194,43 @@ class EventDecoder:
             self._warned.add(message)
             self.warnings.append(message)
 
-    def _read_header(self, record: dict[str, Any]) -> None:
-        self.global_ids = self.global_ids or record.get("ids") == "global"
-        if isinstance(schema := record.get("schema"), int | float) and schema > SCHEMA:
-            raise ValueError(
-                f"the log has schema {schema} and this treetop knows {SCHEMA}; upgrade treetop"
-            )
-
-    def _check_owner(self, kind: str, event: Call | Tool) -> None:
-        if self.global_ids or event.withdrawn or len(self._mentioned) > _MAX_TRACKED:
+    def _require_agent_on_first_mention(self, kind: str, event: Call | Tool) -> None:
+        # With global ids, another source may say whose it is.
+        if self.global_ids or event.withdrawn or len(self._seen_ids) > _MAX_TRACKED_IDS:
             return
         key = hash((kind, event.id))
-        index = bisect_left(self._mentioned, key)
-        if key not in self._mentioned[index : index + 1]:
-            if event.agent is None:
-                raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
-            self._mentioned.insert(index, key)
+        index = bisect_left(self._seen_ids, key)
+        if index < len(self._seen_ids) and self._seen_ids[index] == key:
+            return
+        if event.agent is None:
+            raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
+        self._seen_ids.insert(index, key)
 
 
-def _encodable(event: Event) -> object:
-    """Spell out a cost of NaN or infinity. Written as null, it would hide the writer's mistake."""
-    if (
-        isinstance(event, Call)
-        and isinstance(event.cost_usd, float)
-        and not math.isfinite(event.cost_usd)
-    ):
-        return msgspec.to_builtins(event) | {"cost_usd": str(event.cost_usd)}
-    return event
+def _normalise_ids(record: dict[str, Any]) -> None:
+    """Accept a number as an id, and an empty `parent` as none."""
+    for name in _ID_FIELDS:
+        if type(record.get(name)) is int:  # `isinstance` would also let true and false through.
+            record[name] = str(record[name])
+    if record.get("parent") == "":
+        del record["parent"]
 
 
-def _seconds(name: str, text: str) -> float:
+def _normalise_times(record: dict[str, Any]) -> None:
+    """Turn times that are written as text into epoch seconds, and refuse milliseconds."""
+    for name in TIME_FIELDS:
+        value = record.get(name)
+        if isinstance(value, str):
+            value = _parse_time(name, value)
+            record[name] = value
+        if isinstance(value, int | float) and value > LATEST_TIME:
+            raise ValueError(f"`{name}` is too large for epoch seconds; is it in milliseconds?")
+
+
+def _parse_time(name: str, text: str) -> float:
+    is_number = text.replace(".", "", 1).isdecimal()
     try:
-        return float(text) if text.replace(".", "", 1).isdecimal() else epoch(text.strip().upper())
+        return float(text) if is_number else epoch(text.strip().upper())
     except (ValueError, OverflowError):
         raise ValueError(
             f"`{name}` is {text[:40]!r}, which is neither epoch seconds nor RFC 3339"

@@ -1,11 +1,15 @@
-"""The one vocabulary that joins every source: agent, call and tool events."""
+"""The events that every source gives: agents, model calls and tool calls.
+
+Events are upserts. A later event with the same type and id revises the fields that it carries, and
+a field that is None keeps its earlier value.
+"""
 
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 SCOPE_SEPARATOR = "::"
-# In the year 5138: it turns away milliseconds.
+# This is in the year 5138, so a time in milliseconds is larger and can be refused.
 LATEST_TIME = 1e11
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**12)]
@@ -16,6 +20,7 @@ Time: TypeAlias = Annotated[
 ]
 Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
+# Never add a value to these: treetop 0.1.0 drops an event with one that it does not know.
 State: TypeAlias = Literal["running", "waiting", "done", "failed"]
 Stop: TypeAlias = Literal["end", "tool", "length", "error", "cancelled", "lost"]
 Basis: TypeAlias = Literal["reported", "estimated", "lower_bound"]
@@ -23,10 +28,19 @@ Origin: TypeAlias = Literal["file", "trace", "wire"]
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """One response's token counts. None means unknown, which is not zero.
+    """The token counts of one response.
 
-    `input` includes `cache_read` and `cache_write`, `cache_write` includes `cache_write_1h`, and
-    `output` includes `reasoning`. Counts that break these rules raise ValueError.
+    Leave out a count that you do not know. A 0 says that there really were no such tokens.
+    Creating a usage raises ValueError if a part is larger than the whole that includes it.
+
+    Attributes:
+        input: All tokens of the prompt, including `cache_read` and `cache_write`.
+        cache_read: The input tokens that were read from the prompt cache.
+        cache_write: The input tokens that were written to the cache, including `cache_write_1h`.
+        cache_write_1h: The tokens that were written to the cache for an hour.
+        output: All tokens of the response, including `reasoning`.
+        reasoning: The output tokens that were spent on thinking.
+        searches: The number of web searches that the vendor bills for.
     """
 
     input: Count | None = None
@@ -57,108 +71,162 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         reasoning: int | None = None,
         searches: int | None = None,
     ) -> "Usage":
-        """For a log that passes on any host's counts, some of which break the rules.
+        """Return a usage for counts whose parts may be larger than their wholes.
 
-        A cache larger than the input lies beside it, and is added. Other parts are cut down to their wholes.
+        Use it for a log that passes on the counts of any host. If the cached tokens exceed the
+        input, the host has counted them apart, so they are added to it. Any other part is cut down
+        to the size of its whole.
         """
         cached = (cache_read or 0) + (cache_write or 0)
+        if input is not None and cached > input:
+            input += cached
+        if cache_write_1h:
+            cache_write_1h = min(cache_write_1h, cache_write or 0)
+        if reasoning and output is not None:
+            reasoning = min(reasoning, output)
         return cls(
-            input=input + cached if input is not None and cached > input else input,
+            input=input,
             cache_read=cache_read,
             cache_write=cache_write,
-            cache_write_1h=cache_write_1h and min(cache_write_1h, cache_write or 0),
+            cache_write_1h=cache_write_1h,
             output=output,
-            reasoning=output
-            if reasoning and output is not None and reasoning > output
-            else reasoning,
+            reasoning=reasoning,
             searches=searches,
         )
 
 
 class _Upsert(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+    """The fields that all events share. Each public class describes them, for `help()`."""
+
     id: Id
     origin: Origin | None = None
-    """The kind of source that saw it; None is `file`."""
     claim: bool | None = None
-    """Outranks what other sources say about whose it is."""
     withdrawn: bool | None = None
-    """Takes back all that this source has said under this id."""
 
 
 class Agent(_Upsert, kw_only=True, tag="agent"):
-    """An orchestrator, a subagent or a row that groups them. Later events revise the fields they carry."""
+    """An orchestrator, a subagent, or a row that groups them.
+
+    Attributes:
+        id: Its name in this source. A later event with this id revises the fields that it carries.
+        parent: The id of the agent that started it, which need not be logged first, or at all.
+        label: The name to show in place of its id.
+        state: `running`, `waiting` for the user or for children, `done` or `failed`.
+        at: When it was last seen in this state.
+        started: When its session began. A call that two sessions hold belongs to the older one.
+        tags: Words by which reports can group it.
+        provider: The name of the program that runs it. The default is the provider's name.
+        host: The machine that it runs on, if that is not this one.
+        reward: The score of a rollout in an evaluation.
+        iterations: How often a step of a workflow has run.
+        minor: Whether it is housekeeping, which starts folded and is not compared with siblings.
+        partial: Whether it spends tokens that no log shows, so that its figures are lower bounds.
+        provisional: Whether it is a guess at who made some calls. It gives way to the agent that
+            another source names for them.
+        origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
+        claim: Whether this event outranks what other sources say about its parent.
+        withdrawn: Whether to take back all that this source has said under this id.
+    """
 
     parent: Id | None = None
     label: str | None = None
     state: State | None = None
-    """`waiting` is for the user or for children; `done` and `failed` are for good."""
     at: Time | None = None
-    """When the agent was last seen in this state."""
     started: Time | None = None
-    """When its session began. A call that two sessions hold belongs to the older one."""
     tags: tuple[str, ...] | None = None
     provider: str | None = None
     host: str | None = None
     reward: Annotated[float, Meta(ge=-1e12, le=1e12)] | None = None
     iterations: Count | None = None
     minor: bool | None = None
-    """Housekeeping: the row starts folded and is not compared with its siblings."""
     partial: bool | None = None
-    """It spends tokens that no log shows, so its figures are lower bounds."""
     provisional: bool | None = None
-    """A guess at who made some calls. It gives way to the agent that another source names for them."""
 
 
 class Call(_Upsert, kw_only=True, tag="call"):
-    """One model response. With `started` and neither `ended` nor `stop`, it is in flight."""
+    """One request to a model, and its response.
+
+    Attributes:
+        id: Its name in this source. A later event with this id revises the fields that it carries.
+        agent: The id of the agent that made it. The first event for a call must give this.
+        aliases: Other ids of the same call, in this source or another.
+        model: The model that answered.
+        requested_model: The model that was asked for.
+        effort: The reasoning effort that was asked for.
+        service_tier: A tier that has its own prices, such as `priority`, `flex` or `fast`.
+        started: When the request was sent. Until it has `ended` or `stop`, the call is in flight.
+        first_token: When the response began to arrive.
+        ended: When the response was complete.
+        at: When the output of a call in flight last grew.
+        stop: Why it ended: `end`, `tool` to call a tool, or `length` at its output cap. `error`
+            and `cancelled` are failed attempts, and `lost` is a response that a log only hints at.
+        usage: Its token counts.
+        basis: How `usage` is known: `reported` (the default), `estimated` or `lower_bound`.
+        responses: How many responses `usage` sums. Leave it out for a single response, and give
+            None for an unknown number. A sum is never compared with an output cap. A 0 marks a
+            call that gives only the times of a response whose tokens are in some sum.
+        cost_usd: Its cost, if the source knows it.
+        cap: The output limit that the request set.
+        default_cap: The output limit that the agent program usually sets.
+        window: The size of the model's context window.
+        retries: How many attempts failed before this one.
+        error: An HTTP status or the type of an error. Never give its text, which can quote a
+            prompt.
+        signature_class: The vendor whose reasoning signature the response carries.
+        origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
+        claim: Whether this event outranks what other sources say about its agent.
+        withdrawn: Whether to take back all that this source has said under this id.
+    """
 
     agent: Id | None = None
     aliases: tuple[Id, ...] | None = None
-    """Other ids that the same call goes by, here or in another source."""
     model: str | None = None
-    """The model that answered."""
     requested_model: str | None = None
     effort: str | None = None
     service_tier: str | None = None
-    """A tier with its own prices, such as `priority`, `flex` or `fast`."""
     started: Time | None = None
     first_token: Time | None = None
     ended: Time | None = None
     at: Time | None = None
-    """In flight: when its output last grew."""
     stop: Stop | None = None
-    """`error` and `cancelled` are failed attempts; `lost` is a response that the log only hints at."""
     usage: Usage | None = None
     basis: Basis | None = None
-    """How `usage` is known. An event with `usage` and no `basis` is `reported`."""
     responses: Count | UnsetType | None = UNSET
-    """How many responses `usage` sums, or None if unknown. A sum is never held against a cap.
-
-    0 marks a call that only gives the times of a response which some sum counts.
-    """
     cost_usd: Dollars | None = None
     cap: Limit | None = None
-    """The request's own output limit."""
     default_cap: Limit | None = None
-    """The limit that the agent program usually asks for."""
     window: Limit | None = None
     retries: Count | None = None
     error: str | None = None
-    """A status or an error's type. Never its text, which can quote a prompt."""
     signature_class: str | None = None
 
     @property
     def in_flight(self) -> bool:
+        """Whether the call has started and has not yet ended."""
         return self.ended is None and self.stop is None and self.started is not None
 
     @property
     def is_single(self) -> bool:
-        """Whether `usage` is that of one response."""
+        """Whether `usage` is that of one response, and not a sum."""
         return self.responses is UNSET or self.responses == 1
 
 
 class Tool(_Upsert, kw_only=True, tag="tool"):
-    """One tool call. Where the vendor's ids repeat, make them unique as `prefix::id`."""
+    """One call of a tool by an agent.
+
+    Attributes:
+        id: Its name in this source. If the vendor's ids repeat, make them unique as `prefix::id`.
+        agent: The id of the agent that called it. The first event for a tool must give this.
+        name: The name of the tool, such as `bash`.
+        started: When it began to run.
+        ended: When its result arrived.
+        failed: Whether its result was an error.
+        digest: A hash of its arguments, by which repeated calls are noticed.
+        waits: Whether it waits for subagents or for the user. That is no tool time and no stall.
+        origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
+        claim: Whether this event outranks what other sources say about its agent.
+        withdrawn: Whether to take back all that this source has said under this id.
+    """
 
     agent: Id | None = None
     name: str | None = None
@@ -166,12 +234,11 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
     ended: Time | None = None
     failed: bool | None = None
     digest: str | None = None
-    """A hash of its arguments, from `digest()`."""
     waits: bool | None = None
-    """It waits for subagents or for the user, so it is neither tool time nor a stall."""
 
     @property
     def vendor_id(self) -> str:
+        """The id without its prefixes, as the model's vendor wrote it."""
         return self.id.rpartition(SCOPE_SEPARATOR)[2]
 
 
@@ -179,11 +246,17 @@ Event: TypeAlias = Agent | Call | Tool
 
 
 class Problem(Struct, frozen=True):
-    """Something that could not be read or run, in a sentence for the user."""
+    """Something that could not be read or run, which treetop lists for the user.
+
+    Attributes:
+        message: What went wrong and, if possible, what to do about it.
+        where: The file, host or plugin that it concerns.
+        line: The line of that file, counted from 1.
+        count: How many times it happened.
+    """
 
     message: str
     where: str | None = None
-    """A file, a host or a plugin."""
     line: int | None = None
     count: int = 1
 

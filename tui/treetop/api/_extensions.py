@@ -1,4 +1,4 @@
-"""What plugins register, apart from providers, prices, themes and commands."""
+"""The alert rules, notifiers and columns that plugins can register."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -12,35 +12,59 @@ from treetop.api._view import AgentView
 
 
 class AlertRule(Struct, frozen=True, kw_only=True):
-    """Finds one kind of alert.
+    """A rule that finds one kind of alert. Test it with `treetop.testing.run_rule`.
 
-    `check(agent, now)` runs for an agent whenever it or a descendant changes, so a rule that compares
-    siblings looks at `agent.children`. It gives every alert that holds, not only the new ones.
+    Attributes:
+        kind: The name of its alerts, by which the user can mute them.
+        check: A function that takes an agent and the time in epoch seconds. It returns every alert
+            that holds for the agent, and not only the new ones. It runs whenever the agent or one
+            of its descendants changes, so a rule that compares siblings looks at `agent.children`.
+            It must not block. If it raises, the rule is named under problems.
+        timed: Whether `check` also runs each second while the agent or a descendant is busy.
     """
 
     kind: str
     check: Callable[[AgentView, float], Iterable[Alert]]
     timed: bool = False
-    """Also run it each second while the agent or a descendant is busy."""
 
 
 class Notifier(ABC):
-    """Carries alerts elsewhere, in a thread of its own."""
+    """Delivers alerts outside treetop. Test it with `treetop.testing.run_notifier`.
+
+    Each notifier is called from one thread of its own, so a slow one delays nothing else.
+
+    Attributes:
+        name: The name under which its failures are listed.
+    """
 
     name: str
 
     @abstractmethod
     def notify(self, alerts: Sequence[Alert]) -> None:
-        """Deliver alerts that have just fired. It may block; an exception is named under problems."""
+        """Deliver one or more alerts that have just fired.
+
+        It may block. If it raises, the notifier is named under problems.
+        """
 
 
 class Column(Struct, frozen=True, kw_only=True):
-    """A column of the tree. It shows where there is room and some agent has a value."""
+    """A column of the agent tree. Test it with `treetop.testing.run_column`.
+
+    The column is shown if there is room for it and some agent has a value.
+
+    Attributes:
+        key: The name by which the user chooses the column, or sorts by it.
+        title: Its heading.
+        width: Its width in characters.
+        description: A few words that explain it in the help.
+        value: A function that takes an agent and the figures that its row shows. It returns a
+            number or a text, by which rows are sorted, or None if the agent has no value.
+        format: A function that turns a value into the text of the cell. It never gets None.
+    """
 
     key: str
     title: str
     width: int
     description: str
     value: Callable[[AgentView, Figures], float | str | None]
-    """Given the agent and the figures that its row shows. Rows are sorted by it."""
     format: Callable[[Any], str] = str

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import click
 
 API_VERSION = 1
-"""Rises when the API gains something. A plugin states the least it needs as `requires_api = N`."""
+"""This rises when the API gains something. A plugin states its minimum as `requires_api = N`."""
 
 T = TypeVar("T")
 hookimpl = pluggy.HookimplMarker("treetop")
@@ -25,79 +25,108 @@ _hookspec = pluggy.HookspecMarker("treetop")
 
 
 class UserError(Exception):
-    """A mistake that the user can put right. treetop prints its one sentence and exits with status 1."""
+    """A mistake that the user can put right.
+
+    Give it one sentence that says how. treetop prints that without a traceback, and exits with
+    status 1.
+    """
 
 
 class Context(Protocol):
-    """What a plugin may ask of the core. Use its paths and `env`, so that tests can move them."""
+    """What treetop offers to a plugin. A hook receives it through an argument named `context`.
+
+    Take paths and environment variables from here and not from `os`, so that a test can replace
+    them with `treetop.testing.make_context`.
+    """
 
     @property
-    def home(self) -> Path: ...
+    def home(self) -> Path:
+        """The user's home folder."""
 
     @property
-    def cwd(self) -> Path: ...
+    def cwd(self) -> Path:
+        """The folder that treetop was started in."""
 
     @property
-    def env(self) -> Mapping[str, str]: ...
+    def env(self) -> Mapping[str, str]:
+        """The environment variables."""
 
     @property
     def state_dir(self) -> Path:
-        """For what treetop writes; it may not exist yet. Event logs under its `events` folder are read."""
+        """The folder for files that treetop and its plugins write, which may not exist yet.
+
+        treetop reads any event log in its `events` subfolder.
+        """
 
     @property
-    def alerts(self) -> AlertSettings: ...
+    def alerts(self) -> AlertSettings:
+        """The user's settings for alerts."""
 
     @property
     def prices(self) -> PriceList:
-        """The user's prices and caps over those of all plugins."""
+        """The prices and limits from all plugins, where the user's own prices come first."""
 
     def settings(self, shape: type[T]) -> T:
-        """The plugin's `[plugins.NAME]` table as a msgspec Struct. Raises UserError if it does not fit."""
+        """Return the plugin's `[plugins.NAME]` table of the config file as the Struct `shape`.
+
+        Raise UserError if the table does not fit the shape.
+        """
 
     def report(self, problem: Problem) -> None:
-        """List a problem, in place of an earlier one with the same `where`."""
+        """List a problem for the user. It replaces an earlier one with the same `where`."""
 
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
-        """Read logs once, as `treetop snapshot` does: trees active in the last `since_s` seconds, or all."""
+        """Read logs once, as `treetop snapshot` does, and return the view of them.
+
+        Without `paths`, it reads the usual places. With `since_s`, it keeps only the trees that
+        were active in that many seconds before now. It raises UserError for a missing path.
+        """
 
     def write_terminal(self, sequence: str) -> None:
-        """Send a control sequence to the user's terminal, if there is one, between two frames."""
+        """Send a control sequence to the user's terminal between two frames, if there is one."""
 
 
 class Hooks:
-    """Each is called at most once and returns, or yields, what it registers. `context` may be left out."""
+    """The functions that a plugin can define and mark with `@hookimpl`.
+
+    Each is called at most once, and returns or yields what it registers. A function that does not
+    need `context` may leave that argument out.
+    """
 
     @_hookspec
     def treetop_providers(self, context: Context) -> Iterable[Provider]:
-        """Sources of events."""
+        """Return sources of events."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_alert_rules(self, context: Context) -> Iterable[AlertRule]:
-        """Rules that raise alerts."""
+        """Return rules that raise alerts."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_notifiers(self, context: Context) -> Iterable[Notifier]:
-        """The notifiers that the user has switched on."""
+        """Return the notifiers that the user has switched on."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_columns(self, context: Context) -> Iterable[Column]:
-        """More columns for the tree."""
+        """Return more columns for the agent tree."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_prices(self, context: Context) -> Iterable[PriceList]:
-        """Prices, caps and context windows."""
+        """Return lists of prices, output caps and context windows."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_themes(self, context: Context) -> Iterable[Path]:
-        """Theme files."""
+        """Return the paths of theme files."""
         raise NotImplementedError
 
     @_hookspec
     def treetop_commands(self, context: Context) -> Iterable["click.Command"]:
-        """Subcommands of `treetop`. Import what is heavy inside the command, since every start pays."""
+        """Return subcommands of `treetop`.
+
+        Import heavy modules inside the command's function, or they will slow every start.
+        """
         raise NotImplementedError

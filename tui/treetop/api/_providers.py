@@ -1,4 +1,4 @@
-"""What a provider implements. The core finds the files, tails them and keeps the clock."""
+"""The base classes of providers, which turn an agent program's records into events."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -9,92 +9,147 @@ from treetop.api._events import Event, Problem
 
 
 class Reader(ABC):
-    """Turns the files of one tree into events. Its files come in any order, each from its first line.
+    """Turns the log files of one tree of agents into events.
 
-    When one of them is rewritten, the core takes back what the reader said and starts a new one.
+    The files come in any order, and each is read from its first line. If one of them is rewritten,
+    treetop takes back the reader's events and starts again with a new reader.
+
+    One thread calls a reader, possibly in a forked process. Keep all state in the reader itself,
+    and none in the provider or in a module.
+
+    Attributes:
+        global_ids: Whether its ids are unique everywhere, as UUIDs are. If they are not, treetop
+            keeps them apart from the ids of other trees.
     """
 
     global_ids: bool = False
-    """Whether ids are unique everywhere, as UUIDs are. If not, they are kept apart from other trees'."""
 
     @abstractmethod
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
-        """Events for one line that is not blank, or for one whole document.
+        """Return or yield the events for one line of the file at `path`.
 
-        Raise ValueError for a broken line: it is skipped and named under problems.
+        The line is never blank. For a file that matches the provider's `documents`, it is the
+        whole file. Raise ValueError for a broken line, before you change any state. treetop then
+        skips the line and names it under problems.
         """
 
     def flush(self) -> Iterable[Event]:
-        """Events held back so far. Called after each run of lines, of whatever length."""
+        """Return the events that `read` has held back.
+
+        It is called after each run of lines, which can end at any line of a file.
+        """
         return ()
 
 
 class Poller(ABC):
-    """A source that is asked for news, in a thread of its own."""
+    """A source that treetop asks for events again and again, such as a server or a database.
+
+    Each poller is called from one thread of its own, so it may block.
+
+    Attributes:
+        name: The provider's name, as the user sees it. It is required.
+        interval_s: The pause between two polls.
+        global_ids: Whether its ids are unique everywhere, as UUIDs are. If they are not, treetop
+            keeps them apart from the ids of other sources.
+        caught_up: Set it to False while there is more history to give. Commands that read once
+            keep polling until it is True.
+        timeout_s: A poll that gives nothing for this long is named as hanging, and treetop stops
+            waiting for it.
+        status: A word about its connection, such as `connected`, to show beside its name.
+    """
 
     name: str
     interval_s: float = 1.0
     global_ids: bool = False
-    """As for `Reader`."""
     caught_up: bool = True
-    """False while it has history still to give: one-shot commands keep polling until it is True."""
     timeout_s: float = 10.0
-    """A poll that gives nothing for this long is named as hanging, and is no longer waited for."""
     status: str | None = None
-    """A word on its link, such as `connected`, to show beside its name."""
 
     @abstractmethod
     def poll(self) -> Iterable[Event | Problem]:
-        """What is new. Repeats do no harm. A problem, or an exception, is listed until the next poll."""
+        """Return or yield the events that are new since the last poll.
 
-    def close(self) -> None:  # noqa: B027 (optional)
-        """Let go of connections. Called once, after the last poll."""
+        Repeating an event does no harm, as long as its id stays the same. A `Problem` that it
+        gives, or an exception that it raises, is listed until the next poll.
+        """
+
+    def close(self) -> None:  # noqa: B027 (overriding it is optional)
+        """Release connections and files. It is called once, after the last poll."""
 
 
 class _FileProvider(ABC):
+    """Says which files belong to a provider. Each public class describes the attributes."""
+
     name: str
     patterns: tuple[str, ...]
-    """Globs for the names of files that are worth a look."""
     folders: tuple[str, ...] = ()
-    """Names of folders that are searched to any depth when they lie near the current folder."""
 
     def roots(self) -> Iterable[Path]:
-        """The usual places, searched when the user names no path. They need not exist."""
+        """Return the files and folders to search when the user names no path.
+
+        They need not exist.
+        """
         return ()
 
     def recognise(self, path: Path) -> bool:
-        """Whether the file is this provider's. Asked again when a file that was turned down grows.
+        """Return whether the file belongs to this provider. By default, `patterns` decides.
 
-        A file that the user names is offered whatever its name.
+        A file that was turned down is offered again when it grows. A file that the user names is
+        offered even if it matches no pattern.
         """
         return any(fnmatchcase(path.name, pattern) for pattern in self.patterns)
 
 
 class LogProvider(_FileProvider):
-    """A provider whose files are read by the core, line by line."""
+    """A provider for log files. treetop finds and follows them, and gives each line to a `Reader`.
+
+    Attributes:
+        name: The provider's name, as the user sees it. It is required.
+        patterns: Globs for the names of files to offer to `recognise`. It is required.
+        folders: Names of folders to search to any depth when they lie near the current folder.
+        documents: Globs for those of its files that are read whole, and again after each change.
+    """
 
     documents: tuple[str, ...] = ()
-    """Globs for those of its files that are read whole, and again whenever they change."""
 
     def tree(self, path: Path) -> str:
-        """A key that is equal for files that are read together, by one reader."""
+        """Return a key that is equal for all files that one reader should get.
+
+        By default, each file has a reader of its own.
+        """
         return str(path)
 
     def companions(self, path: Path) -> Iterable[Path]:
-        """More files or folders to search when this file lies in a path that the user named."""
+        """Return more files or folders to search, when the user has named a path with this file.
+
+        For example, a session's log can bring in the logs of its subagents from another folder.
+        """
         return ()
 
     @abstractmethod
     def reader(self) -> Reader:
-        """A new reader, for one tree."""
+        """Return a new reader, which gets the files of one tree."""
 
 
 class StoreProvider(_FileProvider):
-    """A provider that reads the files it recognises itself, such as a database."""
+    """A provider for files that cannot be read line by line, such as databases.
+
+    treetop finds the files, also in a path that the user names, and runs a `Poller` for each one.
+    The files belong to another program, so open them read-only.
+
+    Attributes:
+        name: The provider's name, as the user sees it. It is required.
+        patterns: Globs for the names of files to offer to `recognise`. It is required.
+        folders: Names of folders to search to any depth when they lie near the current folder.
+    """
 
     @abstractmethod
     def poller(self, path: Path, since: float | None) -> Poller:
-        """A poller for one file. It may leave out trees last active before `since`, in epoch seconds."""
+        """Return a new poller for the file at `path`.
+
+        The poller may leave out trees that were last active before `since`, in epoch seconds. None
+        asks for all of them. If this method raises, the provider is named under problems.
+        """
 
 
 Provider = LogProvider | StoreProvider | Poller

@@ -1,31 +1,50 @@
-"""One way to write each kind of figure, for the screen, reports and alert messages alike."""
+"""Writes each kind of figure in the same way for the screen, reports and alert messages.
+
+The limits in this file lie just below round numbers, because a figure is rounded after its unit is
+chosen: 999.6 tokens must read `1.0k` and not `1000`.
+"""
 
 import re
 
 UNKNOWN = "–"
 
-# Controls, line separators, direction overrides and surrogates: what a terminal would obey or choke on.
+# A terminal would obey or fail on controls, line separators, direction overrides and surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+_MINUTE_S = 60
+_HOUR_S = 3600
+_DAY_S = 86_400
 
 
 def printable(text: str) -> str:
-    """The text on one line, with nothing that a terminal would act on."""
-    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text).strip()
+    """Return the text on one line, with a space in place of anything that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(" ", text).strip()
 
 
 def format_tokens(count: float | None) -> str:
-    """`950`, `1.5k`, `412k`, `3.2M`: at most four characters."""
+    """Return a count in at most four characters, such as `950`, `1.5k`, `412k` or `3.2M`.
+
+    None gives the dash `UNKNOWN`.
+    """
     if count is None:
         return UNKNOWN
-    for unit in ("", "k", "M", "G", "T"):
-        if count < 999.5:
-            return f"{count:.1f}{unit}" if unit and count < 9.95 else f"{count:.0f}{unit}"
+    if count < 999.5:
+        return f"{count:.0f}"
+    for unit in ("k", "M", "G", "T"):
         count /= 1000
-    return f"{count:.0f}P"
+        if count < 9.95:
+            return f"{count:.1f}{unit}"
+        if count < 999.5:
+            return f"{count:.0f}{unit}"
+    return f"{count / 1000:.0f}P"
 
 
 def format_usd(usd: float | None) -> str:
-    """`$412`, `$1.27`, `$0.011`, `$0.0007`: a fraction of a cent is never rounded to nothing."""
+    """Return an amount of dollars, such as `$412`, `$1.27`, `$0.011` or `$0.0007`.
+
+    A fraction of a cent is never rounded to nothing. None gives the dash `UNKNOWN`.
+    """
     if usd is None:
         return UNKNOWN
     if usd < 0:
@@ -36,25 +55,44 @@ def format_usd(usd: float | None) -> str:
         return "<$.0001"
     if usd >= 99_999.5:
         return "$" + format_tokens(usd)
-    decimals = 4 if usd < 0.00995 else 3 if usd < 0.0995 else 2 if usd < 99.995 else 0
-    return f"${usd:,.{decimals}f}"
+    return f"${usd:,.{_decimal_places(usd)}f}"
+
+
+def _decimal_places(usd: float) -> int:
+    if usd < 0.00995:
+        return 4
+    if usd < 0.0995:
+        return 3
+    if usd < 99.995:
+        return 2
+    return 0
 
 
 def format_seconds(seconds: float | None) -> str:
-    """`0.8s`, `26.1s`, `191s`, `12m`, `3.4h`, `12d`: at most five characters."""
+    """Return a duration in at most five characters, such as `0.8s`, `191s`, `12m` or `3.4h`.
+
+    None gives the dash `UNKNOWN`.
+    """
     if seconds is None:
         return UNKNOWN
     if seconds < 99.95:
         return f"{seconds:.1f}s"
     if seconds < 599.5:
         return f"{seconds:.0f}s"
-    if seconds < 5970:
-        return f"{seconds / 60:.0f}m"
-    return f"{seconds / 3600:.1f}h" if seconds < 172_800 else f"{seconds / 86_400:.0f}d"
+    if seconds < 99.5 * _MINUTE_S:
+        return f"{seconds / _MINUTE_S:.0f}m"
+    if seconds < 2 * _DAY_S:
+        return f"{seconds / _HOUR_S:.1f}h"
+    return f"{seconds / _DAY_S:.0f}d"
 
 
 def format_percent(share: float | None) -> str:
-    """A share of 1 in whole percent. Only all of it reads as 100%."""
+    """Return a share of 1 in whole percent, such as `42%`.
+
+    A share under 99.9% is never rounded up to `100%`. None gives the dash `UNKNOWN`.
+    """
     if share is None:
         return UNKNOWN
-    return "99%" if 0.99 < share < 0.999 else f"{share:.0%}"
+    if 0.99 < share < 0.999:
+        return "99%"
+    return f"{share:.0%}"
