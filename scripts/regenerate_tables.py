@@ -1,7 +1,8 @@
-"""Regenerate the bundled table of caps and rates, from a LiteLLM wheel and the installed genai-prices.
+"""Regenerate the bundled prices and caps from the installed genai-prices and a LiteLLM wheel.
 
-pip download --no-deps litellm
-uv run python scripts/regenerate_tables.py litellm-*.whl
+Usage:
+    pip download --no-deps litellm
+    uv run python scripts/regenerate_tables.py litellm-*.whl
 """
 
 import json
@@ -10,11 +11,17 @@ import zipfile
 
 from treetop_plugins.prices import library, litellm, tables
 
+
+def regenerate(wheel_path: str) -> None:
+    """Overwrite the bundled tables, and print how many models they have."""
+    with zipfile.ZipFile(wheel_path) as wheel:
+        models = json.loads(wheel.read("litellm/model_prices_and_context_window_backup.json"))
+    result = library.tables(litellm.limits_from(models))
+    result.save(tables.BUNDLED)
+    print(f"{tables.BUNDLED}: rates for {len(result.names)} names, limits for {len(result.limits)}")
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    with zipfile.ZipFile(sys.argv[1]) as wheel:
-        listed = json.loads(wheel.read("litellm/model_prices_and_context_window_backup.json"))
-    made = library.tables(litellm.limits_from(listed))
-    made.save(tables.BUNDLED)
-    print(f"{tables.BUNDLED}: rates for {len(made.names)} names, limits for {len(made.limits)}")
+    regenerate(sys.argv[1])

@@ -1,14 +1,15 @@
-"""Columns for what only some programs log."""
+"""Columns for values that only some programs log: reward, iterations and reasoning effort."""
 
 from treetop.api import AgentView, Column, Figures, hookimpl
 
 
-def _effort(agent: AgentView, figures: Figures) -> str | None:
+def _latest_effort(agent: AgentView, figures: Figures) -> str | None:
     return agent.calls[-1].event.effort if agent.calls else None
 
 
 @hookimpl
 def treetop_columns() -> list[Column]:
+    """Register the three columns. Each is shown only if some agent has a value for it."""
     return [
         Column(
             key="reward",
@@ -30,6 +31,6 @@ def treetop_columns() -> list[Column]:
             title="EFFORT",
             width=6,
             description="the reasoning effort of its latest call",
-            value=_effort,
+            value=_latest_effort,
         ),
     ]

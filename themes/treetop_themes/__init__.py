@@ -1,4 +1,4 @@
-"""The bundled themes, registered as any plugin's are."""
+"""The bundled themes. They are registered through the same hook as a plugin's."""
 
 from pathlib import Path
 
@@ -7,4 +7,5 @@ from treetop.api import hookimpl
 
 @hookimpl
 def treetop_themes() -> list[Path]:
+    """Register every theme file in this folder."""
     return sorted(Path(__file__).parent.glob("*.toml"))

@@ -1,3 +1,5 @@
+"""Tests the two providers with `treetop.testing`, as any plugin can."""
+
 from pathlib import Path
 
 import httpx
@@ -19,25 +21,25 @@ JOBS = [
 ]
 
 
-def server(response):
+def poller_that_gets(response):
+    """Return the poller, connected to a mock that always gives this response."""
     transport = httpx.MockTransport(lambda request: response)
     return job_server.JobServer(httpx.Client(base_url="http://jobs.test", transport=transport))
 
 
 def test_the_log_provider_conforms(tmp_path):
-    check_provider(
-        crew_log.CrewLogs(make_context(tmp_path)), HERE / "logs", expected=HERE / "expected.json"
-    )
+    provider = crew_log.CrewLogs(make_context(tmp_path))
+    check_provider(provider, HERE / "logs", expected=HERE / "expected.json")
 
 
 def test_the_poller_conforms():
-    check_provider(
-        server(httpx.Response(200, json=JOBS)), expected={"agents": 2, "calls": 2, "input": 1400}
-    )
+    poller = poller_that_gets(httpx.Response(200, json=JOBS))
+    check_provider(poller, expected={"agents": 2, "calls": 2, "input": 1400})
 
 
 def test_a_server_that_is_down_is_named():
-    assert "503" in read(server(httpx.Response(503))).problems[0].message
+    view = read(poller_that_gets(httpx.Response(503)))
+    assert "503" in view.problems[0].message
 
 
 def test_nothing_is_polled_without_a_url(tmp_path):

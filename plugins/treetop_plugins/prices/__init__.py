@@ -12,11 +12,13 @@ if TYPE_CHECKING:
 
 @hookimpl
 def treetop_prices(context: Context) -> Iterator[PriceList]:
+    """Register the bundled prices, with any update that the user has fetched."""
     yield CataloguePrices(context.state_dir, context.report)
 
 
 @hookimpl
 def treetop_commands(context: Context) -> Iterator["click.Command"]:
+    """Register `treetop prices`."""
     from treetop_plugins.prices.command import prices_command
 
     yield prices_command(context)

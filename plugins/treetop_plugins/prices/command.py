@@ -1,4 +1,4 @@
-"""`treetop prices`."""
+"""The `treetop prices` command, which looks up and updates prices and caps."""
 
 import json
 import time
@@ -7,19 +7,34 @@ from typing import Any
 import click
 import msgspec
 
-from treetop.api import Context, Limits, Price, Tariff, UserError, printable
+from treetop.api import UNKNOWN, Context, Limits, Price, PriceList, UserError, printable
 
-_RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output", "search")
+_RATE_HEADINGS = {
+    "input": "INPUT",
+    "cache_read": "CACHE READ",
+    "cache_write": "WRITE 5M",
+    "cache_write_1h": "WRITE 1H",
+    "output": "OUTPUT",
+    "search": "SEARCH",
+}
+_LIMIT_HEADINGS = {"cap": "CAP", "window": "WINDOW"}
+
+Row = dict[str, Any]
 
 
-class _ModelsOrCommand(click.Group):
+class _ShowByDefault(click.Group):
+    """A group that runs `show` unless its first argument is a subcommand or asks for help."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        named = bool(args) and args[0] in (*self.commands, *ctx.help_option_names)
-        return super().parse_args(ctx, args if named else ["show", *args])
+        if not args or args[0] not in (*self.commands, *ctx.help_option_names):
+            args = ["show", *args]
+        return super().parse_args(ctx, args)
 
 
 def prices_command(context: Context) -> click.Command:
-    @click.group(cls=_ModelsOrCommand, subcommand_metavar="[MODEL]... | update")
+    """Return the command, with its subcommands `show` and `update`."""
+
+    @click.group(cls=_ShowByDefault, subcommand_metavar="[MODEL]... | update")
     def prices() -> None:
         """Look up or update prices and caps."""
 
@@ -28,8 +43,11 @@ def prices_command(context: Context) -> click.Command:
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     def show(names: tuple[str, ...], as_json: bool) -> None:
         """Show today's prices and caps of the models with these names, or parts of names."""
-        rows = [_describe(context, model) for model in _models(context, names)]
-        click.echo(json.dumps({"schema": 1, "models": rows}, indent=2) if as_json else _table(rows))
+        rows = [_row(context.prices, model) for model in _find_models(context.prices, names)]
+        if as_json:
+            click.echo(json.dumps({"schema": 1, "models": rows}, indent=2))
+        else:
+            click.echo(_table(rows))
 
     @prices.command()
     @click.option(
@@ -51,77 +69,71 @@ def prices_command(context: Context) -> click.Command:
     return prices
 
 
-def _models(context: Context, names: tuple[str, ...]) -> list[str]:
-    listed = sorted(context.prices.models())
-    models = [] if names else listed
+def _find_models(prices: PriceList, names: tuple[str, ...]) -> list[str]:
+    """Return the models that the names or parts of names stand for, or all if there are none."""
+    listed = sorted(prices.models())
+    if not names:
+        return listed
+    models = []
     for name in names:
-        found = (
-            [name]
-            if context.prices.price(name)
-            else [model for model in listed if name.lower() in model]
-        )
-        if not found:
+        if prices.price(name):
+            models.append(name)
+            continue
+        matches = [model for model in listed if name.lower() in model]
+        if not matches:
             hint = f'set one under [prices."{printable(name)}"] in the config file'
             raise UserError(f"No price is known for {printable(name)}; {hint}.")
-        models += found
+        models += matches
     return models
 
 
-def _describe(context: Context, model: str) -> dict[str, Any]:
-    price, limits, now = (
-        context.prices.price(model),
-        context.prices.limits(model) or Limits(),
-        time.time(),
-    )
+def _row(prices: PriceList, model: str) -> Row:
+    """Return what is known about a model today, under the keys that the JSON output has."""
+    now = time.time()
+    price = prices.price(model)
+    limits = prices.limits(model) or Limits()
     rates = msgspec.structs.asdict(price.rates(now)) if price else {}
     return {
         "model": printable(model),
-        **{name: rates.get(name) for name in _RATES},
+        **{name: rates.get(name) for name in _RATE_HEADINGS},
         **msgspec.structs.asdict(limits),
-        "priced_as": price and printable(price.model),
-        "source": price and price.source,
-        "estimated": bool(price and price.estimated),
+        "priced_as": printable(price.model) if price else None,
+        "source": price.source if price else None,
+        "estimated": price is not None and price.estimated,
         "notes": _notes(price, now) if price else [],
     }
 
 
 def _notes(price: Price, now: float) -> list[str]:
-    notes = [f"priced as {printable(price.model)}"] * price.estimated
-    current: list[Tariff] = [
-        each for each in price.tariffs if each.since <= now and not each.service_tier
-    ]
-    for above in sorted({each.above_input for each in current if each.above_input}):
-        rates = price.rates(now, above + 1)
+    """Return what the single row of rates does not show about a price."""
+    notes = []
+    if price.estimated:
+        notes.append(f"priced as {printable(price.model)}")
+    current = [each for each in price.tariffs if each.since <= now and not each.service_tier]
+    thresholds = {tariff.above_input for tariff in current if tariff.above_input}
+    for threshold in sorted(thresholds):
+        rates = price.rates(now, threshold + 1)
         if rates != price.rates(now):
-            notes.append(f"{rates.input:g} / {rates.output:g} above {above:,} input")
-    return notes + ["varies with the hour"] * any(each.hours for each in current)
+            notes.append(f"{rates.input:g} / {rates.output:g} above {threshold:,} input")
+    if any(tariff.hours for tariff in current):
+        notes.append("varies with the hour")
+    return notes
 
 
-def _table(rows: list[dict[str, Any]]) -> str:
-    lines = [
-        [
-            "MODEL",
-            "INPUT",
-            "CACHE READ",
-            "WRITE 5M",
-            "WRITE 1H",
-            "OUTPUT",
-            "SEARCH",
-            "CAP",
-            "WINDOW",
-            "SOURCE",
-        ]
-    ]
-    for row in rows:
-        mark = "~" * row["estimated"]
-        rates = ["–" if row[name] is None else f"{mark}{row[name]:g}" for name in _RATES]
-        limits = ["–" if row[name] is None else f"{row[name]:,}" for name in ("cap", "window")]
-        lines.append(
-            [row["model"], *rates, *limits, "; ".join([row["source"] or "unpriced", *row["notes"]])]
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last])
-        for first, *middle, last in lines
-    ]
-    return "\n".join([*table, "", "US dollars per million tokens, and per thousand searches."])
+def _table(rows: list[Row]) -> str:
+    headings = ["MODEL", *_RATE_HEADINGS.values(), *_LIMIT_HEADINGS.values(), "SOURCE"]
+    grid = [headings, *map(_cells, rows)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = []
+    for model, *figures, source in grid:
+        aligned = map(str.rjust, figures, widths[1:])
+        lines.append("  ".join([model.ljust(widths[0]), *aligned, source]))
+    return "\n".join([*lines, "", "US dollars per million tokens, and per thousand searches."])
+
+
+def _cells(row: Row) -> list[str]:
+    mark = "~" if row["estimated"] else ""
+    rates = [UNKNOWN if row[name] is None else f"{mark}{row[name]:g}" for name in _RATE_HEADINGS]
+    limits = [UNKNOWN if row[name] is None else f"{row[name]:,}" for name in _LIMIT_HEADINGS]
+    source = "; ".join([row["source"] or "unpriced", *row["notes"]])
+    return [row["model"], *rates, *limits, source]

@@ -1,7 +1,10 @@
-"""Asks genai-prices for a model's rates, once for all its dates, hours and tiers."""
+"""Converts the prices of the genai-prices library into treetop's own tables.
+
+Importing the library takes a quarter of a second and 40 MB, so import this module only on demand.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from itertools import product
 from typing import Any
@@ -20,7 +23,9 @@ from treetop.api import Limits, Price, Rates, Tariff, canonical_model
 from treetop_plugins.prices.tables import Tables
 
 SOURCE = f"genai-prices {genai_prices.__version__}"
-_KEYS = {
+
+# For each field of `Rates`, the library's name for it.
+_LIBRARY_NAMES = {
     "input": "input_mtok",
     "output": "output_mtok",
     "cache_read": "cache_read_mtok",
@@ -30,19 +35,22 @@ _KEYS = {
     "search": "web_searches_kcount",
     "request": "requests_kcount",
 }
-_TIER_KEYS = ("service_tier", "speed", "processing")
-_BEDROCK = re.compile(r"([a-z-]+\.)?anthropic\.")
+# Vendors have different words for the request parameter that picks a service tier.
+_SERVICE_TIER_PARAMETERS = ("service_tier", "speed", "processing")
+_BEDROCK_NAME = re.compile(r"([a-z-]+\.)?anthropic\.")
+_EPOCH = date(1970, 1, 1)
+_DAY_S = 86_400
 
+# The start and end of a part of each day, in seconds after midnight UTC.
 Hours = tuple[float, float]
 
 
 def find(name: str, snapshot: DataSnapshot | None = None) -> tuple[str, ModelInfo] | None:
-    """The model that a log's name stands for, and its key: `provider/id`."""
+    """Return the key (`provider/id`) and the model that a name from a log stands for, or None."""
+    snapshot = snapshot or get_snapshot()
     for provider_id, spelling in _spellings(name.lower()):
         try:
-            provider, model = (snapshot or get_snapshot()).find_provider_model(
-                spelling, None, provider_id, None
-            )
+            provider, model = snapshot.find_provider_model(spelling, None, provider_id, None)
         except LookupError:
             continue
         return f"{provider.id}/{model.id}", model
@@ -50,8 +58,9 @@ def find(name: str, snapshot: DataSnapshot | None = None) -> tuple[str, ModelInf
 
 
 def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
+    """Yield the providers and model names to try, the most specific first."""
     prefix, _, rest = name.partition("/")
-    if _BEDROCK.match(name):
+    if _BEDROCK_NAME.match(name):
         yield "aws", name
     elif rest and prefix in ("azure", "openrouter"):
         yield prefix, rest
@@ -61,106 +70,161 @@ def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
         yield "openrouter", name
 
 
-def price_of(model: ModelInfo) -> Price:
-    conditional = [
-        *(model.prices if isinstance(model.prices, list) else ()),
-        *(model.price_variants or ()),
-    ]
-    constraints = [each.constraint for each in conditional]
-    days = {each.start_date for each in constraints if isinstance(each, StartDateConstraint)}
-    windows = list(
-        dict.fromkeys(
-            (_seconds(each.start_time), _seconds(each.end_time))
-            for each in constraints
-            if isinstance(each, TimeOfDateConstraint)
-        )
-    )
-    contexts = {
-        value: {key: value}
-        for variant in model.price_variants or ()
-        for key, value in variant.when.items()
-        if key in _TIER_KEYS and len(variant.when) == 1 and value != "default"
-    }
-    tariffs = []
-    for tier, day, hours in product(
-        [None, *contexts], [date(1970, 1, 1), *sorted(days)], [None, *windows]
-    ):
-        since = datetime.combine(day, time(), UTC).timestamp()
-        moment = datetime.fromtimestamp(
-            since + (hours[0] if hours else _hour_outside(windows)), UTC
-        )
-        prices = model.get_prices(moment, contexts[tier] if tier else None)
-        for above in [None, *_thresholds(prices)]:
-            rates = _rates(prices, above)
-            tariffs.append(
-                Tariff(rates=rates, since=since, hours=hours, above_input=above, service_tier=tier)
-            )
-    return Price(model=model.id, source=SOURCE, tariffs=tuple(tariffs))
+def bills_tokens(model: ModelInfo) -> bool:
+    """Return False for a model that is billed by something else, such as the hour or the page."""
+    prices = model.get_prices(datetime.now(UTC))
+    is_free = all(rate is None for rate in vars(prices).values())
+    return is_free or prices.input_mtok is not None
 
 
 def tables(
-    limits: dict[str, Limits], snapshot: DataSnapshot | None = None, *, whole: bool = False
+    limits: dict[str, Limits], snapshot: DataSnapshot | None = None, *, all_hosts: bool = False
 ) -> Tables:
-    """The prices of the models in `limits` and of their makers' others; with `whole`, of every host's too."""
+    """Return tables with the models in `limits`, and all that the library lists under a maker.
+
+    With `all_hosts`, they also have the prices of the clouds and routers that resell models.
+    """
     snapshot = snapshot or get_snapshot()
-    made = Tables(source=SOURCE, library_version=genai_prices.__version__, limits=dict(limits))
-    makers = [provider for provider in snapshot.providers if provider.model_match is not None]
-    names: Iterable[str] = {
-        *limits,
-        *(model.id.lower() for provider in makers for model in provider.models),
-    }
-    for name in names:
-        if (
-            "/" not in name
-            and (found := find(name, snapshot)) is not None
-            and bills_tokens(found[1])
-        ):
-            key, model = found
-            made.names[name] = key
-            made.add(key, price_of(model))
-            # LiteLLM gives the largest input, which can be less than the window.
-            known = made.limits.get(name, Limits())
-            if window := max(known.window or 0, model.context_window or 0):
-                made.limits[name] = Limits(cap=known.cap, window=window)
-    for provider in snapshot.providers if whole else ():
-        for model in filter(bills_tokens, provider.models):
-            made.add(f"{provider.id}/{model.id}", price_of(model))
-    return made
+    result = Tables(source=SOURCE, library_version=genai_prices.__version__, limits=dict(limits))
+    for name in {*limits, *_makers_model_names(snapshot)}:
+        if "/" not in name:
+            _add_by_name(result, name, snapshot)
+    if all_hosts:
+        for provider in snapshot.providers:
+            for model in filter(bills_tokens, provider.models):
+                result.add(f"{provider.id}/{model.id}", price_of(model))
+    return result
 
 
-def bills_tokens(model: ModelInfo) -> bool:
-    """False for a model that is billed by the hour or the page. A free one has no rates at all."""
-    prices = model.get_prices(datetime.now(UTC))
-    return prices.input_mtok is not None or all(value is None for value in vars(prices).values())
+def _makers_model_names(snapshot: DataSnapshot) -> Iterator[str]:
+    for provider in snapshot.providers:
+        # Only a maker has a pattern by which the library knows its models from their names alone.
+        if provider.model_match is not None:
+            yield from (model.id.lower() for model in provider.models)
 
 
-def _seconds(clock: time) -> float:
-    return datetime.combine(date(1970, 1, 2), clock, clock.tzinfo or UTC).timestamp() % 86_400
+def _add_by_name(result: Tables, name: str, snapshot: DataSnapshot) -> None:
+    found = find(name, snapshot)
+    if found is None:
+        return
+    key, model = found
+    if not bills_tokens(model):
+        return
+    result.names[name] = key
+    result.add(key, price_of(model))
+    # LiteLLM gives the largest input, which can be less than the context window.
+    known = result.limits.get(name, Limits())
+    window = max(known.window or 0, model.context_window or 0)
+    if window:
+        result.limits[name] = Limits(cap=known.cap, window=window)
 
 
-def _hour_outside(windows: list[Hours]) -> float:
-    ends = (end for _, end in windows)
-    return next(
-        (at for at in ends if all((at - a) % 86_400 >= (b - a) % 86_400 for a, b in windows)), 0.0
-    )
+def price_of(model: ModelInfo) -> Price:
+    """Return a price with a tariff for each service tier, date, time of day and size of input.
+
+    The library gives the rates for one moment at a time, so it is asked about each combination.
+    """
+    tiers = _service_tiers(model)
+    days = _start_dates(model)
+    windows = _daily_windows(model)
+    tariffs = []
+    for tier, day, hours in product([None, *tiers], [_EPOCH, *days], [None, *windows]):
+        since = datetime.combine(day, time(), UTC).timestamp()
+        time_of_day = hours[0] if hours else _time_outside(windows)
+        moment = datetime.fromtimestamp(since + time_of_day, UTC)
+        prices = model.get_prices(moment, tiers[tier] if tier else None)
+        for threshold in [None, *_input_thresholds(prices)]:
+            tariff = Tariff(
+                rates=_rates(prices, threshold),
+                since=since,
+                hours=hours,
+                above_input=threshold,
+                service_tier=tier,
+            )
+            tariffs.append(tariff)
+    return Price(model=model.id, source=SOURCE, tariffs=tuple(tariffs))
 
 
-def _thresholds(prices: ModelPrice) -> list[int]:
-    tiered = [
-        value for key in _KEYS.values() if isinstance(value := getattr(prices, key), TieredPrices)
-    ]
-    return sorted({tier.start for value in tiered for tier in value.tiers})
+def _service_tiers(model: ModelInfo) -> dict[Any, dict[str, Any]]:
+    """Return, for each tier with its own prices, the request parameter that selects it."""
+    tiers = {}
+    for variant in model.price_variants or ():
+        if len(variant.when) != 1:
+            continue
+        ((parameter, tier),) = variant.when.items()
+        if parameter in _SERVICE_TIER_PARAMETERS and tier != "default":
+            tiers[tier] = {parameter: tier}
+    return tiers
 
 
-def _rates(prices: ModelPrice, above: int | None) -> Rates:
+def _constraints(model: ModelInfo) -> Iterator[object]:
+    """Yield the conditions of date or time under which the model's prices apply."""
+    if isinstance(model.prices, list):
+        yield from (price.constraint for price in model.prices)
+    yield from (variant.constraint for variant in model.price_variants or ())
+
+
+def _start_dates(model: ModelInfo) -> list[date]:
+    """Return the days on which the model's prices change."""
+    dated = [each for each in _constraints(model) if isinstance(each, StartDateConstraint)]
+    return sorted({constraint.start_date for constraint in dated})
+
+
+def _daily_windows(model: ModelInfo) -> list[Hours]:
+    """Return the parts of the day that have their own prices."""
+    windows = []
+    for constraint in _constraints(model):
+        if isinstance(constraint, TimeOfDateConstraint):
+            window = _utc_seconds(constraint.start_time), _utc_seconds(constraint.end_time)
+            if window not in windows:
+                windows.append(window)
+    return windows
+
+
+def _utc_seconds(clock: time) -> float:
+    """Return a time of day as seconds after midnight UTC."""
+    return datetime.combine(date(1970, 1, 2), clock, clock.tzinfo or UTC).timestamp() % _DAY_S
+
+
+def _time_outside(windows: list[Hours]) -> float:
+    """Return a time of day at which the ordinary prices apply."""
+    for _, end in windows:
+        if not any(_is_within(end, window) for window in windows):
+            return end
+    return 0.0
+
+
+def _is_within(time_of_day: float, window: Hours) -> bool:
+    start, end = window
+    # The remainders allow for a window that runs past midnight.
+    return (time_of_day - start) % _DAY_S < (end - start) % _DAY_S
+
+
+def _input_thresholds(prices: ModelPrice) -> list[int]:
+    """Return the sizes of input above which some rate changes."""
+    thresholds: set[int] = set()
+    for library_name in _LIBRARY_NAMES.values():
+        rate = getattr(prices, library_name)
+        if isinstance(rate, TieredPrices):
+            thresholds.update(tier.start for tier in rate.tiers)
+    return sorted(thresholds)
+
+
+def _rates(prices: ModelPrice, threshold: int | None) -> Rates:
+    """Return the rates for inputs above the threshold, or the base rates for None."""
     rates: dict[str, Any] = {"input": 0.0, "output": 0.0}
-    for name, key in _KEYS.items():
-        value = getattr(prices, key)
-        if isinstance(value, TieredPrices):
-            reached = [
-                tier.price for tier in value.tiers if above is not None and tier.start <= above
-            ]
-            value = reached[-1] if reached else value.base
-        if value is not None:
-            rates[name] = float(value)
+    for name, library_name in _LIBRARY_NAMES.items():
+        rate = getattr(prices, library_name)
+        if isinstance(rate, TieredPrices):
+            rates[name] = _tiered_rate(rate, threshold)
+        elif rate is not None:
+            rates[name] = float(rate)
     return Rates(**rates)
+
+
+def _tiered_rate(tiered: TieredPrices, threshold: int | None) -> float:
+    rate = tiered.base
+    for tier in tiered.tiers:
+        if threshold is not None and tier.start <= threshold:
+            rate = tier.price
+    return float(rate)

@@ -20,24 +20,35 @@ _MAKERS = {
 
 
 def limits_from(table: dict[str, Any]) -> dict[str, Limits]:
+    """Return the limits of the makers' chat models, by their listed and their canonical names."""
     found: dict[str, Limits] = {}
     for key, row in sorted(table.items()):
-        if (
-            isinstance(row, dict)
-            and row.get("litellm_provider") in _MAKERS
-            and row.get("mode") in ("chat", "responses")
-        ):
-            limits = stated_limits(row.get("max_output_tokens"), row.get("max_input_tokens"))
-            name = key.lower().rpartition("/")[2]
-            found[name] = limits
-            found.setdefault(canonical_model(name), limits)
+        if not _is_makers_chat_model(row):
+            continue
+        limits = stated_limits(row.get("max_output_tokens"), row.get("max_input_tokens"))
+        name = key.lower().rpartition("/")[2]
+        found[name] = limits
+        found.setdefault(canonical_model(name), limits)
     return found
 
 
+def _is_makers_chat_model(row: object) -> bool:
+    if not isinstance(row, dict):
+        return False
+    return row.get("litellm_provider") in _MAKERS and row.get("mode") in ("chat", "responses")
+
+
 def stated_limits(cap: object, window: object) -> Limits:
-    """A cap as large as the window is how catalogues say that they do not know it."""
-    cap, window = (
-        int(value) if isinstance(value, int | float) and value > 0 else None
-        for value in (cap, window)
-    )
-    return Limits(cap=cap if cap != window else None, window=window)
+    """Return the limits for a catalogue's two values, without any that is no real limit."""
+    cap_tokens = _positive_int(cap)
+    window_tokens = _positive_int(window)
+    # A catalogue that does not know a model's cap repeats its context window.
+    if cap_tokens == window_tokens:
+        cap_tokens = None
+    return Limits(cap=cap_tokens, window=window_tokens)
+
+
+def _positive_int(value: object) -> int | None:
+    if isinstance(value, int | float) and value > 0:
+        return int(value)
+    return None

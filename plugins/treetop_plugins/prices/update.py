@@ -1,4 +1,4 @@
-"""Fetches newer prices and caps. Nothing is replaced until all of it has arrived and been read."""
+"""Fetches newer prices and caps. The old ones stay until all of the new have been read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ import httpx
 
 from treetop.api import UserError
 from treetop_plugins.prices import litellm, routers, tables
+from treetop_plugins.prices.tables import Tables
 
 ROUTERS = {
     "openrouter": "https://openrouter.ai/api/v1",
@@ -18,38 +19,50 @@ _TIMEOUT_S = 30.0
 
 
 def update_catalogue(state_dir: Path, prices_url: str | None, caps_url: str | None) -> str:
+    """Store the latest prices from genai-prices and caps from LiteLLM, or from their mirrors.
+
+    Return a sentence that says what was stored. Raise UserError if any step fails.
+    """
     from genai_prices import UpdatePrices
 
     from treetop_plugins.prices import library
 
-    with _keeping_the_old("prices"):
-        snapshot = (UpdatePrices(url=prices_url) if prices_url else UpdatePrices()).fetch()
+    with _as_user_error("prices"):
+        updater = UpdatePrices(url=prices_url) if prices_url else UpdatePrices()
+        snapshot = updater.fetch()
         if snapshot is None or not snapshot.providers:
             raise ValueError("it lists no models")
-    with _keeping_the_old("caps"):
+    with _as_user_error("caps"):
         limits = litellm.limits_from(_get(caps_url or litellm.URL).json())
         if not limits:
             raise ValueError("it lists no models")
-    with _keeping_the_old("prices"):
-        made = library.tables(limits, snapshot, whole=True)
-        made.source = f"genai-prices, updated {date.today()}"
-        made.save(state_dir / tables.UPDATED)
-    return (
-        f"Updated the prices of {len(made.prices):,} models and the limits of {len(made.limits):,}."
-    )
+    with _as_user_error("prices"):
+        updated = library.tables(limits, snapshot, all_hosts=True)
+        updated.source = f"genai-prices, updated {date.today()}"
+        updated.save(state_dir / tables.UPDATED)
+    return _summary(updated)
 
 
 def update_router(state_dir: Path, router: str) -> str:
-    url = ROUTERS.get(router.lower(), router).rstrip("/").removesuffix("/models") + "/models"
-    with _keeping_the_old("the router's models"):
-        made = routers.tables_from(
-            _get(url).content, f"{httpx.URL(url).host}, updated {date.today()}"
-        )
-        if not made.limits:
+    """Store the prices and caps of a router, which is one of `ROUTERS` or a base URL.
+
+    Return a sentence that says what was stored. Raise UserError if any step fails.
+    """
+    base_url = ROUTERS.get(router.lower(), router)
+    url = base_url.rstrip("/").removesuffix("/models") + "/models"
+    with _as_user_error("the router's models"):
+        body = _get(url).content
+        updated = routers.tables_from(body, f"{httpx.URL(url).host}, updated {date.today()}")
+        if not updated.limits:
             raise ValueError("it lists no models")
-        made.save(state_dir / tables.ROUTER)
+        updated.save(state_dir / tables.ROUTER)
+    return _summary(updated)
+
+
+def _summary(updated: Tables) -> str:
     return (
-        f"Updated the prices of {len(made.prices):,} models and the limits of {len(made.limits):,}."
+        f"Updated the prices of {len(updated.prices):,} models "
+        f"and the limits of {len(updated.limits):,}."
     )
 
 
@@ -58,14 +71,19 @@ def _get(url: str) -> httpx.Response:
 
 
 @contextmanager
-def _keeping_the_old(what: str) -> Iterator[None]:
+def _as_user_error(what: str) -> Iterator[None]:
+    """Turn any failure into one sentence that says what could not be updated."""
     try:
         yield
-    except Exception as error:  # two HTTP libraries, pydantic and the disk each have their own
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = (
-            f"HTTP {status}" if status else str(error).partition("\n")[0] or type(error).__name__
-        )
-        raise UserError(
-            f"Could not update {what} ({cause}); the old prices and caps stay."
-        ) from None
+    except Exception as error:  # Two HTTP libraries, pydantic and the disk each raise their own.
+        message = f"Could not update {what} ({_cause(error)}); the old prices and caps stay."
+        raise UserError(message) from None
+
+
+def _cause(error: Exception) -> str:
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
+    if status:
+        return f"HTTP {status}"
+    first_line = str(error).partition("\n")[0]
+    return first_line or type(error).__name__

@@ -1,4 +1,4 @@
-"""A log provider. The core finds the files and tails them; this only says what a line means."""
+"""An example log provider. treetop finds and follows the files, and this says what a line means."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +23,8 @@ requires_api = 1
 
 
 class Line(Struct):
+    """The keys of a log line that we need. Any others are skipped."""
+
     event: str
     time: str
     worker: str
@@ -37,31 +39,42 @@ decode = decoder(Line)
 
 
 class CrewReader(Reader):
+    """Turns each line into one event. It keeps no state, because events revise each other by id."""
+
     def read(self, path: Path, line: bytes) -> Iterator[Event]:
-        said = decode(line)
-        at, count = epoch(said.time), said.tokens.get
-        if said.event in ("hired", "finished"):
-            yield Agent(
-                id=said.worker,
-                parent=said.boss,
-                state="running" if said.event == "hired" else "done",
-                at=at,
-            )
-        elif said.event == "asked":  # in flight, until the same id is given an end
-            yield Call(id=said.request, agent=said.worker, requested_model=said.model, started=at)
-        elif said.event == "answered":
-            usage = Usage(
-                input=count("in"),
-                cache_read=count("cached"),
-                output=count("out"),
-                reasoning=count("think"),
-            )
+        record = decode(line)
+        at = epoch(record.time)
+        if record.event == "hired":
+            yield Agent(id=record.worker, parent=record.boss, state="running", at=at)
+        elif record.event == "finished":
+            yield Agent(id=record.worker, parent=record.boss, state="done", at=at)
+        elif record.event == "asked":
+            # The call is in flight until an event with the same id gives its end.
             yield Call(
-                id=said.request, ended=at, usage=usage, stop="length" if said.cut_off else "end"
+                id=record.request, agent=record.worker, requested_model=record.model, started=at
             )
+        elif record.event == "answered":
+            yield Call(
+                id=record.request,
+                ended=at,
+                usage=_usage(record.tokens),
+                stop="length" if record.cut_off else "end",
+            )
+
+
+def _usage(tokens: dict[str, Count]) -> Usage:
+    """A count that the line lacks becomes None, which means unknown."""
+    return Usage(
+        input=tokens.get("in"),
+        cache_read=tokens.get("cached"),
+        output=tokens.get("out"),
+        reasoning=tokens.get("think"),
+    )
 
 
 class CrewLogs(LogProvider):
+    """Says which files are Crew's logs, and where they usually are."""
+
     name = "example-log"
     patterns = ("*.crew.jsonl",)
 
@@ -77,4 +90,5 @@ class CrewLogs(LogProvider):
 
 @hookimpl
 def treetop_providers(context: Context) -> list[LogProvider]:
+    """Register the provider."""
     return [CrewLogs(context)]

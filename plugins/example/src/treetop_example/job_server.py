@@ -1,4 +1,4 @@
-"""A poller. It gives all that the server knows each time, since repeats do no harm."""
+"""An example poller. Each poll gives all that the server knows, since repeats do no harm."""
 
 from collections.abc import Iterator
 
@@ -11,10 +11,14 @@ requires_api = 1
 
 
 class Settings(Struct, forbid_unknown_fields=True):
+    """The `[plugins.example-http]` table of the config file."""
+
     url: str | None = None
 
 
 class Step(Struct):
+    """One model call of a job."""
+
     model: str
     began: float
     ended: float
@@ -23,6 +27,8 @@ class Step(Struct):
 
 
 class Job(Struct):
+    """One entry of the server's answer to `GET /jobs`."""
+
     name: str
     parent: str | None = None
     finished: bool = False
@@ -33,24 +39,26 @@ decode = decoder(list[Job])
 
 
 class JobServer(Poller):
+    """Asks the server for its jobs. It owns the client, which only the polling thread uses."""
+
     name = "example-http"
 
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 
     def poll(self) -> Iterator[Event]:
-        for job in decode(self._client.get("/jobs").raise_for_status().content):
+        response = self._client.get("/jobs")
+        response.raise_for_status()
+        for job in decode(response.content):
             yield Agent(id=job.name, parent=job.parent, state="done" if job.finished else "running")
             for index, step in enumerate(job.steps):
-                usage = Usage(input=step.prompt_tokens, output=step.completion_tokens)
-                name = f"{job.name}/{index}"
                 yield Call(
-                    id=name,
+                    id=f"{job.name}/{index}",  # It is the same in each poll, so it counts once.
                     agent=job.name,
                     model=step.model,
                     started=step.began,
                     ended=step.ended,
-                    usage=usage,
+                    usage=Usage(input=step.prompt_tokens, output=step.completion_tokens),
                 )
 
     def close(self) -> None:
@@ -59,5 +67,7 @@ class JobServer(Poller):
 
 @hookimpl
 def treetop_providers(context: Context) -> Iterator[Poller]:
-    if url := context.settings(Settings).url:
+    """Register the poller, if the user has set a URL."""
+    url = context.settings(Settings).url
+    if url:
         yield JobServer(httpx.Client(base_url=url, timeout=5.0))
