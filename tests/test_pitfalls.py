@@ -22,7 +22,7 @@ from tests.support.transcripts import (
 from treetop.api import Agent
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop.ingest import rota
+from treetop.ingest import stat_poller
 
 OTHER_SESSION = "22222222-2222-4222-8222-222222222222"
 SPAWNED = {"source": {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}}
@@ -325,8 +325,9 @@ def test_idle_work_does_not_follow_the_history_and_a_bad_file_is_not_read_again(
     monitor = Runtime(Config()).monitor([tmp_path])
     monitor.clock = lambda: time.time() + 3600
     assert len(settle(monitor).problems) == 1000
-    looks, stamp_of = [], rota.stamp_of
-    monkeypatch.setattr(rota, "stamp_of", lambda path: looks.append(path) or stamp_of(path))
+    looks = []
+    stamp_of = stat_poller.stamp_of
+    monkeypatch.setattr(stat_poller, "stamp_of", lambda path: looks.append(path) or stamp_of(path))
     monkeypatch.setattr("treetop.ingest.tail.Tail.lines", None)
     monitor.step()
     assert len(looks) <= 110

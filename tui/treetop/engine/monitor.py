@@ -4,12 +4,14 @@ import gc
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from treetop.api import AgentView, Alert, Problem, View, printable
+from treetop.engine.forgotten import ForgottenAgents
 from treetop.ingest.batch import Batch
 from treetop.ingest.plugins import describe
 from treetop.ingest.sources import Sources
-from treetop.ingest.workers import read_ahead
+from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
 
@@ -18,15 +20,27 @@ TICK_S = 0.1
 _LULL_S = 300.0
 # While history loads, this much reading comes between two views.
 _SLICE_S = 0.15
+_RETRY_S = 1.0
+_AWAIT_POLLERS_S = 0.005
 _WORTH_SUMMING_BYTES = 2**20
 _PRUNE_EVERY_S = 60.0
-_MAX_FORGOTTEN = 50_000
 
 Listener = Callable[[Sequence[Alert], bool], None]
-"""Gets the alerts that fire, and whether they are history. It runs in the reader thread: it must not block."""
+"""Takes the alerts that fire, and whether they are history.
+
+It runs in the reader thread, so it must not block.
+"""
 
 
 class Monitor:
+    """Drives the pipeline from the sources through the forest and the alert rules to a `View`.
+
+    It is used in one of three ways: `read_once` for a single view, `step` in a loop of the
+    caller's, or `start` for a thread that steps until `stop`. Whichever thread steps is the reader
+    thread, and only it touches the sources, the forest and the evaluator. Other threads read
+    `view`, which never changes once it is published.
+    """
+
     def __init__(
         self,
         sources: Sources,
@@ -35,15 +49,20 @@ class Monitor:
         since_s: float | None,
         other_problems: Callable[[], list[Problem]],
     ) -> None:
-        self.sources, self.since_s = sources, since_s
+        self.sources = sources
+        self.since_s = since_s
+        """Trees that have not been active for this long are left out. None keeps them all."""
         self.clock: Callable[[], float] = time.time
         self.listeners: list[Listener] = []
         self.view = View(now=time.time(), loading=0.0)
-        self._forest, self._book, self._other_problems = forest, book, other_problems
+        self._forest = forest
+        self._evaluator = book
+        self._other_problems = other_problems
         self._all_trees: tuple[AgentView, ...] = ()
-        self._loaded = False
-        self._pruned_at = self._heard_at = 0.0
-        self._forgotten: dict[int, frozenset[str]] = {}
+        self._forgotten = ForgottenAgents()
+        self._has_loaded = False
+        self._pruned_at = 0.0
+        self._last_batch_at = 0.0
         self._failure: list[Problem] = []
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
@@ -56,72 +75,74 @@ class Monitor:
         self.sources.close()
 
     def read_once(self) -> View:
-        """Read all that there is now, and let go of the sources."""
-        collecting = gc.isenabled()
-        gc.disable()  # nothing here forms cycles, and collecting takes a sixth of the time
+        """Reads all that there is now, and closes the sources."""
+        was_collecting = gc.isenabled()
+        gc.disable()  # Nothing here forms cycles, and collecting takes a sixth of the time.
         try:
             self.sources.look(self.clock())
-            for read in read_ahead(self.sources.due_trees()):
-                if isinstance(read, Batch):
-                    self._apply(read)
-                elif read.size > _WORTH_SUMMING_BYTES:
-                    now = self.clock()  # this much is done while the workers read on
-                    self._book.evaluate(self._forest.trees(now), now)
-            while True:
-                for batch in self.sources.batches(to_the_end=True):
-                    self._apply(batch)
-                if self.sources.loading is None:
-                    return self._publish(self.clock(), None, last=True)
-                time.sleep(0.005)
+            with closing(Workers(self.sources.pending_trees())) as workers:
+                workers.start()
+                self._apply_results(workers)
+            self._read_to_the_end()
+            return self._publish(self.clock(), None, final=True)
         finally:
             self.sources.close()
-            if collecting:
+            if was_collecting:
                 gc.enable()
 
     def step(self) -> bool:
-        """Read for a moment and publish a view. True if there is more to read at once."""
+        """Reads for a moment and publishes a view. Returns whether there is more to read now."""
         self.sources.look(self.clock())
-        deadline, more = time.monotonic() + _SLICE_S, False
-        for batch in self.sources.batches():
-            self._apply(batch)
-            if more := time.monotonic() > deadline:
-                break
+        has_more = self._read_slice()
         now = self.clock()
-        self._publish(now, None if self._loaded else self.sources.loading)
-        if (
-            self._loaded
-            and not more
-            and self.since_s is not None
-            and now - self._pruned_at > _PRUNE_EVERY_S
-        ):
-            self._prune(now - self.since_s)
-            self._pruned_at = now
-        return more
+        self._publish(now, None if self._has_loaded else self.sources.loading)
+        if self._has_loaded and not has_more:
+            self._prune_if_due(now)
+        return has_more
 
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                wait_s = (
-                    0
-                    if self.step()
-                    else TICK_S
-                    if self.view.now - self._heard_at < _LULL_S
-                    else 2 * TICK_S
-                )
-            except (
-                Exception
-            ) as error:  # a fault of ours: say so, and keep the rest of the screen alive
-                self._failure = [
-                    Problem(f"internal error, figures may be missing: {describe(error)}", "treetop")
-                ]
-                self.view = View(
-                    now=self.clock(), trees=self.view.trees, problems=tuple(self._failure)
-                )
-                wait_s = 1.0
-            self._stopped.wait(wait_s)
+                if not self.step():
+                    is_quiet = self.view.now - self._last_batch_at >= _LULL_S
+                    self._stopped.wait(2 * TICK_S if is_quiet else TICK_S)
+            except Exception as error:
+                self._show_failure(error)
+                self._stopped.wait(_RETRY_S)
+
+    def _show_failure(self, error: Exception) -> None:
+        message = f"internal error, figures may be missing: {describe(error)}"
+        self._failure = [Problem(message, "treetop")]
+        self.view = View(now=self.clock(), trees=self.view.trees, problems=tuple(self._failure))
+
+    def _apply_results(self, workers: Workers) -> None:
+        for result in workers.results():
+            if isinstance(result, Batch):
+                self._apply(result)
+            elif result.size > _WORTH_SUMMING_BYTES:
+                # Summing a finished tree and running its rules overlaps with the workers' reading.
+                now = self.clock()
+                self._evaluator.evaluate(self._forest.trees(now), now)
+
+    def _read_to_the_end(self) -> None:
+        while True:
+            for batch in self.sources.batches(to_the_end=True):
+                self._apply(batch)
+            if self.sources.loading is None:
+                return
+            time.sleep(_AWAIT_POLLERS_S)
+
+    def _read_slice(self) -> bool:
+        """Returns whether the time ran out before the batches did."""
+        deadline = time.monotonic() + _SLICE_S
+        for batch in self.sources.batches():
+            self._apply(batch)
+            if time.monotonic() > deadline:
+                return True
+        return False
 
     def _apply(self, batch: Batch) -> None:
-        self._heard_at = self.view.now
+        self._last_batch_at = self.view.now
         if batch.restart:
             self._forest.drop_source(batch.source)
         agents = self._forest.apply(
@@ -131,51 +152,48 @@ class Monitor:
             written_at=batch.written_at,
             host=batch.host,
         )
-        # An old tree has come back to life, so its past is needed again.
-        revived = {source for agent in agents for source in self._forgotten.get(hash(agent), ())}
-        if revived:
-            self._forgotten = {
-                key: sources
-                for key, sources in self._forgotten.items()
-                if sources.isdisjoint(revived)
-            }
-        for source in revived:
+        # If a pruned tree has come back to life, its past is needed again.
+        for source in self._forgotten.take_sources_of(agents):
             self.sources.reread(source)
 
-    def _prune(self, cutoff: float) -> None:
+    def _prune_if_due(self, now: float) -> None:
+        """Frees the memory of the trees that have left the window of time."""
+        if self.since_s is None or now - self._pruned_at <= _PRUNE_EVERY_S:
+            return
+        self._pruned_at = now
+        cutoff = now - self.since_s
         self.sources.close_before(cutoff)
         agents, sources = self._forest.forget_before(cutoff)
         # A closed source is read from its start anyway if it changes.
-        if still_open := frozenset(filter(self.sources.is_open, sources)):
-            self._forgotten.update(dict.fromkeys(map(hash, agents), still_open))
-            self._forgotten = dict(list(self._forgotten.items())[-_MAX_FORGOTTEN:])
+        self._forgotten.add(agents, frozenset(filter(self.sources.is_open, sources)))
 
-    def _publish(self, now: float, loading: float | None, *, last: bool = False) -> View:
+    def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
         trees = self._in_window(self._forest.trees(now), now)
-        fired = self._book.evaluate(trees, now, last=last)
-        problems = (
-            self._failure
-            + self._other_problems()
-            + self.sources.problems()
-            + self._forest.problems()
-        )
+        fired = self._evaluator.evaluate(trees, now, last=final)
         self.view = View(
             now=now,
             trees=trees,
-            alerts=self._book.alerts,
-            problems=tuple(map(_printable, [*problems, *self._book.problems.values()])),
+            alerts=self._evaluator.alerts,
+            problems=self._problems(),
             links=self.sources.links(),
             loading=loading,
         )
-        if self._loaded:
-            # A session that is resumed brings its old alerts with it.
-            cutoff = now - self.since_s if self.since_s is not None else 0
-            self._tell([alert for alert in fired if (alert.at or now) < cutoff], history=True)
-            self._tell([alert for alert in fired if (alert.at or now) >= cutoff], history=False)
+        if self._has_loaded:
+            self._announce(fired, now)
         elif loading is None:
-            self._loaded = True
-            self._tell(self._book.alerts, history=True)
+            self._has_loaded = True
+            self._notify_listeners(self._evaluator.alerts, history=True)
         return self.view
+
+    def _problems(self) -> tuple[Problem, ...]:
+        problems = [
+            *self._failure,
+            *self._other_problems(),
+            *self.sources.problems(),
+            *self._forest.problems(),
+            *self._evaluator.problems.values(),
+        ]
+        return tuple(map(_printable, problems))
 
     def _in_window(self, trees: tuple[AgentView, ...], now: float) -> tuple[AgentView, ...]:
         if self.since_s is None:
@@ -183,14 +201,22 @@ class Monitor:
         if trees is self._all_trees and int(now) == int(self.view.now):
             return self.view.trees
         self._all_trees = trees
-        recent = tuple(
-            tree for tree in trees if tree.busy or tree.last_active >= now - self.since_s
-        )
+        cutoff = now - self.since_s
+        recent = tuple(tree for tree in trees if tree.busy or tree.last_active >= cutoff)
         return self.view.trees if recent == self.view.trees else recent
 
-    def _tell(self, alerts: Sequence[Alert], *, history: bool) -> None:
-        for listener in self.listeners if alerts else ():
-            listener(alerts, history)
+    def _announce(self, fired: Sequence[Alert], now: float) -> None:
+        """A session that is resumed brings its old alerts with it, and those count as history."""
+        cutoff = 0 if self.since_s is None else now - self.since_s
+        old = [alert for alert in fired if (alert.at or now) < cutoff]
+        new = [alert for alert in fired if (alert.at or now) >= cutoff]
+        self._notify_listeners(old, history=True)
+        self._notify_listeners(new, history=False)
+
+    def _notify_listeners(self, alerts: Sequence[Alert], *, history: bool) -> None:
+        if alerts:
+            for listener in self.listeners:
+                listener(alerts, history)
 
 
 def _printable(problem: Problem) -> Problem:

@@ -1,4 +1,4 @@
-"""Checks what a provider gives before the model sees it."""
+"""Checks and cleans the events of a provider before the model sees them."""
 
 import os
 import zlib
@@ -25,24 +25,31 @@ class Batch(msgspec.Struct, kw_only=True):
     events: list[Event] = []
     host: str | None = None
     scope: str = ""
+    """The prefix for the events' ids, which `tidy` adds."""
     restart: bool = False
-    """All that the source said before is taken back first."""
+    """Whether all earlier events of the source are to be withdrawn first."""
 
 
 def scope_of(source: str) -> str:
-    """The prefix that keeps a source's ids apart from all others'. The same on every run."""
+    """Returns the prefix that keeps a source's ids apart. It is the same on every run."""
     encoded = os.fsencode(source)
-    return f"{zlib.crc32(encoded):08x}{zlib.crc32(encoded[::-1]) & 0xFFFF:04x}{SCOPE_SEPARATOR}"
+    # With 32 bits alone, two of 10,000 sources would share a prefix in one case out of 100.
+    forwards = zlib.crc32(encoded)
+    backwards = zlib.crc32(encoded[::-1]) & 0xFFFF
+    return f"{forwards:08x}{backwards:04x}{SCOPE_SEPARATOR}"
 
 
-def admit(given: Sequence[object], scope: str, written_at: float) -> tuple[list[Event], list[str]]:
-    """Valid, scoped and printable copies of the events; and why each of the others was refused."""
-    events, refusals = _validate(given)
+def admit(
+    unchecked: Sequence[object], scope: str, written_at: float
+) -> tuple[list[Event], list[str]]:
+    """Returns tidied copies of the valid events, and the reason why each other one was refused."""
+    events, refusals = _validate(unchecked)
     tidy(events, scope, written_at)
     return events, refusals
 
 
 def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
+    """Scopes the ids of valid events and makes their text printable, in place."""
     for event in events:
         event.id = scope + event.id
         if isinstance(event, Call):
@@ -54,30 +61,34 @@ def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
             _tidy_agent(event, scope)
 
 
-def _validate(given: Sequence[object]) -> tuple[list[Event], list[str]]:
-    # Structs are not checked when they are built. A round trip checks every type and bound, at C speed.
+def _validate(unchecked: Sequence[object]) -> tuple[list[Event], list[str]]:
+    # Structs are not checked when they are built. A round trip checks every type and bound, at C
+    # speed. If it fails, halving the list finds the invalid events.
     try:
-        return _decode(_encode(given)), []
+        return _decode(_encode(unchecked)), []
     except (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        if len(given) == 1:
+        if len(unchecked) == 1:
             return [], [f"gave an invalid event: {str(error).replace('$[0]', '$')}"]
-    first, second = _validate(given[: len(given) // 2]), _validate(given[len(given) // 2 :])
-    return first[0] + second[0], first[1] + second[1]
+    middle = len(unchecked) // 2
+    first_events, first_refusals = _validate(unchecked[:middle])
+    last_events, last_refusals = _validate(unchecked[middle:])
+    return first_events + last_events, first_refusals + last_refusals
 
 
 @lru_cache(maxsize=4096)
 def _name(text: str) -> str:
-    """Also makes equal names one object, which saves memory on every call."""
+    """Returns a short, printable name. The cache makes equal names one object, to save memory."""
     return printable(text[:_MAX_TEXT])
 
 
 @lru_cache(maxsize=256)
 def _limit(tokens: int) -> int:
-    """Equal limits as one object, likewise."""
+    """Returns its argument. The cache makes equal limits one object, to save memory."""
     return tokens
 
 
 def _tidy_call(call: Call, scope: str, written_at: float) -> None:
+    # This runs for every call, so it is written out: `x and f(x)` leaves an unset field as it is.
     call.agent = call.agent and intern(scope + call.agent)
     call.model = call.model and _name(call.model)
     call.requested_model = call.requested_model and _name(call.requested_model)
@@ -89,14 +100,13 @@ def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.default_cap = call.default_cap and _limit(call.default_cap)
     if scope and call.aliases:
         call.aliases = tuple(scope + alias for alias in call.aliases)
-    if (
-        call.ended is None
-        and call.at is None
-        and call.stop is None
-        and call.usage
-        and call.usage.output
-    ):
+    if call.ended is None and _is_undated_progress(call):
         call.at = written_at
+
+
+def _is_undated_progress(call: Call) -> bool:
+    """Whether the event counts the output so far of a call in flight, without saying as of when."""
+    return call.at is None and call.stop is None and bool(call.usage and call.usage.output)
 
 
 def _tidy_agent(agent: Agent, scope: str) -> None:

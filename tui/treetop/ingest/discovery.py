@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from treetop.api import LogProvider, Problem, StoreProvider
 from treetop.ingest.plugins import describe
-from treetop.ingest.rota import Rota, Stamp, stamp_of
+from treetop.ingest.stat_poller import Stamp, StatPoller, is_same_file, stamp_of
 
 FileProvider = LogProvider | StoreProvider
 NEARBY_DEPTH = 4
@@ -43,7 +43,7 @@ class _Search(NamedTuple):
 
 class Discovery:
     def __init__(self) -> None:
-        self._folders = Rota(cold_per_round=30)
+        self._folders = StatPoller(cold_per_round=30)
         self._searches: dict[str, set[_Search]] = {}
         self._places: dict[str, set[_Search]] = {}
         self._visited: dict[tuple[int, int], str] = {}
@@ -63,7 +63,7 @@ class Discovery:
 
     def poll(self, now: float) -> Iterator[Found]:
         """Files in the folders that have changed. Those that were found before come again."""
-        changed = dict(self._folders.changes(now))
+        changed = self._folders.changes(now)
         for path in self._unsettled - changed.keys():
             changed[path] = self._folders.stamps.get(path)
         self._unsettled.clear()
@@ -76,11 +76,11 @@ class Discovery:
             else:
                 yield from self._search_place(path, now)
 
-    def expect_news(self, path: str, now: float) -> None:
+    def prioritise_parents(self, path: str, now: float) -> None:
         """New logs tend to appear beside one that is growing, or beside the folders above it."""
         for _ in range(4):
             path = os.path.dirname(path)
-            self._folders.heat(path, now)
+            self._folders.mark_hot(path, now)
 
     def _forget(self, folder: str) -> None:
         self._searches.pop(folder, None)
@@ -125,10 +125,9 @@ class Discovery:
     def _enter(self, folder: str, stamp: Stamp, search: _Search, now: float) -> bool:
         """False for a folder that a link has led to a second time."""
         first = self._visited.setdefault((stamp.device, stamp.inode), folder)
-        if first != folder and search in self._searches.get(first, ()):
-            other = stamp_of(first)
-            if other is not None and other[2:] == stamp[2:]:
-                return False
+        is_searched_elsewhere = first != folder and search in self._searches.get(first, ())
+        if is_searched_elsewhere and is_same_file(first, stamp):
+            return False
         self._visited[stamp.device, stamp.inode] = folder
         self._searches.setdefault(folder, set()).add(search)
         self._folders.watch(folder, stamp, now)

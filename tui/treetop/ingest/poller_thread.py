@@ -10,39 +10,53 @@ from treetop.ingest.batch import Batch, admit, scope_of
 from treetop.ingest.plugins import describe
 
 _BATCH_EVENTS = 2000
+_MAX_QUEUED_BATCHES = 8
+_CATCH_UP_INTERVAL_S = 0.01
 _MAX_BACK_OFF_S = 30.0
+_MAX_DOUBLINGS = 16
+_CHECK_FOR_STOP_S = 0.2
 
 
 class PollerThread:
+    """Owns one poller, its thread and the queue of batches that the reader thread takes.
+
+    The public methods are for other threads, and the private ones run in the poller's. That thread
+    replaces the lists of problems and never changes one, so reading them needs no lock.
+    """
+
     def __init__(self, poller: Poller, source: str, host: str | None = None) -> None:
-        self.poller, self.source, self._host = poller, source, host
+        self.poller = poller
+        self.source = source
         self.name = getattr(poller, "name", type(poller).__name__)
-        self._queue: Queue[Batch] = Queue(maxsize=8)
+        self._host = host
+        self._queue: Queue[Batch] = Queue(maxsize=_MAX_QUEUED_BATCHES)
         self._stopped = threading.Event()
-        self._problems: list[Problem] = []
-        self._refusals: list[Problem] = []
+        self._poll_problems: list[Problem] = []
+        self._invalid_events: list[Problem] = []
         self._waiting_since: float | None = None
-        self._polled = False
+        self._has_polled_history = False
         self._thread = threading.Thread(target=self._run, name=f"poll {source}", daemon=True)
         self._thread.start()
 
     @property
-    def hanging(self) -> bool:
+    def is_hanging(self) -> bool:
         since = self._waiting_since
         return since is not None and time.monotonic() - since > self.poller.timeout_s
 
     @property
     def caught_up(self) -> bool:
-        return (self._polled or self.hanging) and self._queue.empty()
+        """Whether all the history that the poller is going to give has been taken."""
+        return (self._has_polled_history or self.is_hanging) and self._queue.empty()
 
     def problems(self) -> list[Problem]:
-        hang = Problem(
-            f"has not answered for over {self.poller.timeout_s:g} s", f"provider {self.name}"
-        )
-        return self._problems + self._refusals + [hang] * self.hanging
+        problems = self._poll_problems + self._invalid_events
+        if self.is_hanging:
+            problems.append(self._problem(f"has not answered for over {self.poller.timeout_s:g} s"))
+        return problems
 
     def batches(self) -> Iterator[Batch]:
-        for _ in range(self._queue.maxsize):
+        """Takes at most one queue's worth, so that a fast poller cannot keep the caller here."""
+        for _ in range(_MAX_QUEUED_BATCHES):
             try:
                 yield self._queue.get_nowait()
             except Empty:
@@ -57,57 +71,76 @@ class PollerThread:
     def _run(self) -> None:
         failures = 0
         while not self._stopped.is_set():
-            failures = 0 if self._poll() else min(failures + 1, 16)
+            failures = 0 if self._poll() else failures + 1
             self._waiting_since = None
-            self._polled = self._polled or bool(failures) or self.poller.caught_up
-            interval_s = self.poller.interval_s if self._polled else 0.01
-            self._stopped.wait(min(interval_s * 2**failures, max(interval_s, _MAX_BACK_OFF_S)))
+            if failures or self.poller.caught_up:
+                self._has_polled_history = True
+            self._stopped.wait(self._pause_s(failures))
         try:
             self.poller.close()
         except Exception as error:
-            self._problems = [
-                Problem(f"failed to close: {describe(error)}", f"provider {self.name}")
-            ]
+            self._poll_problems = [self._problem(f"failed to close: {describe(error)}")]
+
+    def _pause_s(self, failures: int) -> float:
+        """The time until the next poll, which doubles with each failure in a row."""
+        if not self._has_polled_history:
+            return _CATCH_UP_INTERVAL_S
+        interval_s = self.poller.interval_s
+        backed_off_s = interval_s * 2.0 ** min(failures, _MAX_DOUBLINGS)
+        return min(backed_off_s, max(interval_s, _MAX_BACK_OFF_S))
 
     def _poll(self) -> bool:
-        """False if it raised."""
+        """Polls once and queues the events. Returns False if the poller raised."""
         problems: list[Problem] = []
-        given: list[object] = []
+        events: list[object] = []
         self._waiting_since = time.monotonic()
         try:
             for item in self.poller.poll() or ():
                 if isinstance(item, Problem):
                     problems.append(item)
                 else:
-                    given.append(item)
-                if len(given) >= _BATCH_EVENTS:
-                    self._send(given)
-                    given = []
+                    events.append(item)
+                if len(events) >= _BATCH_EVENTS:
+                    self._send(events)
+                    events = []
         except (Exception, SystemExit) as error:
-            problems.append(Problem(f"failed: {describe(error)}", f"provider {self.name}"))
+            problems.append(self._problem(f"failed: {describe(error)}"))
             return False
         finally:
-            self._send(given)
-            self._problems = problems
+            self._send(events)
+            self._poll_problems = problems
         return True
 
-    def _send(self, given: list[object]) -> None:
-        if not given:
+    def _send(self, unchecked: list[object]) -> None:
+        if not unchecked:
             return
-        now, self._waiting_since = time.time(), None
-        events, refusals = admit(
-            given, "" if self.poller.global_ids else scope_of(self.source), now
-        )
+        # Waiting for room in the queue is not the poller's fault, so it does not count as hanging.
+        self._waiting_since = None
+        self._enqueue(self._batch_of(unchecked))
+        self._waiting_since = time.monotonic()
+
+    def _batch_of(self, unchecked: list[object]) -> Batch:
+        now = time.time()
+        scope = "" if self.poller.global_ids else scope_of(self.source)
+        events, refusals = admit(unchecked, scope, now)
         if refusals:
-            count = len(refusals) + sum(problem.count for problem in self._refusals)
-            self._refusals = [Problem(refusals[0], f"provider {self.name}", count=count)]
-        batch = Batch(
-            source=self.source, provider=self.name, written_at=now, events=events, host=self._host
+            count = len(refusals) + sum(problem.count for problem in self._invalid_events)
+            self._invalid_events = [self._problem(refusals[0], count)]
+        return Batch(
+            source=self.source,
+            provider=self.name,
+            written_at=now,
+            events=events,
+            host=self._host,
         )
+
+    def _enqueue(self, batch: Batch) -> None:
         while not self._stopped.is_set():
             try:
-                self._queue.put(batch, timeout=0.2)
-                break
+                self._queue.put(batch, timeout=_CHECK_FOR_STOP_S)
             except Full:
                 continue
-        self._waiting_since = time.monotonic()
+            return
+
+    def _problem(self, message: str, count: int = 1) -> Problem:
+        return Problem(message, f"provider {self.name}", count=count)

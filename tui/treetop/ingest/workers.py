@@ -19,66 +19,104 @@ from treetop.ingest.log_tree import LogTree
 # Below this, starting workers costs more than they save.
 WORTHWHILE_BYTES = 16 * 2**20
 # The one process that builds the forest cannot keep up with more.
-_MOST_WORKERS = 4
+_MAX_WORKERS = 4
 _PIPE_BYTES = 2**20
 _LENGTH_BYTES = 8
 
-# A tree's batches end with its problems. Decoding checks the events, and an invalid one ends the read-ahead.
-_decode = msgspec.msgpack.Decoder(Batch | list[Problem]).decode
+Message = Batch | list[Problem]
+"""For each tree a worker sends its batches, and then the list of its problems."""
+_decode = msgspec.msgpack.Decoder(Message).decode
 
 
-def read_ahead(trees: Sequence[LogTree]) -> Iterator[Batch | LogTree]:
-    """Each tree's batches and then the tree, in order. What no worker finishes stays unread, for the caller."""
+class Workers:
+    """Owns the worker processes of one read, and the pipes from them.
+
+    `start` forks them if that is safe and worthwhile, and `close` ends them. A tree that no worker
+    finishes stays unread, so the caller reads it in the ordinary way afterwards.
+    """
+
+    def __init__(self, trees: Sequence[LogTree]) -> None:
+        self._trees = trees
+        self._pipes: dict[LogTree, BinaryIO] = {}
+        self._cleanup = ExitStack()
+
+    def start(self) -> None:
+        try:
+            for share in _share_out(self._trees):
+                self._pipes.update(dict.fromkeys(share, self._fork(share)))
+        except OSError:
+            self.close()
+
+    def close(self) -> None:
+        self._pipes = {}
+        self._cleanup.close()
+
+    def results(self) -> Iterator[Batch | LogTree]:
+        """Yields each tree's batches and then the tree itself, in the order of the trees."""
+        if not self._pipes:
+            return
+        # Decoding checks the events. An invalid one ends this, as does a worker that has died.
+        with suppress(OSError, msgspec.DecodeError):
+            for tree in self._trees:
+                while isinstance(message := _receive(self._pipes[tree]), Batch):
+                    tidy(message.events, message.scope, message.written_at)
+                    yield message
+                tree.mark_read_by_worker(message)
+                yield tree
+
+    def _fork(self, trees: Sequence[LogTree]) -> BinaryIO:
+        """Starts a worker for these trees, and returns the pipe from it."""
+        read_end, write_end = os.pipe()
+        ours = self._cleanup.enter_context(open(read_end, "rb"))  # noqa: SIM115
+        with open(write_end, "wb") as theirs:
+            with suppress(OSError):  # A smaller pipe is only slower.
+                fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            pid = os.fork()
+            if pid == 0:
+                ours.close()
+                _work(trees, theirs)
+        self._cleanup.callback(os.waitpid, pid, 0)
+        self._cleanup.callback(os.kill, pid, signal.SIGKILL)
+        return ours
+
+
+def _share_out(trees: Sequence[LogTree]) -> list[list[LogTree]]:
+    """Divides the trees into a share of similar size for each worker, if there are to be any."""
     # A fork has the plugins loaded already, but is safe only on Linux and with no other thread.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    count = min(_MOST_WORKERS, len(os.sched_getaffinity(0)), len(trees)) if can_fork else 0
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return []
+    count = min(_MAX_WORKERS, len(os.sched_getaffinity(0)), len(trees))
     if count < 2 or sum(tree.size for tree in trees) < WORTHWHILE_BYTES:
-        return
-    loads, worker_of = [0] * count, {}
+        return []
+    shares: list[list[LogTree]] = [[] for _ in range(count)]
+    sizes = [0] * count
     for tree in trees:
-        worker_of[tree] = loads.index(min(loads))
-        loads[worker_of[tree]] += tree.size
-    with ExitStack() as stack, suppress(OSError, msgspec.DecodeError):
-        pipes = [
-            _start([tree for tree in trees if worker_of[tree] == n], stack) for n in range(count)
-        ]
-        for tree in trees:
-            pipe = pipes[worker_of[tree]]
-            while isinstance(
-                message := _decode(pipe.read(int.from_bytes(pipe.read(_LENGTH_BYTES)))), Batch
-            ):
-                tidy(message.events, message.scope, message.written_at)
-                yield message
-            tree.read_elsewhere(message)
-            yield tree
-
-
-def _start(trees: Sequence[LogTree], stack: ExitStack) -> BinaryIO:
-    reading, writing = os.pipe()
-    pipe = stack.enter_context(open(reading, "rb"))  # noqa: SIM115
-    with open(writing, "wb") as theirs:
-        with suppress(OSError):
-            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        if not (pid := os.fork()):
-            pipe.close()
-            _work(trees, theirs)
-    stack.callback(os.waitpid, pid, 0)
-    stack.callback(os.kill, pid, signal.SIGKILL)
-    return pipe
+        smallest = sizes.index(min(sizes))
+        shares[smallest].append(tree)
+        sizes[smallest] += tree.size
+    return shares
 
 
 def _work(trees: Sequence[LogTree], pipe: BinaryIO) -> NoReturn:
-    def send(message: Batch | list[Problem]) -> None:
-        data = msgspec.msgpack.encode(message)
-        pipe.write(len(data).to_bytes(_LENGTH_BYTES) + data)
-
+    """The whole life of a worker process."""
     try:
         for tree in trees:
             for _, batch in tree.unchecked_batches(to_the_end=True):
-                send(batch)
-            send(tree.problems())
+                _send(pipe, batch)
+            _send(pipe, tree.problems())
             pipe.flush()
             tree.close()
-            gc.collect(0)  # a reader can hold cycles, and collection is off
+            gc.collect(0)  # A reader can hold cycles, and automatic collection is off.
     finally:
         os._exit(0)
+
+
+def _send(pipe: BinaryIO, message: Message) -> None:
+    data = msgspec.msgpack.encode(message)
+    pipe.write(len(data).to_bytes(_LENGTH_BYTES) + data)
+
+
+def _receive(pipe: BinaryIO) -> Message:
+    length = int.from_bytes(pipe.read(_LENGTH_BYTES))
+    message: Message = _decode(pipe.read(length))
+    return message

@@ -1,0 +1,80 @@
+"""Keeps the threads of all pollers: the providers' own, other hosts' and those of stores."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from treetop.api import Poller, Problem, StoreProvider
+from treetop.ingest.batch import Batch
+from treetop.ingest.poller_thread import PollerThread
+
+_CLOSING_PATIENCE_S = 0.5
+
+
+class PollerPool:
+    """Owns one `PollerThread` for each source that is polled. The reader thread calls it."""
+
+    def __init__(self, since_s: float | None) -> None:
+        self._since_s = since_s
+        self._threads: dict[str, PollerThread] = {}
+        self._store_openers: dict[str, Callable[[], Poller]] = {}
+
+    def __contains__(self, source: str) -> bool:
+        return source in self._threads
+
+    @property
+    def caught_up(self) -> bool:
+        return all(thread.caught_up for thread in self._threads.values())
+
+    def add(self, poller: Poller, host: str | None) -> None:
+        """Adds a poller that reads `host`, or this machine if that is None."""
+        # Ids are scoped by their source's name. A host's must be the same on every run, while
+        # two local pollers of one name must stay apart.
+        name = getattr(poller, "name", "")
+        source = f"@{name}#{len(self._threads)}" if host is None else f"{host}@{name}#0"
+        self._run(poller, source, host)
+
+    def add_store(self, provider: StoreProvider, path: str) -> bool:
+        """Adds a poller for a store, unless it has one. Returns whether the store is new."""
+
+        def open_store() -> Poller:
+            since = None if self._since_s is None else time.time() - self._since_s
+            return provider.poller(Path(path), since)
+
+        source = f"{provider.name}:{os.path.realpath(path)}"
+        if source in self._threads:
+            return False
+        self._run(open_store(), source)
+        self._store_openers[source] = open_store
+        return True
+
+    def reread(self, source: str) -> None:
+        """Reads the store of that source again with a new poller. Other pollers cannot go back."""
+        if source in self._store_openers:
+            self._threads[source].stop()
+            self._run(self._store_openers[source](), source)
+
+    def batches(self) -> Iterator[Batch]:
+        for thread in list(self._threads.values()):
+            yield from thread.batches()
+
+    def problems(self) -> list[Problem]:
+        return [problem for thread in self._threads.values() for problem in thread.problems()]
+
+    def links(self) -> tuple[tuple[str, str], ...]:
+        """The name and status of each poller that has a status."""
+        statuses = [(thread.name, thread.poller.status) for thread in self._threads.values()]
+        return tuple((name, status) for name, status in statuses if status)
+
+    def close(self) -> None:
+        """Stops every poller, and gives them a moment to close their connections."""
+        threads = list(self._threads.values())
+        for thread in threads:
+            thread.stop()
+        deadline = time.monotonic() + _CLOSING_PATIENCE_S
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _run(self, poller: Poller, source: str, host: str | None = None) -> None:
+        self._threads[source] = PollerThread(poller, source, host)

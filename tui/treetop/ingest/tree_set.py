@@ -1,0 +1,123 @@
+"""Keeps every tree of logs, and decides which of them to read next."""
+
+from collections.abc import Container, Iterator
+
+from treetop.api import LogProvider, Problem
+from treetop.ingest.batch import Batch
+from treetop.ingest.log_tree import LogTree
+from treetop.ingest.stat_poller import Stamp
+
+
+class TreeSet:
+    """Owns the log trees, and knows which have something to read and which have problems.
+
+    A tree that was last written more than `since_s` ago stays closed until it changes.
+    Only the reader thread calls it.
+    """
+
+    def __init__(self, since_s: float | None) -> None:
+        self._since_s = since_s
+        self._by_source: dict[str, LogTree] = {}
+        self._by_path: dict[str, tuple[LogTree, ...]] = {}
+        self._pending: dict[LogTree, None] = {}
+        self._trees_with_problems: dict[LogTree, None] = {}
+        self._trees_with_deleted_files: dict[LogTree, None] = {}
+        self._sources_to_withdraw: list[str] = []
+
+    def has_file(self, path: str) -> bool:
+        return path in self._by_path
+
+    def is_open(self, source: str) -> bool:
+        return source in self._by_source and self._by_source[source].is_open
+
+    def add_file(
+        self, provider: LogProvider, key: str, path: str, stamp: Stamp, now: float
+    ) -> bool:
+        """Puts a file into the provider's tree with that key. Returns whether it is new there."""
+        tree = LogTree(provider, key)
+        tree = self._by_source.setdefault(tree.source, tree)
+        is_new = path not in tree.paths
+        if is_new:
+            tree.paths[path] = None
+            tree.size += stamp.size
+        trees = self._by_path.get(path, ())
+        if tree not in trees:
+            self._by_path[path] = (*trees, tree)
+        self._mark_unread(tree, path, stamp, now)
+        return is_new
+
+    def file_changed(self, path: str, stamp: Stamp, now: float) -> None:
+        for tree in self._by_path.get(path, ()):
+            self._mark_unread(tree, path, stamp, now)
+
+    def file_deleted(self, path: str) -> None:
+        for tree in self._by_path.get(path, ()):
+            self._trees_with_deleted_files[tree] = None
+
+    def file_moved(self, old_path: str) -> None:
+        """Withdraws the events of a file that is about to be read under its new name."""
+        for tree in self._by_path.get(old_path, ()):
+            tree.paths.pop(old_path, None)
+            self._sources_to_withdraw.append(tree.source)
+            self.reread(tree.source)
+
+    def reread(self, source: str) -> None:
+        """Reads the tree of that source again from its start, if there is one."""
+        tree = self._by_source.get(source)
+        if tree is not None:
+            tree.restart()
+            self._pending[tree] = None
+
+    def pending(self) -> list[LogTree]:
+        """The trees that have something to read, the most recently written first."""
+        return sorted(self._pending, key=lambda tree: -tree.modified_at)
+
+    def withdrawals(self) -> Iterator[Batch]:
+        while self._sources_to_withdraw:
+            source = self._sources_to_withdraw.pop()
+            yield Batch(source=source, provider="", written_at=0, restart=True)
+
+    def batches(self, *, to_the_end: bool) -> Iterator[Batch]:
+        """Reads the pending trees. The caller may stop after any batch, and ask again later."""
+        for tree in self.pending():
+            try:
+                yield from tree.batches(to_the_end=to_the_end)
+            finally:
+                self._update_problems(tree)
+            del self._pending[tree]
+
+    def problems(self) -> list[Problem]:
+        return [problem for tree in self._trees_with_problems for problem in tree.problems()]
+
+    def close_before(self, cutoff: float, existing_paths: Container[str]) -> None:
+        """Closes the trees last written before `cutoff`, and forgets their deleted files."""
+        for tree in self._by_source.values():
+            if tree.is_open and tree.modified_at < cutoff:
+                tree.close()
+                self._update_problems(tree)
+        for tree in list(self._trees_with_deleted_files):
+            if not tree.is_open:
+                self._forget_deleted_files(tree, existing_paths)
+
+    def _mark_unread(self, tree: LogTree, path: str, stamp: Stamp, now: float) -> None:
+        tree.modified_at = max(tree.modified_at, stamp.modified_at)
+        if not tree.is_open:
+            if self._since_s is not None and tree.modified_at < now - self._since_s:
+                return
+            tree.restart()
+        tree.unread[path] = None
+        self._pending[tree] = None
+
+    def _update_problems(self, tree: LogTree) -> None:
+        self._trees_with_problems.pop(tree, None)
+        if tree.problems():
+            self._trees_with_problems[tree] = None
+
+    def _forget_deleted_files(self, tree: LogTree, existing_paths: Container[str]) -> None:
+        del self._trees_with_deleted_files[tree]
+        for path in list(tree.paths):
+            if path not in existing_paths:
+                del tree.paths[path]
+                self._by_path.pop(path, None)
+        if not tree.paths:
+            self._by_source.pop(tree.source, None)
