@@ -16,7 +16,7 @@ from tests.support.cli import TREETOP, eventually, free_port, pick, run, snapsho
 from tests.support.events import T0, append, call, flying, settle, write
 from tests.support.truth import copy_of
 from treetop.api import Call
-from treetop.cli.options import SourceOptions
+from treetop.cli.sources import SourceOptions
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.ingest.remote_stream import RemoteStream

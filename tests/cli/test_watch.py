@@ -71,7 +71,7 @@ def test_a_burst_is_batched_and_a_slow_or_failing_notifier_delays_no_other():
     actions = lambda _: release.wait(), lambda _: 1 / 0, batches.append
     notifying = NotifierPool(map(behaving, actions), problems.append)
     for _ in range(20):
-        notifying([ALERT], False)
+        notifying.on_alerts([ALERT], False)
     eventually(lambda: sum(map(len, batches)) == 20 and problems)
     release.set()
     notifying.close(5)

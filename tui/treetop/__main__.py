@@ -1,3 +1,5 @@
+"""Makes `python -m treetop` the same as the `treetop` command."""
+
 from treetop.cli import main
 
 main()

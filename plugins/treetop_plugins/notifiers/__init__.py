@@ -5,19 +5,23 @@ from typing import Any
 
 from treetop.api import Alert
 
-_NAMED = 10
-
 
 def alert_json(alert: Alert) -> dict[str, Any]:
+    """An alert as the webhook and the command receive it."""
     return {
-        name: getattr(alert, name)
-        for name in ("kind", "agent", "severity", "basis", "message", "at")
+        "kind": alert.kind,
+        "agent": alert.agent,
+        "severity": alert.severity,
+        "basis": alert.basis,
+        "message": alert.message,
+        "at": alert.at,
     }
 
 
-def summary(alerts: Sequence[Alert], most: int = _NAMED) -> list[str]:
-    """A line for each of the worst few, and one for the rest."""
-    worst = sorted(alerts, key=lambda alert: alert.severity != "critical")
-    return [alert.message for alert in worst[:most]] + [f"and {len(alerts) - most} more"] * (
-        len(alerts) > most
-    )
+def summary_lines(alerts: Sequence[Alert], limit: int) -> list[str]:
+    """The messages of up to `limit` alerts, critical ones first, and a count of the rest."""
+    critical_first = sorted(alerts, key=lambda alert: alert.severity != "critical")
+    lines = [alert.message for alert in critical_first[:limit]]
+    if len(alerts) > limit:
+        lines.append(f"and {len(alerts) - limit} more")
+    return lines

@@ -13,27 +13,33 @@ from treetop_plugins.notifiers import alert_json
 
 
 class Settings(Struct, forbid_unknown_fields=True):
+    """The `[plugins.command]` table. `target` is the command."""
+
     target: str | None = None
     timeout_s: Annotated[float, Meta(gt=0)] = 30.0
 
 
 class Command(Notifier):
+    """Runs the user's command once for each batch of alerts, and kills it if it takes too long."""
+
     name = "command"
 
     def __init__(self, command: str, timeout_s: float) -> None:
-        self._command, self._timeout_s = command, timeout_s
+        self._command = command
+        self._timeout_s = timeout_s
 
     def notify(self, alerts: Sequence[Alert]) -> None:
         import subprocess
 
         lines = "".join(json.dumps(alert_json(alert)) + "\n" for alert in alerts).encode()
-        quiet = subprocess.DEVNULL  # its output would land in the middle of the screen
         with subprocess.Popen(
             self._command,
             shell=True,
             stdin=subprocess.PIPE,
-            stdout=quiet,
-            stderr=quiet,
+            # Its output would land in the middle of the screen.
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            # In a process group of its own, it can be killed together with its children.
             start_new_session=True,
         ) as process:
             try:

@@ -1,12 +1,12 @@
 """A desktop notification, sent as an escape sequence so that it passes through ssh and tmux."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from treetop.api import Alert, Context, Notifier, hookimpl, printable
-from treetop_plugins.notifiers import summary
+from treetop_plugins.notifiers import summary_lines
 
 _SEQUENCES = {
     "osc9": "\x1b]9;treetop: {}\x07",
@@ -16,28 +16,44 @@ _SEQUENCES = {
 
 
 class Settings(Struct, forbid_unknown_fields=True):
+    """The `[plugins.terminal]` table. `target` names a sequence, or is `on` to have one chosen."""
+
     target: Literal["on", "osc9", "osc777", "osc99"] | None = None
 
 
 class Terminal(Notifier):
+    """Asks the user's terminal to show the worst alert of each batch."""
+
     name = "terminal"
 
     def __init__(self, context: Context, style: str) -> None:
-        self._context, self._style = context, style
+        self._context = context
+        self._style = style
 
     def notify(self, alerts: Sequence[Alert]) -> None:
-        sequence = _SEQUENCES[self._style].format(
-            printable(", ".join(summary(alerts, 1))).replace(";", ",")
-        )
-        if self._context.env.get("TMUX") or self._context.env.get("TERM", "").startswith(
-            ("tmux", "screen")
-        ):
-            sequence = "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
+        text = printable(", ".join(summary_lines(alerts, limit=1)))
+        # A semicolon would start the sequence's next field.
+        sequence = _SEQUENCES[self._style].format(text.replace(";", ","))
+        if _is_inside_tmux(self._context.env):
+            sequence = _through_tmux(sequence)
         self._context.write_terminal(sequence)
+
+
+def _is_inside_tmux(env: Mapping[str, str]) -> bool:
+    # Over ssh, only TERM tells.
+    return bool(env.get("TMUX")) or env.get("TERM", "").startswith(("tmux", "screen"))
+
+
+def _through_tmux(sequence: str) -> str:
+    """Wrap a sequence so that tmux passes it on to the terminal outside."""
+    escaped = sequence.replace("\x1b", "\x1b\x1b")
+    return f"\x1bPtmux;{escaped}\x1b\\"
 
 
 @hookimpl
 def treetop_notifiers(context: Context) -> Iterator[Notifier]:
-    if (target := context.settings(Settings).target) is not None:
-        usual = "osc99" if "kitty" in context.env.get("TERM", "") else "osc9"
-        yield Terminal(context, usual if target == "on" else target)
+    style = context.settings(Settings).target
+    if style == "on":
+        style = "osc99" if "kitty" in context.env.get("TERM", "") else "osc9"
+    if style is not None:
+        yield Terminal(context, style)

@@ -1,4 +1,4 @@
-"""The `treetop` command."""
+"""The `treetop` command: it finds the subcommand to run, and turns errors into exit statuses."""
 
 import gc
 import importlib
@@ -10,29 +10,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from treetop.api import UserError, printable
+from treetop.cli import commands
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = (
-    "compare",
-    "completion",
-    "demo",
-    "doctor",
-    "events",
-    "plugins",
-    "replay",
-    "report",
-    "snapshot",
-    "timeline",
-    "top",
-    "watch",
-)
-_COULD_BE_A_COMMAND = re.compile(r"[a-z][a-z0-9-]*")
+_DEFAULT_COMMAND = "top"
+_GROUP_FLAGS = ("-h", "--help", "--version")
+# Most paths do not look like this, which saves loading the plugins to ask them.
+_COMMAND_NAME = re.compile(r"[a-z][a-z0-9-]*")
+_PLUGIN_COMMANDS_KEY = "treetop.plugin_commands"
 
 
-class Treetop(click.Group):
-    """Imports only the command that is run. Anything that is no command goes to the monitor."""
+class TreetopGroup(click.Group):
+    """Imports only the command that is run, and runs the monitor when no command is named."""
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -42,43 +33,50 @@ class Treetop(click.Group):
             sys.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*COMMANDS, *_plugin_commands(ctx)})
+        return sorted({*commands.NAMES, *_plugin_commands(ctx)})
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in COMMANDS:
-            command: click.Command = importlib.import_module(f"{__name__}.{name}").command
+        if name in commands.NAMES:
+            command: click.Command = importlib.import_module(f"{commands.__name__}.{name}").command
             return command
-        return _plugin_commands(ctx).get(name) if _COULD_BE_A_COMMAND.fullmatch(name) else None
+        if _COMMAND_NAME.fullmatch(name):
+            return _plugin_commands(ctx).get(name)
+        return None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for_group = args[:1] in (["-h"], ["--help"], ["--version"]) or (
-            ctx.resilient_parsing and not args
-        )
-        if not for_group and not (args and self.get_command(ctx, args[0])):
-            args = ["top", *args]
+        if self._needs_default_command(ctx, args):
+            args = [_DEFAULT_COMMAND, *args]
         return super().parse_args(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """Offer the monitor's options for a dash, and otherwise commands or else files."""
         from click.shell_completion import CompletionItem
 
-        monitor = self.get_command(ctx, "top")
+        monitor = self.get_command(ctx, _DEFAULT_COMMAND)
         if monitor is not None and incomplete.startswith("-"):
             return monitor.shell_complete(ctx, incomplete)
         return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
 
+    def _needs_default_command(self, ctx: click.Context, args: list[str]) -> bool:
+        if not args:
+            # Parsing is resilient while the shell completes a word, which may yet be a command.
+            return not ctx.resilient_parsing
+        return args[0] not in _GROUP_FLAGS and self.get_command(ctx, args[0]) is None
+
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
+    """The plugins' commands by name. They are loaded once, and kept in click's context."""
     from treetop.engine.runtime import Runtime, load_config
 
-    if "plugin commands" not in ctx.meta:
-        commands = Runtime(load_config()).plugins.registered("treetop_commands")
-        ctx.meta["plugin commands"] = {command.name: command for command in commands}
-    found: dict[str, click.Command] = ctx.meta["plugin commands"]
-    return found
+    if _PLUGIN_COMMANDS_KEY not in ctx.meta:
+        registered = Runtime(load_config()).plugins.registered("treetop_commands")
+        ctx.meta[_PLUGIN_COMMANDS_KEY] = {command.name: command for command in registered}
+    by_name: dict[str, click.Command] = ctx.meta[_PLUGIN_COMMANDS_KEY]
+    return by_name
 
 
 @click.group(
-    cls=Treetop,
+    cls=TreetopGroup,
     subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -86,15 +84,18 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
 def treetop() -> None:
     """top for agent trees.
 
-    With no command it opens the live monitor, on the logs in PATH or in the usual places. `treetop top --help`
-    lists the monitor's options, and `treetop demo` shows it on a simulated fan-out.
+    With no command it opens the live monitor, on the logs in PATH or in the usual places.
+    `treetop top --help` lists the monitor's options, and `treetop demo` shows it on a simulated
+    fan-out.
     """
 
 
 def main() -> None:
+    """The entry point of the installed program."""
     # This keeps what plugins and libraries log off standard error too.
     logging.getLogger().addHandler(logging.NullHandler())
     try:
         treetop(prog_name="treetop")
     finally:
-        gc.freeze()  # or the interpreter would search all that was read for garbage, just to exit
+        # Otherwise the interpreter would search all that was read for garbage, just to exit.
+        gc.freeze()

@@ -11,9 +11,11 @@ from treetop.engine.runtime import Runtime
 
 # While history loads, the reader thread must hand over to the screen more often than every 5 ms.
 _SWITCH_INTERVAL_S = 0.001
+_LAST_DELIVERY_S = 1.0
 
 
 def has_terminal() -> bool:
+    """Whether there is a terminal to draw the screen on."""
     return sys.stdout.isatty()
 
 
@@ -25,7 +27,9 @@ def show(
     replay: Replay | None = None,
     badge: str = "",
 ) -> None:
-    gc.disable()  # importing Textual makes no garbage, and collecting would add a tenth to the first frame
+    """Show the monitor until the user quits, and then exit. `badge` is a word for the header."""
+    # Importing Textual makes no garbage, and collecting would add a tenth to the first frame.
+    gc.disable()
     from treetop.ui import terminal
     from treetop.ui.app import TreetopApp
     from treetop.ui.session import Session
@@ -33,13 +37,12 @@ def show(
     session = Session(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(session, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
     # Nobody should be paged for a simulation.
-    notifying = NotifierPool(
-        runtime.plugins.registered("treetop_notifiers") if replay is None else (), runtime.report
-    )
-    notifying.muted = session.muted
-    monitor.listeners.append(notifying)
+    registered = runtime.plugins.registered("treetop_notifiers") if replay is None else ()
+    notifiers = NotifierPool(registered, runtime.report, lambda kind: kind in session.muted)
+    monitor.listeners.append(notifiers.on_alerts)
     gc.freeze()
     gc.enable()
+
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     terminal.accept_any_input()
     terminal.guard(app.leave, monitor.stop)
@@ -47,5 +50,5 @@ def show(
         app.run()
     finally:
         monitor.stop()
-        notifying.close(1.0)
+        notifiers.close(_LAST_DELIVERY_S)
     sys.exit(app.return_code)

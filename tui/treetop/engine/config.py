@@ -1,6 +1,5 @@
-"""The config file."""
+"""The settings, and how a TOML file is read into them."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Mapping
@@ -12,13 +11,17 @@ from msgspec import Meta, Struct
 
 from treetop.api import AlertSettings, Rates, UserError
 from treetop.api._events import Limit
+from treetop.engine.config_errors import explain_mismatch
+from treetop.ingest.plugins import describe
 
 T = TypeVar("T")
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])")
-_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(?P<number>\d+(?:\.\d+)?)\s*(?P<unit>[smhdw])")
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The contents of the config file. docs/configuration.md describes each key."""
+
     since: str = "6h"
     cap: Limit | None = None
     refresh: Annotated[float, Meta(ge=0.02, le=3600)] | None = None
@@ -34,25 +37,27 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     plugins: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
+        # This raises ValueError for a bad duration, which msgspec reports like any wrong value.
         duration_s(self.since)
 
 
 def duration_s(text: str) -> float | None:
-    """Seconds for `90m` or `2d`; None for `all`."""
+    """The seconds in a duration such as `90m` or `2d`, or None for `all`."""
     text = text.strip().lower()
     if text == "all":
         return None
-    if (match := _DURATION.fullmatch(text)) is None:
+    match = _DURATION.fullmatch(text)
+    if match is None:
         raise ValueError(f"{text!r} is no duration; write it like 30m, 6h or 2d, or all")
-    return float(match[1]) * _UNIT_S[match[2]]
+    return float(match["number"]) * _SECONDS_PER_UNIT[match["unit"]]
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
-    """Raises UserError with a sentence that names the file and the fault."""
+    """Read a TOML file into a Struct. Raises UserError, naming the file and the fault."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{path} cannot be read: {describe(error)}.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -61,47 +66,8 @@ def read_toml(path: Path, shape: type[T]) -> T:
 
 
 def fit(table: Mapping[str, Any], shape: type[T], where: str) -> T:
+    """Validate a table of settings as a Struct. Raises UserError, which starts with `where`."""
     try:
         return msgspec.convert(table, shape, strict=False)
     except msgspec.ValidationError as error:
-        fault, _, place = str(error).partition(" - at `$.")
-        place = place.removesuffix("`")
-    if "[...]" in place:  # msgspec does not say which key
-        section = place.partition("[")[0]
-        entries = table.get(section, {}).items()
-        key = next(
-            (key for key, value in entries if not _fits({section: {key: value}}, shape)), "*"
-        )
-        place = place.replace("[...]", f'."{key}"', 1)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
-        fault = f"unknown key {unknown[1]!r}" + (f" in [{place}]" if place else "")
-        if place.startswith("prices") and unknown[1][:1].isdigit():
-            raise UserError(
-                f'{where}: {fault}; put a model name with dots in quotes, as in [prices."gpt-5.6"].'
-            )
-        close = difflib.get_close_matches(unknown[1], _keys(msgspec.inspect.type_info(shape)), n=1)
-        raise UserError(
-            f"{where}: {fault}"
-            + (f"; did you mean {close[0]!r}?" if close and close[0] != unknown[1] else ".")
-        )
-    hint = (
-        "; put a model name with dots in quotes"
-        if place.startswith("caps") and "object" in fault
-        else ""
-    )
-    raise UserError(f"{where}: {place + ': ' if place else ''}{fault[0].lower()}{fault[1:]}{hint}.")
-
-
-def _fits(table: Mapping[str, Any], shape: type) -> bool:
-    try:
-        return msgspec.convert(table, shape, strict=False) is not None
-    except msgspec.ValidationError:
-        return False
-
-
-def _keys(shape: object) -> list[str]:
-    if isinstance(shape, msgspec.inspect.DictType):
-        return _keys(shape.value_type)
-    if isinstance(shape, msgspec.inspect.StructType):
-        return [key for field in shape.fields for key in (field.encode_name, *_keys(field.type))]
-    return []
+        raise UserError(f"{where}: {explain_mismatch(error, table, shape)}") from None

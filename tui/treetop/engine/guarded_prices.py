@@ -1,34 +1,40 @@
 """Keeps a plugin's price list from stopping the monitor."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from treetop.api import Limits, Price, PriceList, Problem
 from treetop.ingest.plugins import describe
 
+T = TypeVar("T")
+
 
 class GuardedPrices(PriceList):
+    """Wraps a price list. If that raises or returns the wrong type, the answer is "unknown"."""
+
     def __init__(self, prices: PriceList, report: Callable[[Problem], None]) -> None:
-        self._prices, self._report = prices, report
+        self._prices = prices
+        self._report = report
+        self._name = f"price list {type(prices).__name__}"
 
     def price(self, model: str) -> Price | None:
-        price = self._ask(lambda: self._prices.price(model), Price)
-        return price if price is not None and price.tariffs else None
+        price = self._guard(lambda: self._prices.price(model), Price)
+        if price is None or not price.tariffs:
+            return None
+        return price
 
     def limits(self, model: str) -> Limits | None:
-        return self._ask(lambda: self._prices.limits(model), Limits)  # type: ignore[no-any-return]
+        return self._guard(lambda: self._prices.limits(model), Limits)
 
     def models(self) -> tuple[str, ...]:
-        return self._ask(lambda: tuple(self._prices.models()), tuple) or ()
+        return self._guard(lambda: tuple(self._prices.models()), tuple) or ()
 
-    def _ask(self, question: Callable[[], object], kind: type) -> Any:
+    def _guard(self, look_up: Callable[[], object], expected: type[T]) -> T | None:
         try:
-            answer = question()
-            if answer is not None and not isinstance(answer, kind):
-                raise TypeError(f"it gave {answer!r}, which is no {kind.__name__}")
+            answer = look_up()
+            if answer is None or isinstance(answer, expected):
+                return answer
+            raise TypeError(f"it gave {answer!r}, which is no {expected.__name__}")
         except Exception as error:
-            self._report(
-                Problem(f"failed: {describe(error)}", f"price list {type(self._prices).__name__}")
-            )
+            self._report(Problem(f"failed: {describe(error)}", self._name))
             return None
-        return answer

@@ -9,55 +9,76 @@ from treetop.api import Alert, Notifier, Problem
 from treetop.ingest.plugins import describe
 
 # A fan-out's workers go wrong together, and one message is better than twenty.
-_BATCH_S = 0.5
+_GATHER_S = 0.5
 _MAX_WAITING = 1000
 
 
 class NotifierPool:
-    def __init__(self, notifiers: Iterable[Notifier], report: Callable[[Problem], None]) -> None:
-        self.muted: set[str] = set()
-        self._lanes = [_Lane(notifier, report) for notifier in notifiers]
+    """Owns a thread for each notifier. The reader thread calls `on_alerts`, which never blocks."""
 
-    def __call__(self, alerts: Sequence[Alert], history: bool) -> None:
-        if not history:
-            self.send(alerts)
+    def __init__(
+        self,
+        notifiers: Iterable[Notifier],
+        report: Callable[[Problem], None],
+        is_muted: Callable[[str], bool] = lambda kind: False,
+    ) -> None:
+        """`is_muted` says whether the user has muted a kind of alert for this run."""
+        self._is_muted = is_muted
+        self._threads = [_NotifierThread(notifier, report) for notifier in notifiers]
 
-    def send(self, alerts: Sequence[Alert]) -> None:
-        for lane in self._lanes:
-            lane.add([alert for alert in alerts if alert.kind not in self.muted])
+    def on_alerts(self, alerts: Sequence[Alert], history: bool) -> None:
+        """Queue the alerts for every notifier, unless they are history or muted."""
+        if history:
+            return
+        wanted = [alert for alert in alerts if not self._is_muted(alert.kind)]
+        for thread in self._threads:
+            thread.add(wanted)
 
     def close(self, timeout_s: float) -> None:
-        """Give what is waiting a last chance."""
+        """Give the notifiers this long, in all, to deliver what is still waiting."""
         deadline = time.monotonic() + timeout_s
-        for lane in self._lanes:
-            lane.closing.set()
-            lane.add([])
-        for lane in self._lanes:
-            lane.thread.join(max(0.0, deadline - time.monotonic()))
+        for thread in self._threads:
+            thread.finish()
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
 
 
-class _Lane:
+class _NotifierThread:
+    """Owns one notifier, the alerts that wait for it, and the thread that delivers them."""
+
     def __init__(self, notifier: Notifier, report: Callable[[Problem], None]) -> None:
-        self._notifier, self._report = notifier, report
+        self._notifier = notifier
+        self._report = report
         self._name = f"notifier {getattr(notifier, 'name', type(notifier).__name__)}"
         self._waiting: deque[Alert] = deque(maxlen=_MAX_WAITING)
         self._woken = threading.Event()
-        self.closing = threading.Event()
-        self.thread = threading.Thread(target=self._run, name=self._name, daemon=True)
-        self.thread.start()
+        self._finishing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=self._name, daemon=True)
+        self._thread.start()
 
     def add(self, alerts: Sequence[Alert]) -> None:
         self._waiting.extend(alerts)
         self._woken.set()
 
+    def finish(self) -> None:
+        """Ask the thread to deliver what is waiting at once, and then to end."""
+        self._finishing.set()
+        self._woken.set()
+
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
     def _run(self) -> None:
-        while self._waiting or not self.closing.is_set():
+        while self._waiting or not self._finishing.is_set():
             self._woken.wait()
-            self.closing.wait(_BATCH_S)
-            if not self.closing.is_set():
+            if not self._finishing.wait(_GATHER_S):
                 self._woken.clear()
-            if batch := [self._waiting.popleft() for _ in range(len(self._waiting))]:
-                try:
-                    self._notifier.notify(batch)
-                except (Exception, SystemExit) as error:
-                    self._report(Problem(f"failed: {describe(error)}", self._name))
+            batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            if batch:
+                self._deliver(batch)
+
+    def _deliver(self, batch: list[Alert]) -> None:
+        try:
+            self._notifier.notify(batch)
+        except (Exception, SystemExit) as error:
+            self._report(Problem(f"failed: {describe(error)}", self._name))

@@ -7,14 +7,20 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from msgspec import structs
+from treetop.api import Event, EventDecoder, Poller, Problem, UserError
+from treetop.engine.replay_schedule import Scheduled, schedule
 
-from treetop.api import Agent, Call, Event, EventDecoder, Poller, Problem, Tool, UserError
-
-_LISTED_FAULTS = 5
+_MAX_LISTED_PROBLEMS = 5
 
 
 class Replay(Poller):
+    """A source that emits recorded events as a clock of its own reaches them.
+
+    It owns that clock and the events still to come. The poller's thread calls `poll`, and any
+    thread may call `now` and `steer`. Once it is loaded, `first` and `last` are the times of the
+    first and the last event.
+    """
+
     name = "replay"
     interval_s = 0.05
 
@@ -27,135 +33,88 @@ class Replay(Poller):
         wall_clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`start` is the time to begin at; by default, that of the first event."""
-        self._events, self._wall_clock = events, wall_clock
-        self._schedule: deque[tuple[float, Event]] | None = None
+        self.speed = speed
+        self.paused = False
+        self.first = 0.0
+        self.last = 0.0
+        self._events = events
+        self._upcoming: deque[Scheduled] | None = None
         self._problems: list[Problem] = []
+        self._wall_clock = wall_clock
         self._lock = threading.Lock()
-        self._position, self._set_at = start, wall_clock()
-        self.speed, self.paused = speed, False
-        self.first = self.last = 0.0
+        # The replay's clock showed `_position` when the wall clock showed `_position_set_at`.
+        self._position = start
+        self._position_set_at = wall_clock()
 
     @property
     def finished(self) -> bool:
-        return self._schedule is not None and not self._schedule
+        return self._upcoming is not None and not self._upcoming
 
     def now(self) -> float:
-        """It stops with the last event, or the end of the log would look like a stall."""
+        """The replay's time. It stops at the last event, or the end would look like a stall."""
         with self._lock:
             if self._position is None:
                 return self.first
-            now = self._position + (not self.paused) * self.speed * (
-                self._wall_clock() - self._set_at
-            )
+            now = self._position
+            if not self.paused:
+                now += self.speed * (self._wall_clock() - self._position_set_at)
             return min(now, self.last) if self.last else now
 
     def steer(self, *, speed: float | None = None, paused: bool | None = None) -> None:
+        """Change the speed, or pause or resume, from the present position on."""
         position = self.now()
         with self._lock:
-            self._position, self._set_at = position, self._wall_clock()
-            self.speed, self.paused = speed or self.speed, self.paused if paused is None else paused
+            self._set_position(position)
+            if speed:
+                self.speed = speed
+            if paused is not None:
+                self.paused = paused
 
     def load(self) -> None:
-        given = list(self._events())
-        self._problems = [item for item in given if isinstance(item, Problem)]
-        schedule = sorted(
-            _stage([item for item in given if not isinstance(item, Problem)]),
-            key=lambda pair: pair[0],
-        )
-        self.first = next((at for at, _ in schedule if at), time.time())
-        self.last = max(self.first, schedule[-1][0] if schedule else 0)
+        """Fetch and schedule the events. The first poll does this if nobody has."""
+        items = list(self._events())
+        self._problems = [item for item in items if isinstance(item, Problem)]
+        scheduled = schedule([item for item in items if not isinstance(item, Problem)])
+        times = [item.at for item in scheduled if item.at] or [time.time()]
+        self.first = times[0]
+        self.last = times[-1]
         if self._position is None:
-            self._position, self._set_at = self.first, self._wall_clock()
-        self._schedule = deque(schedule)
+            self._set_position(self.first)
+        self._upcoming = deque(scheduled)
 
     def poll(self) -> Iterator[Event | Problem]:
-        if self._schedule is None:
+        if self._upcoming is None:
             self.load()
         now = self.now()
-        while self._schedule and self._schedule[0][0] <= now:
-            yield self._schedule.popleft()[1]
+        while self._upcoming and self._upcoming[0].at <= now:
+            yield self._upcoming.popleft().event
         yield from self._problems
 
-
-def _stage(events: list[Event]) -> Iterator[tuple[float, Event]]:
-    """Each event at its time. One that tells a whole story, from start to end, is told in its parts."""
-    latest: dict[tuple[type[Event], str], float] = {}
-    spans: dict[str, tuple[float, float]] = {}
-    for event in events:
-        if (
-            not isinstance(event, Agent)
-            and event.agent
-            and (times := [at for at in (event.started, event.ended) if at])
-        ):
-            first, last = spans.get(event.agent, (times[0], times[-1]))
-            spans[event.agent] = min(first, times[0]), max(last, times[-1])
-    clock = 0.0
-    for event in events:
-        key = type(event), event.id
-        for at, part in _parts(
-            event, key not in latest, spans.get(event.id) if isinstance(event, Agent) else None
-        ):
-            # An event with no time follows the one before it in the log, and none overtakes its own past.
-            clock = latest[key] = max(at or clock, latest.get(key, 0))
-            yield clock, part
-
-
-def _parts(
-    event: Event, is_first: bool, span: tuple[float, float] | None
-) -> Iterator[tuple[float | None, Event]]:
-    if isinstance(event, Agent):
-        began = min(filter(None, (event.started, event.at, span and span[0])), default=None)
-        over = event.state in ("done", "failed", "waiting")
-        at = event.at or (span and span[over]) or began
-        if is_first and began and at and began < at:
-            yield (
-                began,
-                structs.replace(
-                    event, state=event.state and "running", at=began, reward=None, iterations=None
-                ),
-            )
-        yield at, event
-        return
-    if (
-        is_first
-        and event.started
-        and event.ended
-        and event.started < event.ended
-        and not event.withdrawn
-    ):
-        if isinstance(event, Tool):
-            yield event.started, structs.replace(event, ended=None, failed=None)
-        else:
-            yield event.started, _in_flight(event)
-            if event.first_token:
-                yield event.first_token, Call(id=event.id, first_token=event.first_token)
-    yield event.ended or (event.at if isinstance(event, Call) else None) or event.started, event
-
-
-def _in_flight(call: Call) -> Call:
-    unknown_yet = dict.fromkeys(
-        ("ended", "first_token", "at", "stop", "usage", "basis", "cost_usd", "error", "model")
-    )
-    return structs.replace(call, **unknown_yet, requested_model=call.requested_model or call.model)
+    def _set_position(self, position: float) -> None:
+        self._position = position
+        self._position_set_at = self._wall_clock()
 
 
 def read_event_log(path: Path) -> list[Event | Problem]:
-    decoder, faults = EventDecoder(), 0
-    given: list[Event | Problem] = []
+    """All events of a log, and problems for its first few broken lines."""
+    decoder = EventDecoder()
+    events: list[Event] = []
+    problems: list[Problem] = []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
             try:
-                given += filter(
-                    None,
-                    [decoder.decode(line.removeprefix(codecs.BOM_UTF8))] if line.strip() else [],
-                )
+                event = decoder.decode(line.removeprefix(codecs.BOM_UTF8))
             except (ValueError, RecursionError) as error:
-                faults += 1
-                given += [Problem(f"skipped: {error}", str(path), number)] * (
-                    faults <= _LISTED_FAULTS
-                )
-    if all(isinstance(item, Problem) for item in given):
+                if len(problems) < _MAX_LISTED_PROBLEMS:
+                    problems.append(Problem(f"skipped: {error}", str(path), number))
+                continue
+            if event is not None:
+                events.append(event)
+    if not events:
         raise UserError(
-            f"{path} holds no events; make an event log with `treetop events PATH > run.treetop.jsonl`."
+            f"{path} holds no events; "
+            "make an event log with `treetop events PATH > run.treetop.jsonl`."
         )
-    return given
+    return [*events, *problems]

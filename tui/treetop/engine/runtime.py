@@ -36,90 +36,92 @@ if TYPE_CHECKING:
     from treetop.engine.replay import Replay
 
 T = TypeVar("T")
+_CONFIG_VARIABLE = "TREETOP_CONFIG"
 
 
 def config_path(named: Path | None = None) -> Path:
-    return named or Path(
-        os.environ.get("TREETOP_CONFIG") or platformdirs.user_config_path("treetop") / "config.toml"
-    )
+    """The config file: the one that `--config` or the environment names, or else the usual one."""
+    if named is not None:
+        return named
+    if os.environ.get(_CONFIG_VARIABLE):
+        return Path(os.environ[_CONFIG_VARIABLE])
+    return platformdirs.user_config_path("treetop") / "config.toml"
 
 
 def load_config(named: Path | None = None) -> Config:
+    """Read the config file. The usual one may be missing, but one that the user named may not."""
     path = config_path(named)
-    wanted = named is not None or os.environ.get("TREETOP_CONFIG") or path.exists()
-    return read_toml(path, Config) if wanted else Config()
+    if named is not None or os.environ.get(_CONFIG_VARIABLE) or path.exists():
+        return read_toml(path, Config)
+    return Config()
 
 
 class Runtime:
-    def __init__(self, config: Config, points: Iterable[EntryPoint] | None = None) -> None:
+    """Owns the settings, the loaded plugins and their problems, and builds monitors from them.
+
+    The main thread creates it and builds the monitors. Any thread may call `report`, `problems`
+    and `write_terminal`.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        points: Iterable[EntryPoint] | None = None,
+        *,
+        config_file: Path | None = None,
+    ) -> None:
+        """Load the plugins at these entry points, or by default all that are installed."""
         self.config = config
-        self.config_file: Path | None = None
+        self.config_file = config_file
         self.config_dir = platformdirs.user_config_path("treetop")
         self.state_dir = platformdirs.user_state_path("treetop")
+        # The screen replaces this while it owns the terminal.
         self.write_terminal: Callable[[str], None] = _write_to_standard_error
-        self._problems: dict[str, Problem] = {}
-        points = installed() if points is None else points
+        self._reported: dict[str, Problem] = {}
+        if points is None:
+            points = installed()
         self.plugins = Plugins(points, config.disable, lambda name: PluginContext(self, name))
         for name in {*config.disable, *config.plugins} - self.plugins.all.keys():
             self.report(Problem("is named in the settings, but not installed", f"plugin {name}"))
 
     def report(self, problem: Problem) -> None:
         """List a problem, in place of an earlier one from the same place."""
-        self._problems[problem.where or problem.message] = problem
+        self._reported[problem.where or problem.message] = problem
 
     def problems(self) -> list[Problem]:
-        return self.plugins.problems() + list(self._problems.values())
+        """What is wrong with the plugins and the settings."""
+        return self.plugins.problems() + list(self._reported.values())
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        lists = [
-            GuardedPrices(each, self.report) for each in self.plugins.registered("treetop_prices")
-        ]
-        return Catalogue(lists, self.config.prices, self.config.caps, self.config.cap)
+        """The user's prices and caps, over those of the plugins."""
+        registered = self.plugins.registered("treetop_prices")
+        price_lists = [GuardedPrices(prices, self.report) for prices in registered]
+        return Catalogue(price_lists, self.config.prices, self.config.caps, self.config.cap)
 
     @cached_property
     def providers(self) -> list[Provider]:
+        """The plugins' providers. One that lacks a required attribute is reported and left out."""
         usable = []
         for provider in self.plugins.registered("treetop_providers"):
-            needed = ("name",) if isinstance(provider, Poller) else ("name", "patterns")
-            if missing := [name for name in needed if not getattr(provider, name, None)]:
-                self.report(
-                    Problem(f"does not set `{missing[0]}`", f"provider {type(provider).__name__}")
-                )
+            required = ("name",) if isinstance(provider, Poller) else ("name", "patterns")
+            missing = [name for name in required if not getattr(provider, name, None)]
+            if missing:
+                where = f"provider {type(provider).__name__}"
+                self.report(Problem(f"does not set `{missing[0]}`", where))
             else:
                 usable.append(provider)
         return usable
 
     @cached_property
     def rules(self) -> list[AlertRule]:
+        """The plugins' alert rules, muted ones included."""
         return self.plugins.registered("treetop_alert_rules")
 
-    def places(self, paths: Sequence[Path]) -> list[Place]:
-        """The paths that the user named, or else the usual places."""
-        providers = tuple(
-            each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
-        )
-        for path in paths:
-            if not os.path.exists(path):
-                raise UserError(f"{path} does not exist.")
-        if paths:
-            return [Place(Path(os.path.abspath(path)), providers) for path in paths]
-        wanted: dict[Path, tuple[FileProvider, ...]] = {}
-        for provider in providers:
-            try:
-                for root in dict.fromkeys(map(Path, map(os.path.abspath, provider.roots()))):
-                    wanted[root] = (*wanted.get(root, ()), provider)
-            except Exception as error:
-                self.report(
-                    Problem(
-                        f"failed to say where to look: {describe(error)}",
-                        f"provider {provider.name}",
-                    )
-                )
-        return [
-            *(Place(root, whose) for root, whose in wanted.items()),
-            Place(Path.cwd(), providers, nearby=True),
-        ]
+    def theme_files(self) -> list[Path]:
+        """The plugins' themes, followed by the user's own."""
+        users_own = sorted(self.config_dir.glob("themes/*.toml"))
+        return [*self.plugins.registered("treetop_themes"), *users_own]
 
     def monitor(
         self,
@@ -129,47 +131,73 @@ class Runtime:
         pollers: Sequence[tuple[Poller, str | None]] = (),
         local: bool = True,
     ) -> Monitor:
-        """`pollers` are read too, each with its host. Without `local`, nothing else is."""
-        usual = (
-            [(each, None) for each in self.providers if isinstance(each, Poller)]
-            if local and not paths
-            else []
-        )
+        """Build a monitor of these paths, or of the usual places and the plugins' pollers.
+
+        `pollers` are read as well, each paired with its host. Without `local`, nothing else is.
+        """
         places = self.places(paths) if local else []
-        sources = Sources(places, [*usual, *pollers], since_s=since_s, companions=bool(paths))
+        if local and not paths:
+            plugin_pollers = [(each, None) for each in self.providers if isinstance(each, Poller)]
+            pollers = [*plugin_pollers, *pollers]
+        sources = Sources(places, pollers, since_s=since_s, companions=bool(paths))
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
         return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems)
 
     def replay_monitor(self, replay: "Replay") -> Monitor:
+        """Build a monitor that reads only the replay, and runs on its clock."""
         monitor = self.monitor(pollers=[(replay, None)], local=False)
         monitor.clock = replay.now
         return monitor
 
-    def theme_files(self) -> list[Path]:
-        return [
-            *self.plugins.registered("treetop_themes"),
-            *sorted(self.config_dir.glob("themes/*.toml")),
-        ]
+    def places(self, paths: Sequence[Path]) -> list[Place]:
+        """Where to look for logs: the paths that the user named, or else the usual places."""
+        providers = tuple(
+            each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
+        )
+        if paths:
+            return [Place(_existing_absolute_path(path), providers) for path in paths]
+        return self._usual_places(providers)
+
+    def _usual_places(self, providers: tuple[FileProvider, ...]) -> list[Place]:
+        """Each provider's own folders, and the current folder for all of them."""
+        providers_by_root: dict[Path, list[FileProvider]] = {}
+        for provider in providers:
+            for root in self._roots_of(provider):
+                providers_by_root.setdefault(root, []).append(provider)
+        places = [Place(root, tuple(owners)) for root, owners in providers_by_root.items()]
+        places.append(Place(Path.cwd(), providers, nearby=True))
+        return places
+
+    def _roots_of(self, provider: FileProvider) -> list[Path]:
+        try:
+            roots = [Path(os.path.abspath(root)) for root in provider.roots()]
+        except Exception as error:
+            message = f"failed to say where to look: {describe(error)}"
+            self.report(Problem(message, f"provider {provider.name}"))
+            return []
+        return list(dict.fromkeys(roots))
 
 
 class PluginContext:
-    """The `Context` that one plugin gets."""
+    """The `Context` that one plugin gets, where its attributes and methods are documented."""
 
-    def __init__(self, runtime: Runtime, plugin: str) -> None:
-        self._runtime, self._plugin = runtime, plugin
-        self.home, self.cwd, self.state_dir = Path.home(), Path.cwd(), runtime.state_dir
+    def __init__(self, runtime: Runtime, plugin_name: str) -> None:
+        self.home = Path.home()
+        self.cwd = Path.cwd()
+        self.state_dir = runtime.state_dir
         self.env: Mapping[str, str] = os.environ
         self.alerts: AlertSettings = runtime.config.alerts
+        self._runtime = runtime
+        self._plugin_name = plugin_name
 
     @property
     def prices(self) -> PriceList:
         return self._runtime.catalogue
 
     def settings(self, shape: type[T]) -> T:
-        return fit(
-            self._runtime.config.plugins.get(self._plugin, {}), shape, f"[plugins.{self._plugin}]"
-        )
+        table = self._runtime.config.plugins.get(self._plugin_name, {})
+        return fit(table, shape, f"[plugins.{self._plugin_name}]")
 
     def report(self, problem: Problem) -> None:
         self._runtime.report(problem)
@@ -179,6 +207,12 @@ class PluginContext:
 
     def write_terminal(self, sequence: str) -> None:
         self._runtime.write_terminal(sequence)
+
+
+def _existing_absolute_path(path: Path) -> Path:
+    if not os.path.exists(path):
+        raise UserError(f"{path} does not exist.")
+    return Path(os.path.abspath(path))
 
 
 def _write_to_standard_error(sequence: str) -> None:

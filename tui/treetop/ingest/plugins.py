@@ -23,7 +23,8 @@ from treetop.api import (
 )
 from treetop.api._hooks import Hooks
 
-_REGISTERS: dict[str, Any] = {
+# What each hook must register.
+_TYPE_BY_HOOK: dict[str, Any] = {
     "treetop_providers": Provider,
     "treetop_alert_rules": AlertRule,
     "treetop_notifiers": Notifier,
@@ -36,17 +37,18 @@ _REGISTERS: dict[str, Any] = {
 
 @cache
 def installed() -> tuple[EntryPoint, ...]:
-    """Other people's plugins first, so that theirs outrank the bundled ones."""
-    return tuple(
-        sorted(
-            entry_points(group="treetop"),
-            key=lambda point: point.module.startswith("treetop_plugins"),
-        )
-    )
+    """Every plugin's entry point. Other people's come first, so that they outrank bundled ones."""
+    return tuple(sorted(entry_points(group="treetop"), key=_is_bundled))
+
+
+def _is_bundled(point: EntryPoint) -> bool:
+    return point.module.startswith("treetop_plugins")
 
 
 @dataclass
 class Plugin:
+    """One installed plugin: the hooks that it implements, and why it failed if it did."""
+
     point: EntryPoint
     disabled: bool
     hooks: list[str] = field(default_factory=list)
@@ -54,16 +56,27 @@ class Plugin:
 
     @property
     def state(self) -> str:
-        return "disabled" if self.disabled else f"failed: {self.failure}" if self.failure else "ok"
+        if self.disabled:
+            return "disabled"
+        if self.failure:
+            return f"failed: {self.failure}"
+        return "ok"
 
 
 class Plugins:
+    """Owns the loaded plugins and what they have registered.
+
+    Each hook is called once, by the thread that first asks for its results. Any thread may call
+    `problems`.
+    """
+
     def __init__(
         self,
         points: Iterable[EntryPoint],
         disabled: Collection[str],
         context_for: Callable[[str], Context],
     ) -> None:
+        """Import the plugins that are not disabled. `context_for` takes a plugin's name."""
         self._context_for = context_for
         self._manager = pluggy.PluginManager("treetop")
         self._manager.add_hookspecs(Hooks)
@@ -74,61 +87,74 @@ class Plugins:
                 self._load(plugin)
 
     def problems(self) -> list[Problem]:
+        """A problem for each plugin that has failed so far."""
         return [
-            Problem(each.failure, f"plugin {name}")
-            for name, each in self.all.items()
-            if each.failure
+            Problem(plugin.failure, f"plugin {name}")
+            for name, plugin in self.all.items()
+            if plugin.failure
         ]
 
     def registered(self, hook: str) -> list[Any]:
         """All that the plugins register through a hook."""
         if hook not in self._registered:
-            implementations = getattr(self._manager.hook, hook).get_hookimpls()
-            self._registered[hook] = [
-                item for each in implementations for item in self._call(hook, each)
-            ]
+            items = []
+            # One by one, since pluggy's own call would lose every result to one exception.
+            for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+                items += self._call_guarded(hook, implementation)
+            self._registered[hook] = items
         return self._registered[hook]
 
     def call_every_hook(self) -> None:
-        """So that every failure is known, not only those in the hooks that a command needs."""
-        for hook in _REGISTERS:
+        """Find every failure, and not only those in the hooks that one command needs."""
+        for hook in _TYPE_BY_HOOK:
             self.registered(hook)
 
     def _load(self, plugin: Plugin) -> None:
         name = plugin.point.name
         try:
             module = plugin.point.load()
-            if (wanted := getattr(module, "requires_api", 1)) > API_VERSION:
-                plugin.failure = f"needs plugin API {wanted}, but this treetop has {API_VERSION}; upgrade treetop"
+            required = getattr(module, "requires_api", 1)
+            if required > API_VERSION:
+                plugin.failure = (
+                    f"needs plugin API {required}, but this treetop has {API_VERSION}; "
+                    "upgrade treetop"
+                )
                 return
             self._manager.register(module, name)
-            self._manager.check_pending()
+            self._manager.check_pending()  # This raises for a misspelt hook.
             plugin.hooks = [caller.name for caller in self._manager.get_hookcallers(module) or ()]
         except (Exception, SystemExit) as error:
             plugin.failure = f"could not be loaded: {describe(error)}"
             if self._manager.has_plugin(name):
                 self._manager.unregister(name=name)
 
-    def _call(self, hook: str, implementation: pluggy.HookImpl) -> list[Any]:
-        # One by one, since pluggy's own call would lose every result to one plugin's exception.
-        name = implementation.plugin_name
+    def _call_guarded(self, hook: str, implementation: pluggy.HookImpl) -> list[Any]:
+        """What one plugin registers. If it fails, the failure is noted and it registers nothing."""
+        plugin = self.all[implementation.plugin_name]
         try:
-            arguments = [self._context_for(name) for _ in implementation.argnames]
-            items: list[Any] = list(implementation.function(*arguments) or ())  # type: ignore[call-overload]
-            for item in items:
-                if not isinstance(item, _REGISTERS[hook]):
-                    raise TypeError(f"it registered {item!r}, which is not what this hook takes")
+            return self._call(hook, implementation)
         except UserError as error:
-            self.all[name].failure = str(error)
+            plugin.failure = str(error)
         except (Exception, SystemExit) as error:
-            self.all[name].failure = f"{hook} failed: {describe(error)}"
-        else:
-            return items
+            plugin.failure = f"{hook} failed: {describe(error)}"
         return []
+
+    def _call(self, hook: str, implementation: pluggy.HookImpl) -> list[Any]:
+        function: Callable[..., Any] = implementation.function
+        # A hook's only argument is the context, which a plugin may leave out.
+        if implementation.argnames:
+            result = function(self._context_for(implementation.plugin_name))
+        else:
+            result = function()
+        items = list(result or ())
+        for item in items:
+            if not isinstance(item, _TYPE_BY_HOOK[hook]):
+                raise TypeError(f"it registered {item!r}, which is not what this hook takes")
+        return items
 
 
 def describe(error: BaseException) -> str:
-    """An exception in a few words, for a problem's message."""
+    """Describe an exception in a few words, for a problem's message."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     if isinstance(error, UserError | ValueError):

@@ -8,11 +8,12 @@ from treetop.api import Call, Event, EventDecoder, Problem
 from treetop.api._event_log import SCHEMA, TIME_FIELDS
 from treetop.ingest.tail import MAX_LINE_BYTES
 
-_HEADER, _SYNC = b'{"type":"header"', b'{"type":"sync"'
-# Less than this is the link's delay, and no skew.
+_HEADER_START = b'{"type":"header"'
+_SYNC_START = b'{"type":"sync"'
+# A smaller difference between the two clocks is put down to the link's delay.
 _LEAST_SKEW_S = 1.0
 
-Key = tuple[type[Event], str]
+_EventKey = tuple[type[Event], str]
 
 
 class Sync(msgspec.Struct, tag="sync", tag_field="type"):
@@ -24,80 +25,127 @@ class Sync(msgspec.Struct, tag="sync", tag_field="type"):
 
 
 class VersionGap(Exception):
-    pass
+    """The remote treetop writes a newer schema than this one reads."""
 
 
 class _Header(msgspec.Struct):
+    """The one field of the header that is checked here."""
+
     schema: int = SCHEMA
 
 
 class RemoteStream:
+    """Turns the bytes from one host into events on this machine's clock.
+
+    It outlives each link, and remembers what it has emitted. After a reconnect it holds events
+    back until the host has sent its whole history again, and then withdraws those that are gone.
+    Only the host's poller thread calls it.
+    """
+
     def __init__(self, host: str) -> None:
         self._host = host
-        self._given: dict[Key, tuple[str, ...]] = {}
+        # For each event that stands, its id and its aliases.
+        self._emitted: dict[_EventKey, tuple[str, ...]] = {}
         self.restart()
 
     def restart(self) -> None:
-        """A new link sends everything again."""
+        """Get ready for a new link, which sends everything again."""
         self.in_sync = False
         self.problems: list[Problem] = []
         self._decoder: EventDecoder | None = None
-        self._unfinished = b""
+        self._partial_line = b""
         self._skew_s: float | None = None
-        self._held: list[Event] | None = [] if self._given else None
+        self._held_back: list[Event] | None = [] if self._emitted else None
 
     def feed(self, data: bytes, now: float) -> Iterator[Event]:
-        *lines, self._unfinished = (self._unfinished[-MAX_LINE_BYTES:] + data).split(b"\n")
+        """Yield the events of the lines that `data` completes. It may raise VersionGap."""
+        lines = (self._partial_line[-MAX_LINE_BYTES:] + data).split(b"\n")
+        self._partial_line = lines.pop()
         for line in lines:
             try:
-                yield from self._read(line, now)
+                yield from self._read_line(line, now)
             except (ValueError, RecursionError):
-                continue  # a login script's chatter
+                continue  # A login script may print anything.
 
-    def _read(self, line: bytes, now: float) -> Iterator[Event]:
+    def _read_line(self, line: bytes, now: float) -> Iterator[Event]:
         if self._decoder is None:
-            header = line[line.index(_HEADER) :]  # a banner need not end its line
-            if (schema := msgspec.json.decode(header, type=_Header).schema) > SCHEMA:
-                raise VersionGap(
-                    f"its treetop writes schema {schema} and this one reads {SCHEMA}; upgrade treetop here"
-                )
-            self._decoder = EventDecoder()
-            self._decoder.decode(header)
-        elif line.startswith(_SYNC):
-            yield from self._sync(msgspec.json.decode(line, type=Sync), now)
-        elif (event := self._decoder.decode(line)) is not None:
-            for name in TIME_FIELDS if self._skew_s else ():
-                if (at := getattr(event, name, None)) is not None:
-                    setattr(event, name, max(0, at + self._skew_s))
-            if self._held is None:
-                yield self._note(event)
-            else:
-                self._held.append(event)
-
-    def _sync(self, sync: Sync, now: float) -> Iterator[Event]:
-        if self._skew_s is None:
-            self._skew_s = now - sync.at if abs(now - sync.at) >= _LEAST_SKEW_S else 0.0
-        self.problems = [
-            Problem(each.message, f"{self._host}:{each.where or ''}", each.line, each.count)
-            for each in sync.problems
-        ]
-        self.in_sync = self.in_sync or sync.loaded
-        if sync.loaded and self._held is not None:
-            held, before, self._held, self._given = self._held, self._given, None, {}
-            # While the link was down, calls in flight ended and stand-ins were replaced.
-            present = {(type(event), name) for event in held for name in _names(event)}
-            for (kind, name), names in before.items():
-                if present.isdisjoint((kind, each) for each in names):
-                    yield kind(id=name, withdrawn=True)
-            yield from map(self._note, held)
-
-    def _note(self, event: Event) -> Event:
-        if event.withdrawn:
-            self._given.pop((type(event), event.id), None)
+            self._look_for_header(line)
+        elif line.startswith(_SYNC_START):
+            yield from self._on_sync(msgspec.json.decode(line, type=Sync), now)
         else:
-            self._given[type(event), event.id] = _names(event)
-        return event
+            event = self._decoder.decode(line)
+            if event is not None:
+                yield from self._on_event(event)
+
+    def _look_for_header(self, line: bytes) -> None:
+        # A login banner may come first, and need not end its line.
+        start = line.find(_HEADER_START)
+        if start < 0:
+            return
+        header = line[start:]
+        schema = msgspec.json.decode(header, type=_Header).schema
+        if schema > SCHEMA:
+            raise VersionGap(
+                f"its treetop writes schema {schema} and this one reads {SCHEMA}; "
+                "upgrade treetop here"
+            )
+        self._decoder = EventDecoder()
+        self._decoder.decode(header)
+
+    def _on_event(self, event: Event) -> Iterator[Event]:
+        if self._skew_s:
+            _shift_times(event, self._skew_s)
+        if self._held_back is None:
+            self._remember(event)
+            yield event
+        else:
+            self._held_back.append(event)
+
+    def _on_sync(self, sync: Sync, now: float) -> Iterator[Event]:
+        if self._skew_s is None:
+            difference_s = now - sync.at
+            self._skew_s = difference_s if abs(difference_s) >= _LEAST_SKEW_S else 0.0
+        self.problems = [
+            msgspec.structs.replace(problem, where=f"{self._host}:{problem.where or ''}")
+            for problem in sync.problems
+        ]
+        if not sync.loaded:
+            return
+        self.in_sync = True
+        if self._held_back is not None:
+            history = self._held_back
+            self._held_back = None
+            yield from self._replace_history(history)
+
+    def _replace_history(self, history: list[Event]) -> Iterator[Event]:
+        """Withdraw the events that a new link has not sent again, and emit those that it has."""
+        # While the link was down, calls in flight ended and placeholders were replaced.
+        resent = {(type(event), name) for event in history for name in _ids_of(event)}
+        emitted_before = self._emitted
+        self._emitted = {}
+        for (event_type, event_id), ids in emitted_before.items():
+            if not any((event_type, name) in resent for name in ids):
+                yield event_type(id=event_id, withdrawn=True)
+        for event in history:
+            self._remember(event)
+            yield event
+
+    def _remember(self, event: Event) -> None:
+        key = (type(event), event.id)
+        if event.withdrawn:
+            self._emitted.pop(key, None)
+        else:
+            self._emitted[key] = _ids_of(event)
 
 
-def _names(event: Event) -> tuple[str, ...]:
-    return (event.id, *(event.aliases or ())) if isinstance(event, Call) else (event.id,)
+def _shift_times(event: Event, seconds: float) -> None:
+    for field in TIME_FIELDS:
+        at = getattr(event, field, None)
+        if at is not None:
+            setattr(event, field, max(0, at + seconds))
+
+
+def _ids_of(event: Event) -> tuple[str, ...]:
+    if isinstance(event, Call) and event.aliases:
+        return (event.id, *event.aliases)
+    return (event.id,)

@@ -1,8 +1,11 @@
+"""`treetop demo`."""
+
 import time
 
 import click
 
 from treetop.cli import options, output, screen
+from treetop.cli.settings import with_runtime
 from treetop.engine.demo import simulate
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
@@ -13,7 +16,7 @@ from treetop.engine.runtime import Runtime
     "--seed", type=int, default=1, show_default=True, help="Another seed gives other figures."
 )
 @options.screen_options
-@options.with_runtime
+@with_runtime
 def command(runtime: Runtime, seed: int, theme: str | None) -> None:
     """Watch a simulated fan-out. No model is called."""
     now = time.time()

@@ -1,33 +1,40 @@
+"""`treetop report`."""
+
 import sys
 
 import click
 
 from treetop.cli import options, output
+from treetop.cli.sources import SourceOptions, with_sources
 from treetop.reports.group_tables import report_csv, report_lines
 from treetop.reports.groups import KEYS, Report
 from treetop.reports.rewards import Scoring
 from treetop.reports.what_if import WhatIf
 
 
-def _keys(ctx: click.Context, parameter: click.Parameter, value: tuple[str, ...]) -> list[str]:
-    keys = list(dict.fromkeys(key.strip().lower() for each in value for key in each.split(",")))
+def _parse_group_keys(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> list[str]:
+    """The keys that `--by` names, in order and without repeats."""
+    keys = [key.lower() for key in options.split_commas(values)]
     for key in keys:
         if key not in KEYS:
             raise click.BadParameter(f"cannot group by {key!r}; choose from {', '.join(KEYS)}")
-    return keys
+    return list(dict.fromkeys(keys))
 
 
-def _swaps(
-    ctx: click.Context, parameter: click.Parameter, value: tuple[str, ...]
+def _parse_model_swaps(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, str]:
-    swaps = {
-        source.strip(): target.strip()
-        for source, _, target in (each.partition("=") for each in value)
-    }
-    if not all([*swaps, *swaps.values()]):
-        raise click.BadParameter(
-            "write it as FROM=TO, such as gemini-3.5-flash-lite=muse-spark-1.2"
-        )
+    """Map each model that `--reprice` names to the model to price it as."""
+    swaps = {}
+    for value in values:
+        source, _, target = value.partition("=")
+        if not source.strip() or not target.strip():
+            raise click.BadParameter(
+                "write it as FROM=TO, such as gemini-3.5-flash-lite=muse-spark-1.2"
+            )
+        swaps[source.strip()] = target.strip()
     return swaps
 
 
@@ -37,14 +44,14 @@ def _swaps(
     "--by",
     default=["model"],
     multiple=True,
-    callback=_keys,
+    callback=_parse_group_keys,
     metavar="KEY,...",
     help=f"{', '.join(KEYS)} [model].",
 )
 @click.option(
     "--reprice",
     multiple=True,
-    callback=_swaps,
+    callback=_parse_model_swaps,
     metavar="FROM=TO",
     help="Price a model's calls on another.",
 )
@@ -64,9 +71,9 @@ def _swaps(
 )
 @options.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@options.with_reading
+@with_sources
 def command(
-    reading: options.SourceOptions,
+    sources: SourceOptions,
     paths: tuple[str, ...],
     by: list[str],
     reprice: dict[str, str],
@@ -79,13 +86,17 @@ def command(
     """Group tokens, cost and speed; or price them on another model."""
     if as_json and as_csv:
         raise click.UsageError("Choose either --json or --csv.")
-    runtime = reading.runtime
-    what_if = WhatIf(runtime.catalogue, reprice, verbosity) if reprice or verbosity != 1 else None
-    view = reading.once(paths)
+    runtime = sources.runtime
+    what_if = None
+    if reprice or verbosity != 1:
+        what_if = WhatIf(runtime.catalogue, reprice, verbosity)
+
+    view = sources.read_once(paths)
     report = Report(view, by, what_if, Scoring(success_at, optimal_tools))
     if as_json:
         output.print_json(report.json())
     elif as_csv:
+        # As bytes, so that the file is UTF-8 whatever the locale.
         sys.stdout.buffer.write(report_csv(report).encode())
     else:
         output.print_lines(runtime, report_lines(report, output.terminal_width()))

@@ -1,3 +1,5 @@
+"""`treetop completion`."""
+
 import click
 from click.shell_completion import get_completion_class
 
@@ -10,6 +12,7 @@ def command(ctx: click.Context, shell: str) -> None:
 
     For bash, put `eval "$(treetop completion bash)"` in ~/.bashrc.
     """
-    completion = get_completion_class(shell)
-    assert completion is not None
-    click.echo(completion(ctx.find_root().command, {}, "treetop", "_TREETOP_COMPLETE").source())
+    completion_class = get_completion_class(shell)
+    assert completion_class is not None
+    completion = completion_class(ctx.find_root().command, {}, "treetop", "_TREETOP_COMPLETE")
+    click.echo(completion.source())

@@ -1,0 +1,16 @@
+"""The built-in commands. Each module is named after its command, and defines it as `command`."""
+
+NAMES = (
+    "compare",
+    "completion",
+    "demo",
+    "doctor",
+    "events",
+    "plugins",
+    "replay",
+    "report",
+    "snapshot",
+    "timeline",
+    "top",
+    "watch",
+)

@@ -1,0 +1,80 @@
+"""`treetop doctor`."""
+
+import platform
+from importlib.metadata import version
+
+import click
+
+from treetop.api import View
+from treetop.cli import options, output
+from treetop.cli.output import unstyled
+from treetop.cli.sources import SourceOptions, with_sources
+from treetop.engine.monitor import Monitor
+from treetop.engine.runtime import Runtime, config_path
+from treetop.reports import doctor
+from treetop.reports.lines import Line
+from treetop.reports.summary import caveats
+from treetop.ui.themes import load_themes
+
+# Wide enough that no problem is wrapped in a pipe.
+_UNWRAPPED_WIDTH = 10_000
+
+
+@click.command("doctor")
+@options.paths_argument
+@with_sources
+def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
+    """Say where treetop looks, what it found and what went wrong."""
+    runtime = sources.runtime
+    monitor = sources.monitor(paths)
+    # Load what other commands would load, so that their problems are listed too.
+    runtime.plugins.call_every_hook()
+    load_themes(runtime.theme_files(), runtime.report)
+    view = monitor.read_once()
+
+    sections = [
+        _installation_lines(runtime),
+        _place_lines(monitor, view),
+        _found_lines(runtime, monitor, view),
+        doctor.problem_lines(view.problems, output.terminal_width() or _UNWRAPPED_WIDTH),
+    ]
+    output.print_sections(runtime, sections)
+
+
+def _installation_lines(runtime: Runtime) -> list[Line]:
+    config_file = config_path(runtime.config_file)
+    remark = "" if config_file.exists() else " (none)"
+    return [
+        unstyled(f"treetop {version('treetop-tui')} on Python {platform.python_version()}"),
+        unstyled(f"config: {doctor.short_path(config_file)}{remark}"),
+        unstyled(f"state:  {doctor.short_path(runtime.state_dir)}"),
+    ]
+
+
+def _place_lines(monitor: Monitor, view: View) -> list[Line]:
+    lines = [unstyled("Looked in")]
+    lines += doctor.place_lines(monitor.sources.places)
+    lines += [unstyled(f"  host {host}: {status}") for host, status in view.links]
+    return lines
+
+
+def _found_lines(runtime: Runtime, monitor: Monitor, view: View) -> list[Line]:
+    if monitor.since_s is None:
+        title = "Found, with agents of any age"
+    else:
+        title = f"Found, with agents active in the last {runtime.config.since}"
+    provider_names = [provider.name for provider in runtime.providers]
+    lines = [unstyled(title)]
+    lines += doctor.provider_lines(provider_names, monitor.sources.found, view)
+    lines += [unstyled(f"  note: {note}") for note in _notes(runtime, view)]
+    return lines
+
+
+def _notes(runtime: Runtime, view: View) -> list[str]:
+    """The reasons why the totals may be incomplete."""
+    totals = view.totals()
+    notes = list(caveats(totals))
+    for model in sorted(totals.models):
+        if runtime.catalogue.price(model) is None:
+            notes.append(f"no price for {model}")
+    return notes

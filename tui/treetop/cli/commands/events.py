@@ -1,0 +1,75 @@
+"""`treetop events`, which is also what runs at the far end of `--host`."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable
+
+import click
+import msgspec
+
+from treetop.api._event_log import header_line
+from treetop.cli import options, output
+from treetop.cli.sources import SourceOptions, with_sources
+from treetop.engine.monitor import TICK_S, Monitor
+from treetop.ingest.remote_stream import Sync
+from treetop.reports.event_schema import event_schema
+from treetop.reports.export import Exporter
+
+# Writing a sync line is also how this process learns that the other end of an ssh link has gone.
+_SYNC_EVERY_S = 2.0
+_MAX_SYNCED_PROBLEMS = 20
+
+
+@click.command("events")
+@options.paths_argument
+@click.option("--follow", "-f", is_flag=True, help="Keep writing events as they happen.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a line instead.")
+@with_sources
+def command(sources: SourceOptions, paths: tuple[str, ...], follow: bool, schema: bool) -> None:
+    """Write any source as an event log, on standard output."""
+    if schema:
+        click.echo(json.dumps(event_schema(), indent=2))
+        return
+    monitor = sources.monitor(paths)
+    _write(header_line(global_ids=True))
+    if not follow:
+        view = monitor.read_once()
+        _write_records(Exporter().changes(view))
+        output.print_problems(sources.runtime, view.problems)
+        return
+    try:
+        _follow(monitor)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        monitor.stop()
+
+
+def _follow(monitor: Monitor) -> None:
+    """Write events as they happen, with sync lines between them, until interrupted."""
+    exporter = Exporter()
+    sync = Sync(time.time(), loaded=False)
+    _write_records([sync])
+    synced_at = time.monotonic()
+    while True:
+        has_more = monitor.step()
+        view = monitor.view
+        loaded = view.loading is None
+        # Events from half-read history would only have to be revised.
+        if loaded:
+            _write_records(exporter.changes(view))
+        if loaded != sync.loaded or time.monotonic() - synced_at > _SYNC_EVERY_S:
+            sync = Sync(time.time(), loaded, view.problems[:_MAX_SYNCED_PROBLEMS])
+            _write_records([sync])
+            synced_at = time.monotonic()
+        time.sleep(0 if has_more else TICK_S)
+
+
+def _write_records(records: Iterable[msgspec.Struct]) -> None:
+    _write(msgspec.json.Encoder().encode_lines(records))
+
+
+def _write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,28 @@
+"""`treetop snapshot`."""
+
+import sys
+
+import click
+
+from treetop.cli import options, output
+from treetop.cli.sources import SourceOptions, with_sources
+from treetop.reports.snapshot import snapshot_json
+
+
+@click.command("snapshot")
+@options.paths_argument
+@options.json_option
+@options.fail_on_option
+@with_sources
+def command(
+    sources: SourceOptions, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]
+) -> None:
+    """Print the tree once, as a table or JSON."""
+    failing_kinds = options.failing_kinds(sources.runtime, fail_on)
+    view = sources.read_once(paths)
+    if as_json:
+        output.print_json(snapshot_json(view))
+    else:
+        output.print_snapshot(sources.runtime, view)
+    if any(alert.kind in failing_kinds for alert in view.alerts):
+        sys.exit(options.ALERT_STATUS)

@@ -1,0 +1,89 @@
+"""The flags that override the config file, and the `Runtime` that is built from both."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec import structs
+
+from treetop.cli.options import POSITIVE, CommandFunction, option_group
+from treetop.engine.config import Config
+from treetop.engine.runtime import Runtime, load_config
+
+_setting_options = option_group(
+    click.option(
+        "--cap",
+        type=click.IntRange(1, 10**12),
+        metavar="N",
+        help="The output cap of every model, in tokens.",
+    ),
+    click.option("--budget", type=POSITIVE, metavar="USD", help="Alert when a tree costs more."),
+    click.option("--ascii", "ascii_only", is_flag=True, default=None, help="Use only ASCII."),
+    click.option(
+        "--config",
+        "config_file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Another config file.",
+    ),
+    click.option("--disable", metavar="PLUGIN", multiple=True, help="Leave a plugin out."),
+)
+
+
+def with_runtime(function: CommandFunction) -> CommandFunction:
+    """Add the settings' flags to a command, and pass it a `Runtime` as its first argument.
+
+    `--refresh`, `--notify` and `--since` are settings too, on the commands that have them.
+    """
+
+    @_setting_options
+    @functools.wraps(function)
+    def command(
+        *,
+        config_file: Path | None,
+        cap: int | None,
+        budget: float | None,
+        ascii_only: bool | None,
+        disable: Sequence[str],
+        refresh: float | None = None,
+        notify: Sequence[str] = (),
+        **options: Any,
+    ) -> Any:
+        config = load_config(config_file)
+        config = _override(
+            config,
+            cap=cap,
+            ascii=ascii_only,
+            refresh=refresh,
+            since=options.get("since"),
+            disable=(*config.disable, *disable),
+            alerts=structs.replace(config.alerts, budget_usd=budget or config.alerts.budget_usd),
+            plugins=_with_notify_targets(config.plugins, notify),
+        )
+        return function(Runtime(config, config_file=config_file), **options)
+
+    return command
+
+
+def _override(config: Config, **flags: Any) -> Config:
+    """Replace the settings whose flags were given. A flag that was not given is None."""
+    changes = {name: value for name, value in flags.items() if value is not None}
+    return structs.replace(config, **changes)
+
+
+def _with_notify_targets(
+    plugin_settings: dict[str, dict[str, Any]], notify: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """Apply each `--notify NAME=X`, which sets that plugin's `target`.
+
+    Without `=X`, the config file's target is kept, and if there is none the target is `on`.
+    """
+    result = dict(plugin_settings)
+    for value in notify:
+        name, _, target = value.partition("=")
+        settings = dict(result.get(name, {}))
+        settings["target"] = target or settings.get("target", "on")
+        result[name] = settings
+    return result

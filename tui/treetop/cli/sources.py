@@ -1,0 +1,124 @@
+"""The flags that say what a command reads: how far back, and on which hosts."""
+
+import functools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from treetop.api import Poller, UserError, View
+from treetop.cli.options import CommandFunction, option_group
+from treetop.cli.settings import with_runtime
+from treetop.engine.config import duration_s
+from treetop.engine.monitor import Monitor
+from treetop.engine.runtime import Runtime
+
+
+def _check_duration(
+    ctx: click.Context, parameter: click.Parameter, value: str | None
+) -> str | None:
+    if value:
+        try:
+            duration_s(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+    return value
+
+
+_source_options = option_group(
+    click.option(
+        "--since",
+        callback=_check_duration,
+        metavar="TIME",
+        help="Trees active in the last 30m, 6h, 2d, or all [6h, or all with a PATH].",
+    ),
+    click.option(
+        "--host",
+        "hosts",
+        metavar="HOST",
+        multiple=True,
+        help="Read this host over ssh, with any PATH left to it. Repeatable.",
+    ),
+    click.option("--local", is_flag=True, help="With --host: read this machine too."),
+    click.option(
+        "--ssh-config",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="A config file for ssh.",
+    ),
+    click.option(
+        "--remote-command",
+        default="treetop",
+        metavar="CMD",
+        help="How to start treetop on the hosts.",
+    ),
+)
+
+
+@dataclass
+class SourceOptions:
+    """The values of those flags, from which it builds a monitor for any paths."""
+
+    runtime: Runtime
+    since: str | None
+    hosts: Sequence[str]
+    local: bool
+    ssh_config: Path | None
+    remote_command: str
+
+    def monitor(self, paths: Sequence[str]) -> Monitor:
+        """A monitor of these paths, or of the usual places if there are none. It is not started."""
+        default_since = "all" if paths else self.runtime.config.since
+        since = self.since or default_since
+        return self.runtime.monitor(
+            [Path(os.path.expanduser(path)) for path in paths],
+            duration_s(since),
+            pollers=self._host_pollers(["--since", since, "--", *paths]),
+            local=self.local or not self.hosts,
+        )
+
+    def read_once(self, paths: Sequence[str]) -> View:
+        """Read all that these paths hold at this moment."""
+        return self.monitor(paths).read_once()
+
+    def _host_pollers(self, remote_arguments: Sequence[str]) -> list[tuple[Poller, str | None]]:
+        """A poller for each host, paired with the host's name."""
+        if not self.hosts:
+            return []
+        from treetop.ingest.ssh import SshHost, ssh_command
+
+        if self.ssh_config is not None and not self.ssh_config.exists():
+            raise UserError(f"{self.ssh_config} does not exist.")
+        pollers: list[tuple[Poller, str | None]] = []
+        for host in dict.fromkeys(self.hosts):
+            try:
+                command = ssh_command(host, self.remote_command, remote_arguments, self.ssh_config)
+            except UserError as error:
+                raise click.BadParameter(str(error), param_hint="--host") from None
+            pollers.append((SshHost(host, command), host))
+        return pollers
+
+
+def with_sources(function: CommandFunction) -> CommandFunction:
+    """Add the sources' and settings' flags to a command, and pass it `SourceOptions` first."""
+
+    @_source_options
+    @with_runtime
+    @functools.wraps(function)
+    def command(
+        runtime: Runtime,
+        *,
+        since: str | None,
+        hosts: Sequence[str],
+        local: bool,
+        ssh_config: Path | None,
+        remote_command: str,
+        **options: Any,
+    ) -> Any:
+        sources = SourceOptions(runtime, since, hosts, local, ssh_config, remote_command)
+        return function(sources, **options)
+
+    return command
