@@ -56,9 +56,11 @@ def test_a_guess_about_the_stand_in_does_not_outlive_it(tracker):
     tracker.prompted(10, requested_model="guess")
     tracker.events()
     tracker.responded(Call(id="r", ended=14, model="other"))
-    withdrawal, response = calls(tracker.events())
-    assert withdrawal == Call(id="a@10", withdrawn=True)
-    assert response.requested_model is None
+    assert calls(tracker.events()) == [
+        Call(id="a@10", withdrawn=True),
+        Call(id="a@10", agent="a", model="other", started=10, ended=14),
+        Call(id="r", agent="a", model="other", started=10, ended=14, aliases=("a@10",)),
+    ]
 
 
 def test_a_stand_in_never_takes_the_name_of_a_finished_call(tracker):

@@ -298,14 +298,21 @@ class AgentTracker:
 
     def _withdrawals(self, agent: Agent | None, in_flight: dict[str, Call]) -> list[Event]:
         """Take back what is gone, and what would leave a stale field in its successor."""
-        successions: list[tuple[Event, Event | None]] = []
-        if self._given_agent is not None:
-            successions.append((self._given_agent, agent))
-        for call_id, call in self._given_in_flight.items():
-            successions.append((call, in_flight.get(call_id) or self._recorded_call(call_id)))
-        return [
-            withdrawal(old) for old, new in successions if new is None or loses_fields(old, new)
-        ]
+        events: list[Event] = []
+        given = self._given_agent
+        if given is not None and (agent is None or loses_fields(given, agent)):
+            events.append(withdrawal(given))
+        for call in self._given_in_flight.values():
+            successor = in_flight.get(call.id) or self._recorded_call(call.id)
+            if successor is None:
+                events.append(withdrawal(call))
+            elif loses_fields(call, successor):
+                events.append(withdrawal(call))
+                if successor.id != call.id:
+                    # A call is shown under its first id. Giving that again keeps it the same
+                    # call for an alert that fired while it was in flight.
+                    events.append(structs.replace(successor, id=call.id, aliases=None))
+        return events
 
     def _recorded_call(self, call_id: str) -> Call | None:
         for event in self._recorded.values():
