@@ -1,4 +1,8 @@
-"""Claude Code's transcripts."""
+"""Finds Claude Code's transcripts.
+
+A session is `projects/PROJECT/SESSION.jsonl`. Each of its subagents has a transcript,
+`SESSION/subagents/agent-ID.jsonl`, and beside it a sidecar, `agent-ID.meta.json`, that names it.
+"""
 
 import re
 from pathlib import Path
@@ -6,13 +10,15 @@ from pathlib import Path
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
 _SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
-_OWN_KEYS = re.compile(
+_TELLTALE_KEYS = re.compile(
     rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
 )
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 
 
 class ClaudeCode(LogProvider):
+    """Reads each session together with its subagents, as one tree."""
+
     name = "claude-code"
     patterns = ("*.jsonl", "agent-*.meta.json")
     documents = ("*.meta.json",)
@@ -21,18 +27,19 @@ class ClaudeCode(LogProvider):
         self._context = context
 
     def roots(self) -> list[Path]:
-        home, configured = self._context.home, self._context.env.get("CLAUDE_CONFIG_DIR", "")
-        folders = [Path(each).expanduser() for each in configured.split(",") if each]
-        return [
-            folder / "projects" for folder in (*folders, home / ".claude", home / ".config/claude")
-        ]
+        configured = self._context.env.get("CLAUDE_CONFIG_DIR", "").split(",")
+        folders = [Path(folder).expanduser() for folder in configured if folder]
+        folders.append(self._context.home / ".claude")
+        folders.append(self._context.home / ".config/claude")
+        return [folder / "projects" for folder in folders]
 
     def recognise(self, path: Path) -> bool:
+        # A workflow's agents lie two folders deeper, beside a journal that is no transcript.
         if "subagents" in path.parts[-4:]:
             return path.name.startswith("agent-") and super().recognise(path)
-        if path.parts[-3:-2] == ("projects",) and _SESSION_FILE.fullmatch(path.name):
+        if path.parent.parent.name == "projects" and _SESSION_FILE.fullmatch(path.name):
             return True
-        return path.suffix == ".jsonl" and bool(_OWN_KEYS.search(head(path)))
+        return path.suffix == ".jsonl" and bool(_TELLTALE_KEYS.search(head(path)))
 
     def tree(self, path: Path) -> str:
         for folder in path.parents[:3]:
@@ -44,7 +51,9 @@ class ClaudeCode(LogProvider):
         return str(path.with_suffix(""))
 
     def companions(self, path: Path) -> list[Path]:
-        return [] if path.name.startswith("agent-") else [path.with_suffix("")]
+        if path.name.startswith("agent-"):
+            return []
+        return [path.with_suffix("")]
 
     def reader(self) -> Reader:
         from treetop_plugins.providers.claude_code.reader import SessionReader
@@ -54,4 +63,5 @@ class ClaudeCode(LogProvider):
 
 @hookimpl
 def treetop_providers(context: Context) -> list[LogProvider]:
+    """Register the provider."""
     return [ClaudeCode(context)]

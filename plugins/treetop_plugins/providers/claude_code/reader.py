@@ -5,69 +5,82 @@ from pathlib import Path
 
 from treetop.api import Event, Reader
 from treetop_plugins.providers.claude_code import records
-from treetop_plugins.providers.claude_code.transcript import Session, Transcript
+from treetop_plugins.providers.claude_code.records import Line
+from treetop_plugins.providers.claude_code.transcript import LINE_TYPES, Session, Transcript
 
-_KNOWN = ("assistant", "user", "api-request")
-_READ = {*_KNOWN, "fork-context-ref", "cost-state", "custom-title"}
+# A line of another type that does not fit our shape may just use a field's name in its own way.
+_TYPES_THAT_MUST_FIT = ("assistant", "user", "api-request")
 
 
 class SessionReader(Reader):
+    """Owns a `Transcript` for each agent of a session, and hands each line to its agent's.
+
+    Only the thread that reads the logs calls it.
+    """
+
     global_ids = True
 
     def __init__(self) -> None:
         self._session = Session()
         self._transcripts: dict[str, Transcript] = {}
-        self._touched: dict[Transcript, None] = {}
-        self._path: Path | None = None
+        self._changed: dict[Transcript, None] = {}
+        self._last_transcript_path: Path | None = None
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
-        if path is not self._path:
+        # Working out a path's suffix for every line would slow the reading down.
+        if path is not self._last_transcript_path:
             if path.suffix == ".json":
-                return self._read_sidecar(path, line)
-            self._path = path
+                sidecar = records.decode_sidecar(line)
+                self._transcript(_agent_id(path), _session_id(path)).read_sidecar(sidecar)
+                return ()
+            self._last_transcript_path = path
+
         try:
             record = records.decode_line(line)
         except ValueError:
-            if records.decode_kind(line).type in _KNOWN:
+            if records.decode_line_type(line).type in _TYPES_THAT_MUST_FIT:
                 raise
-            return ()  # a kind of record that we do not know, which uses one of our field names otherwise
-        if record.type in _READ:
-            transcript = self._transcripts.get(record.agent_id or "") or self._transcript_of(
-                record, path
-            )
-            self._touched[transcript] = None
-            transcript.read(record)
-        elif record.timestamp and not record.agent_id and record.type == "queue-operation":
-            # A fork's own first record: the lines that it copies keep their older times.
-            self._transcript_of(record, path).note_start(record.timestamp.timestamp())
+            return ()
+
+        if record.type in LINE_TYPES:
+            self._transcript_for(record, path).read(record)
+        elif record.type == "queue-operation" and record.timestamp and not record.agent_id:
+            # This is a fork's first line of its own. The lines that it copies have older times.
+            self._transcript_for(record, path).note_start(record.timestamp.timestamp())
         return ()
 
     def flush(self) -> list[Event]:
-        for transcript in self._touched:
-            transcript.flush()
-        self._touched.clear()
-        return self._session.take()
+        for spawn in self._session.spawns:
+            self._transcript(spawn.child_id, spawn.session_id).note_spawn(spawn)
+        self._session.spawns.clear()
+
+        events: list[Event] = []
+        # The root goes last, so that it keeps a call that a subagent repeats.
+        for transcript in sorted(self._changed, key=lambda transcript: transcript.is_root):
+            events += transcript.events()
+        self._changed.clear()
+        return events
+
+    def _transcript_for(self, record: Line, path: Path) -> Transcript:
+        """Return the transcript of the agent that the line names, or else of the file's agent."""
+        if record.agent_id in self._transcripts:
+            transcript = self._transcripts[record.agent_id]
+            self._changed[transcript] = None
+            return transcript
+        if path.name.startswith("agent-"):
+            agent_id = record.agent_id or _agent_id(path)
+            return self._transcript(agent_id, record.session_id or _session_id(path))
+        session_id = record.session_id or path.stem
+        return self._transcript(record.agent_id or session_id, session_id)
 
     def _transcript(self, agent_id: str, session_id: str) -> Transcript:
-        if (transcript := self._transcripts.get(agent_id)) is None:
-            transcript = self._transcripts[agent_id] = Transcript(
-                agent_id, session_id, self._session
-            )
-        self._touched[transcript] = None
+        """Return an agent's transcript, and note it for the next flush."""
+        transcript = self._transcripts.get(agent_id)
+        if transcript is None:
+            transcript = Transcript(agent_id, session_id, self._session)
+            self._transcripts[agent_id] = transcript
+        self._changed[transcript] = None
         return transcript
-
-    def _transcript_of(self, record: records.Line, path: Path) -> Transcript:
-        if not path.name.startswith("agent-"):
-            session_id = record.session_id or path.stem
-            return self._transcript(record.agent_id or session_id, session_id)
-        return self._transcript(
-            record.agent_id or _agent_id(path), record.session_id or _session_id(path)
-        )
-
-    def _read_sidecar(self, path: Path, data: bytes) -> Iterable[Event]:
-        sidecar = records.decode_sidecar(data)
-        self._transcript(_agent_id(path), _session_id(path)).describe(sidecar)
-        return ()
 
 
 def _agent_id(path: Path) -> str:
@@ -75,7 +88,7 @@ def _agent_id(path: Path) -> str:
 
 
 def _session_id(path: Path) -> str:
-    return next(
-        (folder.parent.name for folder in path.parents if folder.name == "subagents"),
-        path.parent.name,
-    )
+    for folder in path.parents:
+        if folder.name == "subagents":
+            return folder.parent.name
+    return path.parent.name

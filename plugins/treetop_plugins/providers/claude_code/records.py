@@ -1,68 +1,20 @@
-"""The fields of Claude Code's records that treetop reads. Prompts and answers are skipped undecoded."""
+"""The fields of Claude Code's records that treetop reads. Prompts and answers stay undecoded."""
 
 from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import Raw, Struct
 
-from treetop.api import Count, Usage, decoder
+from treetop.api import Count, decoder
+from treetop.api.usage import AnthropicUsage
 
-
-class _Record(Struct, gc=False, rename="camel"):
-    pass
-
-
-class CacheCreation(Struct, gc=False):
-    ephemeral_1h_input_tokens: Count | None = None
-
-
-class OutputDetails(Struct, gc=False):
-    thinking_tokens: Count | None = None
-
-
-class ServerToolUse(Struct, gc=False):
-    web_search_requests: Count | None = None
-
-
-class Counts(Struct, gc=False):
-    input_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
-    cache_creation: CacheCreation | None = None
-    output_tokens: Count | None = None
-    output_tokens_details: OutputDetails | None = None
-    server_tool_use: ServerToolUse | None = None
-
-    def usage(self) -> Usage:
-        read, write = self.cache_read_input_tokens, self.cache_creation_input_tokens
-        return Usage.fitted(
-            input=None
-            if self.input_tokens is None
-            else self.input_tokens + (read or 0) + (write or 0),
-            cache_read=read,
-            cache_write=write,
-            cache_write_1h=self.cache_creation.ephemeral_1h_input_tokens
-            if self.cache_creation
-            else None,
-            output=self.output_tokens,
-            reasoning=self.output_tokens_details.thinking_tokens
-            if self.output_tokens_details
-            else None,
-            searches=self.server_tool_use.web_search_requests if self.server_tool_use else None,
-        )
-
-
-class Iteration(Counts):
-    type: str | None = None
-    model: str | None = None
-
-
-class MessageUsage(Counts):
-    speed: str | None = None
-    iterations: list[Iteration] | None = None
+_INTERRUPTION = "[Request interrupted"
+_LOCAL_COMMANDS = ("<local-command", "<command-name", "<command-message", "<bash-")
 
 
 class Block(Struct, gc=False):
+    """A part of a message: `text`, `thinking`, a `tool_use` or a `tool_result`."""
+
     type: str = ""
     id: str | None = None
     name: str | None = None
@@ -74,6 +26,8 @@ class Block(Struct, gc=False):
 
 
 class Message(Struct, gc=False):
+    """A message in the shape of Anthropic's API. A response's line holds one block of it."""
+
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
@@ -81,18 +35,42 @@ class Message(Struct, gc=False):
     """Every block's line repeats it, so it is decoded only when it differs."""
     content: list[Block] | str | None = None
 
+    def blocks(self) -> list[Block]:
+        """Return the blocks, of which a message in plain text has none."""
+        return self.content if isinstance(self.content, list) else []
+
+    def is_local_command(self) -> bool:
+        """Whether it is a slash command, a shell command or their output, which start no call."""
+        return isinstance(self.content, str) and self.content.startswith(_LOCAL_COMMANDS)
+
+    def is_interruption(self) -> bool:
+        """Whether it is the note that the user stopped the turn."""
+        if not self.content:
+            return False
+        if isinstance(self.content, str):
+            return self.content.startswith(_INTERRUPTION)
+        # The note comes after the results of the tools that it cut short.
+        text = self.content[-1].text
+        return bool(text) and _INTERRUPTION.encode() in bytes(text)[:32]
+
 
 class OutputConfig(Struct, gc=False):
+    """The part of a request that sets how hard the model thinks."""
+
     effort: str | int | None = None
 
 
 class Params(Struct, gc=False):
+    """What an `api-request` line asked for."""
+
     model: str | None = None
     max_tokens: Count | None = None
     output_config: OutputConfig | None = None
 
 
-class Line(_Record):
+class Line(Struct, gc=False, rename="camel"):
+    """A line of a transcript. One shape serves every type, so that a line is decoded once."""
+
     type: str = ""
     timestamp: datetime | None = None
     session_id: str | None = None
@@ -100,40 +78,57 @@ class Line(_Record):
     cwd: str | None = None
     version: str | None = None
     message: Message | str | None = None
+    # In `user` lines:
     is_compact_summary: bool | None = None
+    tool_use_result: Raw = Raw()
+    # In `assistant` lines:
     is_api_error_message: bool | None = None
     api_error_status: int | str | None = None
     request_ref: str | None = None
     request_session_id: str | None = None
     requested_model: str | None = None
     effort: str | int | None = None
-    tool_use_result: Raw = Raw()
+    # In `api-request` lines:
     id: str | int | None = None
     params: Params | None = None
     request_digest: str | None = None
+    # In `custom-title` lines:
     custom_title: str | None = None
 
 
-class Sidecar(_Record):
+class LineType(Struct):
+    """Only the type of a line, for one that does not fit `Line`."""
+
+    type: str = ""
+
+
+class Sidecar(Struct, gc=False, rename="camel"):
+    """The file `agent-ID.meta.json`, which is rewritten when the subagent ends."""
+
     description: str | None = None
     agent_type: str | None = None
     parent_agent_id: str | None = None
     model: str | None = None
+    """A model's id, an alias such as `haiku`, or `inherit`."""
     finished: bool | None = None
 
 
 class SpawnInput(Struct):
+    """The arguments of the tool that starts a subagent."""
+
     description: str | None = None
 
 
-class SpawnResult(_Record):
+class SpawnResult(Struct, rename="camel"):
+    """That tool's `toolUseResult`. Its usage covers only the child's last call, and is not read."""
+
     agent_id: str | None = None
 
 
-class Kind(Struct):
-    type: str = ""
-
-
-decode_line, decode_kind, decode_sidecar = decoder(Line), decoder(Kind), decoder(Sidecar)
-decode_usage: Callable[[Raw], MessageUsage | None] = decoder(MessageUsage | None)  # type: ignore[arg-type]
-decode_spawn_input, decode_spawn_result = decoder(SpawnInput), decoder(SpawnResult)
+decode_line = decoder(Line)
+decode_line_type = decoder(LineType)
+decode_sidecar = decoder(Sidecar)
+decode_spawn_input = decoder(SpawnInput)
+decode_spawn_result = decoder(SpawnResult)
+decode_usage: Callable[[Raw], AnthropicUsage | None]
+decode_usage = decoder(AnthropicUsage | None)  # type: ignore[arg-type]

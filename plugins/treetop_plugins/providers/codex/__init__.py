@@ -1,4 +1,9 @@
-"""Codex CLI's rollouts."""
+"""Finds Codex CLI's rollouts.
+
+A rollout is the log of one thread, which is a root or a subagent. It lies in
+`sessions/YYYY/MM/DD/` by the day that the thread began, so a tree can span folders. Old rollouts
+can be archived, and compressed to `.jsonl.zst`.
+"""
 
 import re
 from pathlib import Path
@@ -7,7 +12,7 @@ from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
 PATTERNS = ("rollout-*.jsonl", "rollout-*.jsonl.zst")
 _HEAD_BYTES = 4096
-# The root's id where the file has it; older files name only the parent, and roots only themselves.
+# `session_id` is the root's id. Older files name only the parent, and a root only itself.
 _TREE_KEYS = [
     re.compile(rb'"%s"\s*:\s*"([^"]+)"' % key)
     for key in (b"session_id", b"parent_thread_id", b"id")
@@ -15,24 +20,30 @@ _TREE_KEYS = [
 
 
 def rollout_folders(context: Context) -> list[Path]:
+    """Return the folders in which Codex keeps rollouts."""
     home = Path(context.env.get("CODEX_HOME") or context.home / ".codex")
     return [home / "sessions", home / "archived_sessions"]
 
 
 def first_line(path: Path) -> bytes:
-    """The start of a rollout's first line; nothing until that much of it has been written."""
+    """Return the start of a rollout's first line, or nothing until that much has been written."""
     if path.suffix == ".zst":
         import zstandard
 
         with zstandard.open(path) as file:
             start: bytes = file.read(_HEAD_BYTES)
     else:
+        # `head` drops a byte order mark, which has three bytes.
         start = head(path, _HEAD_BYTES + 3)
     line, newline, _ = start.lstrip().partition(b"\n")
-    return line if newline or len(start) >= _HEAD_BYTES else b""
+    if newline or len(start) >= _HEAD_BYTES:
+        return line
+    return b""
 
 
 class Codex(LogProvider):
+    """Reads the rollouts of a root thread and of its subagents as one tree."""
+
     name = "codex"
     patterns = PATTERNS
     documents = ("*.zst",)
@@ -45,14 +56,16 @@ class Codex(LogProvider):
 
     def recognise(self, path: Path) -> bool:
         line = first_line(path)
-        return b'"session_meta"' in line or (bool(line) and super().recognise(path))
+        if not line:
+            return False  # Its tree cannot be told yet.
+        return b'"session_meta"' in line or super().recognise(path)
 
     def tree(self, path: Path) -> str:
         line = first_line(path)
-        found = (
-            match[1].decode(errors="replace") for key in _TREE_KEYS if (match := key.search(line))
-        )
-        return next(found, str(path))
+        for key in _TREE_KEYS:
+            if match := key.search(line):
+                return match[1].decode(errors="replace")
+        return str(path)
 
     def reader(self) -> Reader:
         from treetop_plugins.providers.codex.reader import RolloutsReader
@@ -62,4 +75,5 @@ class Codex(LogProvider):
 
 @hookimpl
 def treetop_providers(context: Context) -> list[LogProvider]:
+    """Register the provider."""
     return [Codex(context)]

@@ -1,40 +1,35 @@
 """Reads the rollouts of one Codex tree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import Event, EventDiffer, Reader
+from treetop.api import AgentTracker, Event, Reader
 from treetop_plugins.providers.codex.rollout import Rollout, lines_of
 
 
 class RolloutsReader(Reader):
+    """Owns a `Rollout` for each file of a tree. Only the thread that reads the logs calls it."""
+
     global_ids = True
 
     def __init__(self) -> None:
         self._rollouts: dict[Path, Rollout] = {}
-        self._standing = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
-        if path not in self._rollouts or path.suffix == ".zst":
+        if path not in self._rollouts:
             self._rollouts[path] = Rollout(path)
+        elif path.suffix == ".zst":
+            # A compressed file is read whole each time that it changes.
+            self._rollouts[path] = Rollout(path, self._rollouts[path].tracker)
+        rollout = self._rollouts[path]
         for each in lines_of(path, line):
-            self._rollouts[path].read(each)
+            rollout.read(each)
         return ()
 
-    def flush(self) -> Iterator[Event]:
-        yield from self._standing.update(self._present())
-        for rollout in self._rollouts.values():
-            yield from (event for _, event in rollout.finished)
-            rollout.finished.clear()
-
-    def _present(self) -> Iterator[Event]:
-        # A thread that was reverted has several files. The latest tells its state.
-        agents = [(rollout.agent(), rollout) for rollout in self._rollouts.values() if rollout.turn]
-        latest = {
-            agent.id: (agent, rollout)
-            for agent, rollout in sorted(agents, key=lambda pair: pair[0].at or 0)
-        }
-        for agent, rollout in latest.values():
-            yield agent
-            if (flight := rollout.flight()) is not None:
-                yield flight
+    def flush(self) -> list[Event]:
+        rollouts = [rollout for rollout in self._rollouts.values() if rollout.turn is not None]
+        for rollout in rollouts:
+            rollout.track_flight()
+            rollout.finished.clear()  # The tracker has the same events.
+        # A thread that was reverted has several files.
+        return AgentTracker.events_of(rollout.tracker for rollout in rollouts)

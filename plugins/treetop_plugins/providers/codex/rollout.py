@@ -1,30 +1,33 @@
-"""Reads one Codex thread: its turns, and the calls and tools in each."""
+"""Reads one Codex thread: its turns, and the calls and tools in each.
+
+No line marks a request, so a call starts at the last input before it. Its items are logged as
+they finish, and its usage ends it. Newer versions log that at once, in a `token_usage_record`.
+Older ones have only `token_count`, which waits until the response's tools have run.
+"""
 
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from treetop.api import Agent, Call, State, Tool, digest, epoch, signature_class
+from treetop.api import AgentTracker, Call, Stop, Tool, digest, epoch, signature_class
 from treetop_plugins.providers.codex import records
 from treetop_plugins.providers.codex.history import History
-from treetop_plugins.providers.codex.records import Counts, Item, Meta, Notice
+from treetop_plugins.providers.codex.records import Counts, Item, Line, Meta, Notice
 
 _TOOL_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_WAITING = ("wait_agent", "request_user_input")
-_NOTICES = (
-    "task_started",
-    "task_complete",
-    "turn_aborted",
-    "token_count",
-    "user_message",
-    "item_completed",
-)
-_HAS_USAGE_RECORDS = (0, 177)
+_ITEMS = ("message", "agent_message", "reasoning", *_TOOL_CALLS)
+_TURN_ENDS = ("task_complete", "turn_aborted")
+_NOTICES = ("task_started", "user_message", "item_completed", "token_count", *_TURN_ENDS)
+_WAITING_TOOLS = ("wait_agent", "request_user_input")
+_FIRST_WITH_USAGE_RECORDS = (0, 177)
+_UUID_LENGTH = 36
 
 
 @dataclass(eq=False)
 class Turn:
+    """The work that one prompt or task sets off."""
+
     id: str
     started: float
     ended: float | None = None
@@ -35,17 +38,17 @@ class Turn:
 
 @dataclass
 class _Response:
-    """What has been seen of the response that no usage has been logged for yet."""
+    """What has been seen of a response whose usage has not been logged yet."""
 
     started: float | None
     first_token: float | None = None
     last_item_at: float | None = None
     calls_tools: bool = False
-    signature: str | None = None
+    signature_class: str | None = None
 
 
 def lines_of(path: Path, data: bytes) -> Iterator[bytes]:
-    """`data` is one line, or the whole of a compressed rollout."""
+    """Yield the lines that `data` stands for: itself, or all those of a compressed rollout."""
     if path.suffix != ".zst":
         yield data
         return
@@ -56,96 +59,241 @@ def lines_of(path: Path, data: bytes) -> Iterator[bytes]:
 
 
 class Rollout:
-    def __init__(self, path: Path) -> None:
-        # The name ends in the thread's id, which serves if the first line is damaged.
-        self.meta = Meta(path.name.partition(".")[0].partition("_")[0][-36:])
-        self.turn: Turn | None = None
-        self.finished: list[tuple[Turn, Call | Tool]] = []
-        """Events for the caller to take."""
+    """Follows the thread in one file. Only the thread that reads the logs calls it.
+
+    Attributes:
+        meta: What the first line says of the thread.
+        started: The time of the first line.
+        turn: The latest turn of the thread's own.
+        tracker: The thread's state, calls and tools.
+        finished: Each new or revised call and tool with its turn, for a reader that gives turns
+            to other agents. The reader clears it.
+    """
+
+    def __init__(self, path: Path, tracker: AgentTracker | None = None) -> None:
+        """Pass the `tracker` of an earlier reading of the same file, if there was one."""
+        # The file's name has the thread's id, which serves if the first line is damaged.
+        thread_id = path.name.partition(".")[0].partition("_")[0][-_UUID_LENGTH:]
+        self.meta = Meta(thread_id)
         self.started: float | None = None
+        self.turn: Turn | None = None
+        self.tracker = tracker or AgentTracker(thread_id)
+        self.finished: list[tuple[Turn, Call | Tool]] = []
         self._history: History | None = None
+        self._has_usage_records = False
         self._context = records.TurnContext()
         self._window: int | None = None
-        self._state: State | None = None
-        self._at = 0.0
         self._input_at: float | None = None
         self._response: _Response | None = None
         self._last_call: Call | None = None
-        self._open_tools: dict[str, Tool] = {}
-        self._totals: tuple[int | None, int | None] | None = None
-        self._has_usage_records = False
-
-    def agent(self) -> Agent:
-        meta = self.meta
-        role = meta.agent_role or meta.spawn.agent_role
-        path = meta.agent_path or meta.spawn.agent_path or ""
-        name = path.rpartition("/")[2] or meta.agent_nickname or meta.spawn.agent_nickname or role
-        chore = meta.subagent if isinstance(meta.subagent, str) else None
-        return Agent(
-            id=meta.id,
-            parent=meta.parent,
-            label=name
-            or chore
-            or ("subagent" if meta.parent else PurePath(meta.cwd or "").name or "root"),
-            tags=(role,) if role else None,
-            minor=bool(chore) or None,
-            state=self._state,
-            at=self._at or None,
-            started=self.started,
-        )
-
-    def flight(self) -> Call | None:
-        """The call in flight. Older versions log its end only after its tools have run."""
-        response = self._response
-        started = response.started if response else self._input_at
-        tools_running = self._open_tools and not (response and self._has_usage_records)
-        if self._state != "running" or self.turn is None or started is None or tools_running:
-            return None
-        return self._call(self.turn, response or _Response(started))
+        self._running_total: tuple[int | None, int | None] | None = None
+        self.tracker.restart()
+        self._describe_agent()
 
     def read(self, data: bytes) -> None:
+        """Take in one line. Raise ValueError if it is broken."""
         line = records.decode_line(data)
-        at = epoch(line.timestamp) if line.timestamp else self._at
+        at = epoch(line.timestamp) if line.timestamp else self.tracker.agent.at or 0.0
         if line.type == "session_meta" and self._history is None:
-            return self._begin(records.decode_meta(line.payload), at)
-        kind = (
-            records.decode_kind(line.payload).type
-            if line.type in ("event_msg", "response_item")
-            else ""
-        )
-        notice = (
-            records.decode_notice(line.payload)
-            if line.type == "event_msg" and kind in _NOTICES
-            else None
-        )
-        started_turn = notice.turn_id if notice and kind == "task_started" else None
-        is_copy = self._history is not None and self._history.is_copy(line, at, started_turn)
+            self._read_meta(records.decode_meta(line.payload), at)
+            return
+
+        notice = _notice_in(line)
+        is_copy = self._is_copy(line, notice, at)
         if line.type == "turn_context":
             self._context = records.decode_context(line.payload)
         if is_copy:
-            if notice and notice.info and notice.info.total_token_usage:
-                self._totals = _size(notice.info.total_token_usage)
+            self._read_copy(notice)
+        else:
+            self._read_own_line(line, notice, at)
+
+    def flight(self) -> Call | None:
+        """Return the call in flight, under the id that it will have when it ends."""
+        response = self._response or _Response(self._input_at)
+        if self.tracker.agent.state != "running" or self.turn is None or response.started is None:
             return None
-        self._at = max(self._at, at)
+        # Only newer versions show that a response goes on after it has called a tool.
+        is_streaming = self._response is not None and self._has_usage_records
+        if self.tracker.open_tools and not is_streaming:
+            return None
+        return self._call(self.turn, response)
+
+    def track_flight(self) -> None:
+        """Bring the tracker's call in flight up to date, before it is asked for events."""
+        self.tracker.drop_in_flight()
+        if (call := self.flight()) is not None:
+            self.tracker.requested(call)
+
+    # The thread
+
+    def _read_meta(self, meta: Meta, at: float) -> None:
+        self.meta = meta
+        self.started = at
+        self._history = History(meta, at)
+        self._has_usage_records = meta.version >= _FIRST_WITH_USAGE_RECORDS
+        self._describe_agent()
+
+    def _describe_agent(self) -> None:
+        meta = self.meta
+        agent = self.tracker.agent
+        agent.id = meta.id
+        agent.parent = meta.parent
+        agent.label = meta.label
+        agent.tags = (meta.role,) if meta.role else None
+        agent.minor = True if meta.chore else None
+        agent.started = self.started
+        self.tracker.interactive = meta.parent is None and meta.source != "exec"
+
+    def _is_copy(self, line: Line, notice: Notice | None, at: float) -> bool:
+        if self._history is None:
+            return False
+        started_turn = notice.turn_id if notice and notice.type == "task_started" else None
+        return self._history.is_copy(line, at, started_turn)
+
+    def _read_copy(self, notice: Notice | None) -> None:
+        """A copy counts for nothing, but the thread's running total goes on from the copies'."""
+        if notice and notice.info and notice.info.total_token_usage:
+            self._running_total = notice.info.total_token_usage.input_and_output()
+
+    def _read_own_line(self, line: Line, notice: Notice | None, at: float) -> None:
+        self.tracker.seen(at or None)
         if notice is not None:
             self._read_notice(notice, at)
-        elif line.type == "response_item" and _is_known_item(kind):
-            self._read_item(records.decode_item(line.payload), at)
+        elif line.type == "response_item":
+            self._read_item(line, at)
         elif line.type == "token_usage_record":
-            self._read_usage(records.decode_usage(line.payload), at)
-        return None
+            self._read_usage_record(records.decode_usage(line.payload), at)
 
-    def _begin(self, meta: Meta, at: float) -> None:
-        self.meta, self.started, self._history = meta, at, History(meta, at)
-        version = tuple(
-            int(part) for part in (meta.cli_version or "").split(".")[:2] if part.isdecimal()
-        )
-        self._has_usage_records = version >= _HAS_USAGE_RECORDS
+    # Turns
+
+    def _read_notice(self, notice: Notice, at: float) -> None:
+        if notice.type == "task_started":
+            self._start_turn(notice, at)
+        elif notice.type == "user_message":
+            turn = self._current_turn(at)
+            turn.prompt = turn.prompt or digest(notice.message or "")
+            self._input_at = at
+        elif notice.type == "item_completed":
+            self._note_first_token(notice)
+        elif notice.type == "token_count":
+            self._read_token_count(notice.info, at)
+        elif notice.type in _TURN_ENDS:
+            self._end_turn(notice, at)
+
+    def _start_turn(self, notice: Notice, at: float) -> None:
+        self.turn = Turn(notice.turn_id or str(at), at)
+        self._window = notice.model_context_window or self._window
+        self._input_at = at
+        self._response = None
+        self._last_call = None
+        self.tracker.close_tools()
+        self.tracker.working(at)
 
     def _current_turn(self, at: float) -> Turn:
-        if self.turn is None:  # the oldest versions do not log where turns start
+        if self.turn is None:  # The oldest versions do not log where turns start.
             self.turn = Turn(f"{self.meta.id}@{at}", at)
         return self.turn
+
+    def _end_turn(self, notice: Notice, at: float) -> None:
+        turn = self._current_turn(at)
+        last = self._last_call
+        is_aborted = notice.type == "turn_aborted"
+        if is_aborted and last is not None and last.stop == "lost":
+            self._revise_stop(last, "cancelled", at)
+        elif notice.error is not None:
+            self._read_error(notice.error, at)
+
+        if notice.error is not None:
+            self.tracker.failed(at)
+        elif is_aborted:
+            self.tracker.interrupted(at)
+        else:
+            self.tracker.turn_ended(at)
+        turn.ended = at
+        self._input_at = None
+        self._response = None
+
+    def _read_error(self, error: records.Error, at: float) -> None:
+        """Account for the response that made the turn fail."""
+        last = self._last_call
+        if not error.message.endswith("max_output_tokens"):
+            self._end_response(at, stop="error")
+        elif last is None:
+            self._end_response(at, stop="lost")
+        elif last.usage is None:
+            return  # The response at the cap has been noted already, from its `token_count`.
+        elif self._has_usage_records and self._response is None:
+            self._revise_stop(last, "length", at)
+        else:
+            self._end_response(at, stop="lost")
+
+    # Responses
+
+    def _pending_response(self) -> _Response:
+        if self._response is None:
+            self._response = _Response(self._input_at)
+        return self._response
+
+    def _note_first_token(self, notice: Notice) -> None:
+        is_output = notice.item is not None and notice.item.type in ("Reasoning", "AgentMessage")
+        if is_output and notice.started_at_ms:
+            response = self._pending_response()
+            response.first_token = response.first_token or notice.started_at_ms / 1000
+
+    def _read_usage_record(self, record: records.UsageRecord, at: float) -> None:
+        self._has_usage_records = True
+        if record.thread_id not in (None, self.meta.id):
+            return
+        call = self._end_response(at, record.usage)
+        call.requested_model = record.model or call.requested_model
+        call.aliases = (record.response_id,) if record.response_id else None
+
+    def _read_token_count(self, info: records.TokenInfo | None, at: float) -> None:
+        """A `token_count` is repeated at times. It is a new call only if the total has changed."""
+        if info is None or info.total_token_usage is None:
+            return
+        self._window = info.model_context_window or self._window
+        total = info.total_token_usage.input_and_output()
+        is_repeat = total == self._running_total
+        self._running_total = total
+        counts = info.last_token_usage
+        if is_repeat:
+            self._end_response_without_usage(at)
+        elif not self._has_usage_records and counts and any(counts.input_and_output()):
+            ended = self._pending_response().last_item_at or at
+            self._end_response(ended, counts)
+
+    def _end_response_without_usage(self, at: float) -> None:
+        if self._response is None or self._response.calls_tools:
+            return
+        # Newer versions log the usage of a response that hits the cap, so theirs was dropped.
+        self._end_response(at, stop="error" if self._has_usage_records else "lost")
+
+    def _end_response(
+        self, ended: float, counts: Counts | None = None, stop: Stop | None = None
+    ) -> Call:
+        """Close the pending response, with its `counts` or else with the `stop` that it came to."""
+        turn = self._current_turn(ended)
+        response = self._pending_response()
+        call = self._call(turn, response)
+        call.ended = ended
+        call.usage = counts.usage() if counts else None
+        call.stop = stop or ("tool" if response.calls_tools else "end")
+        if self._input_at == response.started:
+            # No input has come since. Only a response that broke off is asked for again.
+            self._input_at = ended if counts is None else None
+
+        turn.responses += 1
+        self._response = None
+        self._last_call = call
+        self.tracker.responded(call)
+        self.finished.append((turn, call))
+        return call
+
+    def _revise_stop(self, call: Call, stop: Stop, at: float) -> None:
+        call.stop = stop
+        self.tracker.record(call)
+        self.finished.append((self._current_turn(at), call))
 
     def _call(self, turn: Turn, response: _Response) -> Call:
         return Call(
@@ -157,127 +305,59 @@ class Rollout:
             window=self._window or None,
             started=response.started,
             first_token=response.first_token,
-            signature_class=response.signature,
+            signature_class=response.signature_class,
         )
 
-    def _finish(self, ended: float, counts: Counts | None) -> Call:
-        """Close the pending response, with its usage if it has any."""
-        turn, response = self._current_turn(ended), self._response or _Response(self._input_at)
-        call = self._call(turn, response)
-        call.usage = counts.usage() if counts else None
-        call.ended, call.stop = ended, "tool" if response.calls_tools else "end"
-        if self._input_at == response.started:
-            self._input_at = (
-                ended if counts is None else None
-            )  # a response that broke off is asked for again
-        turn.responses += 1
-        self._response, self._last_call = None, call
-        self.finished.append((turn, call))
-        return call
+    # Items
 
-    def _read_usage(self, record: records.UsageRecord, at: float) -> None:
-        self._has_usage_records = True
-        if record.thread_id in (None, self.meta.id):
-            call = self._finish(at, record.usage)
-            call.requested_model = record.model or call.requested_model
-            call.aliases = (record.response_id,) if record.response_id else None
-
-    def _read_notice(self, notice: Notice, at: float) -> None:
-        if notice.type == "task_started":
-            self.turn, self._state = Turn(notice.turn_id or str(at), at), "running"
-            self._input_at, self._response, self._last_call, self._open_tools = at, None, None, {}
-            self._window = notice.model_context_window or self._window
-        elif notice.type == "user_message":
-            turn = self._current_turn(at)
-            turn.prompt, self._input_at = turn.prompt or digest(notice.message or ""), at
-        elif notice.type == "token_count":
-            self._read_token_count(notice.info, at)
-        elif notice.type == "item_completed":
-            if (
-                notice.item
-                and notice.item.type in ("Reasoning", "AgentMessage")
-                and notice.started_at_ms
-            ):
-                response = self._response = self._response or _Response(self._input_at)
-                response.first_token = response.first_token or notice.started_at_ms / 1000
-        else:
-            self._end_turn(notice, at)
-
-    def _read_token_count(self, info: records.TokenInfo | None, at: float) -> None:
-        if info is None or info.total_token_usage is None:
+    def _read_item(self, line: Line, at: float) -> None:
+        item_type = records.decode_type(line.payload).type
+        is_tool_output = item_type.endswith("_call_output")
+        if item_type not in _ITEMS and not is_tool_output:
             return
-        self._window = info.model_context_window or self._window
-        before, self._totals = self._totals, _size(info.total_token_usage)
-        ended = (self._response and self._response.last_item_at) or at
-        if self._totals != before and not self._has_usage_records:
-            if info.last_token_usage is not None and any(_size(info.last_token_usage)):
-                self._finish(ended, info.last_token_usage)
-        elif (
-            self._totals == before and self._response is not None and not self._response.calls_tools
-        ):
-            # Newer versions log a response that hits the cap, so for them this is a dropped stream.
-            self._finish(at, None).stop = "error" if self._has_usage_records else "lost"
-
-    def _end_turn(self, notice: Notice, at: float) -> None:
-        turn, last = self._current_turn(at), self._last_call
-        at_cap = notice.error is not None and notice.error.message.endswith("max_output_tokens")
-        if (
-            at_cap
-            and last is not None
-            and last.usage
-            and self._response is None
-            and self._has_usage_records
-        ):
-            last.stop = "length"
-            self.finished.append((turn, last))
-        elif notice.type == "turn_aborted" and last is not None and last.stop == "lost":
-            last.stop = "cancelled"
-            self.finished.append((turn, last))
-        elif notice.error is not None and (last is None or last.usage or not at_cap):
-            self._finish(at, None).stop = "lost" if at_cap else "error"
-        is_interactive = self.meta.parent is None and self.meta.source != "exec"
-        if notice.error is not None or (notice.type == "turn_aborted" and not is_interactive):
-            self._state = "failed"
-        else:
-            self._state = "waiting" if is_interactive else "done"
-        turn.ended, self._input_at, self._response = at, None, None
-
-    def _read_item(self, item: Item, at: float) -> None:
-        if item.type.endswith("_output"):
-            if (tool := self._open_tools.pop(item.call_id or "", None)) is not None:
-                tool.ended = at
-                self.finished.append((self._current_turn(at), tool))
+        item = records.decode_item(line.payload)
+        if is_tool_output:
+            self._end_tool(item, at)
             self._input_at = at
-            return
-        if item.type == "agent_message" or (item.type == "message" and item.role != "assistant"):
+        elif item_type == "agent_message" or (item_type == "message" and item.role != "assistant"):
             self._input_at = at
-            return
-        response = self._response = self._response or _Response(self._input_at)
+        else:
+            self._read_model_item(item, at)
+
+    def _read_model_item(self, item: Item, at: float) -> None:
+        response = self._pending_response()
         response.last_item_at = at
-        if item.type == "reasoning" and (
-            signature := bytes(item.encrypted_content)[:12]
-        ).startswith(b'"'):
-            response.signature = signature_class(
-                "encrypted_content", signature.strip(b'"').decode(errors="replace")
-            )
+        if item.type == "reasoning":
+            start = bytes(item.encrypted_content)[:12]
+            if start.startswith(b'"'):
+                signature = start.strip(b'"').decode(errors="replace")
+                response.signature_class = signature_class("encrypted_content", signature)
         elif item.type in _TOOL_CALLS and item.call_id:
             response.calls_tools = True
-            tool = self._open_tools[item.call_id] = Tool(
-                id=f"{self.meta.id}::{item.call_id}",
-                agent=self.meta.id,
-                name=item.name or "shell",
-                started=at,
-                digest=digest(bytes(item.arguments) or bytes(item.input)),
-                waits=item.name in _WAITING or None,
-            )
+            self._begin_tool(item, at)
+
+    def _begin_tool(self, item: Item, at: float) -> None:
+        tool = Tool(
+            id=self._tool_id(item),
+            name=item.name or "shell",
+            started=at,
+            digest=digest(bytes(item.arguments) or bytes(item.input)),
+            waits=True if item.name in _WAITING_TOOLS else None,
+        )
+        self.tracker.tool_started(tool)
+        self.finished.append((self._current_turn(at), tool))
+
+    def _end_tool(self, item: Item, at: float) -> None:
+        tool = self.tracker.tool_ended(self._tool_id(item), at)
+        if tool is not None:
             self.finished.append((self._current_turn(at), tool))
 
-
-def _is_known_item(kind: str) -> bool:
-    return kind in ("message", "agent_message", "reasoning", *_TOOL_CALLS) or kind.endswith(
-        "_call_output"
-    )
+    def _tool_id(self, item: Item) -> str:
+        return f"{self.meta.id}::{item.call_id}"
 
 
-def _size(counts: Counts) -> tuple[int | None, int | None]:
-    return counts.input_tokens, counts.output_tokens
+def _notice_in(line: Line) -> Notice | None:
+    """Return the line's payload if it is a notice of a type that treetop reads."""
+    if line.type == "event_msg" and records.decode_type(line.payload).type in _NOTICES:
+        return records.decode_notice(line.payload)
+    return None

@@ -1,100 +1,126 @@
 """Reads one Gemini CLI session with its subagents, whose names only the parent's file knows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import Agent, Call, Event, EventDiffer, Reader, epoch
-from treetop_plugins.providers.gemini_cli import records
+from treetop.api import AgentTracker, Event, Reader, epoch
+from treetop_plugins.providers.gemini_cli import is_in_session_folder, records
 from treetop_plugins.providers.gemini_cli.chat import Chat, Spawn
+
+# Older versions name the project's folder by a hash of this length.
+_HASH_LENGTH = 64
+_CLOCK_SLACK_S = 1.0
 
 
 class SessionReader(Reader):
+    """Owns a `Chat` for each file of a session. Only the thread that reads the logs calls it."""
+
     global_ids = True
 
     def __init__(self) -> None:
         self._chats: dict[Path, Chat] = {}
-        self._project: str | None = None
-        self._standing = EventDiffer()
+        self._root_label = "main"
 
-    def read(self, path: Path, line: bytes) -> list[Event]:
+    def read(self, path: Path, line: bytes) -> Iterable[Event]:
         record = records.decode_record(line)
-        if record.session_id is not None and (
-            path not in self._chats or record.messages is not None
-        ):
-            self._chats[path] = self._open(path, record.session_id, record)
-        if (chat := self._chats.get(path)) is None:
+        is_whole_document = record.messages is not None
+        if record.session_id is not None and (is_whole_document or path not in self._chats):
+            self._open_chat(path, record.session_id, record)
+        chat = self._chats.get(path)
+        if chat is None:
             raise ValueError("it comes before the session's header")
-        messages = record.messages or (record.update and record.update.messages) or [record]
-        events = [event for message in messages for event in chat.read(message)]
-        for event in events:
-            if isinstance(event, Call) and self._standing.release(
-                Call, flight := f"{chat.id}@{event.started}"
-            ):
-                event.aliases = (flight,)
-        return events
+        for message in record.all_messages():
+            chat.read(message)
+        return ()
 
     def flush(self) -> list[Event]:
-        return self._standing.update(self._present())
+        # A session that a newer version resumed has several files, and so several chats.
+        chats = [chat for chat in self._chats.values() if chat.tracker.agent.state is not None]
+        chats.sort(key=lambda chat: chat.at)
+        spawns = _match_spawns(chats)
+        starts = self._starts()
+        for chat in chats:
+            chat.tracker.agent.started = starts.get(chat.id)
+            if chat.is_root:
+                chat.tracker.agent.label = self._root_label
+            else:
+                _describe_subagent(chat.tracker, spawns.get(chat.id))
+        return AgentTracker.events_of(chat.tracker for chat in chats)
 
-    def _present(self) -> Iterator[Event]:
-        # A session that was resumed by a newer version has several files. The latest tells its state.
-        latest = {
-            chat.id: chat
-            for chat in sorted(self._chats.values(), key=lambda chat: chat.at)
-            if chat.state
-        }
-        spawns = self._match_spawns([chat for chat in latest.values() if chat.parent])
-        for chat in latest.values():
-            agent = self._describe(chat, spawns.get(chat.id))
-            yield agent
-            if chat.prompted_at is not None and agent.state == "running":
-                name = f"{chat.id}@{chat.prompted_at}"
-                yield Call(
-                    id=name, agent=chat.id, started=chat.prompted_at, requested_model=chat.model
-                )
-
-    def _open(self, path: Path, session_id: str, header: records.Record) -> Chat:
+    def _open_chat(self, path: Path, session_id: str, header: records.Record) -> None:
         started = epoch(header.start_time) if header.start_time else None
-        if "chats" in path.parts[-3:-1]:
-            self._project = path.parts[-3 if path.parent.name == "chats" else -4]
-        if header.kind != "subagent" and path.parts[-3:-2] != ("chats",):
-            return Chat(session_id, None, started)
-        if path.name.startswith(
-            "session-"
-        ):  # up to 0.36: beside the root's file, and with the root's id
-            return Chat(f"{session_id}/{path.stem}", session_id, started)
-        return Chat(session_id, path.parent.name, started)
+        agent_id, parent = _identify(path, session_id, header.kind)
+        earlier = self._chats.get(path)
+        if earlier is not None and earlier.id == agent_id:
+            tracker = earlier.tracker
+            tracker.restart()
+        else:
+            tracker = AgentTracker(agent_id, parent)
+        self._chats[path] = Chat(tracker, started)
 
-    def _describe(self, chat: Chat, spawn: Spawn | None) -> Agent:
-        agent = chat.agent()
-        agent.started = min(
-            (each.started for each in self._chats.values() if each.id == chat.id and each.started),
-            default=None,
-        )
-        if chat.parent is None:
-            # Older versions name the project's folder by a hash.
-            agent.label = self._project if self._project and len(self._project) < 64 else "main"
-            return agent
-        agent.label = spawn.label if spawn else "subagent"
-        # A subagent that fails just stops, so only its parent's record can tell.
-        if spawn is not None and spawn.outcome is not None and agent.state != "done":
-            agent.state = spawn.outcome
-        return agent
+        project = _project_name(path)
+        if project and len(project) < _HASH_LENGTH:
+            self._root_label = project
 
-    def _match_spawns(self, children: list[Chat]) -> dict[str, Spawn]:
-        """By id where the parent has logged it, which is only once the whole batch ends; else by the task."""
-        chats = sorted(self._chats.values(), key=lambda chat: chat.at)
-        spawns = list(
-            {name: spawn for chat in chats for name, spawn in chat.spawns.items()}.values()
-        )
-        matched = {spawn.agent_id: spawn for spawn in spawns if spawn.agent_id}
-        free = [spawn for spawn in spawns if not spawn.agent_id and spawn.prompt]
-        for child in sorted(children, key=lambda chat: (chat.started or 0, chat.id)):
-            started = child.started or child.at
-            fitting = [
-                s for s in free if s.at <= started + 1 and s.prompt in (child.first_text or "")
-            ]
-            if fitting and child.id not in matched:
-                matched[child.id] = max(fitting, key=lambda spawn: (spawn.at, len(spawn.prompt)))
-                free = [spawn for spawn in free if spawn is not matched[child.id]]
-        return matched
+    def _starts(self) -> dict[str, float]:
+        """Return the earliest start that any file gives each agent."""
+        starts: dict[str, float] = {}
+        for chat in self._chats.values():
+            if chat.started:
+                starts[chat.id] = min(chat.started, starts.get(chat.id, chat.started))
+        return starts
+
+
+def _identify(path: Path, session_id: str, kind: str | None) -> tuple[str, str | None]:
+    """Return the id of a file's agent, and that of its parent."""
+    if kind != "subagent" and not is_in_session_folder(path):
+        return session_id, None
+    if path.name.startswith("session-"):
+        # Up to 0.36, a subagent's file lies beside the root's and has the root's id.
+        return f"{session_id}/{path.stem}", session_id
+    return session_id, path.parent.name
+
+
+def _project_name(path: Path) -> str | None:
+    for folder in path.parents[:2]:
+        if folder.name == "chats":
+            return folder.parent.name
+    return None
+
+
+def _describe_subagent(tracker: AgentTracker, spawn: Spawn | None) -> None:
+    tracker.agent.label = spawn.label if spawn else "subagent"
+    # A subagent that fails just stops writing, so only its parent's record can tell.
+    if spawn is not None and tracker.agent.state != "done":
+        tracker.outcome = spawn.outcome
+    else:
+        tracker.outcome = None
+
+
+def _match_spawns(chats: list[Chat]) -> dict[str, Spawn]:
+    """Return the spawn of each subagent, by its id. `chats` are in order, with the latest last."""
+    spawns: dict[str, Spawn] = {}
+    for chat in chats:
+        spawns.update(chat.spawns)
+    by_id = {spawn.agent_id: spawn for spawn in spawns.values() if spawn.agent_id}
+    unnamed = {chat.id: chat for chat in chats if not chat.is_root and chat.id not in by_id}
+    return by_id | _match_by_task(unnamed.values(), spawns.values())
+
+
+def _match_by_task(children: Iterable[Chat], spawns: Iterable[Spawn]) -> dict[str, Spawn]:
+    """Until the parent has logged a subagent's id, only the text of its task links the two."""
+    matched: dict[str, Spawn] = {}
+    unmatched = [spawn for spawn in spawns if spawn.prompt and not spawn.agent_id]
+    for child in sorted(children, key=lambda chat: (chat.started or 0, chat.id)):
+        candidates = [spawn for spawn in unmatched if _may_have_started(spawn, child)]
+        if candidates:
+            best = max(candidates, key=lambda spawn: (spawn.at, len(spawn.prompt)))
+            matched[child.id] = best
+            unmatched.remove(best)
+    return matched
+
+
+def _may_have_started(spawn: Spawn, child: Chat) -> bool:
+    came_first = spawn.at <= (child.started or child.at) + _CLOCK_SLACK_S
+    # Project memory can come before the task, and built-in agents wrap it.
+    return came_first and spawn.prompt in (child.first_text or "")

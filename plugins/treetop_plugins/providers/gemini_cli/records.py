@@ -5,9 +5,12 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from treetop.api import Count, Usage, decoder
+from treetop.api.usage import gemini_usage
 
 
 class Tokens(Struct):
+    """The counts of Gemini's API for one response, under Gemini CLI's own names."""
+
     input: Count | None = None
     output: Count | None = None
     cached: Count | None = None
@@ -15,17 +18,19 @@ class Tokens(Struct):
     tool: Count | None = None
 
     def usage(self) -> Usage:
-        prompt = None if self.input is None else self.input + (self.tool or 0)
-        known_output = self.output is not None or self.thoughts is not None
-        return Usage(
-            input=prompt,
-            cache_read=self.cached,
-            output=(self.output or 0) + (self.thoughts or 0) if known_output else None,
-            reasoning=self.thoughts,
+        """Return the counts under treetop's names."""
+        return gemini_usage(
+            prompt=self.input,
+            tool_prompt=self.tool,
+            cached=self.cached,
+            candidates=self.output,
+            thoughts=self.thoughts,
         )
 
 
 class ToolCall(Struct, rename="camel"):
+    """A tool call in a response. Once it has finished, `timestamp` is the end of its batch."""
+
     id: str
     name: str | None = None
     args: Raw = Raw()
@@ -36,25 +41,39 @@ class ToolCall(Struct, rename="camel"):
 
 
 class Part(Struct):
+    """A piece of a message's content."""
+
     text: str | None = None
 
 
 class Message(Struct, rename="camel"):
+    """A message of the type `user`, `gemini`, `error`, `warning` or `info`."""
+
     id: str | None = None
     type: str | None = None
     timestamp: str | None = None
     content: Raw = Raw()
     tokens: Tokens | None = None
     model: str | None = None
+    """The model that was asked for. The one that answered is not logged."""
     tool_calls: list[ToolCall] | None = None
+
+    def text(self) -> str:
+        """Decode the content, which is a string, a part, or a list of either."""
+        content = _decode_content(bytes(self.content) or b"null")
+        parts = content if isinstance(content, list) else [content]
+        texts = (part.text if isinstance(part, Part) else part for part in parts)
+        return "".join(text for text in texts if text)
 
 
 class Update(Struct):
+    """The value of `$set`, in which some versions repeat the whole history."""
+
     messages: list[Message] | None = None
 
 
 class Record(Message):
-    """A header, a message or a `$set`; before 0.39, a header with all the messages."""
+    """A line: the header, a message or a `$set`. Before 0.39, a header with all the messages."""
 
     session_id: str | None = None
     start_time: str | None = None
@@ -62,18 +81,23 @@ class Record(Message):
     messages: list[Message] | None = None
     update: Update | None = field(default=None, name="$set")
 
+    def all_messages(self) -> list[Message]:
+        """Return the messages that the record holds, or else the record itself."""
+        if self.messages:
+            return self.messages
+        if self.update and self.update.messages:
+            return self.update.messages
+        return [self]
+
 
 class SpawnArguments(Struct):
+    """The arguments of a tool that starts a subagent. Before 0.39, the task is `query`."""
+
     agent_name: str | None = None
     prompt: str | None = None
     query: str | None = None
 
 
-decode_record, decode_spawn_arguments = decoder(Record), decoder(SpawnArguments)
+decode_record = decoder(Record)
+decode_spawn_arguments = decoder(SpawnArguments)
 _decode_content = decoder(list[Part | str] | Part | str | None)  # type: ignore[arg-type]
-
-
-def text_of(message: Message) -> str:
-    content = _decode_content(bytes(message.content) or b"null")
-    parts = content if isinstance(content, list) else [content]
-    return "".join(part.text or "" if isinstance(part, Part) else part or "" for part in parts)
