@@ -1,3 +1,5 @@
+"""Holds every provider against logs of the real programs, whose true figures are known."""
+
 import json
 import os
 import time
@@ -64,11 +66,10 @@ def test_a_killed_run_does_not_look_busy_for_ever(case, tmp_path):
 def test_a_bom_crlf_blank_lines_and_unknown_records_change_nothing(case, tmp_path):
     for path in copy_of(case, tmp_path).rglob("*.jsonl"):
         first, *rest = path.read_bytes().splitlines()
-        is_typed = (
-            b'"type"' in first and "usage-events" not in path.name and "traces" not in path.name
-        )
-        unknown = [b'{"type":"from-the-future","payload":7,"message":[1]}'] * is_typed
-        path.write_bytes(b"\xef\xbb\xbf" + b"\r\n\r\n".join([first, *unknown, *rest]))
+        has_one_shape = "usage-events" in path.name or "traces" in path.name
+        if b'"type"' in first and not has_one_shape:
+            rest.insert(0, b'{"type":"from-the-future","payload":7,"message":[1]}')
+        path.write_bytes(b"\xef\xbb\xbf" + b"\r\n\r\n".join([first, *rest]))
     assert_exact(snapshot(tmp_path), true_agents(RECORDINGS / case))
 
 

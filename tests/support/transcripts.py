@@ -9,16 +9,19 @@ SONNET = "claude-sonnet-4-6"
 
 
 def stamp(at):
+    """The RFC 3339 time `at` seconds after T0."""
     return datetime.fromtimestamp(T0 + at, UTC).isoformat()
 
 
 def prompt(at=0):
+    """A `user` line of Claude Code."""
     return {"type": "user", "timestamp": stamp(at), "message": {"role": "user", "content": "go"}}
 
 
 def answer(
     message_id, output=100, *, at=1, stop="end_turn", model=SONNET, content=(), line=None, **usage
 ):
+    """An `assistant` line of Claude Code. `line` adds fields to it, and `usage` adds counts."""
     counts = {"input_tokens": 10, "cache_read_input_tokens": 0, "output_tokens": output} | usage
     message = {
         "id": message_id,
@@ -31,49 +34,48 @@ def answer(
 
 
 def claude(home, *records, agent=None, session=SESSION, below="", sidecar=None):
+    """Append records to a session's transcript, or to a subagent's, and return its path."""
     folder = home / ".claude/projects/-srv-app"
-    path = folder / (
-        f"{session}/subagents/{below}/agent-{agent}.jsonl" if agent else f"{session}.jsonl"
-    )
-    head = {
-        "sessionId": session,
-        "version": "2.1.358",
-        "isSidechain": bool(agent),
-        **({"agentId": agent} if agent else {}),
-    }
+    path = folder / f"{session}.jsonl"
+    common = {"sessionId": session, "version": "2.1.358", "isSidechain": bool(agent)}
+    if agent:
+        path = folder / session / "subagents" / below / f"agent-{agent}.jsonl"
+        common["agentId"] = agent
     if sidecar:
         append(path.with_suffix(".meta.json"), sidecar)
-    return append(path, *(head | record for record in records))
+    return append(path, *(common | record for record in records))
 
 
 def codex_line(kind, at, **payload):
+    """A line of a Codex rollout."""
     return {"type": kind, "timestamp": stamp(at), "payload": payload}
 
 
 def codex_turn(at, last, total=None, *, turn="t1", **more):
     """One response in the older format. `last` and `total` are (input, output)."""
-    counts = [
-        dict(zip(("input_tokens", "output_tokens"), pair, strict=True)) | more
-        for pair in (last, total or last)
-    ]
+    info = {
+        "last_token_usage": _codex_counts(*last) | more,
+        "total_token_usage": _codex_counts(*(total or last)) | more,
+    }
     return [
         codex_line("event_msg", at, type="task_started", turn_id=turn),
         codex_line("turn_context", at, model="gpt-5.6-terra"),
-        codex_line(
-            "event_msg",
-            at + 2,
-            type="token_count",
-            info={"last_token_usage": counts[0], "total_token_usage": counts[1]},
-        ),
+        codex_line("event_msg", at + 2, type="token_count", info=info),
         codex_line("event_msg", at + 2, type="task_complete", turn_id=turn),
     ]
 
 
+def _codex_counts(input_tokens, output_tokens):
+    return {"input_tokens": input_tokens, "output_tokens": output_tokens}
+
+
 def redated(lines, at):
+    """Copies of the lines with another time, as a fork writes them."""
     return [line | {"timestamp": stamp(at)} for line in lines]
 
 
 def codex(home, thread, lines, *, at=0, folder="sessions/2026/12/02", **meta):
+    """Write a thread's rollout, with `meta` in its first line, and return its path."""
     path = home / ".codex" / folder / f"rollout-2026-12-02T09-00-00-{thread}.jsonl"
     return append(
         path, codex_line("session_meta", at, id=thread, cli_version="0.120.0", **meta), *lines

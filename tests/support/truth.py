@@ -23,45 +23,72 @@ _ZERO_MAY_BE_UNKNOWN = ("cache_read", "cache_write", "reasoning", "truncated")
 
 
 def recording(case):
+    """The home folder that a recording's logs lie in."""
     return RECORDINGS / case / "home"
 
 
 def copy_of(case, folder):
+    """Copy a recording's home folder into `folder`, and return that."""
     return shutil.copytree(recording(case), folder, dirs_exist_ok=True)
 
 
 def true_agents(folder):
+    """The agents of the recording in `folder`, with their true figures."""
     return json.loads((folder / "expected.json").read_text())["agents"]
 
 
 def assert_exact(snapshot, wanted):
     """Agents are matched by their tokens, since ids and grouping rows are treetop's own."""
     assert snapshot["problems"] == []
-    found = {_tokens(agent): agent for agent in snapshot["agents"] if any(_tokens(agent))}
-    spenders = [agent for agent in wanted if any(_tokens(agent))]
-    assert sorted(found) == sorted(map(_tokens, spenders))
-    assert _tokens(snapshot["totals"]) == tuple(map(sum, zip(*found, strict=True)))
+    found = {_tokens(agent): agent for agent in snapshot["agents"] if _has_spent(agent)}
+    spenders = [agent for agent in wanted if _has_spent(agent)]
+    assert sorted(found) == sorted(_tokens(agent) for agent in spenders)
+
+    total_input = sum(agent["input"] or 0 for agent in spenders)
+    total_output = sum(agent["output"] or 0 for agent in spenders)
+    assert _tokens(snapshot["totals"]) == (total_input, total_output)
+
     for want in spenders:
         got = found[_tokens(want)]
-        for name in (name for name in _COUNTS if want.get(name) is not None):
-            assert got[name] == want[name] or (
-                got[name] is None and not want[name] and name in _ZERO_MAY_BE_UNKNOWN
-            ), (
-                name,
-                got,
-            )
-        assert want["reasoning"] is not None or got["reasoning"] is None
-        assert got["models"] == (sorted(want["models"]) or got["models"])
-        assert set(want.get("tags") or ()) <= set(got["tags"])
+        _assert_same_counts(got, want)
+        _assert_same_names(got, want)
         assert _lineage(got, snapshot["agents"]) == _lineage(want, wanted)
-        if want["parent"] and got["provider"] != "verifiers":
-            assert want["label"].rpartition("/")[2] in got["label"]
+
+
+def _assert_same_counts(got, want):
+    for name in _COUNTS:
+        if want.get(name) is None:
+            continue
+        allowed = [want[name]]
+        if want[name] == 0 and name in _ZERO_MAY_BE_UNKNOWN:
+            allowed.append(None)
+        assert got[name] in allowed, f"{name} of {got['label']}"
+    if want["reasoning"] is None:
+        assert got["reasoning"] is None
+
+
+def _assert_same_names(got, want):
+    if want["models"]:
+        assert got["models"] == sorted(want["models"])
+    assert set(want.get("tags") or ()) <= set(got["tags"])
+    if want["parent"] and got["provider"] != "verifiers":
+        assert want["label"].rpartition("/")[2] in got["label"]
 
 
 def _tokens(agent):
     return agent["input"] or 0, agent["output"] or 0
 
 
+def _has_spent(agent):
+    return any(_tokens(agent))
+
+
 def _lineage(agent, agents):
-    parent = next((other for other in agents if other["id"] == agent["parent"]), None)
-    return [_tokens(agent)] * any(_tokens(agent)) + (_lineage(parent, agents) if parent else [])
+    """The tokens of the agent and of each of its ancestors that has spent any."""
+    by_id = {each["id"]: each for each in agents}
+    lineage = []
+    while agent is not None:
+        if _has_spent(agent):
+            lineage.append(_tokens(agent))
+        agent = by_id.get(agent["parent"])
+    return lineage
