@@ -1,24 +1,34 @@
-"""TAKT's runs. Their files give the tree; the Codex turns that each step ran give the tokens."""
+"""TAKT's runs. TAKT's own files give the tree, and the Codex turns that it ran give the tokens."""
 
 from pathlib import Path
 
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
 from treetop_plugins.providers import codex
 
+# A run's logs are named like `20261225-162214-7b3rme.jsonl`, and its workflows by their hashes.
+_LOG_PATTERN = "[0-9]*-[0-9]*-*.jsonl"
+_WORKFLOW_PATTERN = "[0-9a-f]" * 16 + "*.json"
+_META_HEAD_BYTES = 2**16
+
 
 def run_folder(path: Path) -> Path | None:
-    """The folder of the run that a file would belong to, going by its place."""
+    """Return the folder of the run that a file would belong to, going by its place alone."""
     if path.name == "meta.json":
         return path.parent
     if path.suffix == ".json":
-        return path.parents[2] if path.parts[-3:-1] == ("workflow-bundle", "objects") else None
-    is_log = path.parent.name == "logs" and not path.name.endswith("-shadow.jsonl")
-    return path.parents[1] if is_log else None
+        is_workflow = path.parts[-3:-1] == ("workflow-bundle", "objects")
+        return path.parents[2] if is_workflow else None
+    # The shadow log is a second copy of the session log.
+    if path.parent.name == "logs" and not path.name.endswith("-shadow.jsonl"):
+        return path.parents[1]
+    return None
 
 
 class Takt(LogProvider):
+    """Finds TAKT's run folders, and the Codex rollouts that TAKT may have started."""
+
     name = "takt"
-    patterns = ("meta.json", "[0-9]*-[0-9]*-*.jsonl", "[0-9a-f]" * 16 + "*.json", *codex.PATTERNS)
+    patterns = ("meta.json", _LOG_PATTERN, _WORKFLOW_PATTERN, *codex.PATTERNS)
     documents = ("*.json", "*.zst")
     folders = (".takt", "takt-worktrees")
 
@@ -33,20 +43,25 @@ class Takt(LogProvider):
 
     def recognise(self, path: Path) -> bool:
         if path.name.startswith("rollout-"):
+            # TAKT starts Codex through the TypeScript SDK.
             return b'"codex_sdk_ts"' in codex.first_line(path)
         folder = run_folder(path)
-        if folder is None or folder.parts[-3:-1] == (".takt", "runs"):
-            return folder is not None
-        return (folder / "meta.json").is_file() and b'"runSlug"' in head(
-            folder / "meta.json", 2**16
-        )
+        if folder is None:
+            return False
+        if folder.parts[-3:-1] == (".takt", "runs"):
+            return True
+        # A run's folder that was copied elsewhere is known by its `meta.json`.
+        meta = folder / "meta.json"
+        return meta.is_file() and b'"runSlug"' in head(meta, _META_HEAD_BYTES)
 
     def tree(self, path: Path) -> str:
-        """All runs are read together: nothing in a rollout names its run, and runs can share threads."""
+        """All runs are read together: no rollout names its run, and runs can share threads."""
         return "runs"
 
     def companions(self, path: Path) -> list[Path]:
-        return codex.rollout_folders(self._context) if path.name == "meta.json" else []
+        if path.name == "meta.json":
+            return codex.rollout_folders(self._context)
+        return []
 
     def reader(self) -> Reader:
         from treetop_plugins.providers.takt.reader import RunsReader

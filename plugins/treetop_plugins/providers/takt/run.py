@@ -1,228 +1,242 @@
-"""What one TAKT run's own files say: its steps, their phases and their states."""
+"""What one TAKT run's own files say: its steps, their phases and its usage records.
 
-from collections.abc import Iterator
+A run goes through the steps of a workflow, and can visit a step several times. Each visit has up
+to three phases: execute, report and judge.
+"""
+
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from treetop.api import Agent, State, digest, epoch
+from treetop.api import State, digest, epoch
 from treetop_plugins.providers.takt import records
-from treetop_plugins.providers.takt.records import Record
+from treetop_plugins.providers.takt.records import Record, StepDefinition, UsageRecord
 
 StepPath = tuple[str, ...]
+"""The names of a step's enclosing steps, outermost first, and then its own."""
+
+EXECUTE = 1
+JUDGE = 3
+
 _RUN_STATES: dict[str | None, State] = {
     "completed": "done",
     "failed": "failed",
     "aborted": "failed",
 }
-_STEP_RECORDS = ("step_", "phase_", "workflow_call_")
-_FAILED = ("error", "failed", "aborted", "blocked")
-JUDGE = 3
+_STEP_RECORD_PREFIXES = ("step_", "phase_", "workflow_call_")
+_KNOWN_RECORD_PREFIXES = ("workflow_", *_STEP_RECORD_PREFIXES)
+_FAILED_STATUSES = ("error", "failed", "aborted", "blocked")
 
 
 @dataclass(eq=False)
 class Phase:
-    id: str
+    """One attempt at one phase of a step. `ended` is infinite while it runs."""
+
     step: StepPath
     number: int
     started: float
-    system_prompt: str | None
-    """Only a judge's is kept, to work out the prompts of its later stages; of others, a digest."""
-    prompts: set[str] = field(default_factory=set)
+    system_prompt: str
+    """A judge's is kept whole, to work out its later prompts. Of others, only a digest is kept."""
+    prompts: set[str]
+    """Digests of the messages that it sent to Codex."""
+    ended: float = inf
+
+
+@dataclass
+class Visit:
+    """One stay in a step. `ended` is infinite while it lasts."""
+
+    started: float
     ended: float = inf
 
 
 @dataclass
 class Step:
+    """What the session log says of a step, over all its visits."""
+
     started: float
-    at: float
+    last_active: float
     iterations: set[int] = field(default_factory=set)
-    visits: list[list[float]] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    """A parallel step's children have phases, but no visits."""
     failed: bool = False
     effort: str | None = None
 
+    def last_visit_before(self, at: float) -> float:
+        """Return the start of the last visit that had begun by this time, or 0 if none had."""
+        return max((visit.started for visit in self.visits if visit.started <= at), default=0)
+
+
+class TurnStart(NamedTuple):
+    """An `init` provider event, which says that a step has started a turn on a Codex thread."""
+
+    thread_id: str
+    at: float
+    step_name: str
+
 
 class Run:
+    """Holds all that has been read from one run's folder. Only the reader's thread calls it."""
+
     def __init__(self, folder: Path) -> None:
         self.id = f"takt/{folder.name}"
         self.meta = records.Meta()
+        self.workflow_name: str | None = None
+        self.started: float | None = None
+        self.last_active = 0.0
         self.steps: dict[StepPath, Step] = {}
         self.phases: dict[tuple[StepPath, str], Phase] = {}
-        self.inits: list[tuple[str, float, str]] = []
-        """The thread, the time and the step's name, for the start of each turn."""
-        self.usage: dict[bool, list[records.UsageRecord]] = {True: [], False: []}
-        """From the phase file (True) and the plain one."""
-        self.definitions: dict[str, records.Step] = {}
-        self._name: str | None = None
-        self._started: float | None = None
-        self._outcome: State | None = None
-        self._at = 0.0
+        self.definitions: dict[str, StepDefinition] = {}
+        self.turn_starts: list[TurnStart] = []
+        # TAKT has two usage files, which describe the same tokens.
+        self.phase_usage: list[UsageRecord] = []
+        self.plain_usage: list[UsageRecord] = []
+        self._logged_outcome: State | None = None
 
     @property
-    def span(self) -> tuple[float, float]:
-        return self._started or 0, self._at if self._state != "running" else inf
+    def state(self) -> State:
+        """The outcome in the session log, or else the status in `meta.json`."""
+        return self._logged_outcome or _RUN_STATES.get(self.meta.status, "running")
 
-    @property
-    def _state(self) -> State:
-        return self._outcome or _RUN_STATES.get(self.meta.status, "running")
-
-    def read(self, path: Path, data: bytes) -> None:
-        if path.name == "meta.json":
-            self.meta = meta = records.decode_meta(data)
-            self._note_times(meta.start_time, meta.end_time)
-        elif path.suffix == ".json":
-            self._define((records.decode_bundle_object(data).config or records.Workflow()).steps)
-        elif path.name.endswith("-provider-events.jsonl"):
-            event = records.decode_provider_event(data)
-            if event.event_type == "init" and event.session_id and event.step and event.timestamp:
-                self.inits.append((event.session_id, epoch(event.timestamp), event.step))
-        elif "-usage-events" in path.name:
-            record = records.decode_usage(data)
-            self._at = max(self._at, epoch(record.timestamp))
-            self.usage[path.name.endswith(".phase.jsonl")].append(record)
-        elif records.decode_kind(data).type.startswith(("workflow_", *_STEP_RECORDS)):
-            self._read_record(records.decode_record(data))
-
-    def step_named(self, name: str, at: float) -> StepPath:
-        """The step that events and usage records mean. `leader.part` is a part of a team."""
-        leader = next((name[:i] for i in range(len(name), 0, -1) if self._is_step(name, i)), None)
-        found = [path for path in self.steps if path[-1] == leader]
-        if not found:
-            return (name,)
-        # Sub-workflows can use a name again: take the one that was last begun.
-        path = max(
-            found,
-            key=lambda path: max((v[0] for v in self.steps[path].visits if v[0] <= at), default=0),
-        )
-        return path if leader == name else (*path, name)
+    def was_running_at(self, at: float) -> bool:
+        """Return whether a time lies between the run's start and its end, if it has ended."""
+        ended = inf if self.state == "running" else self.last_active
+        return (self.started or 0) <= at <= ended
 
     def agent_id(self, step: StepPath) -> str:
+        """Return the id of a step's row. The empty path gives that of the run."""
         return "/".join((self.id, *step))
 
-    def agents(self, activity: dict[StepPath, tuple[float, float, bool]]) -> Iterator[Agent]:
-        """`activity` has the first and last time of each step's turns, and whether one is still going."""
-        iterations = max(
-            (max(step.iterations, default=0) for step in self.steps.values()), default=0
-        )
-        yield Agent(
-            id=self.id,
-            label=self._name or self.meta.workflow,
-            state=self._state,
-            started=self._started,
-            at=self._at or None,
-            iterations=self.meta.iterations or iterations,
-        )
-        for path, step in self.steps.items():
-            is_open = any(end == inf for _, end in step.visits) or any(
-                phase.ended == inf for phase in self.phases.values() if phase.step == path
-            )
-            state: State = "failed" if step.failed else "done"
-            if is_open:
-                state = "failed" if self._state == "failed" else self._state
-            yield self._step_agent(
-                path, state, step.started, step.at, len(step.iterations) or len(step.visits)
-            )
-        for path, (started, at, going) in activity.items():
-            if path not in self.steps:
-                yield self._step_agent(path, self._state if going else "done", started, at, None)
+    def phases_of(self, step: StepPath) -> list[Phase]:
+        """Return a step's phases, in the order in which they were logged."""
+        return [phase for phase in self.phases.values() if phase.step == step]
 
-    def _step_agent(
-        self, path: StepPath, state: State, started: float, at: float, visits: int | None
-    ) -> Agent:
-        return Agent(
-            id=self.agent_id(path),
-            parent=self.agent_id(path[:-1]),
-            label=path[-1],
-            tags=self._tags(path) or None,
-            state=state,
-            started=started,
-            at=at,
-            iterations=visits,
-        )
+    def step_named(self, name: str, at: float) -> StepPath:
+        """Return the step that a provider event or a usage record means by a name.
 
-    def _tags(self, path: StepPath) -> tuple[str, ...]:
-        logged = (
-            record.tags for record in self.usage[True] if record.step == path[-1] and record.tags
-        )
-        if path not in self.steps and len(path) > 1 and (leader := self.definitions.get(path[-2])):
-            return next(
-                logged,
-                leader.part_tags
-                or (leader.team_leader and leader.team_leader.part_tags)
-                or leader.tags,
-            )
-        return next(logged, self.definitions.get(path[-1], records.Step()).tags)
+        A name such as `leader.part` means a part of a team, which the session log leaves out.
+        """
+        logged_name = name
+        while not (candidates := [path for path in self.steps if path[-1] == logged_name]):
+            logged_name = logged_name.rpartition(".")[0]
+            if not logged_name:
+                return (name,)
+        # Sub-workflows can use a name again, so take the step that was begun last.
+        path = max(candidates, key=lambda path: self.steps[path].last_visit_before(at))
+        return path if logged_name == name else (*path, name)
 
-    def _is_step(self, name: str, length: int) -> bool:
-        return name[length : length + 1] in ("", ".") and any(
-            path[-1] == name[:length] for path in self.steps
-        )
+    def read(self, path: Path, data: bytes) -> None:
+        """Read one line or document of any of the run's files."""
+        if path.name == "meta.json":
+            self.meta = records.decode_meta(data)
+            self._note_times(self.meta.start_time, self.meta.end_time)
+        elif path.suffix == ".json":
+            workflow = records.decode_bundle_object(data).config
+            if workflow is not None:
+                self._define(workflow.steps)
+        elif path.name.endswith("-provider-events.jsonl"):
+            self._read_provider_event(records.decode_provider_event(data))
+        elif "-usage-events" in path.name:
+            self._read_usage(path, records.decode_usage(data))
+        elif records.decode_record_type(data).type.startswith(_KNOWN_RECORD_PREFIXES):
+            self._read_record(records.decode_record(data))
 
-    def _define(self, steps: list[records.Step]) -> None:
+    def _define(self, steps: list[StepDefinition]) -> None:
         for step in steps:
             self.definitions[step.name] = step
             if isinstance(step.parallel, list):
-                self._define(msgspec.convert(step.parallel, list[records.Step]))
+                self._define(msgspec.convert(step.parallel, list[StepDefinition]))
 
-    def _note_times(self, started: str | None, latest: str | None) -> float:
-        if started:
-            self._started = min(epoch(started), self._started or inf)
-        at = epoch(latest) if latest else self._at
-        self._at = max(self._at, at, self._started or 0)
+    def _read_provider_event(self, event: records.ProviderEvent) -> None:
+        if event.event_type == "init" and event.session_id and event.step and event.timestamp:
+            self.turn_starts.append(TurnStart(event.session_id, epoch(event.timestamp), event.step))
+
+    def _read_usage(self, path: Path, record: UsageRecord) -> None:
+        self.last_active = max(self.last_active, epoch(record.timestamp))
+        if path.name.endswith(".phase.jsonl"):
+            self.phase_usage.append(record)
+        else:
+            self.plain_usage.append(record)
+
+    def _note_times(self, start_time: str | None, timestamp: str | None) -> float:
+        """Widen the run's span, and return the record's time or else the latest one so far."""
+        if start_time:
+            self.started = min(epoch(start_time), self.started or inf)
+        at = epoch(timestamp) if timestamp else self.last_active
+        self.last_active = max(self.last_active, at, self.started or 0)
         return at
 
     def _read_record(self, record: Record) -> None:
         at = self._note_times(record.start_time, record.timestamp or record.end_time)
         if record.type == "workflow_start":
-            self._name, self._outcome = record.workflow_name, None
-        elif record.type in ("workflow_complete", "workflow_abort"):
-            self._outcome = "done" if record.type == "workflow_complete" else "failed"
-        elif record.step is not None and record.type.startswith(_STEP_RECORDS):
+            self.workflow_name = record.workflow_name
+            self._logged_outcome = None
+        elif record.type == "workflow_complete":
+            self._logged_outcome = "done"
+        elif record.type == "workflow_abort":
+            self._logged_outcome = "failed"
+        elif record.step is not None and record.type.startswith(_STEP_RECORD_PREFIXES):
             path = tuple(frame.step for frame in record.stack)
-            self._read_step(
-                record, path if path[-1:] == (record.step,) else (*path, record.step), at
-            )
+            # The stack of a parallel step's child ends with the parent.
+            if path[-1:] != (record.step,):
+                path = (*path, record.step)
+            self._read_step_record(record, path, at)
 
-    def _read_step(self, record: Record, path: StepPath, at: float) -> None:
-        for depth in range(1, len(path) + 1):
-            step = self.steps.setdefault(path[:depth], Step(at, at))
-            step.at = max(step.at, at)
+    def _read_step_record(self, record: Record, path: StepPath, at: float) -> None:
+        step = self._mark_active(path, at)
+        # A step that calls a sub-workflow uses no iteration of its own.
         if record.iteration is not None and not record.type.startswith("workflow_call"):
             step.iterations.add(record.iteration)
         if record.type in ("step_start", "workflow_call_start"):
-            step.visits.append([at, inf])
-            options = record.provider_options
-            step.effort = options.codex.reasoning_effort if options and options.codex else None
+            step.visits.append(Visit(at))
+            step.effort = record.effort
         elif record.type in ("step_complete", "workflow_call_complete"):
+            # This record carries the time at which the first phase ended, and not the last.
             for visit in step.visits:
-                visit[1] = min(visit[1], step.at)
+                visit.ended = min(visit.ended, step.last_active)
         else:
-            self._read_phase(record, path, at)
+            self._read_phase_record(record, path, at)
         if record.type.endswith("_complete"):
-            step.failed = record.status in _FAILED
+            step.failed = record.status in _FAILED_STATUSES
 
-    def _read_phase(self, record: Record, path: StepPath, at: float) -> None:
-        key = path, record.phase_execution_id or f"{record.iteration}:{record.phase}"
+    def _mark_active(self, path: StepPath, at: float) -> Step:
+        """Note activity in a step and in those that enclose it, and return the step."""
+        for depth in range(1, len(path) + 1):
+            step = self.steps.setdefault(path[:depth], Step(started=at, last_active=at))
+            step.last_active = max(step.last_active, at)
+        return self.steps[path]
+
+    def _read_phase_record(self, record: Record, path: StepPath, at: float) -> None:
+        key = (path, record.phase_execution_id or f"{record.iteration}:{record.phase}")
         if record.type == "phase_start":
-            system = record.system_prompt or ""
-            kept = system if record.phase == JUDGE else digest(system)
-            self.phases[key] = Phase(
-                key[1],
-                path,
-                record.phase or 1,
-                at,
-                kept,
-                {_prompt(system, record.user_instruction)},
-            )
-        elif (phase := self.phases.get(key)) is None:
+            self.phases[key] = _new_phase(record, path, at)
             return
-        elif record.type == "phase_judge_stage":
-            phase.prompts.add(_prompt(phase.system_prompt, record.instruction))
+        phase = self.phases.get(key)
+        if phase is None:
+            return
+        if record.type == "phase_judge_stage":
+            phase.prompts.add(_prompt_digest(phase.system_prompt, record.instruction))
         elif record.type == "phase_complete":
             phase.ended = at
 
 
-def _prompt(system: str | None, instruction: str | None) -> str:
-    return digest(f"{system}\n\n{instruction or ''}" if system else instruction or "")
+def _new_phase(record: Record, step: StepPath, at: float) -> Phase:
+    system_prompt = record.system_prompt or ""
+    return Phase(
+        step=step,
+        number=record.phase or EXECUTE,
+        started=at,
+        system_prompt=system_prompt if record.phase == JUDGE else digest(system_prompt),
+        prompts={_prompt_digest(system_prompt, record.user_instruction)},
+    )
+
+
+def _prompt_digest(system_prompt: str, instruction: str | None) -> str:
+    """Return the digest of the user's message that Codex logs for these two texts."""
+    message = instruction or ""
+    if system_prompt:
+        message = f"{system_prompt}\n\n{message}"
+    return digest(message)

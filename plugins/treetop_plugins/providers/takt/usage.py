@@ -1,7 +1,7 @@
-"""TAKT's own usage records, for the steps whose rollouts are not there.
+"""Turns TAKT's own usage records into calls, for the steps whose Codex rollouts are not there.
 
-A codex record is its thread's total since the thread began, so it must be differenced. Every record sums
-many responses, and so is never held against a cap.
+Every record is a sum over many responses, so it is never held against a cap. A Codex record is
+its thread's total since the thread began, so the thread's previous record is subtracted from it.
 """
 
 from collections.abc import Iterator
@@ -9,119 +9,151 @@ from typing import NamedTuple
 
 from treetop.api import Call, Usage, epoch
 from treetop_plugins.providers.takt.records import Counts, UsageRecord
-from treetop_plugins.providers.takt.run import JUDGE, Phase, Run, StepPath
+from treetop_plugins.providers.takt.run import EXECUTE, JUDGE, Phase, Run, StepPath
 
 
-class Spent(NamedTuple):
+class RecordedCall(NamedTuple):
+    """The call that a usage record stands for, with its step and, if that is known, its phase."""
+
     step: StepPath
     phase: Phase | None
     call: Call
 
 
 class _Entry(NamedTuple):
+    """A usage record that has counts, placed in its run."""
+
     record: UsageRecord
     counts: Counts
     at: float
     step: StepPath
     phase: Phase | None
 
-
-def from_records(run: Run) -> Iterator[Spent]:
-    entries = _entries(run, run.usage[True])
-    # A team leader's own usage is missing from the phase file, and present in the plain one.
-    covered = {entry.step for entry in entries if not _is_judge(entry)}
-    judged = {entry.step for entry in entries if _is_judge(entry)}
-    plain = [entry for entry in _entries(run, run.usage[False]) if entry.step not in covered]
-    entries += [entry for entry in plain if not (_is_judge(entry) and entry.step in judged)]
-    previous: dict[object, Counts] = {}
-    for entry in sorted(entries, key=lambda entry: _order(run, entry)):
-        thread = _thread(run, entry)
-        usage = _usage(entry, previous.get(thread) if thread else None)
-        previous[thread] = entry.counts
-        step = run.steps.get(entry.step)
-        call = Call(
-            id=f"{run.agent_id(entry.step)}@{entry.at}/{entry.counts.input_tokens}",
-            agent=run.agent_id(entry.step),
-            requested_model=entry.record.provider_model,
-            effort=step.effort if step else None,
-            ended=entry.at,
-            usage=usage,
-            responses=None,
-        )
-        yield Spent(entry.step, entry.phase, call)
+    @property
+    def is_judge(self) -> bool:
+        if self.record.phase_name == "judge":
+            return True
+        return self.phase is not None and self.phase.number == JUDGE
 
 
-def _entries(run: Run, usage_records: list[UsageRecord]) -> list[_Entry]:
-    entries = []
-    for record in usage_records:
-        if record.usage is not None and record.usage.input_tokens is not None:
-            at = epoch(record.timestamp)
-            step = run.step_named(record.step, at)
-            phase = run.phases.get((step, record.phase_execution_id or ""))
-            if (
-                record.phase_execution_id is None
-            ):  # in the plain file, only its time tells a judge's record
-                judges = (
-                    each
-                    for each in run.phases.values()
-                    if each.step == step and each.number == JUDGE
-                )
-                phase = next((each for each in judges if each.started <= at < each.ended), None)
-            entries.append(_Entry(record, record.usage, at, step, phase))
+class _Thread(NamedTuple):
+    """TAKT resumes a Codex thread for each step that has the same persona and model."""
+
+    persona: str | StepPath
+    model: str | None
+
+
+def recorded_calls(run: Run) -> Iterator[RecordedCall]:
+    """Give one call for each usage record, without what the two usage files repeat."""
+    thread_totals: dict[_Thread, Counts] = {}
+    for entry in sorted(_distinct_entries(run), key=lambda entry: _spending_order(run, entry)):
+        earlier_total = Counts()
+        thread = _shared_thread(run, entry)
+        if thread is not None:
+            earlier_total = thread_totals.get(thread, earlier_total)
+            thread_totals[thread] = entry.counts
+        if entry.record.provider == "codex":
+            usage = _codex_usage(entry.counts, earlier_total)
+        else:
+            usage = entry.counts.usage()
+        yield RecordedCall(entry.step, entry.phase, _call(run, entry, usage))
+
+
+def _call(run: Run, entry: _Entry, usage: Usage) -> Call:
+    agent_id = run.agent_id(entry.step)
+    step = run.steps.get(entry.step)
+    return Call(
+        id=f"{agent_id}@{entry.at}/{entry.counts.input_tokens}",
+        agent=agent_id,
+        requested_model=entry.record.provider_model,
+        effort=step.effort if step else None,
+        ended=entry.at,
+        usage=usage,
+        responses=None,
+    )
+
+
+def _distinct_entries(run: Run) -> list[_Entry]:
+    """Return the phase file's records, and those of the plain file that it lacks.
+
+    A team leader's own usage, for one, is only in the plain file.
+    """
+    entries = list(_entries(run, run.phase_usage))
+    steps_with_own_usage = {entry.step for entry in entries if not entry.is_judge}
+    steps_with_judge_usage = {entry.step for entry in entries if entry.is_judge}
+    for entry in _entries(run, run.plain_usage):
+        if entry.step in steps_with_own_usage:
+            continue
+        if entry.is_judge and entry.step in steps_with_judge_usage:
+            continue
+        entries.append(entry)
     return entries
 
 
-def _is_judge(entry: _Entry) -> bool:
-    return entry.record.phase_name == "judge" or (
-        entry.phase is not None and entry.phase.number == JUDGE
-    )
+def _entries(run: Run, usage_records: list[UsageRecord]) -> Iterator[_Entry]:
+    for record in usage_records:
+        if record.usage is None or record.usage.input_tokens is None:
+            continue
+        at = epoch(record.timestamp)
+        step = run.step_named(record.step, at)
+        if record.phase_execution_id is None:
+            phase = _judge_at(run, step, at)
+        else:
+            phase = run.phases.get((step, record.phase_execution_id))
+        yield _Entry(record, record.usage, at, step, phase)
 
 
-def _order(run: Run, entry: _Entry) -> tuple[float, int]:
-    """The plain file writes a step's report before its execution, so within a visit the totals decide."""
-    begun = [
-        p.started
-        for p in run.phases.values()
-        if p.step == entry.step and p.number == 1 and p.started <= entry.at
+def _judge_at(run: Run, step: StepPath, at: float) -> Phase | None:
+    """The plain file names no phases, so only its time tells that a record is a judge's."""
+    for phase in run.phases_of(step):
+        if phase.number == JUDGE and phase.started <= at < phase.ended:
+            return phase
+    return None
+
+
+def _spending_order(run: Run, entry: _Entry) -> tuple[float, int]:
+    """The plain file has a visit's report before its execution, so there the totals decide."""
+    total = entry.counts.input_tokens or 0
+    if entry.record.phase_execution_id is not None:
+        return entry.at, total
+    visit_starts = [
+        phase.started
+        for phase in run.phases_of(entry.step)
+        if phase.number == EXECUTE and phase.started <= entry.at
     ]
-    in_order = entry.record.phase_execution_id is not None or not begun
-    return entry.at if in_order else max(begun), entry.counts.input_tokens or 0
+    return max(visit_starts, default=entry.at), total
 
 
-def _thread(run: Run, entry: _Entry) -> object:
-    """What records of one thread have in common; None for a record that stands alone."""
-    leads_team = any(record.step.startswith(f"{entry.step[-1]}.") for record in run.usage[False])
-    if (
-        entry.record.provider != "codex"
-        or _is_judge(entry)
-        or entry.step not in run.steps
-        or leads_team
-    ):
-        return None
-    personas = (
-        phase.system_prompt
-        for phase in run.phases.values()
-        if phase.step == entry.step and phase.number == 1
-    )
-    return entry.record.persona or next(personas, entry.step), entry.record.provider_model
-
-
-def _usage(entry: _Entry, before: Counts | None) -> Usage:
-    counts = entry.counts
+def _shared_thread(run: Run, entry: _Entry) -> _Thread | None:
+    """Return the Codex thread that a record continues, or None if the record stands alone."""
     if entry.record.provider != "codex":
-        read, write = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
-        prompt = (counts.input_tokens or 0) + (read or 0) + (write or 0)
-        return Usage(input=prompt, cache_read=read, cache_write=write, output=counts.output_tokens)
-    now, then = _totals(counts), _totals(before or Counts())
-    if any(total < earlier for total, earlier in zip(now, then, strict=True)):
-        then = (0, 0, 0)  # a new thread
-    prompt, cached, output = (total - earlier for total, earlier in zip(now, then, strict=True))
-    return Usage(
-        input=prompt,
-        cache_read=None if counts.cached_input_tokens is None else min(cached, prompt),
-        output=output,
-    )
+        return None
+    # Judges, a team's parts and its leader start a new thread each time.
+    is_team_part = entry.step not in run.steps
+    part_prefix = f"{entry.step[-1]}."
+    is_team_leader = any(record.step.startswith(part_prefix) for record in run.plain_usage)
+    if entry.is_judge or is_team_part or is_team_leader:
+        return None
+    return _Thread(_persona(run, entry), entry.record.provider_model)
 
 
-def _totals(counts: Counts) -> tuple[int, int, int]:
-    return counts.input_tokens or 0, counts.cached_input_tokens or 0, counts.output_tokens or 0
+def _persona(run: Run, entry: _Entry) -> str | StepPath:
+    """The plain file names no persona, so the system prompt or else the step stands in for it."""
+    if entry.record.persona:
+        return entry.record.persona
+    for phase in run.phases_of(entry.step):
+        if phase.number == EXECUTE:
+            return phase.system_prompt
+    return entry.step
+
+
+def _codex_usage(total: Counts, earlier: Counts) -> Usage:
+    """Return what a thread has spent since its earlier total. Codex's input includes the cache."""
+    prompt = (total.input_tokens or 0) - (earlier.input_tokens or 0)
+    cached = (total.cached_input_tokens or 0) - (earlier.cached_input_tokens or 0)
+    output = (total.output_tokens or 0) - (earlier.output_tokens or 0)
+    if min(prompt, cached, output) < 0:
+        # Totals never fall, so this is a new thread.
+        return _codex_usage(total, Counts())
+    cache_read = None if total.cached_input_tokens is None else min(cached, prompt)
+    return Usage(input=prompt, cache_read=cache_read, output=output)
