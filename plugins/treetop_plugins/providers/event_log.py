@@ -1,4 +1,7 @@
-"""treetop's own event log: what users' programs, the tap and the OTLP receiver write."""
+"""treetop's own event log, which users' programs, the tap and the OTLP receiver write.
+
+Each line is an event already, so the reader only decodes it and passes it on.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,17 +13,22 @@ _EVENT_TYPE = re.compile(rb'"type"\s*:\s*"(?:agent|call|tool|header)"')
 
 
 class EventLogReader(Reader):
+    """Owns the decoder of one log. Only the reader's thread calls it."""
+
     def __init__(self) -> None:
         self._decoder = EventDecoder()
 
     def read(self, path: Path, line: bytes) -> Iterator[Event]:
         event = self._decoder.decode(line)
+        # The log's header says whether its ids are unique everywhere.
         self.global_ids = self._decoder.global_ids
         if event is not None:
             yield event
 
 
 class EventLogs(LogProvider):
+    """Finds event logs. Each is read by itself."""
+
     name = "event-log"
     patterns = ("*.treetop.jsonl",)
 
@@ -31,9 +39,11 @@ class EventLogs(LogProvider):
         return [self._context.state_dir / "events"]
 
     def recognise(self, path: Path) -> bool:
-        return super().recognise(path) or bool(
-            _EVENT_TYPE.search(head(path).lstrip().partition(b"\n")[0])
-        )
+        if super().recognise(path):
+            return True
+        # A file that the user names can have any name, so its first line decides.
+        first_line = head(path).lstrip().partition(b"\n")[0]
+        return _EVENT_TYPE.search(first_line) is not None
 
     def reader(self) -> Reader:
         return EventLogReader()

@@ -1,4 +1,11 @@
-"""`eval.log`, the only file that shows rollouts in flight. Its lines have a time of day and no date."""
+"""`eval.log`, the only file that shows the rollouts that are still running.
+
+A rollout is one try of an agent at one example. The log's lines look like this:
+
+    16:23:33    INFO running 3x3 rollouts on deepseek-v4-flash
+    16:23:33    INFO rollout start: id=188245aa task=0 harness=null runtime=subprocess
+    16:24:07    INFO rollout done: id=188245aa task=0 reward=1.000 turns=3
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,66 +14,90 @@ from pathlib import Path
 
 from treetop.api import Agent, State
 
-_LINE = re.compile(rb"(\d\d):(\d\d):(\d\d) +[A-Z]+ (.*)")
-_PLAN = re.compile(rb"running (\d+)x(\d+) rollouts")
-_ROLLOUT = re.compile(rb"rollout (start|done): id=(\w+) task=(\w+)")
+_LINE = re.compile(rb"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d) +[A-Z]+ (?P<message>.*)")
+_PLAN = re.compile(rb"running (?P<examples>\d+)x(?P<each>\d+) rollouts")
+_ROLLOUT = re.compile(rb"rollout (?P<verb>start|done): id=(?P<id>\w+) task=(?P<example>\w+)")
 _DAY_S = 86_400
+# The lines of different workers can be out of order by a moment.
+_MAX_DISORDER_S = 60
 
 
 @dataclass
 class _Rollout:
-    task: str
+    """What the log says of one rollout."""
+
+    example: str
     started_s: float
-    done: bool = False
+    is_done: bool = False
 
 
 class Attempt:
-    """One attempt's log. Times are seconds after the midnight before its first line."""
+    """Holds the rollouts in one attempt's log. Each resume of a run is a new attempt.
+
+    Lines have a time of day but no date or zone, so the times kept here are seconds since the
+    midnight before the first line. Only the reader's thread calls it.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
         self.number = int(re.sub(r"\D", "", path.parent.name) or 0)
-        self.planned: int | None = None
+        self.planned_rollouts = 0
+        self._path = path
         self._clock_s = 0.0
+        self._modified_at = 0.0
         self._rollouts: dict[str, _Rollout] = {}
-        self._written_at = 0.0
 
     def read(self, line: bytes) -> None:
-        if (match := _LINE.match(line)) is None:
+        """Read one line. Those without a time, such as the lines of a traceback, are ignored."""
+        match = _LINE.match(line)
+        if match is None:
             return
-        time_of_day = int(match[1]) * 3600 + int(match[2]) * 60 + int(match[3])
-        step = (time_of_day - self._clock_s) % _DAY_S
-        self._clock_s += (
-            step if step < _DAY_S - 60 else 0
-        )  # workers' lines can be a moment out of order
-        self._written_at = self._path.stat().st_mtime
-        if plan := _PLAN.match(match[4]):
-            self.planned = int(plan[1]) * int(plan[2])
-        elif rollout := _ROLLOUT.match(match[4]):
-            known = self._rollouts.setdefault(
-                rollout[2].decode(), _Rollout(rollout[3].decode(), self._clock_s)
-            )
-            known.done = rollout[1] == b"done"
+        time_of_day_s = int(match["hour"]) * 3600 + int(match["minute"]) * 60 + int(match["second"])
+        self._advance_clock(time_of_day_s)
+        self._modified_at = self._path.stat().st_mtime
+        if plan := _PLAN.match(match["message"]):
+            self.planned_rollouts = int(plan["examples"]) * int(plan["each"])
+        elif news := _ROLLOUT.match(match["message"]):
+            new_rollout = _Rollout(news["example"].decode(), started_s=self._clock_s)
+            rollout = self._rollouts.setdefault(news["id"].decode(), new_rollout)
+            rollout.is_done = news["verb"] == b"done"
 
     def unsaved(
-        self, saved: Mapping[str, float | None], run_id: str, *, is_latest: bool
+        self,
+        saved: Mapping[str, float | None],
+        run_id: str,
+        *,
+        is_latest: bool,
     ) -> Iterator[Agent]:
-        """The rollouts that have started but are not among the `saved`, which come with their true starts."""
-        offsets = (
-            at - self._rollouts[name].started_s
-            for name, at in sorted(saved.items())
-            if at and name in self._rollouts
-        )
-        midnight = next(offsets, self._written_at - self._clock_s)
-        for name, rollout in self._rollouts.items():
-            if name not in saved:
-                state: State = "failed" if not is_latest else "done" if rollout.done else "running"
-                yield Agent(
-                    id=name,
-                    parent=run_id,
-                    label=f"example {rollout.task}",
-                    state=state,
-                    started=midnight + rollout.started_s,
-                    at=midnight + self._clock_s,
-                    partial=True,
-                )
+        """Give a row for each rollout that has started and has not been saved.
+
+        `saved` has the id of each saved rollout, with its start in epoch seconds.
+        """
+        midnight = self._midnight(saved)
+        for rollout_id, rollout in self._rollouts.items():
+            if rollout_id in saved:
+                continue
+            state: State = "done" if rollout.is_done else "running"
+            if not is_latest:
+                # What an interrupted attempt left unsaved will never be saved.
+                state = "failed"
+            yield Agent(
+                id=rollout_id,
+                parent=run_id,
+                label=f"example {rollout.example}",
+                state=state,
+                started=midnight + rollout.started_s,
+                at=midnight + self._clock_s,
+                partial=True,
+            )
+
+    def _advance_clock(self, time_of_day_s: int) -> None:
+        elapsed_s = (time_of_day_s - self._clock_s) % _DAY_S
+        if elapsed_s < _DAY_S - _MAX_DISORDER_S:
+            self._clock_s += elapsed_s
+
+    def _midnight(self, saved: Mapping[str, float | None]) -> float:
+        """Date the log by a saved rollout's true start, or else by the time of its last write."""
+        for rollout_id, started in sorted(saved.items()):
+            if started and rollout_id in self._rollouts:
+                return started - self._rollouts[rollout_id].started_s
+        return self._modified_at - self._clock_s

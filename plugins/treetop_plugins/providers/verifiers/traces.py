@@ -1,21 +1,28 @@
-"""`traces.jsonl`, from verifiers 0.2 on: one finished episode a line."""
+"""`traces.jsonl`, from verifiers 0.2 on. Times are epoch seconds.
+
+Each line is a finished episode. An episode has one or more traces, and a trace is one agent's
+rollout: its try at one example.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from treetop.api import Agent, Call, Count, Event, Stop, Tool, Usage, decoder, digest
-
-_STOPS: dict[str | None, Stop] = {"length": "length", "tool_calls": "tool", "stop": "end"}
+from treetop.api import AgentTracker, Call, Count, Event, Tool, Usage, decoder, digest
+from treetop.api.usage import chat_stop
 
 
 class Span(Struct):
+    """A stretch of time."""
+
     start: float | None = None
     end: float | None = None
 
 
 class Counts(Struct):
+    """The usage of one response. The names are OpenAI's, but not all of the meanings."""
+
     prompt_tokens: Count | None = None
     cached_input_tokens: Count | None = None
     completion_tokens: Count | None = None
@@ -23,11 +30,12 @@ class Counts(Struct):
     cost: float | None = None
 
     def usage(self) -> Usage:
-        """Despite its name, `prompt_tokens` leaves out what was read from the cache."""
+        """Return the counts. `prompt_tokens` leaves out cache reads, so they are added."""
+        whole_input = self.prompt_tokens
+        if whole_input is not None:
+            whole_input += self.cached_input_tokens or 0
         return Usage.fitted(
-            input=None
-            if self.prompt_tokens is None
-            else self.prompt_tokens + (self.cached_input_tokens or 0),
+            input=whole_input,
             cache_read=self.cached_input_tokens,
             output=self.completion_tokens,
             reasoning=self.reasoning_tokens,
@@ -35,11 +43,15 @@ class Counts(Struct):
 
 
 class Sampling(Struct):
+    """The settings of a request. `max_tokens` is its output cap."""
+
     max_tokens: Count | None = None
     reasoning_effort: str | None = None
 
 
 class ModelCall(Struct):
+    """One request. `node` is the index of the message that it produced, unless it failed."""
+
     node: int | None = None
     model: str | None = None
     sampling: Sampling | None = None
@@ -50,58 +62,82 @@ class ModelCall(Struct):
 
 
 class ToolCall(Struct):
+    """A call of a tool."""
+
     id: str = ""
     name: str | None = None
     arguments: Raw = Raw()
 
 
 class Message(Struct):
+    """A message, without its text."""
+
     role: str | None = None
     tool_calls: list[ToolCall] | None = None
 
 
 class Node(Struct):
+    """A message of the conversation. It is `sampled` if the model wrote it in this rollout."""
+
     sampled: bool = False
     message: Message = field(default_factory=Message)
 
 
 class Reward(Struct):
+    """One of the scores that a rollout got."""
+
     score: float | None = None
     weight: float = 1.0
 
 
 class JudgeRequest(Struct):
+    """What a judge was asked with."""
+
     model: str | None = None
 
 
 class JudgeCall(Struct):
+    """A call of a model that scores the rollout."""
+
     request: JudgeRequest = field(default_factory=JudgeRequest)
 
 
 class Info(Struct):
+    """The environment's own notes on a rollout."""
+
     judge_calls: list[JudgeCall] = []
 
 
 class Timing(Span):
+    """The times of a whole rollout, of its agent's work, and of its scoring."""
+
     agent: Span | None = None
     scoring: Span | None = None
 
 
 class TaskData(Struct):
+    """An example's fields. `idx` is its index in the data set."""
+
     idx: int | str | None = None
 
 
 class Task(Struct):
+    """An example. It is known by its index in the data set, or else by a hash."""
+
     key: str | None = None
     data: TaskData = field(default_factory=TaskData)
 
 
 class Named(Struct):
+    """An environment, which has an id, or an agent, which has a name."""
+
     id: str | None = None
     name: str | None = None
 
 
 class Trace(Struct):
+    """One rollout. `ok` means that it had no error, and not that it solved its task."""
+
     id: str
     task: Task | None = None
     agent: Named | None = None
@@ -115,12 +151,24 @@ class Trace(Struct):
 
     @property
     def ended(self) -> float | None:
+        """The latest time that the trace mentions."""
         spans = (self.timing.scoring, self.timing.agent, *(call.time for call in self.calls))
         return max((span.end for span in spans if span and span.end), default=self.timing.start)
 
+    @property
+    def reward(self) -> float | None:
+        """The weighted sum of its scores. A rollout that failed is unscored, which is not zero."""
+        scores = []
+        for reward in self.rewards.values():
+            if isinstance(reward, float):
+                scores.append(reward)
+            elif reward is not None and reward.score is not None:
+                scores.append(reward.score * reward.weight)
+        return sum(scores) if scores else None
+
 
 class Episode(Trace):
-    """In 0.2.1, a line is a bare trace."""
+    """A line of the file. In version 0.2.1 it has no `traces`, and is a trace itself."""
 
     env: Named | None = None
     traces: list[Trace] | None = None
@@ -129,80 +177,105 @@ class Episode(Trace):
 decode_episode = decoder(Episode)
 
 
-def events(trace: Trace, task: Task | None, run_id: str) -> Iterator[Event]:
-    role = trace.agent.name if trace.agent and trace.agent.name != "agent" else None
-    example = task and (task.data.idx if task.data.idx is not None else (task.key or "")[:8])
-    scores = [Reward(each) if isinstance(each, float) else each for each in trace.rewards.values()]
-    scored = [
-        each.score * each.weight for each in scores if each is not None and each.score is not None
-    ]
-    yield Agent(
-        id=trace.id,
-        parent=run_id,
-        label=" ".join(filter(None, ("rollout" if task is None else f"example {example}", role))),
-        state="done" if trace.ok else "failed",
-        started=trace.timing.start,
-        at=trace.ended,
-        reward=sum(scored) if scored else None,
-    )
+def episode_events(episode: Episode, run_id: str) -> list[Event]:
+    """Return the events of an episode's rollouts, and of their judges."""
+    traces = [episode] if episode.traces is None else episode.traces
+    events: list[Event] = []
+    for trace in traces:
+        events += _rollout_events(trace, trace.task or episode.task, run_id)
+        if trace.extra_usage:
+            events += _judge_events(trace)
+    return events
+
+
+def _rollout_events(trace: Trace, task: Task | None, run_id: str) -> list[Event]:
+    tracker = AgentTracker(trace.id, parent=run_id)
+    tracker.agent.label = _label(trace, task)
+    tracker.agent.started = trace.timing.start
+    tracker.agent.reward = trace.reward
     for index, call in enumerate(trace.calls):
-        yield _call(f"{trace.id}/{index}", trace.id, call)
-    yield from _tools(trace)
-    yield from _judge(trace)
+        tracker.responded(_call(f"{trace.id}/{index}", call))
+    for tool in _tools(trace):
+        tracker.tool_started(tool)
+    if trace.ok:
+        tracker.turn_ended(trace.ended)
+    else:
+        tracker.failed(trace.ended)
+    return tracker.events()
 
 
-def _call(name: str, agent: str, call: ModelCall) -> Call:
-    sampling, time = call.sampling or Sampling(), call.time or Span()
+def _label(trace: Trace, task: Task | None) -> str:
+    """Name the example, and the role if the environment has several agents."""
+    if task is None:
+        label = "rollout"
+    elif task.data.idx is not None:
+        label = f"example {task.data.idx}"
+    else:
+        label = f"example {(task.key or '')[:8]}"
+    role = trace.agent.name if trace.agent else None
+    if role and role != "agent":
+        return f"{label} {role}"
+    return label
+
+
+def _call(call_id: str, call: ModelCall) -> Call:
+    sampling = call.sampling or Sampling()
+    time = call.time or Span()
     return Call(
-        id=name,
-        agent=agent,
+        id=call_id,
         requested_model=call.model,
         effort=sampling.reasoning_effort,
         cap=sampling.max_tokens or None,
+        # A saved call is over. With a start and no end, it would seem to be in flight.
         started=time.start if time.end else None,
         ended=time.end,
-        stop="error" if call.error else _STOPS.get(call.finish_reason),
+        stop="error" if call.error else chat_stop(call.finish_reason),
         usage=call.usage.usage() if call.usage else None,
         cost_usd=call.usage.cost if call.usage else None,
     )
 
 
 def _tools(trace: Trace) -> Iterator[Tool]:
-    """Tools are not timed: they run between the response that calls them and the next request."""
-    spans = [call.time or Span() for call in trace.calls]
-    between = {
-        call.node: (span.end, after.start)
-        for call, span, after in zip(trace.calls, spans, [*spans[1:], Span()], strict=False)
-    }
+    """Tools are not timed, but they run between the response that calls them and the next call."""
+    gaps = _gaps_after_calls(trace.calls)
     for index, node in enumerate(trace.nodes):
-        started, ended = between.get(index, (None, None))
-        for position, tool in enumerate(node.message.tool_calls or () if node.sampled else ()):
+        if not node.sampled:
+            continue
+        gap = gaps.get(index, Span())
+        for position, tool in enumerate(node.message.tool_calls or ()):
             yield Tool(
                 id=f"{trace.id}/{index}.{position}::{tool.id}",
-                agent=trace.id,
                 name=tool.name,
-                started=started,
-                ended=ended or started,
+                started=gap.start,
+                ended=gap.end or gap.start,
                 digest=digest(bytes(tool.arguments)),
             )
 
 
-def _judge(trace: Trace) -> Iterator[Event]:
-    """A judge's usage is logged twice, and only the second entry names its model."""
-    if not trace.extra_usage:
-        return
-    judge, models = f"{trace.id}/judge", [call.request.model for call in trace.info.judge_calls]
-    yield Agent(
-        id=judge, parent=trace.id, label="judge", tags=("judge",), state="done", at=trace.ended
-    )
+def _gaps_after_calls(calls: list[ModelCall]) -> dict[int | None, Span]:
+    """Return the time from each call's end to the next one's start, by the node it produced."""
+    spans = [call.time or Span() for call in calls]
+    spans.append(Span())
+    return {
+        call.node: Span(start=spans[index].end, end=spans[index + 1].start)
+        for index, call in enumerate(calls)
+    }
+
+
+def _judge_events(trace: Trace) -> list[Event]:
+    """A judge's usage is in `extra_usage` and again in `judge_calls`, which also has its model."""
+    tracker = AgentTracker(f"{trace.id}/judge", parent=trace.id)
+    tracker.agent.label = "judge"
+    tracker.agent.tags = ("judge",)
+    models = [call.request.model for call in trace.info.judge_calls]
     for index, counts in enumerate(trace.extra_usage):
-        model = models[index] if index < len(models) else None
-        usage = counts.usage()
-        yield Call(
-            id=f"{judge}/{index}",
-            agent=judge,
-            requested_model=model,
+        call = Call(
+            id=f"{tracker.agent.id}/{index}",
+            requested_model=models[index] if index < len(models) else None,
             ended=trace.ended,
-            usage=usage,
+            usage=counts.usage(),
             cost_usd=counts.cost,
         )
+        tracker.responded(call)
+    tracker.turn_ended(trace.ended)
+    return tracker.events()
