@@ -1,4 +1,9 @@
-"""Muse Code's session logs."""
+"""Muse Code's session logs. They lie in its data folder like this:
+
+sessions/YYYY/MM/DD/<session id>/session.jsonl
+sessions/YYYY/MM/DD/<session id>/subagent/<child's session id>/session.jsonl
+model-catalog/*.json
+"""
 
 from pathlib import Path
 
@@ -6,6 +11,8 @@ from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
 
 class MuseCode(LogProvider):
+    """Finds Muse Code's logs. A session and its children, at any depth, are one tree."""
+
     name = "muse-code"
     patterns = ("session.jsonl",)
 
@@ -18,14 +25,7 @@ class MuseCode(LogProvider):
         return [Path(env.get("MUSE_DATA_DIR") or data / "muse") / "sessions"]
 
     def recognise(self, path: Path) -> bool:
-        below = (
-            path.parts[len(path.parts) - path.parts[::-1].index("sessions") :]
-            if "sessions" in path.parts
-            else ()
-        )
-        if path.name != "session.jsonl" or any(
-            part.startswith(".") for part in below
-        ):  # dot folders hold copies
+        if path.name != "session.jsonl" or _is_copy(path):
             return False
         start = head(path)
         return "muse" in path.parts or b'"payload_type"' in start or b'"retained_' in start
@@ -33,16 +33,27 @@ class MuseCode(LogProvider):
     def tree(self, path: Path) -> str:
         folder = path.parent
         while folder.parent.name == "subagent":
-            folder = folder.parents[1]
+            folder = folder.parent.parent
         return str(folder)
 
     def companions(self, path: Path) -> list[Path]:
         return [path.parent / "subagent"]
 
     def reader(self) -> Reader:
-        from treetop_plugins.providers.muse_code.reader import SessionReader
+        from treetop_plugins.providers.muse_code.reader import TreeReader
 
-        return SessionReader()
+        return TreeReader()
+
+
+def _is_copy(path: Path) -> bool:
+    """Muse keeps copies of its logs in hidden folders below `sessions`."""
+    is_hidden = False
+    for folder in path.parents:
+        if folder.name == "sessions":
+            return is_hidden
+        if folder.name.startswith("."):
+            is_hidden = True
+    return False
 
 
 @hookimpl

@@ -1,11 +1,8 @@
 """The fields of Muse Code's records that treetop reads.
 
-Record kinds multiply with each release and reuse field names, so a record is decoded in full only once its
-kind is known.
+Each release adds kinds of record, and they reuse field names with other types. So a record is
+decoded in steps: its envelope, then its kind, and the rest only if that kind is known.
 """
-
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Raw, Struct
 
@@ -13,14 +10,20 @@ from treetop.api import Count, Usage, decoder
 
 
 class Stream(Struct, gc=False):
+    """A reference to a session or a run."""
+
     id: str | None = None
 
 
 class Wrapped(Struct):
+    """A whole record, as JSON text inside another line."""
+
     record_json: str = ""
 
 
 class Envelope(Struct, gc=False):
+    """A line of a log. `recorded_at` is in epoch microseconds."""
+
     id: str | None = None
     stream: Stream | None = None
     recorded_at: float | None = None
@@ -30,14 +33,21 @@ class Envelope(Struct, gc=False):
 
 
 class EventKind(Struct, gc=False):
+    """An event, decoded only as far as its name."""
+
     kind: str = ""
 
 
-class Kinds(EventKind):
+class Kinds(Struct, gc=False):
+    """The two names of a `runtime.session` payload, such as `run` and its event `started`."""
+
+    kind: str = ""
     event: EventKind | None = None
 
 
 class Counts(Struct):
+    """A call's usage. Input includes the cache, and output includes reasoning."""
+
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     reasoning_tokens: Count | None = None
@@ -47,6 +57,7 @@ class Counts(Struct):
     cached_input_tokens: Count | None = None
 
     def usage(self) -> Usage:
+        """Return the counts. Cache reads go by three names, and a record can have several."""
         reads = (self.cache_read_tokens, self.cached_tokens, self.cached_input_tokens)
         return Usage.fitted(
             input=self.input_tokens,
@@ -58,48 +69,75 @@ class Counts(Struct):
 
 
 class Reviewer(Struct):
+    """The model that reviews a request for approval."""
+
     model_id: str | None = None
     reasoning_effort: str | None = None
 
 
 class Producer(Struct):
+    """What the vendor said of a response."""
+
     response_id: str | None = None
 
 
 class Facet(Struct):
+    """One aspect of a status. Only that of kind `producer` is read."""
+
     kind: str = ""
     detail: Producer | None = None
 
 
 class Details(Struct):
+    """The details of a task's `status` event."""
+
     phase: str = ""
     facets: list[Facet] = []
 
+    @property
+    def response_id(self) -> str | None:
+        """The vendor's id for the response, once its stream has succeeded."""
+        for facet in self.facets:
+            if facet.kind == "producer" and facet.detail:
+                return facet.detail.response_id
+        return None
+
 
 class ToolCall(Struct):
+    """A call of a tool. `args` is JSON text."""
+
     call_id: str
     name: str | None = None
     args: Raw = Raw()
 
 
 class ToolResult(Struct):
+    """The result of the tool call with this id."""
+
     tool_call_id: str = ""
 
 
 class Event(EventKind):
+    """The event of a `runtime.session` payload. Each kind has only some of these fields."""
+
+    # A finished model call, or an automated review
     usage: Counts | None = None
     duration_ms: float | None = None
     ttft_ms: float | None = None
     finish_reason: str | None = None
     model: Reviewer | str | None = None
     review_id: str | None = None
+    # A task
     task_id: str | None = None
     details: Details | None = None
+    # The parts of a response
     tool_calls: list[ToolCall] = []
     results: list[ToolResult] = []
     encrypted_content: str | None = None
+    # The end of a turn, and a request for approval
     terminal: str | None = None
     presentation_phase: str | None = None
+    # A link to a reminder, or to a workflow's child
     child_session_id: str | None = None
     child_session_log_path: str | None = None
     reminder_agent_id: str | None = None
@@ -109,20 +147,30 @@ class Event(EventKind):
 
 
 class Record(Struct):
+    """The `record` of a payload of any other type."""
+
+    # Settings
     model_id: str | None = None
     workspace_root: str | None = None
     run_stream: Stream | str | None = None
+    # The control of a subagent
     subagent_id: str | None = None
     parent_session_id: str | None = None
     child_session_id: str | None = None
     subagent_session_id: str | None = None
     role: str | None = None
     usage: Counts | None = None
-    duration_ms: float | None = None
     error_kind: str | None = None
+
+    @property
+    def run_id(self) -> str | None:
+        """The run that a setting is for, or None if it is for the whole session."""
+        return self.run_stream.id if isinstance(self.run_stream, Stream) else self.run_stream
 
 
 class Payload(Struct):
+    """The payload of a record whose kind is known."""
+
     run_id: str | None = None
     source_run_record_id: str | None = None
     new_name: str | None = None
@@ -130,25 +178,14 @@ class Payload(Struct):
     record: Record | None = None
 
 
-class CatalogueRow(Struct):
-    model_id: str = ""
-    context_limit: Count | None = None
-    output_limit: Count | None = None
+_decode_envelope = decoder(Envelope)
+decode_kinds = decoder(Kinds)
+decode_payload = decoder(Payload)
 
 
-class _Catalogue(Struct):
-    rows: list[CatalogueRow] = []
-
-
-decode_envelope, decode_kinds, decode_payload = decoder(Envelope), decoder(Kinds), decoder(Payload)
-_decode_catalogue = decoder(_Catalogue)
-
-
-def catalogue_near(log: Path) -> dict[str, CatalogueRow]:
-    """Muse's own limits for its models. Without them, the model table's hold."""
-    rows: dict[str, CatalogueRow] = {}
-    sessions = next((folder for folder in log.parents if folder.name == "sessions"), None)
-    for path in sorted(sessions.parent.glob("model-catalog/*.json")) if sessions else ():
-        with suppress(OSError, ValueError):
-            rows |= {row.model_id: row for row in _decode_catalogue(path.read_bytes()).rows}
-    return rows
+def envelopes_in(line: bytes) -> list[Envelope]:
+    """Return the record on a line, or the records that the line wraps."""
+    envelope = _decode_envelope(line)
+    if envelope.children:
+        return [_decode_envelope(child.record_json.encode()) for child in envelope.children]
+    return [envelope]

@@ -1,159 +1,233 @@
-"""Turns the run, task and approval events of one Muse log into calls, tools and a state."""
+"""Reads one Muse Code log into its agent's calls, tools and state.
 
-from collections.abc import Iterator
+Muse calls a turn a run. Each model call within it is a task, and is logged in this order: the
+task's status `opening_stream`, the run's `reasoning_committed`, the task's status
+`stream_succeeded`, the run's `model_completed`, and the task's `completed`. The run's
+`assistant_tool_calls_committed` follows if the response calls tools.
+"""
 
-from treetop.api import Call, State, Stop, Tool, digest, signature_class
-from treetop_plugins.providers.muse_code.records import CatalogueRow, Event, Payload, Reviewer
+from pathlib import Path, PurePath
 
-EVENTS = {
+from treetop.api import AgentTracker, Call, Stop, Tool, digest, signature_class
+from treetop.api.usage import chat_stop
+from treetop_plugins.providers.muse_code import records
+from treetop_plugins.providers.muse_code.catalogue import Catalogue
+from treetop_plugins.providers.muse_code.children import CONTROL_TYPES, LINK_EVENTS, Children
+from treetop_plugins.providers.muse_code.records import (
+    Details,
+    Envelope,
+    Event,
+    Payload,
+    Record,
+    Reviewer,
+)
+
+_SETTING_TYPES = ("runtime.session.metadata", "run.model.configured", "session.name.changed")
+# Usage is repeated in other events, such as `goal_usage_attribution`, which must not be counted.
+_KNOWN_EVENTS = {
     "run": (
         "started",
-        "terminal",
-        "model_completed",
         "reasoning_committed",
+        "model_completed",
         "assistant_tool_calls_committed",
         "tool_result_batch_committed",
+        "terminal",
     ),
     "task": ("status", "completed", "failed", "cancelled", "timed_out"),
     "approval": ("requested", "decision_applied", "automated_review_completed"),
 }
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "incomplete")
-_STOPS: dict[str | None, Stop] = {
-    "tool_calls": "tool",
-    "stop": "end",
-    **dict.fromkeys(_CUT_OFF, "length"),
-}
+# No capture shows Muse's word for a response that is cut off. It may be one of the Responses API's.
+_CUT_OFF_REASONS = ("max_output_tokens", "incomplete")
 
 
 class Session:
-    def __init__(
-        self, session_id: str, parent: str | None, limits: dict[str, CatalogueRow]
-    ) -> None:
-        self.id, self.parent, self._limits = session_id, parent, limits
+    """Owns the tracker of one log's agent, and what is known of the response being logged.
+
+    Only the reader's thread calls it.
+    """
+
+    def __init__(self, path: Path, catalogue: Catalogue, children: Children) -> None:
+        self.id = path.parent.name
+        is_child = path.parent.parent.name == "subagent"
+        self.folder_parent = path.parents[2].name if is_child else None
+        """The session in whose folder this log lies."""
+        self.tracker = AgentTracker(self.id, parent=self.folder_parent)
         self.title: str | None = None
-        self.state: State | None = None
-        self.started: float | None = None
-        self.at: float | None = None
-        self.forked_at: float | None = None
         self.is_reminder = False
         self.has_calls = False
-        self.models: dict[str | None, str] = {}
-        """The model asked for in each run; under None, the session's."""
-        self.flights: dict[str, Call] = {}
-        self.landed: Call | None = None
-        """The flight that the last call ended."""
-        self._streaming: str | None = None
+        self._catalogue = catalogue
+        self._children = children
+        self._forked_at: float | None = None
+        self._session_model: str | None = None
+        self._run_models: dict[str | None, str] = {}
+        # These describe the response whose `model_completed` comes next.
+        self._request_id: str | None = None
         self._response_id: str | None = None
-        self._signature: str | None = None
-        self._open_tools: dict[str, Tool] = {}
+        self._signature_class: str | None = None
 
-    def read(
-        self, kind: str, payload: Payload, event: Event, record_id: str, at: float
-    ) -> Iterator[Call | Tool]:
-        if kind == "task":
-            self._read_task(payload, event, at)
-        elif event.kind == "model_completed":
-            yield self._finish_call(payload, event, record_id, at)
-        elif event.kind == "automated_review_completed":
-            yield self._review(event, record_id, at)
-        elif event.kind == "assistant_tool_calls_committed":
-            yield from self._begin_tools(event, at)
-        elif event.kind == "tool_result_batch_committed":
-            for tool in filter(
-                None, (self._open_tools.pop(each.tool_call_id, None) for each in event.results)
-            ):
-                yield Tool(id=tool.id, ended=at)
+    def read(self, envelope: Envelope) -> None:
+        """Read one record of the log."""
+        # A child's run can be copied into its parent's log, under the child's id.
+        if envelope.stream is None or envelope.stream.id != self.id:
+            return
+        at = self._time_of(envelope)
+        if at is None:
+            return
+        self.tracker.seen(at)
+        payload_type = envelope.payload_type
+        if payload_type == "runtime.session":
+            self._read_event(envelope, at)
+        elif payload_type in CONTROL_TYPES:
+            record = records.decode_payload(envelope.payload).record or Record()
+            self._children.read_control(self.id, payload_type, record, at)
+        elif payload_type in _SETTING_TYPES:
+            self._read_settings(records.decode_payload(envelope.payload))
+        elif payload_type == "session.end" and self.tracker.agent.state is not None:
+            self.tracker.exited(at)
+
+    def _time_of(self, envelope: Envelope) -> float | None:
+        """Return a record's time, or None if it has none or was replayed from a fork's source."""
+        at = envelope.recorded_at / 1e6 if envelope.recorded_at else None
+        latest = self.tracker.agent.at
+        if envelope.payload_type == "session.fork.created":
+            self._forked_at = at or latest or 0.0
+        if self._forked_at is not None and (at is None or at < self._forked_at):
+            return None
+        return at or latest
+
+    def _read_settings(self, payload: Payload) -> None:
+        record = payload.record or Record()
+        if record.model_id is not None and record.model_id != "same-as-main":
+            if record.run_id is None:
+                self._session_model = record.model_id
+            else:
+                self._run_models[record.run_id] = record.model_id
+        if payload.new_name:
+            self.title = payload.new_name
+        elif not self.title and record.workspace_root:
+            self.title = PurePath(record.workspace_root).name
+
+    def _read_event(self, envelope: Envelope, at: float) -> None:
+        kinds = records.decode_kinds(envelope.payload)
+        name = kinds.event.kind if kinds.event else ""
+        if name not in LINK_EVENTS and name not in _KNOWN_EVENTS.get(kinds.kind, ()):
+            return
+        payload = records.decode_payload(envelope.payload)
+        event = payload.event or Event()
+        record_id = envelope.id or str(at)
+        if name in LINK_EVENTS:
+            self._children.read_link(self.id, event, at)
+        elif kinds.kind == "task":
+            self._read_task_event(payload, event, at)
+        elif kinds.kind == "approval":
+            self._read_approval_event(event, record_id, at)
+        else:
+            self._read_run_event(payload, event, record_id, at)
+
+    def _read_run_event(self, payload: Payload, event: Event, record_id: str, at: float) -> None:
+        if event.kind == "started":
+            self.tracker.working(at)
         elif event.kind == "reasoning_committed":
-            self._signature = signature_class("encrypted_content", event.encrypted_content or "")
-        elif event.kind == "terminal":
-            self.flights.clear()
-            self.state = (
-                "failed" if event.terminal == "failed" else "done" if self.parent else "waiting"
-            )
-        elif event.presentation_phase == "human_pending":
-            self.state = "waiting"
-        elif event.kind == "started" or (
-            event.kind == "decision_applied" and self.state == "waiting"
-        ):
-            self.state = "running"
+            signature = event.encrypted_content or ""
+            self._signature_class = signature_class("encrypted_content", signature)
+        elif event.kind == "model_completed":
+            self._finish_call(payload, event, record_id, at)
+        elif event.kind == "assistant_tool_calls_committed":
+            self._start_tools(event, at)
+        elif event.kind == "tool_result_batch_committed":
+            for result in event.results:
+                self.tracker.tool_ended(f"{self.id}::{result.tool_call_id}", at)
+        elif event.terminal == "failed":
+            self.tracker.failed(at)
+        else:
+            self.tracker.turn_ended(at)
 
-    def _call(self, name: str, run_id: str | None, served: str | None = None) -> Call:
-        asked = self.models.get(run_id) or self.models.get(None)
-        limits = self._limits.get(served or asked or "", CatalogueRow())
-        return Call(
-            id=name,
-            agent=self.id,
-            model=served,
-            requested_model=asked,
-            default_cap=limits.output_limit or None,
-            window=limits.context_limit or None,
-        )
-
-    def _read_task(self, payload: Payload, event: Event, at: float) -> None:
-        task, phase = event.task_id or "", event.details.phase if event.details else ""
+    def _read_task_event(self, payload: Payload, event: Event, at: float) -> None:
+        request_id = f"{self.id}/{event.task_id or ''}"
+        details = event.details or Details()
         if event.kind != "status":
-            self.flights.pop(task, None)
-        elif phase == "opening_stream":
-            earlier = self.flights.get(task)
-            flight = self.flights[task] = self._call(f"{self.id}/{task}", payload.run_id)
-            flight.started, flight.retries = at, (earlier.retries or 0) + 1 if earlier else None
-            self._streaming = task
-        elif phase == "stream_succeeded" and event.details:
-            self._streaming = task
-            producers = (
-                facet.detail
-                for facet in event.details.facets
-                if facet.kind == "producer" and facet.detail
-            )
-            self._response_id = next((producer.response_id for producer in producers), None)
+            self.tracker.drop_in_flight(request_id)
+        elif details.phase == "opening_stream":
+            self._request_id = request_id
+            self._start_request(request_id, payload.run_id, at)
+        elif details.phase == "stream_succeeded":
+            self._request_id = request_id
+            self._response_id = details.response_id
 
-    def _finish_call(self, payload: Payload, event: Event, record_id: str, at: float) -> Call:
-        # Siblings can share record ids, and a copied record keeps its run's and its own.
-        name = f"{payload.run_id or self.id}/{payload.source_run_record_id or record_id}"
-        call = self._call(
-            name, payload.run_id, event.model if isinstance(event.model, str) else None
-        )
-        call.usage, call.stop = (
-            event.usage.usage() if event.usage else None,
-            _STOPS.get(event.finish_reason),
-        )
-        call.started, call.ended = (
-            None if event.duration_ms is None else at - event.duration_ms / 1000,
-            at,
-        )
-        self.landed = self.flights.pop(self._streaming or "", None)
-        call.retries, call.signature_class = (
-            self.landed.retries if self.landed else None,
-            self._signature,
-        )
-        call.aliases = (self._response_id,) if self._response_id else None
-        self._response_id = self._signature = None
-        self.has_calls = True
-        return call
+    def _read_approval_event(self, event: Event, record_id: str, at: float) -> None:
+        if event.kind == "automated_review_completed":
+            self.tracker.record(_review_call(event, record_id, at))
+        elif event.presentation_phase == "human_pending":
+            self.tracker.paused(at)
+        elif event.kind == "decision_applied" and self.tracker.agent.state == "waiting":
+            self.tracker.working(at)
 
-    def _review(self, event: Event, record_id: str, at: float) -> Call:
-        reviewer = event.model if isinstance(event.model, Reviewer) else Reviewer(event.model)
-        started = None if event.duration_ms is None else at - event.duration_ms / 1000
-        return Call(
-            id=f"review/{event.review_id or record_id}",
-            agent=self.id,
-            model=reviewer.model_id,
-            effort=reviewer.reasoning_effort,
-            started=started,
-            first_token=started + event.ttft_ms / 1000 if started and event.ttft_ms else None,
+    def _requested_model(self, run_id: str | None) -> str | None:
+        return self._run_models.get(run_id) or self._session_model
+
+    def _start_request(self, request_id: str, run_id: str | None, at: float) -> None:
+        # A call outside a turn is housekeeping. No `terminal` follows to end the agent's work.
+        if self.tracker.agent.state not in (None, "running"):
+            return
+        request = Call(id=request_id, requested_model=self._requested_model(run_id), started=at)
+        earlier_attempt = self.tracker.requests.get(request_id)
+        if earlier_attempt is not None:
+            request.retries = (earlier_attempt.retries or 0) + 1
+        self._catalogue.set_limits(request)
+        self.tracker.requested(request)
+
+    def _finish_call(self, payload: Payload, event: Event, record_id: str, at: float) -> None:
+        call = Call(
+            # Siblings can share record ids, and a copied record keeps its run's id and its own.
+            id=f"{payload.run_id or self.id}/{payload.source_run_record_id or record_id}",
+            aliases=(self._response_id,) if self._response_id else None,
+            model=event.model if isinstance(event.model, str) else None,
+            requested_model=self._requested_model(payload.run_id),
+            started=_start_of(event, at),
             ended=at,
+            stop=_stop(event.finish_reason),
             usage=event.usage.usage() if event.usage else None,
+            signature_class=self._signature_class,
         )
+        self._catalogue.set_limits(call)
+        self.tracker.responded(call, self._request_id)
+        self.has_calls = True
+        self._response_id = None
+        self._signature_class = None
 
-    def _begin_tools(self, event: Event, at: float) -> Iterator[Tool]:
-        for each in event.tool_calls:
-            self.is_reminder |= each.name == "submit_reminder_decision"
-            tool = self._open_tools[each.call_id] = Tool(
-                id=f"{self.id}::{each.call_id}",
-                agent=self.id,
-                name=each.name,
+    def _start_tools(self, event: Event, at: float) -> None:
+        for logged in event.tool_calls:
+            if logged.name == "submit_reminder_decision":
+                self.is_reminder = True
+            tool = Tool(
+                id=f"{self.id}::{logged.call_id}",
+                name=logged.name,
                 started=at,
-                digest=digest(bytes(each.args)),
-                waits="wait" in (each.name or "") or None,
+                digest=digest(bytes(logged.args)),
             )
-            yield tool
+            if "wait" in (logged.name or ""):
+                tool.waits = True
+            self.tracker.tool_started(tool)
+
+
+def _stop(finish_reason: str | None) -> Stop | None:
+    return "length" if finish_reason in _CUT_OFF_REASONS else chat_stop(finish_reason)
+
+
+def _start_of(event: Event, ended: float) -> float | None:
+    return None if event.duration_ms is None else ended - event.duration_ms / 1000
+
+
+def _review_call(event: Event, record_id: str, at: float) -> Call:
+    """Return the call in which a model, and not the user, reviewed a request for approval."""
+    reviewer = event.model if isinstance(event.model, Reviewer) else Reviewer(event.model)
+    started = _start_of(event, at)
+    return Call(
+        id=f"review/{event.review_id or record_id}",
+        model=reviewer.model_id,
+        effort=reviewer.reasoning_effort,
+        started=started,
+        first_token=started + event.ttft_ms / 1000 if started and event.ttft_ms else None,
+        ended=at,
+        usage=event.usage.usage() if event.usage else None,
+    )
