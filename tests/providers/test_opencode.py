@@ -8,9 +8,10 @@ import pytest
 from tests.support.cli import eventually, snapshot
 from tests.support.events import settle
 from tests.support.truth import RECORDINGS, assert_exact, copy_of, true_agents
+from treetop.api.sqlite import StoreError
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop_plugins.providers.opencode.store import Store
+from treetop_plugins.providers.opencode.poller import OpenCodePoller
 
 TRUTH = true_agents(RECORDINGS / "opencode/fanout")
 OUTPUT = sum(agent["output"] for agent in TRUTH)
@@ -66,10 +67,10 @@ def test_a_locked_store_is_named_and_read_once_it_is_free(store):
 
 def test_credentials_cannot_be_read(store):
     with (
-        Store(store).if_changed() as connection,
-        pytest.raises(sqlite3.DatabaseError, match="prohibited"),
+        closing(OpenCodePoller(store, since=None)) as poller,
+        pytest.raises(StoreError, match="prohibited"),
     ):
-        connection.execute("select value from credential")
+        poller.store.rows("select value from credential")
 
 
 def test_a_store_with_a_wal_opens_in_a_read_only_folder(store, writer, tmp_path, unprivileged):

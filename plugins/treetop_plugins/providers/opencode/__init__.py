@@ -1,4 +1,4 @@
-"""OpenCode's SQLite store."""
+"""OpenCode's SQLite store, which all its projects and processes share."""
 
 from pathlib import Path
 
@@ -6,12 +6,14 @@ from treetop.api import Context, Poller, StoreProvider, hookimpl
 
 
 class OpenCode(StoreProvider):
+    """Finds OpenCode's stores: the usual one, one for each release channel, and `OPENCODE_DB`."""
+
     name = "opencode"
 
     def __init__(self, context: Context) -> None:
-        self._folder = (
-            Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share") / "opencode"
-        )
+        data = Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share")
+        self._folder = data / "opencode"
+        # The variable holds an absolute path, or one that is relative to the folder.
         named = context.env.get("OPENCODE_DB")
         self._named = [self._folder / named] if named else []
         self.patterns = ("opencode.db", "opencode-*.db", *(path.name for path in self._named))
@@ -21,9 +23,9 @@ class OpenCode(StoreProvider):
         return [self._folder / "opencode.db", *self._folder.glob("opencode-*.db"), *self._named]
 
     def poller(self, path: Path, since: float | None) -> Poller:
-        from treetop_plugins.providers.opencode.poller import StorePoller
+        from treetop_plugins.providers.opencode.poller import OpenCodePoller
 
-        return StorePoller(path, since)
+        return OpenCodePoller(path, since)
 
 
 @hookimpl

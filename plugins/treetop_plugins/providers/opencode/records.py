@@ -1,4 +1,4 @@
-"""The fields of OpenCode's rows that treetop reads. Times are epoch milliseconds."""
+"""The JSON in OpenCode's rows, as far as treetop reads it. Times are epoch milliseconds."""
 
 from msgspec import Raw, Struct, field
 
@@ -6,6 +6,8 @@ from treetop.api import Count, Usage, decoder
 
 
 class Times(Struct, gc=False):
+    """Messages say `created` and `completed`, and so do parts from version 2 on."""
+
     created: float | None = None
     completed: float | None = None
     start: float | None = None
@@ -13,28 +15,32 @@ class Times(Struct, gc=False):
 
 
 class Cache(Struct, gc=False):
+    """The input tokens that were read from the cache, and those written to it."""
+
     read: Count = 0
     write: Count = 0
 
 
 class Tokens(Struct, gc=False):
+    """One call's counts. The five are disjoint, but old versions include reasoning in output."""
+
     total: Count | None = None
     input: Count = 0
     output: Count = 0
     reasoning: Count = 0
     cache: Cache = field(default_factory=Cache)
 
-    def usage(self, old_version: bool) -> Usage:
-        """The counts are disjoint, except that old versions include reasoning in output."""
-        prompt = self.input + self.cache.read + self.cache.write
-        included = old_version if self.total is None else self.total == prompt + self.output
-        output = (
-            self.output
-            if included and self.output >= self.reasoning
-            else self.output + self.reasoning
-        )
+    def usage(self, is_old_version: bool) -> Usage:
+        """Return the counts. The version that began the session decides only without `total`."""
+        whole_input = self.input + self.cache.read + self.cache.write
+        includes_reasoning = is_old_version
+        if self.total is not None:
+            includes_reasoning = self.total == whole_input + self.output
+        output = self.output
+        if not includes_reasoning or self.reasoning > self.output:
+            output += self.reasoning
         return Usage(
-            input=prompt,
+            input=whole_input,
             cache_read=self.cache.read,
             cache_write=self.cache.write,
             output=output,
@@ -43,40 +49,82 @@ class Tokens(Struct, gc=False):
 
 
 class ToolState(Struct):
+    """`status` goes from `pending`, while the call streams, to `running`, then to its result."""
+
     status: str = ""
     input: Raw = Raw()
     time: Times | None = None
 
 
 class Part(Struct):
+    """A piece of a message: `step-start`, `reasoning`, `text`, `tool` or `step-finish`."""
+
     type: str = ""
     id: str = ""
     message_id: str = field(default="", name="messageID")
     time: Times | None = None
+    # A tool. Version 2 says `name` for `tool`.
     tool: str | None = None
     name: str | None = None
     call_id: str | None = field(default=None, name="callID")
     state: ToolState | None = None
+    # A `step-finish`
     reason: str | None = None
     cost: float | None = None
     tokens: Tokens | None = None
 
+    @property
+    def started_ms(self) -> float | None:
+        """When the text began to stream, or the tool to run."""
+        return self._times.start or self._times.created
+
+    @property
+    def ended_ms(self) -> float | None:
+        """When the text or the tool was finished."""
+        return self._times.end or self._times.completed
+
+    @property
+    def _times(self) -> Times:
+        if self.state and self.state.time:
+            return self.state.time
+        return self.time or Times()
+
 
 class ErrorData(Struct, rename="camel"):
+    """The details of an `APIError`."""
+
     status_code: int | None = None
 
 
 class Error(Struct):
+    """Why a message failed."""
+
     name: str = "error"
     data: ErrorData | None = None
 
+    @property
+    def is_interruption(self) -> bool:
+        """Whether the user stopped the response."""
+        return self.name == "MessageAbortedError"
+
+    @property
+    def summary(self) -> str:
+        """The HTTP status, or else the name of the error."""
+        if self.data and self.data.status_code:
+            return str(self.data.status_code)
+        return self.name
+
 
 class Model(Struct):
+    """The requested model, as version 2 names it."""
+
     id: str | None = None
     variant: str | None = None
 
 
 class Message(Struct):
+    """A message. Its model is the one that was asked for, and its `variant` is the effort."""
+
     id: str = ""
     role: str = ""
     time: Times = field(default_factory=Times)
@@ -84,19 +132,21 @@ class Message(Struct):
     variant: str | None = None
     finish: str | None = None
     error: Error | None = None
+    # These are read only for version 2, where a message holds its parts and its usage.
     model: Model | None = None
     cost: float | None = None
     tokens: Tokens | None = None
     content: list[Part] | None = None
-    """From version 2 on, a message holds its parts."""
 
 
 class Change(Struct):
-    """The data of a row of the `event` table."""
+    """The data of a row of the `event` table: a copy of a message or of a part, as it was."""
 
     info: Message | None = None
     part: Part | None = None
     time: float | None = None
 
 
-decode_message, decode_part, decode_change = decoder(Message), decoder(Part), decoder(Change)
+decode_message = decoder(Message)
+decode_part = decoder(Part)
+decode_change = decoder(Change)

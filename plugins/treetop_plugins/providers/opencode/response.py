@@ -1,141 +1,215 @@
-"""Turns one assistant message and its parts into calls and tools."""
+"""Turns one assistant message and its parts into calls and tools.
+
+A call is a step: the parts up to and including a `step-finish`, which has the usage. A message
+normally has one step. OpenCode writes `step-finish` only after the step's tools have run.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Raw
 
-from treetop.api import Call, EventDiffer, State, Stop, Tool, digest
-from treetop_plugins.providers.opencode.records import Message, Part, Times
+from treetop.api import AgentTracker, Call, Stop, Tool, digest
+from treetop_plugins.providers.opencode.records import Error, Message, Model, Part, Tokens
 
-# What OpenCode asks for unless its experimental setting raises it.
+# This is what OpenCode asks for, unless an experimental setting raises it.
 DEFAULT_CAP = 32_000
 _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "stop": "end"}
+# These tools wait for a subagent and for the user.
+_WAITING_TOOLS = ("task", "question")
 
 
-class _Piece(NamedTuple):
-    """A part, without the row that it was decoded from."""
+class _StoredPart(NamedTuple):
+    """A part, with the time at which it was first written and a digest in place of its input."""
 
-    at: float
     part: Part
-    digest: str | None
+    created: float
+    input_digest: str | None
+
+
+class _Step(NamedTuple):
+    """The parts of one call. `number` counts the steps before it in the message."""
+
+    number: int
+    started: float
+    parts: list[_StoredPart]
 
 
 class Response:
-    def __init__(self, session_id: str, message: Message, old_version: bool) -> None:
+    """Holds the latest version of an assistant message and of each of its parts.
+
+    OpenCode updates these rows in place, so the calls and tools are worked out anew after each
+    change. Only the poller's thread calls it.
+    """
+
+    def __init__(self, session_id: str, message: Message, is_old_version: bool) -> None:
         self.message = message
-        self.standing = EventDiffer()
-        self._session_id, self._old_version = session_id, old_version
-        self._pieces: dict[str, _Piece] = {}
+        self._session_id = session_id
+        self._is_old_version = is_old_version
+        self._parts: dict[str, _StoredPart] = {}
+        self._reported: dict[str, Call | Tool] = {}
 
     @property
     def started(self) -> float:
+        """When the message was created, which is just before the request."""
         return (self.message.time.created or 0) / 1000
 
     @property
+    def is_complete(self) -> bool:
+        """Whether OpenCode has finished with the message. After a kill, it never does."""
+        return self.message.time.completed is not None
+
+    @property
     def last_active(self) -> float:
-        ends = (_times(piece.part).end or 0 for piece in self._pieces.values())
-        return max(
-            self.started, (self.message.time.completed or 0) / 1000, max(ends, default=0) / 1000
-        )
+        """When the message or one of its parts last ended, or else its start."""
+        ends_ms = [stored.part.ended_ms or 0 for stored in self._parts.values()]
+        ends_ms.append(self.message.time.completed or 0)
+        return max(self.started, max(ends_ms) / 1000)
 
     @property
     def awaits_usage(self) -> bool:
-        """A call that starts subagents is given its usage only when the last of them ends."""
-        kinds = {piece.part.tool or piece.part.type for piece in self._pieces.values()}
-        return "task" in kinds and "step-finish" not in kinds
+        """Whether it has started subagents, and so gets its usage only when they have ended."""
+        parts = [stored.part for stored in self._parts.values()]
+        has_subagents = any(part.tool == "task" for part in parts)
+        return has_subagents and not any(part.type == "step-finish" for part in parts)
 
-    def outcome(self, is_child: bool) -> State:
-        message = self.message
-        if message.error is not None:
-            return (
-                "waiting"
-                if message.error.name == "MessageAbortedError" and not is_child
-                else "failed"
-            )
-        if message.time.completed is None or message.finish == "tool-calls":
-            return "running"
-        # The parent's task says `completed` even for a child that was cut off.
-        return ("failed" if message.finish == "length" else "done") if is_child else "waiting"
+    def set_message(self, message: Message) -> None:
+        """Take a new version of the message."""
+        self.message = message
+        if message.content is not None:
+            self._unpack_version_2(message.content)
+            message.content = None
 
-    def add(self, part_id: str, part: Part, at_ms: float) -> None:
-        known, arguments = self._pieces.get(part_id), None
+    def set_part(self, part_id: str, part: Part, written_ms: float) -> None:
+        """Take a new part, or a new version of one."""
+        created = written_ms / 1000
+        if part_id in self._parts:
+            created = min(created, self._parts[part_id].created)
+        input_digest = None
         if part.state is not None:
-            arguments, part.state.input = digest(bytes(part.state.input)), Raw()
-        self._pieces[part_id] = _Piece(
-            min(at_ms / 1000, known.at) if known else at_ms / 1000, part, arguments
-        )
+            input_digest = digest(bytes(part.state.input))
+            # The raw input would keep the whole row in memory, with the tool's output.
+            part.state.input = Raw()
+        self._parts[part_id] = _StoredPart(part, created, input_digest)
 
-    def events(self) -> Iterator[Call | Tool]:
-        step: list[_Piece] = []
-        started, count = self.started, 0
-        for name, piece in sorted(self._pieces.items()):  # ids rise with time
-            step.append(piece)
-            if piece.part.type == "tool":
-                yield self._tool(name, piece)
-            elif piece.part.type == "step-finish" and piece.part.tokens is not None:
-                call = self._call(count, started, step)
-                call.usage = piece.part.tokens.usage(self._old_version)
-                call.ended, call.stop = _model_end(step), _STOPS.get(piece.part.reason)
-                call.cost_usd = piece.part.cost
-                yield call
-                step, started, count = [], piece.at, count + 1
-        yield from self._unfinished(self._call(count, started, step), step, count)
+    def report(self, tracker: AgentTracker) -> None:
+        """Tell the tracker of the tools and the ended calls that are new or have changed."""
+        events: list[Call | Tool] = [*self._tools(), *self._ended_calls()]
+        for event in events:
+            if event == self._reported.get(event.id):
+                continue
+            self._reported[event.id] = event
+            if isinstance(event, Tool):
+                tracker.tool_started(event)
+            else:
+                tracker.responded(event)
 
-    def _unfinished(self, call: Call, step: list[_Piece], finished: int) -> Iterator[Call]:
-        error, completed = self.message.error, self.message.time.completed
-        if error is not None and not finished:
-            call.stop = "cancelled" if error.name == "MessageAbortedError" else "error"
-            call.error = str((error.data and error.data.status_code) or error.name)
-            call.ended = self.last_active
-            yield call
-        elif completed is None and (step or not finished):
-            statuses = {piece.part.state.status for piece in step if piece.part.state}
-            if not statuses or "pending" in statuses:
-                yield call
+    def call_in_flight(self) -> Call | None:
+        """Return the call whose response is awaited or is streaming, if there is one."""
+        if self.is_complete or self.message.error is not None:
+            return None
+        step = self._steps()[-1]
+        if step.number > 0 and not step.parts:
+            return None
+        # Once every tool call has streamed in, it is the tools that are at work.
+        statuses = {stored.part.state.status for stored in step.parts if stored.part.state}
+        if statuses and "pending" not in statuses:
+            return None
+        return self._call(step)
 
-    def _call(self, index: int, started: float, step: list[_Piece]) -> Call:
-        message, first_bytes = (
-            self.message,
-            [piece.at for piece in step if piece.part.type == "step-start"],
-        )
+    def _unpack_version_2(self, content: list[Part]) -> None:
+        """Store a message's content and usage as the parts that version 1 would have written."""
+        message = self.message
+        created_ms = message.time.created or 0
+        for index, part in enumerate(content):
+            self.set_part(f"{index:06}", part, created_ms)
+        tokens = message.tokens or Tokens()
+        if tokens.input or tokens.output or tokens.reasoning:
+            end = Part(type="step-finish", reason=message.finish, cost=message.cost, tokens=tokens)
+            self.set_part("finish", end, message.time.completed or created_ms)
+
+    def _steps(self) -> list[_Step]:
+        """Split the parts into steps. The last step is unfinished, and often empty."""
+        steps = [_Step(0, self.started, [])]
+        # The ids of parts rise with time.
+        for part_id in sorted(self._parts):
+            stored = self._parts[part_id]
+            steps[-1].parts.append(stored)
+            if stored.part.type == "step-finish" and stored.part.tokens is not None:
+                steps.append(_Step(len(steps), stored.created, []))
+        return steps
+
+    def _ended_calls(self) -> list[Call]:
+        *finished, unfinished = self._steps()
+        if self.message.error is not None and not finished:
+            return [self._failed_call(unfinished, self.message.error)]
+        return [self._finished_call(step) for step in finished]
+
+    def _call(self, step: _Step) -> Call:
+        message = self.message
+        model = message.model or Model()
+        # Each attempt writes a `step-start` at its first byte.
+        first_bytes = [stored.created for stored in step.parts if stored.part.type == "step-start"]
         return Call(
-            id=f"{message.id}/{index}",
+            id=f"{message.id}/{step.number}",
             agent=self._session_id,
-            requested_model=message.model_id or (message.model.id if message.model else None),
-            effort=message.variant or (message.model.variant if message.model else None),
+            requested_model=message.model_id or model.id,
+            effort=message.variant or model.variant,
             default_cap=DEFAULT_CAP,
-            started=started,
+            started=step.started,
             first_token=first_bytes[-1] if first_bytes else None,
             retries=len(first_bytes) - 1 if len(first_bytes) > 1 else None,
         )
 
-    def _tool(self, part_id: str, piece: _Piece) -> Tool:
-        part, times = piece.part, _times(piece.part)
-        status, name = part.state.status if part.state else "", part.tool or part.name
-        return Tool(
+    def _finished_call(self, step: _Step) -> Call:
+        finish = step.parts[-1].part
+        call = self._call(step)
+        call.ended = _end_of_stream(step)
+        call.stop = _STOPS.get(finish.reason)
+        call.usage = finish.tokens.usage(self._is_old_version) if finish.tokens else None
+        call.cost_usd = finish.cost
+        return call
+
+    def _failed_call(self, step: _Step, error: Error) -> Call:
+        call = self._call(step)
+        call.ended = self.last_active
+        call.stop = "cancelled" if error.is_interruption else "error"
+        call.error = error.summary
+        return call
+
+    def _tools(self) -> Iterator[Tool]:
+        for part_id in sorted(self._parts):
+            if self._parts[part_id].part.type == "tool":
+                yield self._tool(part_id, self._parts[part_id])
+
+    def _tool(self, part_id: str, stored: _StoredPart) -> Tool:
+        part = stored.part
+        tool = Tool(
             id=f"{self.message.id}/{part_id}::{part.call_id or part.id}",
             agent=self._session_id,
-            name=name,
-            started=times.start and times.start / 1000,
-            ended=times.end and times.end / 1000,
-            failed=status == "error" if status in ("completed", "error") else None,
-            digest=piece.digest if status != "pending" else None,
-            waits=name in ("task", "question") or None,
+            name=part.tool or part.name,
+            started=_seconds(part.started_ms),
+            ended=_seconds(part.ended_ms),
         )
+        status = part.state.status if part.state else ""
+        if status != "pending":
+            tool.digest = stored.input_digest
+        if status in ("completed", "error"):
+            tool.failed = status == "error"
+        if tool.name in _WAITING_TOOLS:
+            tool.waits = True
+        return tool
 
 
-def _times(part: Part) -> Times:
-    times = (part.state and part.state.time) or part.time or Times()
-    return Times(start=times.start or times.created, end=times.end or times.completed)
+def _seconds(milliseconds: float | None) -> float | None:
+    return None if milliseconds is None else milliseconds / 1000
 
 
-def _model_end(step: list[_Piece]) -> float:
-    """`step-finish` is written only after the tools have run, so it tells the model's end only without any."""
-    if not any(piece.part.type == "tool" for piece in step):
-        return step[-1].at
-    marks = (
-        _times(piece.part).start if piece.part.type == "tool" else _times(piece.part).end
-        for piece in step
-    )
-    return max(filter(None, marks), default=step[-1].at * 1000) / 1000
+def _end_of_stream(step: _Step) -> float:
+    """Return when the model stopped writing. With tools, `step-finish` is written much later."""
+    finished_at = step.parts[-1].created
+    parts = [stored.part for stored in step.parts]
+    if not any(part.type == "tool" for part in parts):
+        return finished_at
+    marks_ms = [part.started_ms if part.type == "tool" else part.ended_ms for part in parts]
+    return max((mark / 1000 for mark in marks_ms if mark), default=finished_at)

@@ -1,153 +1,217 @@
-"""Follows one session through the rows that changed since the last look."""
+"""Follows one OpenCode session through the rows that have changed since the last look."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import PurePath
 
-from treetop.api import Agent, Event, EventDiffer
+from treetop.api import AgentTracker, Event
+from treetop.api.sqlite import Store
 from treetop_plugins.providers.opencode import records
 from treetop_plugins.providers.opencode.records import Message, Part
 from treetop_plugins.providers.opencode.response import Response
+from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 
 _LAST_WITH_REASONING_IN_OUTPUT = (1, 3, 15)
 # A row can be committed a little after the time that it carries.
 _OVERLAP_MS = 5000
-_COLUMNS = {
-    "message": "id, time_updated",
-    "part": "id, message_id, time_created, time_updated",
-    "session_message": "id, type, time_updated",
-}
+_EVENTS_PER_QUERY = 500
+
+_UPDATED_ROWS = """
+    select {columns}, time_updated, cast(data as blob) as json from {table}
+    where session_id = ? and time_updated >= ?
+"""
+_MESSAGES = _UPDATED_ROWS.format(table="message", columns="id")
+_PARTS = _UPDATED_ROWS.format(table="part", columns="id, message_id, time_created")
+_VERSION_2_MESSAGES = (
+    _UPDATED_ROWS.format(table="session_message", columns="id") + "and type = 'assistant'"
+)
+_LAST_REMOVAL = "select max(seq) from event where aggregate_id = ? and type = 'message.removed.1'"
+_EVENTS = f"""
+    select seq, cast(data as blob) as json from event
+    where aggregate_id = ? and seq > ? and type in ('message.updated.1', 'message.part.updated.1')
+    order by seq limit {_EVENTS_PER_QUERY}
+"""
 
 
 class Session:
-    def __init__(self, row: dict[str, object], skip: Callable[[str, Exception], None]) -> None:
-        self.id, self.row, self._skip = str(row["id"]), row, skip
-        self.stamp: object = None
+    """Owns a session's tracker, its cursors, and those of its responses that can still change.
+
+    Only the poller's thread calls it.
+    """
+
+    def __init__(
+        self,
+        row: SessionRow,
+        store: Store,
+        skip: Callable[[str, Exception], None],
+    ) -> None:
+        self._id = row.id
+        self._created = row.time_created / 1000
+        self._is_old_version = _has_reasoning_in_output(row.version)
+        self._store = store
+        self._skip = skip
+        self._tracker = AgentTracker(row.id, parent=row.parent_id or None)
+        self._tracker.agent.started = self._created
         self._responses: dict[str, Response] = {}
-        self._retired_before = 0.0
-        self._changed: dict[Response, None] = {}
-        self._since_ms = 0
-        self._replayed = -1
-        self._standing = EventDiffer()
+        self._changed_ids: set[str] = set()
+        self._last_read_row: SessionRow | None = None
+        self._read_until_ms = 0
+        self._replayed_until_seq = -1
+        self._retired_until = 0.0
 
-    @property
-    def is_unfinished(self) -> bool:
-        return any(response.message.time.completed is None for response in self._responses.values())
+    def may_have_changed(self, row: SessionRow) -> bool:
+        """Return whether the session needs to be read, going by its current row."""
+        if row != self._last_read_row:
+            return True
+        # Without a sequence number, nothing in the row shows that a message has grown.
+        is_unfinished = any(not response.is_complete for response in self._responses.values())
+        return row.seq is None and is_unfinished
 
-    def read(self, connection: sqlite3.Connection, tables: set[str]) -> None:
-        if "event" in tables and "session_v2" not in tables:
-            self._replay_reverted(connection)
-        since = latest = self._since_ms
-        for table in ("session_message",) if "session_v2" in tables else ("message", "part"):
-            query = f"""select {_COLUMNS[table]}, cast(data as blob) as json from {table}
-                        where session_id = ? and time_updated >= ?"""
-            for row in connection.execute(query, (self.id, since - _OVERLAP_MS)):
-                latest = max(latest, row["time_updated"])
-                try:
-                    self._read_row(table, row)
-                except (ValueError, RecursionError) as error:
-                    self._skip(f"{table} {row['id']}", error)
-        self._since_ms = latest
+    def read(self, row: SessionRow, layout: Layout) -> list[Event]:
+        """Read what has changed in the session, and return the events for it."""
+        if layout.has_events:
+            self._replay_reverted()
+        if layout.is_version_2:
+            self._read_until_ms = self._read_updated(
+                "session_message", _VERSION_2_MESSAGES, self._read_message
+            )
+        else:
+            messages_until_ms = self._read_updated("message", _MESSAGES, self._read_message)
+            parts_until_ms = self._read_updated("part", _PARTS, self._read_part)
+            self._read_until_ms = max(messages_until_ms, parts_until_ms)
+        self._last_read_row = row
+        if not self._responses:
+            return []
+        self._tracker.agent.label = _label(row)
+        self._report_responses()
+        return self._tracker.events()
 
-    def events(self) -> Iterator[Event]:
-        for response in self._changed:
-            yield from response.standing.update(response.events())
-        self._changed = {}
-        if self._responses:
-            latest = max(self._responses.values(), key=lambda response: response.started)
-            yield from self._standing.update([self._agent(latest)])
-            self._retire(latest)
+    # From rows to responses
 
-    def _agent(self, latest: Response) -> Agent:
-        parent, role = self.row.get("parent_id"), self.row.get("agent")
-        title = str(self.row.get("title") or "")
-        task = (
-            title.rpartition(" (@")[0]
-            if parent
-            else PurePath(str(self.row.get("directory") or "")).name
-        )
-        role = role or title.rpartition(" (@")[2].removesuffix(" subagent)") * bool(task and parent)
-        return Agent(
-            id=self.id,
-            parent=str(parent) if parent else None,
-            label=": ".join(filter(None, map(str, (role or "", task)))) or None,
-            state=latest.outcome(is_child=bool(parent)),
-            started=self._created,
-            at=latest.last_active,
-            partial=any(response.awaits_usage for response in self._responses.values()) or None,
-        )
-
-    @property
-    def _created(self) -> float:
-        return float(str(self.row["time_created"])) / 1000
-
-    def _retire(self, latest: Response) -> None:
-        """Earlier messages that are complete change no more, so memory need not hold them."""
-        for name, response in list(self._responses.items()):
-            if response is not latest and response.message.time.completed is not None:
-                self._retired_before = max(self._retired_before, response.started)
-                del self._responses[name]
-
-    def _replay_reverted(self, connection: sqlite3.Connection) -> None:
-        """A revert deletes rows whose tokens were spent. Only the `event` table, which is huge, keeps them."""
-        query = "select max(seq) from event where aggregate_id = ? and type = 'message.removed.1'"
-        removed = connection.execute(query, (self.id,)).fetchone()[0]
-        if removed is None or removed <= self._replayed:
-            return
-        query = """select seq, cast(data as blob) from event where aggregate_id = ? and seq > ?
-                   and type in ('message.updated.1', 'message.part.updated.1') order by seq"""
-        for seq, data in connection.execute(query, (self.id, self._replayed)):
+    def _read_updated(self, table: str, query: str, read_row: Callable[[sqlite3.Row], None]) -> int:
+        """Read a table's rows that were updated since the last look, and return the latest time."""
+        latest_ms = self._read_until_ms
+        for row in self._store.rows(query, [self._id, self._read_until_ms - _OVERLAP_MS]):
+            latest_ms = max(latest_ms, row["time_updated"])
             try:
-                change = records.decode_change(data)
+                read_row(row)
             except (ValueError, RecursionError) as error:
-                self._skip(f"event {seq} of {self.id}", error)
-                continue
-            if change.info is not None:
-                self._add_message(change.info)
-            elif change.part is not None:
-                self._add_part(change.part, change.time or 0)
-        self._replayed = removed
+                self._skip(f"{table} {row['id']}", error)
+        return latest_ms
 
-    def _read_row(self, table: str, row: sqlite3.Row) -> None:
-        if table == "part":
-            part = records.decode_part(row["json"])
-            part.id, part.message_id = row["id"], row["message_id"]
-            self._add_part(part, row["time_created"])
-        elif table == "message" or row["type"] == "assistant":
-            message = records.decode_message(row["json"])
-            message.id, message.role = row["id"], message.role or "assistant"
-            self._add_message(message)
+    def _read_message(self, row: sqlite3.Row) -> None:
+        message = records.decode_message(row["json"])
+        message.id = row["id"]
+        # Version 2 has the role in a column, by which the query has chosen the row.
+        message.role = message.role or "assistant"
+        self._add_message(message)
+
+    def _read_part(self, row: sqlite3.Row) -> None:
+        part = records.decode_part(row["json"])
+        part.id = row["id"]
+        part.message_id = row["message_id"]
+        self._add_part(part, row["time_created"])
+
+    def _replay_reverted(self) -> None:
+        """A revert deletes rows whose tokens were spent. Only the `event` table keeps them.
+
+        That table can reach gigabytes, so it is read only for a session that has had a revert.
+        """
+        last_removal = self._store.rows(_LAST_REMOVAL, [self._id])[0][0]
+        if last_removal is None or last_removal <= self._replayed_until_seq:
+            return
+        seq = self._replayed_until_seq
+        while rows := self._store.rows(_EVENTS, [self._id, seq]):
+            for row in rows:
+                self._read_event(row)
+            seq = rows[-1]["seq"]
+        self._replayed_until_seq = last_removal
+
+    def _read_event(self, row: sqlite3.Row) -> None:
+        try:
+            change = records.decode_change(row["json"])
+        except (ValueError, RecursionError) as error:
+            self._skip(f"event {row['seq']} of {self._id}", error)
+            return
+        if change.info is not None:
+            self._add_message(change.info)
+        elif change.part is not None:
+            self._add_part(change.part, change.time or 0)
 
     def _add_message(self, message: Message) -> None:
         started = (message.time.created or 0) / 1000
-        # A fork copies its source's messages under new ids, with their old times.
-        if message.role != "assistant" or started < self._created:
+        # A fork copies its source's messages under new ids, but with their old times.
+        is_copy = started < self._created
+        if message.role != "assistant" or is_copy:
             return
         if message.id not in self._responses:
-            if started <= self._retired_before:
+            if started <= self._retired_until:
                 return
-            version = tuple(
-                int(part) for part in str(self.row.get("version")).split(".") if part.isdecimal()
-            )
-            old_version = (0, 1) < version <= _LAST_WITH_REASONING_IN_OUTPUT
-            self._responses[message.id] = Response(self.id, message, old_version)
-        response = self._responses[message.id]
-        response.message, self._changed[response] = message, None
-        if message.content is not None:
-            _unpack(response, message)
+            self._responses[message.id] = Response(self._id, message, self._is_old_version)
+        self._responses[message.id].set_message(message)
+        self._changed_ids.add(message.id)
 
-    def _add_part(self, part: Part, at_ms: float) -> None:
-        if (response := self._responses.get(part.message_id)) is not None:
-            response.add(part.id, part, at_ms)
-            self._changed[response] = None
+    def _add_part(self, part: Part, written_ms: float) -> None:
+        response = self._responses.get(part.message_id)
+        if response is not None:
+            response.set_part(part.id, part, written_ms)
+            self._changed_ids.add(part.message_id)
+
+    # From responses to the tracker
+
+    def _report_responses(self) -> None:
+        # The latest response tells anew what is in flight.
+        self._tracker.drop_in_flight()
+        for message_id, response in self._responses.items():
+            if message_id in self._changed_ids:
+                response.report(self._tracker)
+        self._changed_ids = set()
+        awaits_usage = any(response.awaits_usage for response in self._responses.values())
+        self._tracker.agent.partial = True if awaits_usage else None
+        latest = max(self._responses.values(), key=lambda response: response.started)
+        self._report_state(latest)
+        self._retire_before(latest)
+
+    def _report_state(self, latest: Response) -> None:
+        tracker = self._tracker
+        message = latest.message
+        at = latest.last_active
+        if message.error is not None and message.error.is_interruption:
+            tracker.interrupted(at)
+        elif message.error is not None:
+            tracker.failed(at)
+        elif not latest.is_complete or message.finish == "tool-calls":
+            tracker.working(at)
+            if call := latest.call_in_flight():
+                tracker.requested(call)
+        elif message.finish == "length":
+            # A subagent that is cut off ends there, although its parent's task says `completed`.
+            tracker.interrupted(at)
+        else:
+            tracker.turn_ended(at)
+
+    def _retire_before(self, latest: Response) -> None:
+        """Earlier messages that are complete change no more, so memory need not hold them."""
+        for message_id, response in list(self._responses.items()):
+            if response is not latest and response.is_complete:
+                self._retired_until = max(self._retired_until, response.started)
+                del self._responses[message_id]
 
 
-def _unpack(response: Response, message: Message) -> None:
-    """Version 2 keeps the parts and the usage in the message."""
-    parts, message.content = message.content or [], None
-    for index, part in enumerate(parts):
-        response.add(f"{index:06}", part, message.time.created or 0)
-    tokens = message.tokens
-    if tokens is not None and (tokens.input or tokens.output or tokens.reasoning):
-        finish = Part(type="step-finish", reason=message.finish, cost=message.cost, tokens=tokens)
-        response.add("finish", finish, message.time.completed or message.time.created or 0)
+def _has_reasoning_in_output(version: str | None) -> bool:
+    numbers = tuple(int(part) for part in (version or "").split(".") if part.isdecimal())
+    # Development builds call themselves `local` or `0.0.0-...`, whatever their age.
+    return (0, 1) < numbers <= _LAST_WITH_REASONING_IN_OUTPUT
+
+
+def _label(row: SessionRow) -> str | None:
+    """Return `role: task` for a subagent, and `role: folder` for a root."""
+    role = row.agent
+    if row.parent_id:
+        # A subagent's title is `<task> (@<role> subagent)`.
+        subject, _, suffix = (row.title or "").rpartition(" (@")
+        if subject and not role:
+            role = suffix.removesuffix(" subagent)")
+    else:
+        subject = PurePath(row.directory or "").name
+    return ": ".join(part for part in (role, subject) if part) or None

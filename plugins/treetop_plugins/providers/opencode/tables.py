@@ -1,0 +1,74 @@
+"""Which tables a store has, and the rows of its table of sessions."""
+
+from typing import NamedTuple
+
+from treetop.api.sqlite import Store
+
+# The store also holds accounts and credentials, which must never be read.
+READABLE = (
+    "event",
+    "event_sequence",
+    "message",
+    "part",
+    "session",
+    "session_message",
+    "session_v2",
+)
+
+
+class SessionRow(NamedTuple):
+    """A row of `session` or `session_v2`. Times are epoch milliseconds."""
+
+    id: str
+    parent_id: str | None
+    title: str | None
+    agent: str | None
+    directory: str | None
+    version: str | None
+    time_created: float
+    time_updated: float | None
+    seq: int | None
+    """From `event_sequence`: a number that grows with each change to a message or a part."""
+
+
+class Layout(NamedTuple):
+    """The tables and columns to read, which differ between versions of OpenCode."""
+
+    is_version_2: bool
+    has_events: bool
+    session_query: str
+
+    @classmethod
+    def of(cls, store: Store) -> "Layout | None":
+        """Return a store's layout, or None if OpenCode has not made its tables yet."""
+        listed = store.rows("select name from sqlite_master where type = 'table'")
+        tables = {row["name"] for row in listed}
+        if not tables:
+            return None
+        # Version 2 copies the old rows into its own tables, so only one generation may be read.
+        is_version_2 = "session_v2" in tables and bool(
+            store.rows("select 1 from session_message limit 1")
+        )
+        table = "session_v2" if is_version_2 else "session"
+        return cls(
+            is_version_2=is_version_2,
+            has_events="event" in tables and not is_version_2,
+            session_query=_session_query(table, store.columns(table), "event_sequence" in tables),
+        )
+
+    def sessions(self, store: Store) -> list[SessionRow]:
+        """Return every session."""
+        return [SessionRow(*row) for row in store.rows(self.session_query)]
+
+
+def _session_query(table: str, columns: set[str], has_sequences: bool) -> str:
+    """Select the fields of `SessionRow`, with null for those that this version lacks."""
+    selected = []
+    for name in SessionRow._fields:
+        if name == "seq" and has_sequences:
+            selected.append(f"(select seq from event_sequence where aggregate_id = {table}.id)")
+        elif name in columns:
+            selected.append(name)
+        else:
+            selected.append(f"null as {name}")
+    return f"select {', '.join(selected)} from {table}"
