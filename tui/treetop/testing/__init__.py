@@ -1,4 +1,4 @@
-"""The conformance kit, for a plugin's own tests. It keeps working in later releases."""
+"""Helpers for a plugin's own tests. Everything here keeps working in later releases."""
 
 from treetop.testing._conformance import check_provider
 from treetop.testing._context import make_context

@@ -12,9 +12,15 @@ T = TypeVar("T")
 
 
 class _ScratchContext:
+    """Implements `Context` with fixed values. It never changes, so any thread may use it."""
+
     def __init__(self, home: Path, env: Mapping[str, str], settings: Mapping[str, Any]) -> None:
-        self.home, self.cwd, self.state_dir, self.env = home, home, home / "state", env
-        self.alerts, self.prices = AlertSettings(), PriceList()
+        self.home = home
+        self.cwd = home
+        self.state_dir = home / "state"
+        self.env = env
+        self.alerts = AlertSettings()
+        self.prices = PriceList()
         self._settings = settings
 
     def settings(self, shape: type[T]) -> T:
@@ -27,7 +33,7 @@ class _ScratchContext:
         return View(now=0.0)
 
     def write_terminal(self, sequence: str) -> None:
-        """There is none."""
+        """Do nothing, since a test has no terminal."""
 
 
 def make_context(
@@ -36,5 +42,13 @@ def make_context(
     env: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Context:
-    """A context with `home` as its home and current folder. It has no logs or prices, and problems fail the test."""
+    """Return a context to pass to your plugin's hooks in a test.
+
+    It has no logs and no prices, and its `report` raises AssertionError.
+
+    Args:
+        home: Its home folder and current folder. Its state folder is `home/state`.
+        env: Its environment variables. The default is none at all.
+        settings: The plugin's `[plugins.NAME]` table, as if it came from the config file.
+    """
     return _ScratchContext(Path(home), env or {}, settings or {})

@@ -1,6 +1,7 @@
-"""The ways in which a line goes wrong."""
+"""Damages a line of a log at random, as a crash or another version of its program might."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
 from typing import Any
@@ -23,26 +24,32 @@ _ODD_VALUES: tuple[Any, ...] = (
 
 
 def damaged(line: bytes, random: Random) -> bytes:
-    """The line cut short, with a byte changed or, if it is JSON, with a field missing or of another type."""
-    at = random.randrange(len(line) or 1)
+    """Return the line with a field removed or replaced, cut short, or with one byte changed."""
+    position = random.randrange(len(line) or 1)
     if random.random() < 0.8:
+        # A line that is not JSON, or has no fields, can only have its bytes damaged.
         with suppress(ValueError, IndexError):
-            record = json.loads(line)
-            holder, key = random.choice(_fields(record))
-            if random.random() < 0.25:
-                del holder[key]
-            else:
-                holder[key] = random.choice(_ODD_VALUES)
-            return json.dumps(record).encode()
-    return (
-        line[: at + 1]
-        if random.random() < 0.5
-        else line[:at] + random.randbytes(1) + line[at + 1 :]
-    )
+            return _with_damaged_field(line, random)
+    if random.random() < 0.5:
+        return line[: position + 1]
+    return line[:position] + random.randbytes(1) + line[position + 1 :]
 
 
-def _fields(value: Any) -> list[tuple[Any, Any]]:
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    return [field for key in keys for field in ((value, key), *_fields(value[key]))]
+def _with_damaged_field(line: bytes, random: Random) -> bytes:
+    record = json.loads(line)
+    container, key = random.choice(list(_fields(record)))
+    if random.random() < 0.25:
+        del container[key]
+    else:
+        container[key] = random.choice(_ODD_VALUES)
+    return json.dumps(record).encode()
+
+
+def _fields(value: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield each object or array in a JSON value together with each of its keys or indexes."""
+    if not isinstance(value, dict | list):
+        return
+    keys = value if isinstance(value, dict) else range(len(value))
+    for key in keys:
+        yield value, key
+        yield from _fields(value[key])

@@ -13,6 +13,7 @@ from treetop.model.forest import Forest
 
 
 def monitor_for(provider: Provider, logs: Path | None) -> Monitor:
+    """Return a monitor that reads only this provider, and has no prices or alert rules."""
     if isinstance(provider, Poller):
         sources = Sources([], [(provider, None)])
     elif logs is None or not logs.exists():
@@ -21,15 +22,15 @@ def monitor_for(provider: Provider, logs: Path | None) -> Monitor:
         )
     else:
         sources = Sources([Place(logs.absolute(), (provider,))])
-    return Monitor(
-        sources,
-        Forest(Catalogue(), AlertSettings().stalled_after_s),
-        AlertEvaluator([]),
-        None,
-        list,
-    )
+    forest = Forest(Catalogue(), AlertSettings().stalled_after_s)
+    return Monitor(sources, forest, AlertEvaluator([]), since_s=None, other_problems=list)
 
 
 def read(provider: Provider, logs: str | os.PathLike[str] | None = None) -> View:
-    """What treetop makes of the logs, or of a poller, without prices or alerts."""
+    """Read with one provider, and return the view for your own assertions.
+
+    `logs` is a file or a folder, and a poller needs none. The view has no prices and no alerts,
+    and anything that the provider raised is in its `problems`. This raises AssertionError if the
+    logs do not exist.
+    """
     return monitor_for(provider, None if logs is None else Path(logs)).read_once()
