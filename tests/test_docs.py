@@ -12,7 +12,7 @@ import pytest
 import treetop.api
 import treetop.testing
 from tests.support.cli import ROOT, pick, run, snapshot
-from tests.support.docs import code_block
+from tests.support.docs import code_block, python_blocks
 from tests.support.plugins import install
 from tests.support.screen import app_for
 from tests.support.terminal import Terminal
@@ -37,7 +37,8 @@ def missing(page, names):
 
 
 def test_every_hook_and_public_name_is_documented():
-    assert missing("plugin-api.md", [*HOOKS, *treetop.api.__all__, *treetop.testing.__all__]) == []
+    assert missing("plugin-api.md", [*HOOKS, *treetop.api.__all__]) == []
+    assert missing("testing-plugins.md", treetop.testing.__all__) == []
     assert all(getattr(Hooks, name).__doc__ for name in HOOKS)
 
 
@@ -95,6 +96,14 @@ def test_the_event_logs_examples(log):
         0.01125,
         5,
     )
+
+
+def test_the_examples_of_testing_a_plugin_pass():
+    for number, code in enumerate(python_blocks(DOCS / "testing-plugins.md")):
+        Path(f"test_example_{number}.py").write_text(code)
+    result = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert "4 passed" in result.stdout
 
 
 def test_the_tutorial_gets_a_new_format_live_on_the_screen(tmp_path):

@@ -16,7 +16,7 @@ from treetop.api._view import View
 if TYPE_CHECKING:
     import click
 
-API_VERSION = 1
+API_VERSION = 2
 """This rises when the API gains something. A plugin states its minimum as `requires_api = N`."""
 
 T = TypeVar("T")

@@ -68,7 +68,8 @@ def _check_damaged_lines(reader: Reader, logs: list[_Log], random: Random) -> No
             list(reader.flush())
         except Exception as error:
             raise AssertionError(
-                f"`flush` raised {error!r} after damaged lines. Check values in `read`."
+                f"`flush` raised {error!r} after damaged lines of {log.path}. "
+                "Check values in `read`."
             ) from error
 
 
@@ -86,8 +87,8 @@ def _require_only_value_error(reader: Reader, path: Path, line: bytes) -> None:
         return
     except Exception as error:
         raise AssertionError(
-            f"`read` raised {error!r} on {line[:_QUOTED_BYTES]!r}. Raise ValueError for a broken "
-            "line; `decoder` does that for a line that does not fit."
+            f"`read` raised {error!r} on {line[:_QUOTED_BYTES]!r}, from {path}. "
+            "Raise ValueError for a broken line; `decoder` does that for a line that does not fit."
         ) from error
 
 

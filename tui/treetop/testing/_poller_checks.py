@@ -1,9 +1,14 @@
 """Checks for a poller that a plugin registers directly."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from treetop.api import Event, Poller, Problem
-from treetop.testing._assertions import require_clean_reading, require_same_figures
+from treetop.api import Event, Poller, Problem, View
+from treetop.testing._assertions import (
+    describe_agents,
+    require,
+    require_clean_reading,
+    require_same_figures,
+)
 from treetop.testing._expected import Expected, require_expected
 from treetop.testing._reading import read
 
@@ -29,16 +34,31 @@ class _Accumulating(Poller):
         return list(self._events)
 
 
-def check_poller(poller: Poller, expected: Expected) -> None:
-    """Poll twice, check the figures each time, and close the poller."""
-    __tracebackhide__ = True
-    accumulating = _Accumulating(poller)
-    try:
-        first = read(accumulating)
-        require_clean_reading(first)
-        require_expected(first, expected)
-        require_same_figures(
-            first, read(accumulating), "A second poll", "Give a call the same id each time."
+class PollerCheck:
+    """Reads one poller several times. It owns the events so far, and the test's thread calls it."""
+
+    def __init__(self, poller: Poller) -> None:
+        self._poller = _Accumulating(poller)
+
+    def require_stable_figures(self, expected: Expected) -> View:
+        """Poll twice, require the expected figures both times, and return the view."""
+        __tracebackhide__ = True
+        view = read(self._poller)
+        require_clean_reading(view)
+        require_expected(view, expected)
+        advice = "Give a call the same id each time."
+        require_same_figures(view, read(self._poller), "A second poll", advice)
+        return view
+
+    def require_change_noticed(self, change: Callable[[], object]) -> None:
+        """Call `change`, and require that the next poll gives other figures."""
+        __tracebackhide__ = True
+        before = read(self._poller)
+        change()
+        after = read(self._poller)
+        require_clean_reading(after)
+        require(
+            describe_agents(after) != describe_agents(before),
+            "The poller reads only once: the poll after `change` gave no new agent, call or tool. "
+            "Ask the source again in each `poll`.",
         )
-    finally:
-        poller.close()
