@@ -35,6 +35,9 @@ class TreeReader(Reader):
         return ()
 
     def flush(self) -> list[Event]:
+        if self._catalogue is not None and self._catalogue.refresh():
+            for session in self._sessions.values():
+                session.revise_limits()
         sessions = {each.id: each for each in self._sessions.values() if each.tracker.agent.at}
         children = self._children.by_id()
         derived = list(_stand_ins(children, sessions))

@@ -8,6 +8,8 @@ task's status `opening_stream`, the run's `reasoning_committed`, the task's stat
 
 from pathlib import Path, PurePath
 
+from msgspec import structs
+
 from treetop.api import AgentTracker, Call, Stop, Tool, digest, signature_class
 from treetop.api.usage import chat_stop
 from treetop_plugins.providers.muse_code import records
@@ -54,16 +56,33 @@ class Session:
         self.tracker = AgentTracker(self.id, parent=self.folder_parent)
         self.title: str | None = None
         self.is_reminder = False
-        self.has_calls = False
         self._catalogue = catalogue
         self._children = children
         self._forked_at: float | None = None
         self._session_model: str | None = None
         self._run_models: dict[str | None, str] = {}
+        self._models_by_call: dict[str, str | None] = {}
         # These describe the response whose `model_completed` comes next.
         self._request_id: str | None = None
         self._response_id: str | None = None
         self._signature_class: str | None = None
+
+    @property
+    def has_calls(self) -> bool:
+        """Whether the log has any finished call of the agent's own model."""
+        return bool(self._models_by_call)
+
+    def revise_limits(self) -> None:
+        """Give the catalogue's current limits to the calls that were read before it changed."""
+        for call_id, model in self._models_by_call.items():
+            revision = Call(id=call_id)
+            self._catalogue.set_limits(revision, model)
+            self.tracker.record(revision)
+        if self.tracker.agent.state == "running":
+            for request in self.tracker.in_flight():
+                revision = structs.replace(request)
+                self._catalogue.set_limits(revision, request.requested_model)
+                self.tracker.requested(revision)
 
     def read(self, envelope: Envelope) -> None:
         """Read one record of the log."""
@@ -173,7 +192,7 @@ class Session:
         earlier_attempt = self.tracker.requests.get(request_id)
         if earlier_attempt is not None:
             request.retries = (earlier_attempt.retries or 0) + 1
-        self._catalogue.set_limits(request)
+        self._catalogue.set_limits(request, request.requested_model)
         self.tracker.requested(request)
 
     def _finish_call(self, payload: Payload, event: Event, record_id: str, at: float) -> None:
@@ -189,9 +208,10 @@ class Session:
             usage=event.usage.usage() if event.usage else None,
             signature_class=self._signature_class,
         )
-        self._catalogue.set_limits(call)
+        model = call.model or call.requested_model
+        self._models_by_call[call.id] = model
+        self._catalogue.set_limits(call, model)
         self.tracker.responded(call, self._request_id)
-        self.has_calls = True
         self._response_id = None
         self._signature_class = None
 
