@@ -8,6 +8,7 @@ import pytest
 from tests.support.cli import eventually, snapshot
 from tests.support.events import settle
 from tests.support.truth import RECORDINGS, assert_exact, copy_of, true_agents
+from treetop.api import EventLog
 from treetop.api.sqlite import StoreError
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
@@ -63,6 +64,51 @@ def test_a_locked_store_is_named_and_read_once_it_is_free(store):
         assert "locked" in eventually(lambda: settle(monitor).problems)[0].message
     eventually(lambda: settle(monitor).totals().output == OUTPUT and not monitor.view.problems)
     monitor.stop()
+
+
+def apply_event(writer, kind, data):
+    """Write the row of which one of OpenCode's events is a copy."""
+    change = json.loads(data)
+    session = change["sessionID"]
+    if kind == "message.updated.1":
+        message = change["info"]
+        at = message["time"]["created"]
+        row = [
+            message["id"],
+            session,
+            at,
+            message["time"].get("completed", at),
+            json.dumps(message),
+        ]
+        insert = "insert into message values (?, ?, ?, ?, ?)"
+    else:
+        part = change["part"]
+        at = change["time"]
+        row = [part["id"], part["messageID"], session, at, at, json.dumps(part)]
+        insert = "insert into part values (?, ?, ?, ?, ?, ?)"
+    update = "update set data = excluded.data, time_updated = excluded.time_updated"
+    writer.execute(f"{insert} on conflict (id) do {update}", row)
+    writer.execute("update event_sequence set seq = seq + 1 where aggregate_id = ?", [session])
+
+
+def test_following_each_write_gives_the_same_as_reading_once(store, writer, log):
+    history = writer.execute(
+        "select type, data from event where type like 'message%updated.1' order by rowid"
+    ).fetchall()
+    writer.executescript("pragma synchronous = off; delete from message; delete from part")
+    with closing(OpenCodePoller(store, since=None)) as poller:
+        for kind, data in history:
+            apply_event(writer, kind, data)
+            EventLog(log, global_ids=True).write(*poller.poll())
+    followed = snapshot(log)
+    assert_exact(followed, TRUTH)
+    read_once = snapshot(store)
+    assert followed["totals"] == read_once["totals"]
+    assert states(followed) == states(read_once)
+
+
+def states(seen):
+    return {agent["id"]: agent["state"] for agent in seen["agents"]}
 
 
 def test_credentials_cannot_be_read(store):

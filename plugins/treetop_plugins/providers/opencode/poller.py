@@ -5,6 +5,7 @@ from pathlib import Path
 
 from treetop.api import Event
 from treetop.api.sqlite import SqlitePoller
+from treetop_plugins.providers.opencode.changes import ChangeFinder
 from treetop_plugins.providers.opencode.session import Session
 from treetop_plugins.providers.opencode.tables import READABLE, Layout, SessionRow
 
@@ -22,19 +23,44 @@ class OpenCodePoller(SqlitePoller):
 
     def reset(self) -> None:
         self._sessions: dict[str, Session] = {}
+        self._finder: ChangeFinder | None = None
+
+    def has_changed(self) -> bool:
+        sweep_is_due = self._finder is not None and self._finder.sweep_is_due()
+        return super().has_changed() or sweep_is_due
 
     def read(self) -> Iterator[Event]:
         layout = Layout.of(self.store)
         if layout is None:
             return
-        rows = _in_window(layout.sessions(self.store), self._since_ms)
-        # The latest sessions come first, since they are the ones on the screen.
-        for row in sorted(rows, key=lambda row: row.time_updated or 0, reverse=True):
+        finder = self._finder
+        if finder is None or finder.layout != layout:
+            finder = ChangeFinder(self.store, layout)
+        # If this read fails, the finder has moved past unread rows, so the next starts a new one.
+        self._finder = None
+        changed_ids = []
+        for row in self._rows_to_check(finder):
             if row.id not in self._sessions:
                 self._sessions[row.id] = Session(row, self.store, self.skip)
             session = self._sessions[row.id]
             if session.may_have_changed(row):
+                changed_ids.append(row.id)
                 yield from session.read(row, layout)
+        finder.watch(changed_ids)
+        self._finder = finder
+
+    def _rows_to_check(self, finder: ChangeFinder) -> list[SessionRow]:
+        """Return the sessions in the window that may have changed, the latest first."""
+        likely = finder.quick_look()
+        if likely is None:
+            rows = _in_window(finder.sweep(), self._since_ms)
+        else:
+            rows = [row for row in likely if row.id in self._sessions]
+            # A session that is new, or is taken up again, brings its whole tree into the window.
+            unknown = [row for row in likely if row.id not in self._sessions]
+            trees = finder.layout.whole_trees(self.store, unknown)
+            rows += _in_window(trees, self._since_ms)
+        return sorted(rows, key=lambda row: row.time_updated or 0, reverse=True)
 
 
 def _in_window(rows: list[SessionRow], since_ms: float) -> list[SessionRow]:

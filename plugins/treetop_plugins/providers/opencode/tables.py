@@ -1,5 +1,7 @@
 """Which tables a store has, and the rows of its table of sessions."""
 
+import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from treetop.api.sqlite import Store
@@ -37,6 +39,8 @@ class Layout(NamedTuple):
     is_version_2: bool
     has_events: bool
     session_query: str
+    session_columns: dict[str, str]
+    """For each table that grows as sessions do, its column that names the session."""
 
     @classmethod
     def of(cls, store: Store) -> "Layout | None":
@@ -50,15 +54,40 @@ class Layout(NamedTuple):
             store.rows("select 1 from session_message limit 1")
         )
         table = "session_v2" if is_version_2 else "session"
+        has_events = "event" in tables and not is_version_2
+        session_columns = {table: "id"}
+        if is_version_2:
+            session_columns |= {"session_message": "session_id"}
+        else:
+            session_columns |= {"message": "session_id", "part": "session_id"}
+        if has_events:
+            session_columns |= {"event": "aggregate_id"}
         return cls(
             is_version_2=is_version_2,
-            has_events="event" in tables and not is_version_2,
+            has_events=has_events,
+            session_columns=session_columns,
             session_query=_session_query(table, store.columns(table), "event_sequence" in tables),
         )
 
     def sessions(self, store: Store) -> list[SessionRow]:
         """Return every session."""
         return [SessionRow(*row) for row in store.rows(self.session_query)]
+
+    def sessions_where(self, store: Store, column: str, ids: Iterable[str]) -> list[SessionRow]:
+        """Return the sessions whose `id` or `parent_id` is one of these. Both have an index."""
+        query = f"{self.session_query} where {column} in (select value from json_each(?))"
+        return [SessionRow(*row) for row in store.rows(query, [json.dumps(list(ids))])]
+
+    def whole_trees(self, store: Store, rows: list[SessionRow]) -> list[SessionRow]:
+        """Return these sessions, with all others that are in the same trees."""
+        found: dict[str, SessionRow] = {}
+        while rows:
+            found.update((row.id, row) for row in rows)
+            parent_ids = [row.parent_id for row in rows if row.parent_id]
+            parents = self.sessions_where(store, "id", parent_ids)
+            children = self.sessions_where(store, "parent_id", [row.id for row in rows])
+            rows = [row for row in parents + children if row.id not in found]
+        return list(found.values())
 
 
 def _session_query(table: str, columns: set[str], has_sequences: bool) -> str:
