@@ -174,3 +174,13 @@ def test_a_new_subagent_is_found(writer, poller):
     assert agents(poller) == {}
     writer.add_response("ses_child", "new", NOW_MS)
     assert agents(poller)["ses_child"].parent == "ses_0"
+
+
+def test_a_call_that_never_got_its_usage_keeps_its_agent_a_lower_bound(writer, poller):
+    aborted = {"name": "MessageAbortedError"}
+    writer.put_message("ses_0", "aborted", NOW_MS, completed=NOW_MS + 900, error=aborted)
+    writer.add_part("ses_0", "aborted", NOW_MS, type="tool", tool="task")
+    assert agents(poller)["ses_0"].partial
+    for later_ms in (10_000, 20_000):
+        writer.add_response("ses_0", f"later_{later_ms}", NOW_MS + later_ms)
+        assert agents(poller)["ses_0"].partial

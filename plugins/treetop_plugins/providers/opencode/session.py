@@ -58,6 +58,7 @@ class Session:
         self._read_until_ms = 0
         self._replayed_until_seq = -1
         self._retired_until = 0.0
+        self._has_lost_usage = False
 
     def may_have_changed(self, row: SessionRow) -> bool:
         """Return whether the session needs to be read, going by its current row."""
@@ -167,7 +168,7 @@ class Session:
                 response.report(self._tracker)
         self._changed_ids = set()
         awaits_usage = any(response.awaits_usage for response in self._responses.values())
-        self._tracker.agent.partial = True if awaits_usage else None
+        self._tracker.agent.partial = True if awaits_usage or self._has_lost_usage else None
         latest = max(self._responses.values(), key=lambda response: response.started)
         self._report_state(latest)
         self._retire_before(latest)
@@ -195,6 +196,8 @@ class Session:
         for message_id, response in list(self._responses.items()):
             if response is not latest and response.is_complete:
                 self._retired_until = max(self._retired_until, response.started)
+                if response.awaits_usage:
+                    self._has_lost_usage = True
                 del self._responses[message_id]
 
 
