@@ -1,15 +1,14 @@
 """Follows one agent through its turns, so that a provider only has to say what its log shows."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from treetop.api._event_differ import loses_fields, withdrawal
 from treetop.api._events import Agent, Call, Event, State, Tool
 
 
-class _Prompt(NamedTuple):
+class _Prompt(Struct, frozen=True, gc=False):
     """Input that the model has not answered yet, with a guess at the call that will answer it."""
 
     at: float
@@ -62,7 +61,8 @@ class AgentTracker:
     def working(self, at: float | None) -> None:
         """The agent is in a turn."""
         self.agent.state = "running"
-        self.seen(at)
+        if at != self.agent.at:  # This runs for nearly every line, so a call is worth saving.
+            self.seen(at)
 
     def paused(self, at: float | None) -> None:
         """The agent waits within its turn, as for an approval. `working` ends the wait."""

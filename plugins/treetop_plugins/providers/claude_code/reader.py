@@ -24,16 +24,18 @@ class SessionReader(Reader):
         self._session = Session()
         self._transcripts: dict[str, Transcript] = {}
         self._changed: dict[Transcript, None] = {}
-        self._last_transcript_path: Path | None = None
+        # Nearly every line has the file and the agent of the one before, which saves look-ups.
+        self._last_path: Path | None = None
+        self._last_transcript: Transcript | None = None
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
-        # Working out a path's suffix for every line would slow the reading down.
-        if path is not self._last_transcript_path:
+        if path is not self._last_path:
             if path.suffix == ".json":
                 sidecar = records.decode_sidecar(line)
                 self._transcript(_agent_id(path), _session_id(path)).read_sidecar(sidecar)
                 return ()
-            self._last_transcript_path = path
+            self._last_path = path
+            self._last_transcript = None
 
         try:
             record = records.decode_line(line)
@@ -43,7 +45,11 @@ class SessionReader(Reader):
             return ()
 
         if record.type in LINE_TYPES:
-            self._transcript_for(record, path).read(record)
+            transcript = self._last_transcript
+            if transcript is None or (record.agent_id or record.session_id) != transcript.id:
+                transcript = self._transcript_for(record, path)
+                self._last_transcript = transcript
+            transcript.read(record)
         elif record.type == "queue-operation" and record.timestamp and not record.agent_id:
             # This is a fork's first line of its own. The lines that it copies have older times.
             self._transcript_for(record, path).note_start(record.timestamp.timestamp())
@@ -59,14 +65,11 @@ class SessionReader(Reader):
         for transcript in sorted(self._changed, key=lambda transcript: transcript.is_root):
             events += transcript.events()
         self._changed.clear()
+        self._last_transcript = None
         return events
 
     def _transcript_for(self, record: Line, path: Path) -> Transcript:
         """Return the transcript of the agent that the line names, or else of the file's agent."""
-        if record.agent_id in self._transcripts:
-            transcript = self._transcripts[record.agent_id]
-            self._changed[transcript] = None
-            return transcript
         if path.name.startswith("agent-"):
             agent_id = record.agent_id or _agent_id(path)
             return self._transcript(agent_id, record.session_id or _session_id(path))

@@ -9,6 +9,7 @@ from treetop.api import Count, decoder
 from treetop.api.usage import AnthropicUsage
 
 _INTERRUPTION = "[Request interrupted"
+_INTERRUPTION_BYTES = _INTERRUPTION.encode()
 _LOCAL_COMMANDS = ("<local-command", "<command-name", "<command-message", "<bash-")
 
 
@@ -51,7 +52,7 @@ class Message(Struct, gc=False):
             return self.content.startswith(_INTERRUPTION)
         # The note comes after the results of the tools that it cut short.
         text = self.content[-1].text
-        return bool(text) and _INTERRUPTION.encode() in bytes(text)[:32]
+        return bool(text) and _INTERRUPTION_BYTES in bytes(text)[:32]
 
 
 class OutputConfig(Struct, gc=False):

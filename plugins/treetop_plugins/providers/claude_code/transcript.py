@@ -53,8 +53,8 @@ class Transcript:
     """
 
     def __init__(self, agent_id: str, session_id: str, session: Session) -> None:
+        self.id = agent_id
         self.is_root = agent_id == session_id
-        self._id = agent_id
         self._session_id = session_id
         self._session = session
         self._tracker = AgentTracker(agent_id, None if self.is_root else session_id)
@@ -175,7 +175,7 @@ class Transcript:
         with suppress(ValueError):  # A spawn that fails has a string for its result.
             child_id = records.decode_spawn_result(line.tool_use_result).agent_id
             if child_id:
-                self._session.spawns.append(Spawn(child_id, self._id, self._session_id, label))
+                self._session.spawns.append(Spawn(child_id, self.id, self._session_id, label))
 
     # `api-request` lines
 
@@ -221,7 +221,8 @@ class Transcript:
             self._tracker.record(call)
             if at is not None and at > (call.ended or 0):
                 call.ended = at
-        self._read_usage(call, message)
+        if (message.usage, message.stop_reason) != self._last_usage_and_stop:
+            self._read_usage(call, message)
         self._read_blocks(call, message, at)
 
         if call.stop == "end" or (call.stop is None and self._looks_final(message)):
@@ -245,7 +246,7 @@ class Transcript:
         if owner is self:
             return True
         # A child that repeats its parent's response can be read first.
-        if self.is_root or owner._tracker.agent.parent == self._id:
+        if self.is_root or owner._tracker.agent.parent == self.id:
             owners[message_id] = self
             return True
         return False
@@ -275,10 +276,7 @@ class Transcript:
         return call
 
     def _read_usage(self, call: Call, message: Message) -> None:
-        usage_and_stop = (message.usage, message.stop_reason)
-        if usage_and_stop == self._last_usage_and_stop:
-            return
-        self._last_usage_and_stop = usage_and_stop
+        self._last_usage_and_stop = (message.usage, message.stop_reason)
         counts = records.decode_usage(message.usage)
         stop = anthropic_stop(message.stop_reason)
         # A line with no stop reason has a placeholder for its output, which a final line outranks.
