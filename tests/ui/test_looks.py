@@ -1,4 +1,7 @@
-"""Pictures of the main states. After a change that is meant, run `pytest tests/ui --snapshot-update`."""
+"""Pictures of the main states.
+
+After a change that is meant, run `pytest tests/ui --snapshot-update`.
+"""
 
 from pathlib import Path
 

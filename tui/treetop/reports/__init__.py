@@ -1,1 +1,1 @@
-"""Answers about a view, as text and JSON, for the commands and the screen alike."""
+"""Turns a view into styled text, JSON, CSV and metrics, for the commands and the screen alike."""

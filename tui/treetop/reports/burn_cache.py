@@ -1,54 +1,32 @@
-"""Burn and its history, remembered between frames: few agents change from one to the next."""
+"""Remembers each agent's burn, which is its rate of spending, from one frame to the next."""
 
 from collections.abc import Iterable
 from math import ceil
-from typing import NamedTuple
 
 from treetop.api import AgentView, Burn
+from treetop.reports.spending import Steps, spending_by_step
 
 STEP_S = 5.0
+"""The length of one step in the history of burn."""
 STEPS = 72
-
-
-class Series(NamedTuple):
-    """What was spent in each of some equal steps of time."""
-
-    tokens: list[float]
-    usd: list[float]
-
-
-def series(agents: Iterable[AgentView], start: float, step_s: float, steps: int) -> Series:
-    """The agents' own calls, each spread over its duration."""
-    spent = Series([0.0] * steps, [0.0] * steps)
-    for agent in agents:
-        for call in reversed(agent.calls):
-            ended, usage = call.time, call.event.usage
-            if ended is None or ended < start:
-                break
-            tokens = (usage.input or 0) + (usage.output or 0) if usage else 0
-            usd = cost.total if (cost := call.cost) else 0.0
-            first, last = (
-                (min(call.event.started or ended, ended) - start) / step_s,
-                (ended - start) / step_s,
-            )
-            for index in range(max(0, int(first)), min(steps, int(last) + 1)):
-                share = (
-                    (min(last, index + 1) - max(first, index)) / (last - first)
-                    if last > first
-                    else 1.0
-                )
-                spent.tokens[index] += share * tokens
-                spent.usd[index] += share * usd
-    return spent
+"""The number of steps in the longest history."""
 
 
 class BurnCache:
+    """Works out burn and its history, and keeps them until the agent or the clock changes.
+
+    Few agents change between two frames, and the view of one that has not changed stays the same
+    object. The cache also holds the time that is being drawn. Only the drawing thread calls it.
+    """
+
     def __init__(self, now: float) -> None:
         self.now = now
+        # Each result is stored under the arguments that gave it, beside the view that it is of.
         self._burns: dict[tuple[str, bool], tuple[AgentView, Burn]] = {}
         self._histories: dict[tuple[str, int, bool], tuple[AgentView, list[float]]] = {}
 
     def advance(self, now: float) -> None:
+        """Move the clock. Burns hold for a second, and histories for a step."""
         if ceil(now) != ceil(self.now):
             self._burns.clear()
         if now // STEP_S != self.now // STEP_S:
@@ -56,37 +34,54 @@ class BurnCache:
         self.now = now
 
     def burn(self, agent: AgentView, *, own: bool = False) -> Burn:
-        known = self._burns.get((agent.id, own))
-        if known is None or known[0] is not agent:
-            burn = agent.burn(ceil(self.now), own=True)
-            if not own and agent.children and agent.last_active > self.now - STEP_S * STEPS:
-                burn = self.total_burn(agent.children, burn)
-            known = self._burns[agent.id, own] = agent, burn
-        return known[1]
+        """Return the burn of an agent's subtree, or with `own` that of the agent alone."""
+        key = (agent.id, own)
+        if key in self._burns:
+            cached_view, burn = self._burns[key]
+            if cached_view is agent:
+                return burn
+        burn = agent.burn(ceil(self.now), own=True)
+        if not own and agent.children and agent.last_active > self.now - STEP_S * STEPS:
+            burn = _sum_burns([burn, *map(self.burn, self._recent(agent.children))])
+        self._burns[key] = (agent, burn)
+        return burn
 
-    def total_burn(self, agents: Iterable[AgentView], plus: Burn = Burn()) -> Burn:
-        burns = [plus, *map(self.burn, self._recent(agents))]
-        return Burn(
-            sum(burn.tokens_per_min for burn in burns), sum(burn.usd_per_hour for burn in burns)
-        )
+    def total_burn(self, trees: Iterable[AgentView]) -> Burn:
+        return _sum_burns([self.burn(tree) for tree in self._recent(trees)])
 
     def history(self, agent: AgentView, steps: int, *, own: bool = False) -> list[float]:
-        """Tokens in each of the last whole steps. A busy agent's are worked out once a step."""
-        known = self._histories.get((agent.id, steps, own))
-        if known is None or not (known[0] is agent or agent.busy):
-            start = (self.now // STEP_S - steps) * STEP_S
-            spent = series(
-                [agent] if own else agent.walk() if agent.last_active >= start else (),
-                start,
-                STEP_S,
-                steps,
-            )
-            known = self._histories[agent.id, steps, own] = agent, spent.tokens
-        return known[1]
+        """Return the tokens that were spent in each of the last whole steps, oldest first."""
+        key = (agent.id, steps, own)
+        if key in self._histories:
+            cached_view, tokens = self._histories[key]
+            # A busy agent changes with every frame, so its history is worked out once a step.
+            if cached_view is agent or agent.busy:
+                return tokens
+        start = (self.now // STEP_S - steps) * STEP_S
+        spenders: Iterable[AgentView] = ()
+        if own:
+            spenders = [agent]
+        elif agent.last_active >= start:
+            spenders = agent.walk()
+        tokens = spending_by_step(spenders, Steps(start, STEP_S, steps)).tokens
+        self._histories[key] = (agent, tokens)
+        return tokens
 
-    def total_history(self, agents: Iterable[AgentView]) -> list[float]:
-        histories = (self.history(agent, STEPS) for agent in self._recent(agents))
-        return list(map(sum, zip([0.0] * STEPS, *histories, strict=True)))
+    def total_history(self, trees: Iterable[AgentView]) -> list[float]:
+        """Return the tokens of all these trees together, in each of the last `STEPS` steps."""
+        histories = [self.history(tree, STEPS) for tree in self._recent(trees)]
+        if not histories:
+            return [0.0] * STEPS
+        return [sum(step) for step in zip(*histories, strict=True)]
 
     def _recent(self, agents: Iterable[AgentView]) -> list[AgentView]:
-        return [agent for agent in agents if agent.last_active > self.now - STEP_S * (STEPS + 1)]
+        """Return the agents that were active within the longest history."""
+        earliest = self.now - STEP_S * (STEPS + 1)
+        return [agent for agent in agents if agent.last_active > earliest]
+
+
+def _sum_burns(burns: list[Burn]) -> Burn:
+    return Burn(
+        tokens_per_min=sum(burn.tokens_per_min for burn in burns),
+        usd_per_hour=sum(burn.usd_per_hour for burn in burns),
+    )

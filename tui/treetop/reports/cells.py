@@ -1,44 +1,41 @@
-"""Figures as styled text, with their marks."""
-
-from collections.abc import Sequence
+"""Formats single figures as styled text, for the cells of tables and trees."""
 
 from treetop.api import (
+    UNKNOWN,
     Alert,
     AlertSettings,
     Figures,
+    Measure,
     Rates,
     format_percent,
     format_seconds,
     format_tokens,
     format_usd,
 )
-from treetop.api._figures import Measure
-from treetop.api._text import UNKNOWN
 from treetop.reports.lines import Line
 
-LEVELS = " ▁▂▃▄▅▆▇█"
-SEVERITY_GLYPHS = {"info": "●", "warning": "▲", "critical": "▲"}
-COST_PARTS = (
-    ("fresh_input", "fresh input", "accent"),
-    ("cache_read", "cache reads", "cache"),
-    ("cache_write", "cache writes", "tool"),
-    ("reasoning", "reasoning", "think"),
-    ("answer", "answer", "cost"),
-    ("search", "search fees", "good"),
-    ("unsplit", "not itemised", "dim"),
-)
+COUNTS_SECONDS_FOR_S = 600
+"""Up to this age, a running clock shows seconds. After it, it shows minutes or more."""
 
 
 def figure(text: str, style: str = "") -> Line:
-    """Unknowns and zeros step back, so that the eye finds what matters."""
+    """Style a formatted figure. Unknowns and zeros are dim, so that the eye finds what matters."""
     return [(text, "dim" if text in (UNKNOWN, "0", "$0") else style)]
 
 
 def dollars(figures: Figures, measure: Measure = "cost_usd", style: str = "cost") -> Line:
+    """Show a cost with its mark: `~` for an estimate, `≥` for a lower bound."""
     return figure(figures.mark(measure) + format_usd(getattr(figures, measure)), style)
 
 
+def derived_dollars(usd: float | None, figures: Figures, style: str = "") -> Line:
+    """Show a part or a rate of the figures' cost, with that cost's mark unless it is nothing."""
+    mark = figures.mark("cost_usd") if usd else ""
+    return figure(mark + format_usd(usd), style)
+
+
 def tokens(figures: Figures, measure: Measure) -> Line:
+    """Show a count of tokens with its mark."""
     return figure(figures.mark(measure) + format_tokens(getattr(figures, measure)))
 
 
@@ -51,55 +48,61 @@ def percent(share: float | None, style: str = "") -> Line:
 
 
 def count(value: float | None) -> Line:
-    return figure(
-        UNKNOWN if value is None else f"{value:,.0f}" if value < 10_000 else format_tokens(value)
-    )
+    """Show a number in full while it fits five cells, and abbreviated after that."""
+    if value is not None and value < 10_000:
+        return figure(f"{value:,.0f}")
+    return figure(format_tokens(value))
 
 
-def rates(of: Rates) -> str:
-    prompt, output = (
-        f"${rate:.2f}" if round(rate, 2) == rate else f"${rate:g}" for rate in (of.input, of.output)
-    )
-    return f"{prompt} in, {output} out"
+def change(ratio: float | None, *, more_is_better: bool = False) -> Line:
+    """Show a relative change, such as `+25%` for 0.25, coloured by whether it is welcome."""
+    if ratio is None:
+        return figure(UNKNOWN)
+    if abs(ratio) < 0.005:
+        return [("0%", "dim")]
+    is_better = ratio > 0 if more_is_better else ratio < 0
+    return [(f"{ratio:+.0%}", "good" if is_better else "warning")]
+
+
+def labelled(value: Line, label: str) -> Line:
+    """Follow a figure with a dim label, as in `12 calls`."""
+    return [*value, (f" {label}", "dim")]
+
+
+def rates(model_rates: Rates) -> str:
+    """Describe a price list's two main rates, as in `$0.30 in, $2.50 out`."""
+    return f"{_rate(model_rates.input)} in, {_rate(model_rates.output)} out"
+
+
+def _rate(usd: float) -> str:
+    is_whole_cents = round(usd, 2) == usd
+    return f"${usd:.2f}" if is_whole_cents else f"${usd:g}"
 
 
 def elapsed(duration_s: float) -> str:
-    """In whole seconds, so that it changes once a second."""
-    return f"{max(0, int(duration_s))}s" if duration_s < 600 else format_seconds(duration_s)
-
-
-def level(share: float) -> str:
-    """Anything above nothing shows."""
-    return LEVELS[0 if share <= 0 else min(8, max(1, round(share * 8)))]
-
-
-def sparkline(values: Sequence[float], style: str) -> Line:
-    top = max(values, default=0)
-    return [("".join(level(0.75 * value / top) if top else " " for value in values), style)]
-
-
-def bar(share: float, width: int, style: str) -> Line:
-    filled = min(width, max(share > 0.005, round(share * width)))
-    return [("━" * filled, style), ("─" * (width - filled), "faint")]
+    """Format a running clock without fractions, so that it changes at most once a second."""
+    if duration_s < COUNTS_SECONDS_FOR_S:
+        return f"{max(0, int(duration_s))}s"
+    return format_seconds(duration_s)
 
 
 def cap_style(share: float, settings: AlertSettings) -> str:
-    return (
-        "critical"
-        if share >= settings.near_cap_critical
-        else "warning"
-        if share >= settings.near_cap
-        else "good"
-    )
+    """Return the colour for a share of the output cap, by the user's alert thresholds."""
+    if share >= settings.near_cap_critical:
+        return "critical"
+    if share >= settings.near_cap:
+        return "warning"
+    return "good"
 
 
 def alert_glyph(alert: Alert) -> Line:
-    return [
-        (
-            "✖" if alert.kind == "truncated" else SEVERITY_GLYPHS.get(alert.severity, "▲"),
-            severity_style(alert),
-        )
-    ]
+    if alert.kind == "truncated":
+        glyph = "✖"
+    elif alert.severity == "info":
+        glyph = "●"
+    else:
+        glyph = "▲"
+    return [(glyph, severity_style(alert))]
 
 
 def severity_style(alert: Alert) -> str:

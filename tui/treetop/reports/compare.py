@@ -1,133 +1,214 @@
-"""Runs, or sets of repeated runs, side by side. Each tree is one run."""
+"""Puts runs, or sets of repeated runs, side by side. Each tree is one run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from treetop.api import (
+    UNKNOWN,
     AgentView,
     Figures,
+    Measure,
     format_percent,
     format_seconds,
     format_tokens,
     format_usd,
 )
-from treetop.reports.fanouts import ended
-from treetop.reports.group_tables import change_cell
+from treetop.reports import cells
+from treetop.reports.fanouts import end_time
+from treetop.reports.figures_json import Json, rounded
 from treetop.reports.lines import Line, table
 from treetop.reports.rewards import Scoring, rollouts
-from treetop.reports.snapshot import SCHEMA, Json, rounded
+from treetop.reports.snapshot import SCHEMA
 
-Measures = dict[str, float | None]
-_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "cost_usd": ("cost", format_usd),
-    "tokens": ("tokens", format_tokens),
-    "iterations": ("iterations", lambda count: f"{count:.1f}".removesuffix(".0")),
-    "wall_s": ("wall time", format_seconds),
-    "success": ("success", format_percent),
-}
+_CHANGE_WIDTH = 7
 
 
 class Side(NamedTuple):
+    """One column of a comparison: a run, or several runs of the same thing."""
+
     name: str
     trees: Sequence[AgentView]
 
 
+class _Quantity(NamedTuple):
+    """Something that is compared, and so one row of the table."""
+
+    key: str
+    title: str
+    format: Callable[[float], str]
+    marked_as: Measure | None = None
+    """The figure whose mark it carries."""
+    more_is_better: bool = False
+
+
+def _format_mean_count(count: float) -> str:
+    return f"{count:.1f}".removesuffix(".0")
+
+
+_QUANTITIES = (
+    _Quantity("cost_usd", "cost", format_usd, marked_as="cost_usd"),
+    _Quantity("tokens", "tokens", format_tokens, marked_as="output"),
+    _Quantity("iterations", "iterations", _format_mean_count),
+    _Quantity("wall_s", "wall time", format_seconds),
+    _Quantity("success", "success", format_percent, more_is_better=True),
+)
+
+
+class _Run(NamedTuple):
+    """What was measured in one tree, or in those of its agents that carry some tag."""
+
+    figures: Figures
+    values: dict[str, float | None]
+    """The value of each quantity, by its key."""
+
+
+class _Summary(NamedTuple):
+    """One quantity over the runs of a side. The fields are its keys in JSON."""
+
+    mean: float | None = None
+    min: float | None = None
+    max: float | None = None
+    change: float | None = None
+    """The mean's change against that of the first side, where 0.25 is a quarter more."""
+
+
 class Comparison:
+    """Compares each side with the first, as whole runs and then for each tag of their agents."""
+
     def __init__(self, sides: Sequence[Side], now: float, scoring: Scoring) -> None:
-        self._sides, self._now, self._scoring = sides, now, scoring
-        agents = (agent for side in sides for tree in side.trees for agent in tree.walk())
-        self._tags = sorted({tag for agent in agents for tag in agent.event.tags or ()})
+        self._sides = sides
+        self._now = now
+        self._scoring = scoring
+        self._tags = _all_tags(tree for side in sides for tree in side.trees)
 
     def json(self) -> Json:
-        sets = [
-            {
-                "name": side.name,
-                "runs": len(side.trees),
-                "exact": all(tree.total.exact for tree in side.trees),
-                **self._summary(side, None),
-                "tags": {tag: self._summary(side, tag) for tag in self._tags},
-            }
-            for side in self._sides
-        ]
-        return {"schema": SCHEMA, "sets": sets}
+        return {"schema": SCHEMA, "sets": [self._side_json(side) for side in self._sides]}
+
+    def _side_json(self, side: Side) -> Json:
+        return {
+            "name": side.name,
+            "runs": len(side.trees),
+            "exact": all(tree.total.exact for tree in side.trees),
+            **self._summaries_json(side, None),
+            "tags": {tag: self._summaries_json(side, tag) for tag in self._tags},
+        }
+
+    def _summaries_json(self, side: Side, tag: str | None) -> Json:
+        runs = self._runs(side, tag)
+        baseline = self._runs(self._sides[0], tag)
+        return {
+            quantity.key: _summarise(quantity, runs, baseline)._asdict() for quantity in _QUANTITIES
+        }
 
     def lines(self, width: int | None = None) -> list[Line]:
-        rows: list[list[Line]] = [
-            [[("runs", "")], *([(str(len(side.trees)), "")] for side in self._sides)]
-        ]
-        for tag in (None, *self._tags):
-            if tag is not None:
-                blank: list[Line] = [[("", "")]] * len(self._sides)
-                rows += [[[("", "")], *blank], [[(f"tag {tag}", "accent bold")], *blank]]
+        """Return a table with a column for each side."""
+        run_counts = [[(str(len(side.trees)), "")] for side in self._sides]
+        blanks = [[("", "")] for _ in self._sides]
+        rows = [[[("runs", "")], *run_counts], *self._rows(None)]
+        for tag in self._tags:
+            rows.append([[("", "")], *blanks])
+            rows.append([[(f"tag {tag}", "accent bold")], *blanks])
             rows += self._rows(tag)
         return table(["", *(side.name for side in self._sides)], rows, width=width)
 
-    def _rows(self, tag: str | None) -> Iterator[list[Line]]:
-        summaries = [(side, self._summary(side, tag)) for side in self._sides]
-        for key, (title, _) in _FORMATS.items():
-            if any(summary[key]["mean"] is not None for _, summary in summaries):
-                cells = (
-                    _cell(key, side, summary[key], side is self._sides[0])
-                    for side, summary in summaries
-                )
-                yield [[("time at work" if tag and key == "wall_s" else title, "")], *cells]
+    def _rows(self, tag: str | None) -> list[list[Line]]:
+        """Return a row for each quantity that is known on some side."""
+        runs_by_side = [self._runs(side, tag) for side in self._sides]
+        baseline = runs_by_side[0]
+        rows = []
+        for quantity in _QUANTITIES:
+            if not any(_known_values(quantity, runs) for runs in runs_by_side):
+                continue
+            title = "time at work" if tag and quantity.key == "wall_s" else quantity.title
+            row = [[(title, "")]]
+            for side, runs in zip(self._sides, runs_by_side, strict=True):
+                row.append(_cell(quantity, side, runs, baseline))
+            rows.append(row)
+        return rows
 
-    def _summary(self, side: Side, tag: str | None) -> dict[str, Measures]:
-        runs, first = (
-            [self._measure(tree, tag) for tree in each.trees] for each in (side, self._sides[0])
-        )
-        summary = {}
-        for key in _FORMATS:
-            values, base = (
-                [value for run in each if (value := run[key]) is not None] for each in (runs, first)
-            )
-            mean = fmean(values) if values else None
-            change = mean / fmean(base) - 1 if mean is not None and any(base) else None
-            spread = {
-                "mean": mean,
-                "min": min(values, default=None),
-                "max": max(values, default=None),
-                "change": change,
-            }
-            summary[key] = {name: rounded(value) for name, value in spread.items()}
-        return summary
+    def _runs(self, side: Side, tag: str | None) -> list[_Run]:
+        if tag is None:
+            return [self._whole_run(tree) for tree in side.trees]
+        return [self._tagged_part(tree, tag) for tree in side.trees]
 
-    def _measure(self, tree: AgentView, tag: str | None) -> Measures:
-        agents = (
-            [tree]
-            if tag is None
-            else [agent for agent in tree.walk() if tag in (agent.event.tags or ())]
-        )
-        figures = tree.total if tag is None else Figures.sum(agent.own for agent in agents)
-        iterations = [
-            agent.event.iterations for agent in agents if agent.event.iterations is not None
-        ]
-        scored = [each for each in rollouts(tree) if tag is None or tag in (each.event.tags or ())]
-        outcomes = list(map(self._scoring.succeeded, scored))
-        if not scored and tag is None and tree.state in ("done", "failed"):
+    def _whole_run(self, tree: AgentView) -> _Run:
+        outcomes = [self._scoring.succeeded(rollout) for rollout in rollouts(tree)]
+        if not outcomes and tree.state in ("done", "failed"):
             outcomes = [tree.state == "done"]
-        counts = [count for count in (figures.input, figures.output) if count is not None]
-        # A step that is visited again is one row, so only its time at work says anything.
-        at_work_s = figures.model_s + figures.tool_s or None
-        return {
-            "cost_usd": figures.cost_usd,
-            "tokens": sum(counts) if counts else None,
-            "iterations": sum(iterations) if iterations else None,
-            "wall_s": ended(tree, self._now) - tree.started if tag is None else at_work_s,
-            "success": fmean(outcomes) if outcomes else None,
-        }
+        wall_s = end_time(tree, self._now) - tree.started
+        return _measure([tree], tree.total, wall_s, outcomes)
+
+    def _tagged_part(self, tree: AgentView, tag: str) -> _Run:
+        agents = _with_tag(tree.walk(), tag)
+        figures = Figures.sum(agent.own for agent in agents)
+        outcomes = [self._scoring.succeeded(rollout) for rollout in _with_tag(rollouts(tree), tag)]
+        # A workflow's step that is visited twice is one agent, whose wall time would span the
+        # steps in between. Only its time at work says anything.
+        at_work_s = figures.model_s + figures.tool_s
+        return _measure(agents, figures, at_work_s or None, outcomes)
 
 
-def _cell(key: str, side: Side, measures: Measures, is_first: bool) -> Line:
-    mean, least, most, show = measures["mean"], measures["min"], measures["max"], _FORMATS[key][1]
+def _all_tags(trees: Iterable[AgentView]) -> list[str]:
+    tags: set[str] = set()
+    for tree in trees:
+        for agent in tree.walk():
+            tags.update(agent.event.tags or ())
+    return sorted(tags)
+
+
+def _with_tag(agents: Iterable[AgentView], tag: str) -> list[AgentView]:
+    return [agent for agent in agents if tag in (agent.event.tags or ())]
+
+
+def _measure(
+    agents: Sequence[AgentView], figures: Figures, wall_s: float | None, outcomes: Sequence[bool]
+) -> _Run:
+    values = {
+        "cost_usd": figures.cost_usd,
+        "tokens": _sum_of_known([figures.input, figures.output]),
+        "iterations": _sum_of_known(agent.event.iterations for agent in agents),
+        "wall_s": wall_s,
+        "success": fmean(outcomes) if outcomes else None,
+    }
+    return _Run(figures, values)
+
+
+def _sum_of_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _known_values(quantity: _Quantity, runs: Sequence[_Run]) -> list[float]:
+    values = [run.values[quantity.key] for run in runs]
+    return [value for value in values if value is not None]
+
+
+def _summarise(quantity: _Quantity, runs: Sequence[_Run], baseline: Sequence[_Run]) -> _Summary:
+    values = _known_values(quantity, runs)
+    if not values:
+        return _Summary()
+    mean = fmean(values)
+    baseline_values = _known_values(quantity, baseline)
+    change = mean / fmean(baseline_values) - 1 if any(baseline_values) else None
+    return _Summary(rounded(mean), rounded(min(values)), rounded(max(values)), rounded(change))
+
+
+def _cell(quantity: _Quantity, side: Side, runs: Sequence[_Run], baseline: Sequence[_Run]) -> Line:
+    """Show the mean of the runs, their range if they differ, and the change from the baseline."""
+    mean, least, most, change = _summarise(quantity, runs, baseline)
     if mean is None or least is None or most is None:
-        return [("–", "dim")]
-    mark = {"cost_usd": "cost_usd", "tokens": "output"}.get(key)
-    marks = max((tree.total.mark(mark) for tree in side.trees), default="") if mark else ""  # type: ignore[arg-type]
-    cell = [
-        (marks + show(mean), ""),
-        (f" ({show(least)} to {show(most)})" * (least != most), "dim"),
-    ]
-    change = change_cell(measures["change"], more_is_better=key == "success")
-    return cell if is_first else [*cell, (f"{change[0][0]:>7}", change[0][1])]
+        return cells.figure(UNKNOWN)
+    cell = [(_mark(quantity, side) + quantity.format(mean), "")]
+    if least != most:
+        cell.append((f" ({quantity.format(least)} to {quantity.format(most)})", "dim"))
+    if runs is not baseline:
+        change_cell = cells.change(change, more_is_better=quantity.more_is_better)
+        cell += [(text.rjust(_CHANGE_WIDTH), style) for text, style in change_cell]
+    return cell
+
+
+def _mark(quantity: _Quantity, side: Side) -> str:
+    if quantity.marked_as is None:
+        return ""
+    return max((tree.total.mark(quantity.marked_as) for tree in side.trees), default="")

@@ -1,4 +1,4 @@
-"""What was found, where, and what went wrong."""
+"""Says where treetop looked, what it found and what went wrong."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,46 +8,58 @@ from treetop.api import Problem, View, printable
 from treetop.ingest.discovery import NEARBY_DEPTH, Place
 from treetop.reports.lines import Line, counted, wrapped
 
+_INDENT = "  "
+# A place that more providers share is one that they all look in, so their names would say nothing.
+_MAX_NAMED_PROVIDERS = 2
+
 
 def short_path(path: Path) -> str:
+    """Return a path for display, with `~` for the home folder."""
     home = Path.home()
-    return printable(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
+    if path.is_relative_to(home):
+        path = "~" / path.relative_to(home)
+    return printable(str(path))
 
 
 def place_lines(places: Iterable[Place]) -> list[Line]:
-    """Those that exist come first."""
-    lines: list[Line] = []
-    for place in sorted(places, key=lambda place: not place.path.exists()):
-        whose = ", ".join(each.name for each in place.providers) if len(place.providers) < 3 else ""
-        remark = f"and {NEARBY_DEPTH} levels below" if place.nearby else whose
-        mark = ("  ● ", "good") if place.path.exists() else ("  ○ ", "dim")
-        lines.append(
-            [
-                mark,
-                (short_path(place.path), ""),
-                (f"  {remark}" + " (absent)" * (mark[1] == "dim"), "dim"),
-            ]
-        )
-    return lines
+    """Return a line for each place that is searched for logs. Those that exist come first."""
+    present: list[Line] = []
+    absent: list[Line] = []
+    for place in places:
+        path = (short_path(place.path), "")
+        remark = _remark(place)
+        if place.path.exists():
+            present.append([("  ● ", "good"), path, (f"  {remark}", "dim")])
+        else:
+            absent.append([("  ○ ", "dim"), path, (f"  {remark} (absent)", "dim")])
+    return present + absent
+
+
+def _remark(place: Place) -> str:
+    if place.nearby:
+        return f"and {NEARBY_DEPTH} levels below"
+    if len(place.providers) > _MAX_NAMED_PROVIDERS:
+        return ""
+    return ", ".join(provider.name for provider in place.providers)
 
 
 def problem_lines(problems: Sequence[Problem], width: int) -> list[Line]:
+    """Return the number of problems, and each of them wrapped to the width."""
     if not problems:
         return [[("✓ ", "good"), ("No problems.", "")]]
-    title = [(counted(sum(problem.count for problem in problems), "problem"), "warning bold")]
-    return [
-        title,
-        *(
-            [("  ", ""), *line]
-            for problem in problems
-            for line in wrapped(str(problem), width - 2, indent="  ")
-        ),
-    ]
+    total = sum(problem.count for problem in problems)
+    lines = [[(counted(total, "problem"), "warning bold")]]
+    for problem in problems:
+        for line in wrapped(str(problem), width - len(_INDENT), indent=_INDENT):
+            lines.append([(_INDENT, ""), *line])
+    return lines
 
 
 def provider_lines(names: Iterable[str], files: Counter[str], view: View) -> list[Line]:
-    agents = Counter(agent.provider for agent in view.walk())
-    return [
-        [(f"  {name:<14}{counted(files[name], 'file')}, {counted(agents[name], 'agent')}", "")]
-        for name in dict.fromkeys([*names, *filter(None, agents)])
-    ]
+    """Count the files and agents of each named provider, and of any other that an agent names."""
+    agents = Counter(agent.provider for agent in view.walk() if agent.provider)
+    lines = []
+    for name in dict.fromkeys([*names, *agents]):
+        found = f"{counted(files[name], 'file')}, {counted(agents[name], 'agent')}"
+        lines.append([(f"{_INDENT}{name:<14}{found}", "")])
+    return lines

@@ -1,74 +1,106 @@
-"""Writes views as an event log, in which every call is already counted once."""
+"""Turns views back into events, in which every call is already counted once."""
 
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
 from treetop.api import Agent, AgentView, Call, Event, Tool, View
 
-Owned = TypeVar("Owned", Call, Tool)
+CallOrTool = TypeVar("CallOrTool", Call, Tool)
+
+# An event cannot set a field back to None. When one of these goes, the agent is withdrawn first.
+_CLEARABLE_FIELDS = ("parent", "partial", "state")
+
+
+class _Exported(NamedTuple):
+    """An agent as it was last exported: its view, and the event that was made from that."""
+
+    view: AgentView
+    event: Agent
 
 
 class Exporter:
+    """Compares each view with the one before, and returns the events that make up the difference.
+
+    It remembers what it last exported of each agent. One thread calls it.
+    """
+
     def __init__(self) -> None:
-        self._written: dict[str, tuple[AgentView, Agent]] = {}
+        self._exported: dict[str, _Exported] = {}
 
     def changes(self, view: View) -> list[Event]:
-        """What a reader of the earlier events needs to arrive at this view. Withdrawals come first."""
+        """Return what a reader of all the earlier events needs to arrive at this view."""
         events: list[Event] = []
-        stack: list[tuple[AgentView, str | None]] = [(tree, None) for tree in reversed(view.trees)]
-        while stack:
-            agent, parent = stack.pop()
-            before = self._written.get(agent.event.id)
-            if before is None or before[0] is not agent:
-                events += self._agent_changes(agent, parent, before)
-                stack += ((child, agent.event.id) for child in reversed(agent.children))
-        if len(self._written) > sum(tree.size for tree in view.trees):
-            for name in self._written.keys() - {agent.event.id for agent in view.walk()}:
-                gone = self._written.pop(name)[0]
-                events += [
-                    Agent(id=name, withdrawn=True),
-                    *_differences(_calls(gone), ()),
-                    *_differences(gone.tools, ()),
-                ]
+        for tree in view.trees:
+            self._export_subtree(tree, None, events)
+        events += self._withdraw_missing_agents(view)
+        # Withdrawals go first, or that of a call which moved to another agent would undo the move.
         return sorted(events, key=lambda event: not event.withdrawn)
 
-    def _agent_changes(
-        self, agent: AgentView, parent: str | None, before: tuple[AgentView, Agent] | None
-    ) -> Iterator[Event]:
-        event = structs.replace(
-            agent.event, parent=parent, provider=agent.provider, host=agent.host, claim=None
-        )
-        if (
-            event.at is None
-            and event.started is None
-            and not any(call.time for call in agent.calls)
-        ):
-            event.at = agent.last_active  # else only its file's date told this
-        self._written[event.id] = agent, event
-        if before is None or before[1] != event:
-            yield from [Agent(id=event.id, withdrawn=True)] * (
-                before is not None and _cleared(before[1], event)
-            )
-            yield event
-        if before is None or before[0].calls is not agent.calls:
-            yield from _differences(_calls(before[0]) if before else (), _calls(agent))
-            yield from _differences(before[0].tools if before else (), agent.tools)
+    def _export_subtree(self, agent: AgentView, parent_id: str | None, events: list[Event]) -> None:
+        """Append the changes of an agent and its descendants to `events`."""
+        before = self._exported.get(agent.event.id)
+        if before is not None and before.view is agent:
+            return
+        event = _agent_event(agent, parent_id)
+        self._exported[event.id] = _Exported(agent, event)
+        if before is None:
+            events += [event, *_call_events(agent), *agent.tools]
+        else:
+            events += _agent_changes(before.event, event)
+            if before.view.calls is not agent.calls:
+                events += _differences(_call_events(before.view), _call_events(agent))
+                events += _differences(before.view.tools, agent.tools)
+        for child in agent.children:
+            self._export_subtree(child, event.id, events)
+
+    def _withdraw_missing_agents(self, view: View) -> list[Event]:
+        """Forget the agents that have left the view, and withdraw all that was said of them."""
+        if len(self._exported) <= sum(tree.size for tree in view.trees):
+            return []
+        present_ids = {agent.event.id for agent in view.walk()}
+        events: list[Event] = []
+        for agent_id in self._exported.keys() - present_ids:
+            agent = self._exported.pop(agent_id).view
+            events.append(Agent(id=agent_id, withdrawn=True))
+            events += _differences(_call_events(agent), ())
+            events += _differences(agent.tools, ())
+        return events
 
 
-def _calls(agent: AgentView) -> Iterator[Call]:
-    return (call.event for call in agent.calls)
-
-
-def _cleared(old: Agent, new: Agent) -> bool:
-    return any(
-        getattr(new, name) is None and getattr(old, name) is not None
-        for name in ("parent", "partial", "state")
+def _agent_event(agent: AgentView, parent_id: str | None) -> Agent:
+    """Return the agent's event, completed with what treetop worked out about it."""
+    event = structs.replace(
+        agent.event, parent=parent_id, provider=agent.provider, host=agent.host, claim=None
     )
+    if event.at is None and event.started is None and not any(call.time for call in agent.calls):
+        # Only the date of its file says when it was active, and the reader will not have that.
+        event.at = agent.last_active
+    return event
 
 
-def _differences(before: Iterable[Owned], after: Iterable[Owned]) -> Iterator[Owned]:
-    earlier = {event.id: event for event in before}
-    yield from (event for event in after if earlier.pop(event.id, None) != event)
-    yield from (type(event)(id=event.id, withdrawn=True) for event in earlier.values())
+def _call_events(agent: AgentView) -> list[Call]:
+    return [call.event for call in agent.calls]
+
+
+def _agent_changes(before: Agent, after: Agent) -> list[Agent]:
+    if before == after:
+        return []
+    for name in _CLEARABLE_FIELDS:
+        if getattr(before, name) is not None and getattr(after, name) is None:
+            return [Agent(id=after.id, withdrawn=True), after]
+    return [after]
+
+
+def _differences(before: Iterable[CallOrTool], after: Iterable[CallOrTool]) -> list[CallOrTool]:
+    """Return the events that are new or revised, and a withdrawal for each that is gone."""
+    unmatched = {event.id: event for event in before}
+    differences = []
+    for event in after:
+        earlier = unmatched.pop(event.id, None)
+        if event != earlier:
+            differences.append(event)
+    for event in unmatched.values():
+        differences.append(type(event)(id=event.id, withdrawn=True))
+    return differences

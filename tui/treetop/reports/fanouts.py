@@ -1,23 +1,27 @@
-"""A tree's fan-outs, and the chain of agents that set its wall time."""
+"""Finds a tree's fan-outs, and the chain of agents that set its wall time."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from treetop.api import AgentView, Figures
-from treetop.reports.snapshot import Json, rounded, seconds
+from treetop.api._view import BURN_WINDOW_S
+from treetop.reports.figures_json import Json, rounded, rounded_seconds
 
-HOURS_A_YEAR = 8760
+_HOURS_A_YEAR = 8760
 
 
-def ended(agent: AgentView, now: float) -> float:
+def end_time(agent: AgentView, now: float) -> float:
+    """Return when the agent's subtree stopped working, or the present if it has not."""
     return max(now, agent.last_active) if agent.busy else agent.last_active
 
 
 class FanOut(NamedTuple):
-    """Children of one parent whose lives overlap."""
+    """Two or more children of one parent whose lives overlap."""
 
     parent: AgentView
     workers: list[AgentView]
+    """In the order in which they started."""
     now: float
 
     @property
@@ -26,15 +30,16 @@ class FanOut(NamedTuple):
 
     @property
     def waited_for(self) -> AgentView:
-        """The last to end; while several still run, the one that has been at its present step the longest."""
-        return max(
-            self.workers,
-            key=lambda worker: (ended(worker, self.now), -(worker.activity.since or self.now)),
-        )
+        """The last worker to end. Of several that still run, the longest at its present step."""
+
+        def lateness(worker: AgentView) -> tuple[float, float]:
+            return end_time(worker, self.now), -(worker.activity.since or self.now)
+
+        return max(self.workers, key=lateness)
 
     @property
     def wall_s(self) -> float:
-        return ended(self.waited_for, self.now) - self.workers[0].started
+        return end_time(self.waited_for, self.now) - self.workers[0].started
 
     @property
     def figures(self) -> Figures:
@@ -42,53 +47,80 @@ class FanOut(NamedTuple):
 
     @property
     def usd_per_hour(self) -> float | None:
-        """At the last minute's rate once it has run for that long; else as if it ran back to back."""
+        """The cost of running such fan-outs back to back for an hour.
+
+        One that is still running, and has been for a minute, goes by that last minute instead.
+        """
         cost = self.figures.cost_usd
-        if cost is not None and self.running and self.wall_s >= 60:
+        wall_s = self.wall_s
+        if cost is None or wall_s <= 0:
+            return None
+        if self.running and wall_s >= BURN_WINDOW_S:
             return sum(worker.burn(self.now).usd_per_hour for worker in self.workers)
-        return cost * 3600 / self.wall_s if cost is not None and self.wall_s > 0 else None
+        return cost * 3600 / wall_s
+
+    @property
+    def usd_per_year(self) -> float | None:
+        hourly = self.usd_per_hour
+        return None if hourly is None else hourly * _HOURS_A_YEAR
 
     def json(self) -> Json:
-        figures, hourly = self.figures, self.usd_per_hour
+        figures = self.figures
         return {
             "parent": self.parent.id,
             "workers": [worker.id for worker in self.workers],
             "width": len(self.workers),
             "running": self.running,
-            "wall_s": seconds(self.wall_s),
-            "latency_p50_s": seconds(figures.latency_p50_s),
-            "latency_p95_s": seconds(figures.latency_p95_s),
+            "wall_s": rounded_seconds(self.wall_s),
+            "latency_p50_s": rounded_seconds(figures.latency_p50_s),
+            "latency_p95_s": rounded_seconds(figures.latency_p95_s),
             "waited_for": self.waited_for.id,
             "cost_usd": rounded(figures.cost_usd),
-            "usd_per_hour": rounded(hourly),
-            "usd_per_year": rounded(hourly and hourly * HOURS_A_YEAR),
+            "usd_per_hour": rounded(self.usd_per_hour),
+            "usd_per_year": rounded(self.usd_per_year),
             "exact": figures.exact,
         }
 
 
 def fan_outs(tree: AgentView, now: float) -> Iterator[FanOut]:
+    """Yield the fan-outs at every level of a tree."""
     for parent in tree.walk():
-        groups: list[list[AgentView]] = []
-        reached = 0.0
-        for child in _workers(parent):
-            if not groups or child.started >= reached:
-                groups.append([])
-            groups[-1].append(child)
-            reached = max(reached, ended(child, now))
-        yield from (FanOut(parent, group, now) for group in groups if len(group) > 1)
+        for group in _overlapping_groups(_workers(parent), now):
+            if len(group) > 1:
+                yield FanOut(parent, group, now)
+
+
+def _overlapping_groups(workers: list[AgentView], now: float) -> list[list[AgentView]]:
+    """Split workers, given in order of their start, wherever none of them was at work."""
+    groups: list[list[AgentView]] = []
+    latest_end = -inf
+    for worker in workers:
+        if worker.started >= latest_end:
+            groups.append([])
+        groups[-1].append(worker)
+        latest_end = max(latest_end, end_time(worker, now))
+    return groups
 
 
 def critical_path(agent: AgentView, now: float) -> list[str]:
-    """Working back from the end: the child that ended last, then the last to end before that one began."""
+    """Return the ids of the agent and of the descendants that it had to wait for, in order.
+
+    The path works back from the end: it takes the child that ended last, then the last to end
+    before that one began, and so on.
+    """
+
+    def latest_first(child: AgentView) -> tuple[float, float]:
+        return -end_time(child, now), child.activity.since or now
+
     path: list[str] = []
-    before = float("inf")
-    for child in sorted(
-        _workers(agent), key=lambda child: (-ended(child, now), child.activity.since or now)
-    ):
-        if ended(child, now) <= before:
-            path, before = critical_path(child, now) + path, child.started
+    path_start = inf
+    for child in sorted(_workers(agent), key=latest_first):
+        if end_time(child, now) <= path_start:
+            path = critical_path(child, now) + path
+            path_start = child.started
     return [agent.id, *path]
 
 
 def _workers(parent: AgentView) -> list[AgentView]:
+    """Return the children, without those that only do housekeeping."""
     return [child for child in parent.children if not child.event.minor]

@@ -1,50 +1,68 @@
-"""A grouped report as tables and as CSV."""
+"""Shows a grouped report as tables, in text for a terminal or as CSV."""
 
-import csv
-import io
-from collections.abc import Callable, Iterator
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from treetop.api import canonical_model, format_percent, format_usd
 from treetop.reports import cells
+from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, cost_split
+from treetop.reports.csv_text import csv_text
+from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, counted, restyle, table, wrapped
-from treetop.reports.snapshot import cost_split
 from treetop.reports.summary import caveats
+from treetop.reports.what_if import WhatIf
 
-Cells = dict[str, Line]
-_COST_TITLES = ("FRESH", "CACHE R", "CACHE W", "THINK", "ANSWER", "SEARCH", "OTHER")
+CellsByTitle = dict[str, Line]
+
+_UNLIMITED_WIDTH = 10_000
+# These causes of cost get a column only if the report holds some.
+_RARE_COST_PARTS = ("search", "unsplit")
 
 
 def report_lines(report: Report, width: int | None) -> list[Line]:
-    """Several narrow tables, so that an 80-column terminal shows every figure."""
-    sections: list[Callable[[Report, Group], Cells]] = [_usage, _cost, _speed]
-    sections += [_rewards] * bool(report.totals.rollouts)
+    """Return the report as several narrow tables, so that 80 columns show every figure."""
+    groups = report.groups
+    lines: list[Line] = []
     if report.what_if is not None:
-        sections.insert(0, _what_if)
-    lines = [
-        line for note in _premises(report) for line in wrapped(note, width or 10_000, "bold", "  ")
-    ]
-    for section in sections:
-        groups = [group for group in report.groups if section is not _rewards or group.rollouts]
-        rows = [[*_key(report, group), *section(report, group).values()] for group in groups]
-        totals = section(report, report.totals)
-        total_key: list[Line] = [[("total", "")], *([[("", "")]] * (len(report.by) - 1))]
-        rows.append([restyle(cell, "bold") for cell in (*total_key, *totals.values())])
-        lines += [
-            *table([*map(str.upper, report.by), *totals], rows, left=len(report.by), width=width),
-            [],
-        ]
-    return lines + [
-        line for note in _notes(report) for line in wrapped(note, width or 10_000, "dim", "  ")
-    ]
+        lines += _paragraphs(_premises(report.what_if, report.totals), width, "bold")
+        lines += _table(report, groups, _what_if_cells, width)
+    lines += _table(report, groups, _usage_cells, width)
+    lines += _table(report, groups, partial(_cost_cells, _shown_cost_parts(report)), width)
+    lines += _table(report, groups, _speed_cells, width)
+    if report.totals.rollouts:
+        scored = [group for group in groups if group.rollouts]
+        lines += _table(report, scored, partial(_reward_cells, report), width)
+    return lines + _paragraphs(_notes(report), width, "dim")
 
 
-def _key(report: Report, group: Group) -> list[Line]:
-    return [[(part or NONE, "" if part else "dim")] for part in group.key]
+def _paragraphs(texts: Iterable[str], width: int | None, style: str) -> list[Line]:
+    lines = []
+    for text in texts:
+        lines += wrapped(text, width or _UNLIMITED_WIDTH, style, indent="  ")
+    return lines
 
 
-def _usage(report: Report, group: Group) -> Cells:
+def _table(
+    report: Report,
+    groups: Sequence[Group],
+    cells_of: Callable[[Group], CellsByTitle],
+    width: int | None,
+) -> list[Line]:
+    """Return a table with a row for each group and one for the total, and then a blank line."""
+    rows = [[*_key_cells(group), *cells_of(group).values()] for group in groups]
+    totals = cells_of(report.totals)
+    total_key = [[("total", "")], *([("", "")] for _ in report.by[1:])]
+    rows.append([restyle(cell, "bold") for cell in (*total_key, *totals.values())])
+    titles = [*(name.upper() for name in report.by), *totals]
+    return [*table(titles, rows, left=len(report.by), width=width), []]
+
+
+def _key_cells(group: Group) -> list[Line]:
+    return [[(name, "")] if name else [(NONE, "dim")] for name in group.key]
+
+
+def _usage_cells(group: Group) -> CellsByTitle:
     figures = group.figures
     return {
         "CALLS": cells.count(figures.calls),
@@ -56,31 +74,23 @@ def _usage(report: Report, group: Group) -> Cells:
     }
 
 
-def _cost(report: Report, group: Group) -> Cells:
-    figures = group.figures
-    split, anywhere, mark = (
-        cost_split(figures),
-        cost_split(report.totals.figures),
-        figures.mark("cost_usd"),
-    )
+def _shown_cost_parts(report: Report) -> list[CostPart]:
+    split = cost_split(report.totals.figures)
+    return [part for part in COST_PARTS if split[part.key] or part.key not in _RARE_COST_PARTS]
+
+
+def _cost_cells(parts: Sequence[CostPart], group: Group) -> CellsByTitle:
+    split = cost_split(group.figures)
     return {
-        title: cells.figure(mark * bool(split[key]) + format_usd(split[key]), style)
-        for title, (key, _, style) in zip(_COST_TITLES, cells.COST_PARTS, strict=True)
-        if anywhere[key] or key not in ("search", "unsplit")
+        part.title: cells.derived_dollars(split[part.key], group.figures, part.style)
+        for part in parts
     }
 
 
-def _speed(report: Report, group: Group) -> Cells:
+def _speed_cells(group: Group) -> CellsByTitle:
     figures = group.figures
-    saved = (
-        figures.cost.saved
-        if figures.cost_usd is not None and figures.cache_read is not None
-        else None
-    )
     return {
-        "CACHE SAVED": cells.figure(
-            "~" * bool(saved and figures.mark("cost_usd")) + format_usd(saved), "good"
-        ),
+        "CACHE SAVED": cells.figure(cache_saved_text(figures), "good"),
         "P50": cells.seconds(figures.latency_p50_s),
         "P95": cells.seconds(figures.latency_p95_s),
         "TTFT": cells.seconds(figures.first_token_p50_s),
@@ -89,89 +99,86 @@ def _speed(report: Report, group: Group) -> Cells:
     }
 
 
-def _rewards(report: Report, group: Group) -> Cells:
-    row, mark = report.group_json(group), group.figures.mark("cost_usd")
-    over = (
-        f" ({row['tool_calls_over_optimal']:.2f}×)"
-        if row["tool_calls_over_optimal"] is not None
-        else ""
-    )
+def _reward_cells(report: Report, group: Group) -> CellsByTitle:
+    score = report.scoring.json(group.rollouts, group.rollouts_cost_usd)
+    success_rate = format_percent(score["success_rate"])
+    tool_calls = f"{score['tool_calls_per_rollout']:.1f}"
+    if score["tool_calls_over_optimal"] is not None:
+        tool_calls += f" ({score['tool_calls_over_optimal']:.2f}×)"
     return {
-        "SUCCESS": [
-            (f"{row['successes']} of {row['rollouts']} ({format_percent(row['success_rate'])})", "")
-        ],
-        "TOOLS/ROLLOUT": [(f"{row['tool_calls_per_rollout']:.1f}{over}", "")],
-        "$/ROLLOUT": cells.figure(mark + format_usd(row["cost_per_rollout_usd"]), "cost"),
-        "$/SUCCESS": cells.figure(
-            mark * bool(row["successes"]) + format_usd(row["cost_per_success_usd"]), "cost"
-        ),
+        "SUCCESS": [(f"{score['successes']} of {score['rollouts']} ({success_rate})", "")],
+        "TOOLS/ROLLOUT": [(tool_calls, "")],
+        "$/ROLLOUT": cells.derived_dollars(score["cost_per_rollout_usd"], group.figures, "cost"),
+        "$/SUCCESS": cells.derived_dollars(score["cost_per_success_usd"], group.figures, "cost"),
     }
 
 
-def _what_if(report: Report, group: Group) -> Cells:
-    before, after = group.actual, group.figures
-    change = (
-        after.cost_usd / before.cost_usd - 1
-        if before.cost_usd and after.cost_usd is not None
-        else None
-    )
+def _what_if_cells(group: Group) -> CellsByTitle:
+    actual = group.actual
+    imagined = group.figures
+    change = None
+    if actual.cost_usd and imagined.cost_usd is not None:
+        change = imagined.cost_usd / actual.cost_usd - 1
     return {
-        "ACTUAL": cells.figure(before.mark("cost_usd") + _precise(before.cost_usd)),
-        "WHAT IF": cells.figure(after.mark("cost_usd") + _precise(after.cost_usd), "cost"),
-        "CHANGE": change_cell(change),
+        "ACTUAL": cells.figure(actual.mark("cost_usd") + _precise(actual.cost_usd)),
+        "WHAT IF": cells.figure(imagined.mark("cost_usd") + _precise(imagined.cost_usd), "cost"),
+        "CHANGE": cells.change(change),
         "OVER CAP": cells.figure(str(group.over_cap), "critical"),
     }
 
 
 def _precise(usd: float | None) -> str:
-    """Prices are being compared here, so cents are not enough."""
-    return f"${usd:.4f}" if usd and 0.001 <= usd < 10 else format_usd(usd)
+    """Format small amounts to four places, since cents are too coarse for comparing prices."""
+    if usd is not None and 0.001 <= usd < 10:
+        return f"${usd:.4f}"
+    return format_usd(usd)
 
 
-def change_cell(change: float | None, *, more_is_better: bool = False) -> Line:
-    if change is None or abs(change) < 0.005:
-        return cells.figure("–" if change is None else "0%", "dim")
-    return [(f"{change:+.0%}", "good" if (change > 0) == more_is_better else "warning")]
-
-
-def _premises(report: Report) -> Iterator[str]:
-    if (what_if := report.what_if) is not None:
-        swaps = [f"{source} priced as {target}" for source, target in what_if.swaps.items()]
-        swaps += [f"{what_if.verbosity:g}× the output"] * (what_if.verbosity != 1)
-        yield f"What if: {', '.join(swaps)}. {counted(report.totals.over_cap, 'response')} would pass the cap."
-        used = {what_if.source_of(model) for model in report.totals.actual.models}
-        yield from (
-            f"No call was made on {source}." for source in what_if.swaps if source not in used
-        )
+def _premises(what_if: WhatIf, totals: Group) -> Iterator[str]:
+    """Say what is being supposed, and name any model to be replaced that was never used."""
+    changes = [f"{source} priced as {target}" for source, target in what_if.swaps.items()]
+    if what_if.verbosity != 1:
+        changes.append(f"{what_if.verbosity:g}× the output")
+    responses = counted(totals.over_cap, "response")
+    yield f"What if: {', '.join(changes)}. {responses} would pass the cap."
+    used_sources = {what_if.source_of(model) for model in totals.actual.models}
+    for source in what_if.swaps:
+        if source not in used_sources:
+            yield f"No call was made on {source}."
 
 
 def _notes(report: Report) -> Iterator[str]:
-    for group in report.groups if "model" in report.by else ():
-        served = group.key[report.by.index("model")] or NONE
-        for asked, calls in sorted(group.requested.items()):
-            if canonical_model(asked) != canonical_model(served):
-                yield f"Requested {asked}, served {served}: {counted(calls, 'call')}."
+    if "model" in report.by:
+        yield from _substituted_models(report)
     if report.overlapping:
         yield "Agents with several tags count under each; the total counts them once."
-    yield from (note[0].upper() + note[1:] + "." for note in caveats(report.totals.figures))
+    for caveat in caveats(report.totals.figures):
+        yield f"{caveat}."
+
+
+def _substituted_models(report: Report) -> Iterator[str]:
+    """Say where the model that answered was not the one that was asked for."""
+    model_column = report.by.index("model")
+    for group in report.groups:
+        served = group.names[model_column]
+        for requested, calls in sorted(group.requested_models.items()):
+            if canonical_model(requested) != canonical_model(served):
+                yield f"Requested {requested}, served {served}: {counted(calls, 'call')}."
 
 
 def report_csv(report: Report) -> str:
-    rows = report.flat_rows()
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text,
-        list(dict.fromkeys([*report.by, *(name for row in rows for name in row)])),
-        lineterminator="\n",
-    )
-    writer.writeheader()
-    writer.writerows({name: _csv_value(value) for name, value in row.items()} for row in rows)
-    return text.getvalue()
+    """Return the report as one wide table, with a row for each group and none for the total."""
+    return csv_text(report.by, [_flat_row(report, group) for group in report.groups])
 
 
-def _csv_value(value: object) -> object:
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{Decimal(repr(value)):f}" if isinstance(value, float) else value
+def _flat_row(report: Report, group: Group) -> Json:
+    """Return the group's JSON without nesting: each name and each part of the cost is a column."""
+    row: Json = dict(zip(report.by, group.names, strict=True))
+    row |= report.group_json(group)
+    row["models"] = " ".join(row["models"])
+    row["requested_models"] = " ".join(row["requested_models"])
+    del row["cap"]
+    del row["cost_split_usd"]
+    for key, usd in cost_split_json(group.figures).items():
+        row[f"cost_{key}_usd"] = usd
+    return row

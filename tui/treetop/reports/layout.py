@@ -2,140 +2,165 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from treetop.api import AgentView, Column, Problem, UserError, printable
-from treetop.reports.columns import COLUMNS, TreeColumn
+from treetop.api import Column, Problem, UserError
+from treetop.reports.columns import COLUMNS, FIGURE_COLUMNS, IDENTITY_COLUMNS, TreeColumn
 from treetop.reports.lines import Line, fit, width_of
+from treetop.reports.plugin_columns import adapt_column
 from treetop.reports.rows import RenderContext, Row
 
+# Columns are given room in this order. Those of plugins come before the last group.
 _ESSENTIAL = ("now", "cost", "cap", "p95", "burn", "think", "hit")
 _WITH_ROOM = ("host", "calls", "spark", "model", "gauge", "p50", "think_share", "output", "input")
 _WITH_MORE_ROOM = ("speed", "rate", "first_token", "tools", "provider")
-_LEAST_LABEL, _GOOD_LABEL = 14, 22
-# Whether an optional column has any value is judged from this many rows.
+_BUILT_IN_KEYS = frozenset(column.key for column in COLUMNS)
+
+# An essential column may squeeze the labels to the first width, and any other to the second.
+_MIN_LABEL_WIDTH = 14
+_GOOD_LABEL_WIDTH = 22
+_WIDE_GAPS_FROM_WIDTH = 110
+# The choice looks at no more rows than this, so that it stays quick in a large forest.
 _SAMPLE_ROWS = 200
 
 
 def all_columns(
-    extra: Sequence[Column], report: Callable[[Problem], None]
+    from_plugins: Sequence[Column], report: Callable[[Problem], None]
 ) -> dict[str, TreeColumn]:
-    """The built-in columns, with plugins' before the last ones, so that the cap stays at the edge."""
-    columns = [*COLUMNS[:5], *(_adapt(column, report) for column in extra), *COLUMNS[5:]]
-    return {column.key: column for column in columns}
+    """Return the built-in columns and those of plugins by key, from left to right."""
+    adapted = [adapt_column(column, report) for column in from_plugins]
+    return {column.key: column for column in (*IDENTITY_COLUMNS, *adapted, *FIGURE_COLUMNS)}
 
 
 def check_keys(keys: Sequence[str], columns: dict[str, TreeColumn]) -> None:
+    """Raise UserError if one of the keys names no column."""
     for key in keys:
         if key not in columns:
             raise UserError(f"There is no column {key!r}; choose from {', '.join(columns)}.")
 
 
-def _adapt(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
-    def guarded(agent: AgentView, scene: RenderContext) -> tuple[Any, str]:
-        try:
-            value = column.value(agent, scene.figures(agent))
-            return (
-                (None, "")
-                if value is None
-                else ((isinstance(value, str), value), printable(column.format(value)))
-            )
-        except Exception as error:
-            report(Problem(f"failed: {error!r}", f"column {column.key}"))
-            return None, ""
-
-    return TreeColumn(
-        column.key,
-        printable(column.title),
-        max(column.width, len(column.title)),
-        column.description,
-        lambda agent, scene: guarded(agent, scene)[0],
-        lambda row, scene: [(guarded(row.agent, scene)[1], "")],
-        optional=True,
-    )
-
-
 @dataclass(frozen=True)
 class Layout:
+    """The columns on show, each with its width, and the number of spaces between them."""
+
     columns: tuple[tuple[TreeColumn, int], ...]
-    """Each with its width."""
     gap: int
 
     def titles(self, sort: str | None = None, descending: bool = True) -> Line:
-        line: Line = []
-        for index, (column, width) in enumerate(self.columns):
-            title, room = column.title, width + self.gap * bool(index)
-            if column.key == sort:
-                arrow = "↓" if descending else "↑"
-                title = title + arrow if column.left else arrow + title
-            cell = [
-                (
-                    " " * (room - width) * column.left + title,
-                    "accent bold" if column.key == sort else "dim bold",
-                )
-            ]
-            line += fit(cell, room, right=not column.left)
-        return line
-
-    def row(self, row: Row, scene: RenderContext) -> Line:
+        """Return the heading, with an arrow on the column whose key is `sort`."""
         line: Line = []
         for column, width in self.columns:
-            line += [(" " * self.gap, "")] if line else []
-            cell = column.cell(row, scene)
-            if (
-                column.key == "agent" and row.folded
-            ):  # the label gives way to the count of what is hidden
-                hidden = f" +{row.agent.size - 1}"
-                cell = [*fit(cell, min(width_of(cell), width - len(hidden))), (hidden, "dim")]
-            line += fit(cell, width, right=not column.left)
+            title = column.title
+            style = "dim bold"
+            if column.key == sort:
+                arrow = "↓" if descending else "↑"
+                title = title + arrow if column.left_aligned else arrow + title
+                style = "accent bold"
+            # A title that is aligned right may reach into the gap before its column.
+            gap = self.gap if line else 0
+            if column.left_aligned:
+                title = " " * gap + title
+            line += fit([(title, style)], gap + width, right=not column.left_aligned)
+        return line
+
+    def row(self, row: Row, context: RenderContext) -> Line:
+        line: Line = []
+        gap = (" " * self.gap, "")
+        for column, width in self.columns:
+            if line:
+                line.append(gap)
+            cell = column.cell(row, context)
+            if row.folded and column.key == "agent":
+                cell = _with_hidden_count(cell, row, width)
+            line += fit(cell, width, right=not column.left_aligned)
         return line
 
     def column_at(self, x: int) -> TreeColumn:
+        """Return the column that lies `x` cells from the left, or the last one."""
         for column, width in self.columns:
             x -= width + self.gap
             if x < 0:
                 return column
-        return self.columns[-1][0]
+        last_column, _ = self.columns[-1]
+        return last_column
+
+
+def _with_hidden_count(label: Line, row: Row, width: int) -> Line:
+    """Follow a folded row's label with the number of agents it hides. The label is cut first."""
+    hidden = f" +{row.agent.size - 1}"
+    label_width = min(width_of(label), width - len(hidden))
+    return [*fit(label, label_width), (hidden, "dim")]
 
 
 def choose(
     columns: dict[str, TreeColumn],
     rows: Sequence[Row],
-    scene: RenderContext,
+    context: RenderContext,
     width: int,
     wanted: Sequence[str] = (),
     sort: str | None = None,
 ) -> Layout:
-    """`wanted` is the user's own list. The column that rows are sorted by is always shown."""
-    sample, gap = rows[:_SAMPLE_ROWS], 1 if width < 110 else 2
-    built_in = {column.key for column in COLUMNS}
-    extra = [key for key in columns if key not in built_in]
-    candidates = [
-        key
-        for key in wanted or (*_ESSENTIAL, *_WITH_ROOM, *extra, *_WITH_MORE_ROOM)
-        if key != "agent"
-    ]
-    if not wanted and len({row.agent.host for row in sample}) > 1:
-        candidates.insert(4, "host")
-    longest = max((len(row.branch) + len(row.agent.label) + 2 for row in sample), default=0)
-    good_label = max(_GOOD_LABEL, min(longest, width // 5))
-    chosen: dict[str, int] = {}
-    room = width
-    for key in dict.fromkeys([sort, *candidates] if sort and sort != "agent" else candidates):
-        column = columns[key]
-        if (
-            column.optional
-            and not wanted
-            and key != sort
-            and all(column.value(row.agent, scene) is None for row in sample)
-        ):
-            continue
-        wide = max(column.width, len(column.title) + (key == sort))  # room for the arrow
-        needed = wide - chosen["cap"] if key == "gauge" and "cap" in chosen else wide + gap
-        essential = wanted or key in (sort, "host", *_ESSENTIAL)
-        if room - needed >= (_LEAST_LABEL if essential else good_label):
-            chosen[key], room = wide, room - needed
-    if "gauge" in chosen:
-        chosen.pop("cap", None)
-    order = [key for key in dict.fromkeys([*wanted, *columns]) if key in chosen]
-    return Layout(((columns["agent"], room), *((columns[key], chosen[key]) for key in order)), gap)
+    """Fit as many columns as possible into a width. The labels get the room that is left.
+
+    `wanted` is the user's own list of keys, which replaces the automatic choice. The column whose
+    key is `sort` is given room first.
+    """
+    sample = rows[:_SAMPLE_ROWS]
+    gap = 2 if width >= _WIDE_GAPS_FROM_WIDTH else 1
+    essential = {sort, "host", *_ESSENTIAL, *wanted}
+    good_label_width = _good_label_width(sample, width)
+    widths: dict[str, int] = {}
+    label_width = width
+    for key in _by_priority(wanted or _automatic_keys(columns, sample, context), sort):
+        column_width = _column_width(columns[key], sort)
+        needed = column_width + gap
+        if key == "gauge" and "cap" in widths:
+            # The gauge takes the place of the narrow column for the same figure.
+            needed = column_width - widths["cap"]
+        least_label_width = _MIN_LABEL_WIDTH if key in essential else good_label_width
+        if label_width - needed >= least_label_width:
+            widths[key] = column_width
+            label_width -= needed
+    if "gauge" in widths:
+        widths.pop("cap", None)
+    left_to_right = dict.fromkeys([*wanted, *columns])
+    chosen = [(columns[key], widths[key]) for key in left_to_right if key in widths]
+    return Layout(((columns["agent"], label_width), *chosen), gap)
+
+
+def _by_priority(keys: Sequence[str], sort: str | None) -> list[str]:
+    """Return each key once, with `sort` first. The label is left out, since it is always shown."""
+    if sort:
+        keys = [sort, *keys]
+    return [key for key in dict.fromkeys(keys) if key != "agent"]
+
+
+def _automatic_keys(
+    columns: dict[str, TreeColumn], sample: Sequence[Row], context: RenderContext
+) -> list[str]:
+    """Return the keys of the columns that are worth showing, the most useful first."""
+    from_plugins = [key for key in columns if key not in _BUILT_IN_KEYS]
+    keys = [*_ESSENTIAL, *_WITH_ROOM, *from_plugins, *_WITH_MORE_ROOM]
+    hosts = {row.agent.host for row in sample}
+    if len(hosts) > 1:
+        keys.insert(keys.index("burn"), "host")
+    return [key for key in keys if _has_something_to_show(columns[key], sample, context)]
+
+
+def _has_something_to_show(
+    column: TreeColumn, sample: Sequence[Row], context: RenderContext
+) -> bool:
+    if not column.optional:
+        return True
+    return any(column.value(row.agent, context) is not None for row in sample)
+
+
+def _column_width(column: TreeColumn, sort: str | None) -> int:
+    arrow_width = 1 if column.key == sort else 0
+    return max(column.width, len(column.title) + arrow_width)
+
+
+def _good_label_width(sample: Sequence[Row], width: int) -> int:
+    """Return the room that labels should keep: enough for the longest, up to a fifth of a line."""
+    longest = max((len(row.branch) + len(row.agent.label) for row in sample), default=0)
+    fold_marker_width = 2
+    return max(_GOOD_LABEL_WIDTH, min(longest + fold_marker_width, width // 5))

@@ -1,6 +1,8 @@
-"""Styled text, measured in terminal cells. It is never parsed, so text from logs stays text.
+"""Lines of styled text, measured in terminal cells.
 
-A style is a list of words: a theme's colour, `on_` and a colour, or `bold`. Commands print the text alone.
+A line is a list of spans, and a span is some text with its style. The text is never parsed as
+markup, so text from logs stays text. A style is a string of words, each of which is a theme's
+colour, `on_` and a colour, `fade` and a percentage, or `bold`. Commands print the text alone.
 """
 
 import locale
@@ -15,75 +17,99 @@ from rich.cells import cell_len, set_cell_size
 Span = tuple[str, str]
 Line = list[Span]
 
-_ASCII = str.maketrans(
-    "–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏", "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:"
+_COLUMN_GAP = "  "
+_MIN_TEXT_COLUMN_WIDTH = 16
+_MIN_WRAP_WIDTH = 8
+_ASCII_GLYPHS = str.maketrans(
+    "–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏",
+    "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:",
 )
 
 
 def width_of(line: Iterable[Span]) -> int:
+    """Return the number of terminal cells that a line takes."""
     return sum(len(text) if text.isascii() else cell_len(text) for text, _ in line)
 
 
 def plain(line: Iterable[Span]) -> str:
+    """Return a line's text without its styles."""
     return "".join(text for text, _ in line).rstrip()
 
 
 def crop(line: Iterable[Span], start: int, end: int) -> Line:
-    """The cells from `start` up to `end`. Half of a wide character becomes a space."""
-    cropped, at = [], 0
+    """Return the cells from `start` up to `end`. Half of a wide character becomes a space."""
+    cropped: Line = []
+    span_start = 0
     for text, style in line:
-        if at >= end:
+        if span_start >= end:
             break
-        after = at + cell_len(text)
-        if after > end:
-            text = set_cell_size(text, end - at)
-        if after > start:
-            kept = min(after, end) - start
-            while at < start and cell_len(text) > kept:
-                text = text[1:]
-            cropped.append((" " * (kept - cell_len(text)) + text if at < start else text, style))
-        at = after
+        span_end = span_start + cell_len(text)
+        if span_end > end:
+            text = set_cell_size(text, end - span_start)
+        if span_end > start:
+            if span_start < start:
+                text = _last_cells(text, min(span_end, end) - start)
+            cropped.append((text, style))
+        span_start = span_end
     return cropped
 
 
+def _last_cells(text: str, count: int) -> str:
+    while cell_len(text) > count:
+        text = text[1:]
+    return " " * (count - cell_len(text)) + text
+
+
 def fit(line: Line, width: int, *, right: bool = False) -> Line:
-    """Padded, or cut with an ellipsis, to exactly this width."""
+    """Pad a line, or cut it with an ellipsis, to exactly this width. `right` aligns it right."""
     spare = width - width_of(line)
-    if spare < 0:
-        cut = crop(line, 0, width - 1)
-        return [*cut, ("…", cut[-1][1] if cut else "")] if width > 0 else []
-    if not spare:
+    if spare == 0:
         return line
-    return [(" " * spare, ""), *line] if right else [*line, (" " * spare, "")]
+    if spare < 0:
+        return _cut(line, width)
+    padding = (" " * spare, "")
+    return [padding, *line] if right else [*line, padding]
+
+
+def _cut(line: Line, width: int) -> Line:
+    if width <= 0:
+        return []
+    kept = crop(line, 0, width - 1)
+    if not kept:
+        return [("…", "")]
+    _, last_style = kept[-1]
+    return [*kept, ("…", last_style)]
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """One at each end. The left gives way."""
+    """Put one part at each end of a line. If they do not fit, the left one is cut."""
     return fit([*fit(left, width - width_of(right)), *right], width)
 
 
 def restyle(line: Iterable[Span], extra: str) -> Line:
+    """Add style words to every span."""
     return [(text, f"{style} {extra}") for text, style in line]
 
 
 def joined(parts: Iterable[Line], separator: str = "  ") -> Line:
+    """Join the parts that are not empty, with a faint separator between them."""
     line: Line = []
-    for part in filter(None, parts):
-        line += [(separator, "faint"), *part] if line else part
+    for part in parts:
+        if line and part:
+            line.append((separator, "faint"))
+        line += part
     return line
 
 
 def wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Line]:
-    if cell_len(text) > len(
-        text
-    ):  # textwrap counts characters, and these take up to two cells each
-        width = max(1, width * len(text) // cell_len(text))
-    return [
-        [(row, style)]
-        for row in textwrap.wrap(
-            text, max(width, 8), subsequent_indent=indent, break_on_hyphens=False
-        )
-    ]
+    """Break text into lines of at most this width. `indent` starts each line but the first."""
+    if cell_len(text) > len(text):
+        # textwrap counts characters, and some of these take two cells.
+        width = width * len(text) // cell_len(text)
+    rows = textwrap.wrap(
+        text, max(width, _MIN_WRAP_WIDTH), subsequent_indent=indent, break_on_hyphens=False
+    )
+    return [[(row, style)] for row in rows]
 
 
 def table(
@@ -93,48 +119,60 @@ def table(
     left: int = 1,
     width: int | None = None,
 ) -> list[Line]:
-    """The first `left` columns are text, the rest figures. Columns that do not fit are left out, last first."""
-    cells = [[[(title, "dim bold")] for title in titles], *rows]
-    widths = [max(width_of(row[index]) for row in cells) for index in range(len(titles))]
+    """Align rows of cells under their titles.
+
+    The first `left` columns hold text and are aligned left; the rest hold figures. If the table
+    is wider than `width`, long text is cut and columns of figures are left out, the last first.
+    """
+    heading: list[Line] = [[(title, "dim bold")] for title in titles]
+    all_rows = [heading, *rows]
+    widths = [max(width_of(row[index]) for row in all_rows) for index in range(len(titles))]
     if width is not None:
-        widths[:left] = [min(each, max(16, width // (left + 1))) for each in widths[:left]]
-        while len(widths) > left + 1 and sum(widths) + 2 * (len(widths) - 1) > width:
-            widths.pop()
-    return [
-        joined(
-            fit(cell, size, right=index >= left)
-            for index, (cell, size) in enumerate(zip(row, widths, strict=False))
-        )
-        for row in cells
-    ]
+        widths = _narrowed(widths, left, width)
+    lines = []
+    for row in all_rows:
+        aligned = [fit(row[index], size, right=index >= left) for index, size in enumerate(widths)]
+        lines.append(joined(aligned, _COLUMN_GAP))
+    return lines
+
+
+def _narrowed(widths: list[int], text_columns: int, table_width: int) -> list[int]:
+    """Return the widths of the columns that fit. One column of figures always stays."""
+    text_limit = max(_MIN_TEXT_COLUMN_WIDTH, table_width // (text_columns + 1))
+    kept = [min(width, text_limit) for width in widths[:text_columns]] + widths[text_columns:]
+    while len(kept) > text_columns + 1:
+        gaps = len(_COLUMN_GAP) * (len(kept) - 1)
+        if sum(kept) + gaps <= table_width:
+            break
+        kept.pop()
+    return kept
 
 
 def to_ascii(text: str) -> str:
-    """The same cells in ASCII."""
-    text = text.translate(_ASCII)
-    return (
-        text
-        if text.isascii()
-        else "".join(char if char.isascii() else "?" * cell_len(char) for char in text)
-    )
+    """Return text of the same width in ASCII. A character with no stand-in becomes `?`."""
+    text = text.translate(_ASCII_GLYPHS)
+    if text.isascii():
+        return text
+    return "".join(char if char.isascii() else "?" * cell_len(char) for char in text)
 
 
 def locale_is_utf8() -> bool:
+    """Tell whether the user's locale says that the terminal can show more than ASCII."""
+    env = os.environ
     # Python turns the C locale into C.UTF-8 by itself, which says nothing about the terminal.
-    if (
-        sys.flags.utf8_mode
-        and os.environ.get("LC_CTYPE") == "C.UTF-8"
-        and "LC_ALL" not in os.environ
-    ):
-        return "utf" in os.environ.get("LANG", "").lower()
-    named = os.environ.get("LC_ALL") or os.environ.get("LC_CTYPE") or os.environ.get("LANG") or ""
-    return "utf" in f"{named} {locale.getencoding()}".lower()
+    if sys.flags.utf8_mode and env.get("LC_CTYPE") == "C.UTF-8" and "LC_ALL" not in env:
+        return "utf" in env.get("LANG", "").lower()
+    name = env.get("LC_ALL") or env.get("LC_CTYPE") or env.get("LANG") or ""
+    return "utf" in name.lower() or "utf" in locale.getencoding().lower()
 
 
 def local_time(at: float, pattern: str = "%H:%M:%S") -> str:
-    """The one place where times leave UTC."""
+    """Format epoch seconds in the local time zone. Everywhere else, times are in UTC."""
     return datetime.fromtimestamp(at).strftime(pattern)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """Return a count with its noun, such as `1 call` or `1,200 calls`."""
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"

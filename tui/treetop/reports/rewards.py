@@ -1,46 +1,57 @@
-"""Success and its cost, for trees whose agents carry rewards."""
+"""Measures success and its cost, for trees whose agents carry rewards.
+
+A rollout is one scored attempt at a task: an agent with a reward, and all its descendants.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from treetop.api import AgentView
-from treetop.reports.snapshot import Json, rounded
+from treetop.reports.figures_json import Json, rounded
 
 
 def rollouts(tree: AgentView) -> Iterator[AgentView]:
-    """Agents with a reward, and their siblings that failed before they could be scored."""
+    """Yield the agents with a reward, and their siblings that failed before they got one."""
     if tree.event.reward is not None:
         yield tree
         return
-    scored = any(child.event.reward is not None for child in tree.children)
+    has_scored_children = any(child.event.reward is not None for child in tree.children)
     for child in tree.children:
-        if scored and child.event.reward is None and child.state == "failed":
+        if has_scored_children and child.state == "failed":
             yield child
         else:
             yield from rollouts(child)
 
 
 class Scoring(NamedTuple):
+    """The user's yardsticks for a rollout."""
+
     success_at: float = 1.0
+    """The least reward that counts as a success."""
     optimal_tools: float | None = None
+    """The number of tool calls that the task needs."""
 
     def succeeded(self, rollout: AgentView) -> bool:
-        return rollout.event.reward is not None and rollout.event.reward >= self.success_at
+        reward = rollout.event.reward
+        return reward is not None and reward >= self.success_at
 
     def json(self, agents: Collection[AgentView], cost_usd: float | None) -> Json:
-        """`cost_usd` is what all these rollouts cost, the failed ones and their judges included."""
-        successes = sum(map(self.succeeded, agents))
-        tools = sum(agent.total.tool_calls for agent in agents) / len(agents)
+        """Summarise rollouts that together cost `cost_usd`, with the failed ones and the judges."""
+        count = len(agents)
+        successes = sum(1 for agent in agents if self.succeeded(agent))
+        mean_tool_calls = sum(agent.total.tool_calls for agent in agents) / count
         return {
-            "rollouts": len(agents),
+            "rollouts": count,
             "successes": successes,
-            "success_rate": rounded(successes / len(agents)),
-            "tool_calls_per_rollout": rounded(tools),
-            "tool_calls_over_optimal": rounded(tools / self.optimal_tools)
-            if self.optimal_tools
-            else None,
-            "cost_per_rollout_usd": rounded(cost_usd and cost_usd / len(agents)),
-            "cost_per_success_usd": rounded(cost_usd / successes)
-            if successes and cost_usd is not None
-            else None,
+            "success_rate": _ratio(successes, count),
+            "tool_calls_per_rollout": rounded(mean_tool_calls),
+            "tool_calls_over_optimal": _ratio(mean_tool_calls, self.optimal_tools),
+            "cost_per_rollout_usd": _ratio(cost_usd, count),
+            "cost_per_success_usd": _ratio(cost_usd, successes),
         }
+
+
+def _ratio(amount: float | None, divisor: float | None) -> float | None:
+    if amount is None or not divisor:
+        return None
+    return rounded(amount / divisor)

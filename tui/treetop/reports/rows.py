@@ -1,4 +1,4 @@
-"""The tree as a list of rows: folded, filtered and sorted."""
+"""Turns trees of agents into a list of rows, folded, filtered and sorted."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,44 +8,47 @@ from treetop.api import AgentView, Alert, AlertSettings, Figures
 from treetop.model.alert_evaluator import SEVERITY_RANK
 from treetop.reports.burn_cache import BurnCache
 
+SortKey = Callable[[AgentView], Any]
+"""Gives the value that an agent is sorted by, or None if that is unknown."""
+
 
 @dataclass
 class RenderContext:
-    """What a cell needs to know besides its agent."""
+    """What a cell needs to know besides its agent. It belongs to the thread that draws."""
 
-    meter: BurnCache
+    burns: BurnCache
     settings: AlertSettings
     alerts: Mapping[str, Alert] = field(default_factory=dict)
-    """The worst alert of each agent."""
+    """The worst alert of each agent, by the agent's id."""
     own: bool = False
-    """Whether a parent's row shows only its own share."""
+    """Whether a parent's row shows only its own share, without its descendants'."""
 
     @property
     def now(self) -> float:
-        return self.meter.now
+        return self.burns.now
 
     def figures(self, agent: AgentView) -> Figures:
+        """Return the figures that the agent's row shows."""
         return agent.own if self.own else agent.total
 
 
 class Row(NamedTuple):
+    """An agent at its place in the list."""
+
     agent: AgentView
     branch: str
-    """The lines of the tree, to the left of its label."""
+    """The lines of the tree to the left of its label. A root has none."""
     folded: bool
+    """Whether it has children that are hidden."""
 
 
 def worst_alerts(alerts: Iterable[Alert]) -> dict[str, Alert]:
-    ranked = sorted(
-        alerts, key=lambda alert: (SEVERITY_RANK.get(alert.severity, 1), alert.kind == "truncated")
-    )
-    return {alert.agent: alert for alert in ranked}
+    """Return each agent's most severe alert. Among equals, a truncation wins."""
 
+    def badness(alert: Alert) -> tuple[int, bool]:
+        return SEVERITY_RANK.get(alert.severity, 1), alert.kind == "truncated"
 
-def matches(agent: AgentView, words: Sequence[str]) -> bool:
-    known = (agent.label, agent.id, agent.provider, agent.host, agent.state, agent.activity.doing)
-    text = " ".join(filter(None, (*known, *agent.own.models, *(agent.event.tags or ())))).casefold()
-    return all(word in text for word in words)
+    return {alert.agent: alert for alert in sorted(alerts, key=badness)}
 
 
 def flatten(
@@ -53,39 +56,66 @@ def flatten(
     *,
     is_folded: Callable[[AgentView], bool] = lambda agent: False,
     query: str = "",
-    sort_key: Callable[[AgentView], Any] | None = None,
+    sort_key: SortKey | None = None,
     descending: bool = True,
 ) -> list[Row]:
-    """A filter shows what matches with its ancestors, folded or not. Unknown values sort last."""
-    kept = _matching(trees, query.casefold().split()) if query.strip() else None
+    """List the agents, each parent before its children, with siblings sorted by `sort_key`.
+
+    A query keeps the agents that match all its words, and their ancestors. It unfolds them too.
+    """
+    words = query.casefold().split()
+    kept_ids = _ids_to_keep(trees, words) if words else set()
     rows: list[Row] = []
 
-    def add(agents: Sequence[AgentView], indent: str | None) -> None:
-        shown = list(agents) if kept is None else [agent for agent in agents if agent.id in kept]
-        if sort_key is not None:
-            keys = {agent: sort_key(agent) for agent in shown}
-            known = sorted(
-                (agent for agent in shown if keys[agent] is not None),
-                key=keys.__getitem__,
-                reverse=descending,
-            )
-            shown = known + [agent for agent in shown if keys[agent] is None]
-        branches = ("", "") if indent is None else (indent + "├ ", indent + "└ ")
-        for agent in shown:
-            last = agent is shown[-1]
-            folded = bool(agent.children) and kept is None and is_folded(agent)
-            rows.append(Row(agent, branches[last], folded))
-            if agent.children and not folded:
-                add(agent.children, "" if indent is None else indent + ("  " if last else "│ "))
+    def visible(agents: Sequence[AgentView]) -> Sequence[AgentView]:
+        if words:
+            agents = [agent for agent in agents if agent.id in kept_ids]
+        return _sorted(agents, sort_key, descending)
 
-    add(trees, None)
+    def add(agent: AgentView, branch: str, children_indent: str) -> None:
+        folded = bool(agent.children) and not words and is_folded(agent)
+        rows.append(Row(agent, branch, folded))
+        if folded or not agent.children:
+            return
+        children = visible(agent.children)
+        middle_branch = children_indent + "├ "
+        middle_indent = children_indent + "│ "
+        for child in children[:-1]:
+            add(child, middle_branch, middle_indent)
+        if children:
+            add(children[-1], children_indent + "└ ", children_indent + "  ")
+
+    for tree in visible(trees):
+        add(tree, "", "")
     return rows
 
 
-def _matching(agents: Sequence[AgentView], words: Sequence[str]) -> set[str]:
+def _sorted(
+    agents: Sequence[AgentView], sort_key: SortKey | None, descending: bool
+) -> Sequence[AgentView]:
+    """Sort the agents. Those whose value is unknown come last in either direction."""
+    if sort_key is None:
+        return agents
+    values = {agent: sort_key(agent) for agent in agents}
+    known = [agent for agent in agents if values[agent] is not None]
+    unknown = [agent for agent in agents if values[agent] is None]
+    return sorted(known, key=values.__getitem__, reverse=descending) + unknown
+
+
+def _ids_to_keep(agents: Sequence[AgentView], words: Sequence[str]) -> set[str]:
+    """Return the ids of the agents that match, or that have a descendant which does."""
     kept: set[str] = set()
     for agent in agents:
-        below = _matching(agent.children, words)
-        if below or matches(agent, words):
-            kept |= below | {agent.id}
+        kept_below = _ids_to_keep(agent.children, words)
+        if kept_below or _matches(agent, words):
+            kept |= kept_below
+            kept.add(agent.id)
     return kept
+
+
+def _matches(agent: AgentView, words: Sequence[str]) -> bool:
+    names = [agent.label, agent.id, agent.provider, agent.host, agent.state, agent.activity.doing]
+    names += agent.own.models
+    names += agent.event.tags or ()
+    text = " ".join(name for name in names if name).casefold()
+    return all(word in text for word in words)

@@ -1,38 +1,44 @@
-"""The line of totals, and the snapshot as a table."""
+"""The line of totals, and the text that `treetop snapshot` prints."""
 
 from collections.abc import Sequence
 
-from treetop.api import Burn, Figures, View, format_tokens, format_usd
+from treetop.api import UNKNOWN, Burn, Figures, View, format_tokens, format_usd
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
-from treetop.reports.lines import Line, counted, joined, width_of
+from treetop.reports.lines import Line, counted, joined
 from treetop.reports.rows import RenderContext, flatten
+
+_WHOLE_DOLLARS_FROM = 10
 
 
 def totals_parts(view: View, totals: Figures, burn: Burn) -> list[Line]:
-    agents, busy = sum(tree.size for tree in view.trees), sum(tree.busy for tree in view.trees)
-    hourly = burn.usd_per_hour if totals.cost_usd is not None else None
-    rate = f"${hourly:,.0f}" if hourly and hourly >= 10 else format_usd(hourly)
+    """Return the parts of the line of totals: agents, tokens a minute, hourly cost and cost."""
+    agents = sum(tree.size for tree in view.trees)
+    busy = sum(tree.busy for tree in view.trees)
+    cost = cells.dollars(totals, style="cost bold")
+    reasoning_cost = cells.dollars(totals, "reasoning_cost_usd", "think")
     return [
-        [(counted(agents, "agent") + ", ", ""), (f"{busy:,} busy", "model" if busy else "dim")],
+        [(f"{counted(agents, 'agent')}, ", ""), (f"{busy:,} busy", "model" if busy else "dim")],
         [(format_tokens(burn.tokens_per_min), "bold"), (" tok/min", "dim")],
-        [(totals.mark("cost_usd") * bool(burn.usd_per_hour) + rate, "bold"), ("/h", "dim")],
-        [
-            *cells.dollars(totals, style="cost bold"),
-            (" (think ", "dim"),
-            *cells.dollars(totals, "reasoning_cost_usd", "think"),
-            (")", "dim"),
-        ],
+        [(_hourly_cost(totals, burn.usd_per_hour), "bold"), ("/h", "dim")],
+        [*cost, (" (think ", "dim"), *reasoning_cost, (")", "dim")],
     ]
 
 
+def _hourly_cost(totals: Figures, usd: float) -> str:
+    if totals.cost_usd is None:
+        return UNKNOWN
+    mark = totals.mark("cost_usd") if usd else ""
+    amount = f"${usd:,.0f}" if usd >= _WHOLE_DOLLARS_FROM else format_usd(usd)
+    return mark + amount
+
+
 def caveats(totals: Figures) -> list[str]:
-    """Why a total is not exact."""
+    """Return the reasons why a total is not exact."""
     notes = []
     if totals.unpriced:
-        notes.append(
-            f"{counted(totals.unpriced, 'call')} unpriced; set prices under [prices] in the config file"
-        )
+        calls = counted(totals.unpriced, "call")
+        notes.append(f"{calls} unpriced; set prices under [prices] in the config file")
     if totals.unsettled:
         notes.append(f"{counted(totals.unsettled, 'call')} without final usage")
     return notes
@@ -40,21 +46,28 @@ def caveats(totals: Figures) -> list[str]:
 
 def snapshot_lines(
     view: View,
-    scene: RenderContext,
+    context: RenderContext,
     columns: dict[str, TreeColumn],
     wanted: Sequence[str],
     width: int,
 ) -> list[Line]:
-    rows, totals = flatten(view.trees), view.totals()
-    chosen = layout.choose(columns, rows, scene, width, wanted)
-    lines = [
-        joined(totals_parts(view, totals, scene.meter.total_burn(view.trees)), "   "),
-        chosen.titles(),
-    ]
-    lines += [chosen.row(row, scene) for row in rows]
-    notes: list[Line] = [
-        [*cells.alert_glyph(alert), (f" {alert.kind}: {alert.message}", "")]
-        for alert in view.alerts
-    ]
-    notes += [[(f"note: {note}", "dim")] for note in caveats(totals)]
-    return lines + ([[], *notes] if any(map(width_of, notes)) else [])
+    """Return the totals, a row for each agent, and then the alerts and caveats."""
+    totals = view.totals()
+    burn = context.burns.total_burn(view.trees)
+    rows = flatten(view.trees)
+    table = layout.choose(columns, rows, context, width, wanted)
+    lines = [joined(totals_parts(view, totals, burn), "   "), table.titles()]
+    lines += [table.row(row, context) for row in rows]
+    notes = _notes(view, totals)
+    if notes:
+        lines += [[], *notes]
+    return lines
+
+
+def _notes(view: View, totals: Figures) -> list[Line]:
+    lines = []
+    for alert in view.alerts:
+        lines.append([*cells.alert_glyph(alert), (f" {alert.kind}: {alert.message}", "")])
+    for caveat in caveats(totals):
+        lines.append([(f"note: {caveat}", "dim")])
+    return lines

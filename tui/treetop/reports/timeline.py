@@ -1,218 +1,217 @@
-"""The waterfall of a tree: a lane for each agent, its fan-outs, and a chart of its spending."""
+"""Draws a tree against time: a lane for each agent, charts of its spending, and its fan-outs."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import accumulate, groupby, pairwise
 from math import ceil
 from typing import NamedTuple
 
 from treetop.api import AgentView, format_tokens, format_usd
-from treetop.reports import burn_cache, cells, chart
-from treetop.reports.fanouts import HOURS_A_YEAR, FanOut, critical_path, ended, fan_outs
+from treetop.reports import cells, chart
+from treetop.reports.fanouts import FanOut, critical_path, end_time, fan_outs
+from treetop.reports.figures_json import Json, rounded_seconds
 from treetop.reports.lines import Line, fit, joined, spread, wrapped
+from treetop.reports.phases import Phase, phase_by_step, stretches
 from treetop.reports.rows import Row, flatten
-from treetop.reports.snapshot import Json, seconds
+from treetop.reports.spending import Steps, spending_by_step
 
-# Each phase has a height of its own, so that none rests on colour.
-PHASES = {
-    "first_token": ("▄", "model fade45", "first token"),
-    "generating": ("▆", "model", "generating"),
-    "tool": ("▂", "tool fade15", "tools"),
-    "idle": ("·", "faint", "idle"),
-}
-LEGEND: Line = [
-    *(
-        span
-        for glyph, style, name in PHASES.values()
-        for span in ((glyph, style), (f" {name}  ", "dim"))
-    ),
-    *(("◆", "warning"), (" critical path", "dim")),
-]
-_TICKS_S = (
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    21_600,
-    43_200,
-    86_400,
+_MINUTE_S = 60
+_HOUR_S = 3600
+_DAY_S = 86_400
+# The intervals that the axis may have between its ticks. Beyond them, it uses whole days.
+_TICK_INTERVALS_S = (
+    *(0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30),
+    *(minutes * _MINUTE_S for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * _HOUR_S for hours in (1, 2, 6, 12)),
 )
-_TIME_WIDTH = 6
+_MIN_CELLS_BETWEEN_TICKS = 10
+_MAX_TICKS = 10
+_MIN_LABEL_WIDTH = 14
+_MIN_LANE_WIDTH = 8
+_MAX_BRANCH_WIDTH = 8
+_MARKER_WIDTH = 2
+_DURATION_WIDTH = 6
+_ONE_LINE_FAN_OUT_WIDTH = 150
 
 
-class Stretch(NamedTuple):
-    phase: str
-    start: float
-    end: float
+class _Look(NamedTuple):
+    """How a phase is drawn. Each has a height of its own, so that none depends on colour."""
+
+    name: str
+    glyph: str
+    style: str
+    critical_style: str
+    """The style for an agent on the critical path."""
 
 
-def stretches(agent: AgentView, now: float) -> Iterator[Stretch]:
-    """Where a log has no time of the first token, the whole call counts as generating."""
-    flying = {id(flight.call) for flight in agent.flights}
-    for call in agent.calls:
-        event = call.event
-        end = now if id(call) in flying else event.ended
-        if event.started is not None and end is not None and end >= event.started:
-            first = min(end, max(event.started, event.first_token or 0))
-            yield from [Stretch("first_token", event.started, first)] * (first > event.started)
-            yield Stretch("generating", first, end)
-    for tool in agent.tools:
-        end = tool.ended or (
-            now if agent.activity.doing == "tool" and tool.started == agent.activity.since else None
-        )
-        if tool.started is not None and end is not None and not tool.waits:
-            yield Stretch("tool", tool.started, end)
+_LOOKS: dict[Phase, _Look] = {
+    "first_token": _Look("first token", "▄", "model fade45", "warning fade45"),
+    "generating": _Look("generating", "▆", "model", "warning"),
+    "tool": _Look("tools", "▂", "tool fade15", "tool fade15"),
+    "idle": _Look("idle", "·", "faint", "faint"),
+}
+_BLANK = _Look("", " ", "", "")
 
 
-def _tick_label(at_s: float, tick_s: float) -> str:
-    unit_s, unit = next(
-        (each for each in ((86_400, "d"), (3600, "h"), (60, "m")) if tick_s >= each[0]), (1, "s")
-    )
-    return f"{at_s / unit_s:g}{unit}" if at_s else "0"
+def _legend() -> Line:
+    line: Line = []
+    for look in _LOOKS.values():
+        line += [(look.glyph, look.style), (f" {look.name}  ", "dim")]
+    return [*line, ("◆", "warning"), (" critical path", "dim")]
+
+
+LEGEND = _legend()
 
 
 class Timeline:
+    """One tree at one moment, laid out for a width. Each cell of a lane is one step of time."""
+
     def __init__(self, tree: AgentView, now: float, width: int) -> None:
-        self.tree, self._now, self._width = tree, now, width
+        self.tree = tree
         self.rows = flatten([tree], is_folded=lambda agent: bool(agent.event.minor))
-        self.critical = critical_path(tree, now)
+        self.critical_path = critical_path(tree, now)
         self.fan_outs = list(fan_outs(tree, now))
-        self._start, self.wall_s = tree.started, ended(tree, now) - tree.started
-        self._label_width = min(
-            max(len(row.branch + row.agent.label) for row in self.rows) + 3, max(16, width // 4)
-        )
-        self._label_width = max(self._label_width, 14)
-        self._steps = max(8, width - self._label_width - _TIME_WIDTH)
-        self._step_s = max(self.wall_s, 0.001) / self._steps * 1.000001
+        self.wall_s = end_time(tree, now) - tree.started
+        self._now = now
+        self._width = width
+        self._label_width = _label_width(self.rows, width)
+        lane_width = max(_MIN_LANE_WIDTH, width - self._label_width - _DURATION_WIDTH)
+        # The steps are a little too long, so that the tree's last moment lies inside the last one.
+        step_s = max(self.wall_s, 0.001) / lane_width * 1.000001
+        self._steps = Steps(tree.started, step_s, lane_width)
+
+    def lines(self) -> list[Line]:
+        """Return the whole timeline, as `treetop timeline` prints it."""
+        lines = [self.axis()]
+        lines += [self.lane(row) for row in self.rows]
+        lines += [spread([], LEGEND, self._width), [], *self.charts(height=2), []]
+        for fan_out in self.fan_outs:
+            lines += self.fan_out_lines(fan_out)
+        if not self.fan_outs:
+            lines += wrapped("No agents ran side by side.", self._width, "dim")
+        return lines
 
     def axis(self) -> Line:
-        least_s = max(10, self._steps // 10) * self._step_s
-        tick_s = next(
-            (each for each in _TICKS_S if each >= least_s),
-            ceil(least_s / _TICKS_S[-1]) * _TICKS_S[-1],
-        )
-        starts = [
-            round(index * tick_s / self._step_s) for index in range(int(self.wall_s / tick_s) + 1)
-        ]
+        """Return the heading of the lanes, with a tick at round times since the tree's start."""
+        steps = self._steps
+        cells_between_ticks = max(_MIN_CELLS_BETWEEN_TICKS, steps.number // _MAX_TICKS)
+        interval_s = _round_interval(cells_between_ticks * steps.step_s)
+        ticks = int(self.wall_s / interval_s) + 1
+        edges = [round(index * interval_s / steps.step_s) for index in range(ticks)]
+        edges.append(steps.number + _DURATION_WIDTH)
         line = fit([("AGENT", "dim bold")], self._label_width)
-        for index, (start, end) in enumerate(pairwise([*starts, self._steps + _TIME_WIDTH])):
-            line += fit([("▏", "faint"), (_tick_label(index * tick_s, tick_s), "dim")], end - start)
+        for index, (left, right) in enumerate(pairwise(edges)):
+            label = _tick_label(index * interval_s, interval_s)
+            line += fit([("▏", "faint"), (label, "dim")], right - left)
         return line
 
     def lane(self, row: Row) -> Line:
-        agent, critical = row.agent, row.agent.id in self.critical
-        label = [(row.branch[-8:], "faint"), (agent.label, "warning bold" if critical else "")]
-        line = [*fit(label, self._label_width - 2), ("◆ " if critical else "  ", "warning")]
-        for phase, run in groupby(self._phases(agent)):
-            glyph, style, _ = PHASES.get(phase, (" ", "", ""))
-            line.append(
-                (glyph * len(list(run)), style.replace("model", "warning") if critical else style)
-            )
-        return line + fit(
-            cells.seconds(ended(agent, self._now) - agent.started), _TIME_WIDTH, right=True
-        )
-
-    def _phases(self, agent: AgentView) -> list[str]:
-        """For each cell, the phase that fills most of it. Work of any length outranks idling."""
-        filled: list[dict[str, float]] = [{} for _ in range(self._steps)]
-        lifetime = Stretch("idle", agent.started, ended(agent, self._now))
-        for phase, start, end in (lifetime, *stretches(agent, self._now)):
-            first, last = (start - self._start) / self._step_s, (end - self._start) / self._step_s
-            for index in range(max(0, int(first)), min(self._steps, int(last) + 1)):
-                share = -1 if phase == "idle" else min(last, index + 1) - max(first, index)
-                filled[index][phase] = filled[index].get(phase, 0) + share
-        return [max(cell, key=cell.__getitem__, default="") for cell in filled]
+        """Return an agent's label, its phases over time, and how long it lived."""
+        agent = row.agent
+        is_critical = agent.id in self.critical_path
+        label = [
+            (row.branch[-_MAX_BRANCH_WIDTH:], "faint"),
+            (agent.label, "warning bold" if is_critical else ""),
+        ]
+        marker = ("◆ " if is_critical else "  ", "warning")
+        line = [*fit(label, self._label_width - _MARKER_WIDTH), marker]
+        for phase, run in groupby(phase_by_step(agent, self._steps, self._now)):
+            look = _LOOKS[phase] if phase else _BLANK
+            style = look.critical_style if is_critical else look.style
+            line.append((look.glyph * len(list(run)), style))
+        duration = cells.seconds(end_time(agent, self._now) - agent.started)
+        return line + fit(duration, _DURATION_WIDTH, right=True)
 
     def charts(self, height: int) -> list[Line]:
-        spent = burn_cache.series(self.tree.walk(), self._start, self._step_s, self._steps)
-        peak = format_tokens(max(spent.tokens) * 60 / self._step_s)
-        burn: list[Line] = [[("burn", "accent bold")], [(f"peak {peak}/min", "dim")]]
-        cost: list[Line] = [
-            [("cost", "cost bold")],
-            [("to ", "dim"), *cells.dollars(self.tree.total)],
-        ]
+        """Return a chart of tokens in each step and one of the cost so far, each of this height."""
+        spending = spending_by_step(self.tree.walk(), self._steps)
+        peak = format_tokens(max(spending.tokens) * _MINUTE_S / self._steps.step_s)
+        burn = self._captioned(
+            chart.area(spending.tokens, height, "accent"),
+            [[("burn", "accent bold")], [(f"peak {peak}/min", "dim")]],
+        )
+        cost = self._captioned(
+            chart.area(list(accumulate(spending.usd)), height, "cost"),
+            [[("cost", "cost bold")], [("to ", "dim"), *cells.dollars(self.tree.total)]],
+        )
+        return burn + cost
+
+    def _captioned(self, chart_lines: list[Line], caption: list[Line]) -> list[Line]:
+        """Put a caption to the left of a chart, in the column of the labels."""
         lines = []
-        for labels, values, style in (
-            (burn, spent.tokens, "accent"),
-            (cost, list(accumulate(spent.usd)), "cost"),
-        ):
-            rows = chart.area(values, height, style)
-            lines += [
-                fit(labels[i] if i < 2 else [], self._label_width) + row
-                for i, row in enumerate(rows)
-            ]
+        for index, chart_line in enumerate(chart_lines):
+            label = caption[index] if index < len(caption) else []
+            lines.append(fit(label, self._label_width) + chart_line)
         return lines
 
     def fan_out_lines(self, fan_out: FanOut) -> list[Line]:
-        figures, hourly, mark = (
-            fan_out.figures,
-            fan_out.usd_per_hour,
-            fan_out.figures.mark("cost_usd"),
-        )
-        what: list[Line] = [
-            [(f"{fan_out.parent.label} → {len(fan_out.workers)} workers", "bold")],
-            [*cells.seconds(fan_out.wall_s), (" so far" if fan_out.running else " wall", "dim")],
-            [
-                ("waits for " if fan_out.running else "waited for ", "dim"),
-                (fan_out.waited_for.label, "warning"),
-            ],
-        ]
-        price: list[Line] = [
-            [*cells.seconds(figures.latency_p50_s), (" p50", "dim")],
-            [*cells.seconds(figures.latency_p95_s), (" p95", "dim")],
-            [*cells.dollars(figures), (" a fan-out", "dim")],
-            [(mark + format_usd(hourly), ""), ("/h", "dim")],
-            [
-                (mark + format_usd(hourly and hourly * HOURS_A_YEAR), ""),
-                ("/year at this rate", "dim"),
-            ],
-        ]
-        one = joined([*what, *price], " · ")
-        return (
-            [one]
-            if self._width >= 150
-            else [joined(what, " · "), [("  ", ""), *joined(price, " · ")]]
-        )
-
-    def lines(self) -> list[Line]:
-        lanes = [self.axis(), *map(self.lane, self.rows), spread([], LEGEND, self._width)]
-        fanned = [line for each in self.fan_outs for line in self.fan_out_lines(each)]
-        return [
-            *lanes,
-            [],
-            *self.charts(2),
-            [],
-            *(fanned or wrapped("No agents ran side by side.", self._width, "dim")),
-        ]
+        """Describe a fan-out on one line, or on two if the width is too small for that."""
+        outline = _fan_out_outline(fan_out)
+        figures = _fan_out_figures(fan_out)
+        if self._width >= _ONE_LINE_FAN_OUT_WIDTH:
+            return [joined([*outline, *figures], " · ")]
+        return [joined(outline, " · "), [("  ", ""), *joined(figures, " · ")]]
 
     def json(self) -> Json:
-        def lane(agent: AgentView) -> Json:
-            spans = sorted(stretches(agent, self._now), key=lambda stretch: stretch.start)
-            return {
-                "agent": agent.id,
-                "label": agent.label,
-                "started": agent.started,
-                "ended": ended(agent, self._now),
-                "critical": agent.id in self.critical,
-                "stretches": [stretch._asdict() for stretch in spans],
-            }
-
         return {
             "tree": self.tree.id,
-            "wall_s": seconds(self.wall_s),
-            "critical_path": self.critical,
-            "fan_outs": [each.json() for each in self.fan_outs],
-            "lanes": list(map(lane, self.tree.walk())),
+            "wall_s": rounded_seconds(self.wall_s),
+            "critical_path": self.critical_path,
+            "fan_outs": [fan_out.json() for fan_out in self.fan_outs],
+            "lanes": [self._lane_json(agent) for agent in self.tree.walk()],
         }
+
+    def _lane_json(self, agent: AgentView) -> Json:
+        in_order = sorted(stretches(agent, self._now), key=lambda stretch: stretch.start)
+        return {
+            "agent": agent.id,
+            "label": agent.label,
+            "started": agent.started,
+            "ended": end_time(agent, self._now),
+            "critical": agent.id in self.critical_path,
+            "stretches": [stretch._asdict() for stretch in in_order],
+        }
+
+
+def _label_width(rows: Sequence[Row], width: int) -> int:
+    """Return room for the longest label and its marker, up to about a quarter of the width."""
+    longest = max(len(row.branch) + len(row.agent.label) for row in rows)
+    limit = max(_MIN_LABEL_WIDTH + _MARKER_WIDTH, width // 4)
+    return max(_MIN_LABEL_WIDTH, min(longest + 1 + _MARKER_WIDTH, limit))
+
+
+def _round_interval(at_least_s: float) -> float:
+    for interval_s in _TICK_INTERVALS_S:
+        if interval_s >= at_least_s:
+            return interval_s
+    return ceil(at_least_s / _DAY_S) * _DAY_S
+
+
+def _tick_label(at_s: float, interval_s: float) -> str:
+    """Format a tick's time in the largest unit that fits into the interval between ticks."""
+    if not at_s:
+        return "0"
+    for unit, unit_s in (("d", _DAY_S), ("h", _HOUR_S), ("m", _MINUTE_S)):
+        if interval_s >= unit_s:
+            return f"{at_s / unit_s:g}{unit}"
+    return f"{at_s:g}s"
+
+
+def _fan_out_outline(fan_out: FanOut) -> list[Line]:
+    waits = "waits for " if fan_out.running else "waited for "
+    return [
+        [(f"{fan_out.parent.label} → {len(fan_out.workers)} workers", "bold")],
+        cells.labelled(cells.seconds(fan_out.wall_s), "so far" if fan_out.running else "wall"),
+        [(waits, "dim"), (fan_out.waited_for.label, "warning")],
+    ]
+
+
+def _fan_out_figures(fan_out: FanOut) -> list[Line]:
+    figures = fan_out.figures
+    mark = figures.mark("cost_usd")
+    return [
+        cells.labelled(cells.seconds(figures.latency_p50_s), "p50"),
+        cells.labelled(cells.seconds(figures.latency_p95_s), "p95"),
+        cells.labelled(cells.dollars(figures), "a fan-out"),
+        [(mark + format_usd(fan_out.usd_per_hour), ""), ("/h", "dim")],
+        [(mark + format_usd(fan_out.usd_per_year), ""), ("/year at this rate", "dim")],
+    ]

@@ -16,7 +16,7 @@ from treetop.ui.screens.stack import Stack
 from treetop.ui.session import Session
 
 REFRESH_S, SSH_REFRESH_S = 0.1, 1.0
-# Frames come less often when they are dear, so that drawing takes no more than this share of a core.
+# Frames come less often when they are dear, so that drawing takes at most this share of a core.
 _DRAWING_SHARE = 0.03
 _LONGEST_FRAME_S = 0.5
 _WHEEL_ROWS = 3

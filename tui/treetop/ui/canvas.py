@@ -1,4 +1,7 @@
-"""The Line API widget that everything is drawn on. Textual paints it whole, and changes go out as patches."""
+"""The Line API widget that everything is drawn on.
+
+Textual paints it whole, and changes go out as patches.
+"""
 
 from rich.console import COLOR_SYSTEMS
 from rich.segment import Segment

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from treetop.api import format_percent
-from treetop.reports import cells
+from treetop.reports import cells, chart
 from treetop.reports.lines import Line, counted, crop, fit, joined, restyle, spread, width_of
 from treetop.reports.summary import totals_parts
 from treetop.ui.session import Session
@@ -37,7 +37,7 @@ def header(session: Session, width: int) -> list[Line]:
         " ",
     )
     parts = (
-        totals_parts(view, session.totals, session.scene.meter.total_burn(view.trees))
+        totals_parts(view, session.totals, session.scene.burns.total_burn(view.trees))
         if view.trees
         else []
     )
@@ -78,7 +78,7 @@ def footer(session: Session, hints: Hints, width: int, *, show_alert: bool) -> L
     if session.view.loading is not None:
         left = [
             (" reading history ", "dim"),
-            *cells.bar(session.view.loading, 20, "accent"),
+            *chart.bar(session.view.loading, 20, "accent"),
             (f" {format_percent(session.view.loading)}", "dim"),
         ]
     elif show_alert and session.open_alerts:

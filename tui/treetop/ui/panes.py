@@ -2,12 +2,12 @@
 
 from heapq import nlargest
 
-from treetop.api import AgentView, Alert, format_percent, format_tokens, format_usd
-from treetop.reports import agent as agent_report
-from treetop.reports import cells, chart
+from treetop.api import AgentView, Alert, format_tokens
+from treetop.reports import agent_facts, call_list, cells, chart, costs
 from treetop.reports.burn_cache import STEP_S, STEPS
-from treetop.reports.columns import cap_use, doing, model_of
+from treetop.reports.cap_use import cap_use
 from treetop.reports.lines import Line, fit, joined, local_time, wrapped
+from treetop.reports.tree_cells import cap_number, doing, model_of
 from treetop.ui.frame import box, side_by_side
 from treetop.ui.session import Session
 
@@ -25,7 +25,7 @@ class Meters:
 
     def lines(self, width: int) -> list[Line]:
         session, side = self._session, width * 3 // 10
-        # While agents are busy the view changes with every frame, and these two go through all of them.
+        # While agents are busy the view changes with every frame, and two boxes visit every agent.
         busy = any(tree.busy for tree in session.view.trees)
         key = (
             width,
@@ -51,12 +51,8 @@ class Meters:
             if meter.now >= self._session.now - STEP_S
             else f" to {local_time(meter.now, '%H:%M')}"
         )
-        note = [
-            (
-                f"{span_s / 60:.0f} min{until} · peak {format_tokens(max(values) * 60 / STEP_S)} tok/min",
-                "dim",
-            )
-        ]
+        peak = format_tokens(max(values) * 60 / STEP_S)
+        note = [(f"{span_s / 60:.0f} min{until} · peak {peak} tok/min", "dim")]
         return box(
             [("burn", "accent bold")],
             chart.area(values, _METERS_HEIGHT - 2, "accent"),
@@ -67,13 +63,10 @@ class Meters:
 
     def _cost(self, width: int) -> list[Line]:
         totals = self._session.totals
-        saved = [
-            (
-                f"the cache saved {'~' * bool(totals.mark('cost_usd'))}{format_usd(totals.cost.saved)}",
-                "dim",
-            )
-        ] * (totals.cost.saved > 0)
-        lines = agent_report.cost_lines(totals, width - 4)
+        saved: Line = []
+        if (costs.cache_saved_usd(totals) or 0) > 0:
+            saved = [(f"the cache saved {costs.cache_saved_text(totals)}", "dim")]
+        lines = costs.cost_lines(totals, width - 4)
         return box(
             [("cost ", "cost bold"), *cells.dollars(totals, style="bold")],
             lines,
@@ -94,23 +87,14 @@ class Meters:
             if (use := cap_use(agent, session.now))
         )
         lines, label_width = [], min(18, (width - 10) // 2)
-        for (share, mark), agent in nlargest(rows, uses, lambda pair: pair[0]):
-            style = cells.cap_style(share, session.scene.settings)
-            number = fit(
-                [
-                    (
-                        mark + format_percent(min(share, 9.99)),
-                        "" if style == "good" else f"{style} bold",
-                    )
-                ],
-                6,
-                right=True,
-            )
+        for use, agent in nlargest(rows, uses, lambda pair: pair[0]):
+            style = cells.cap_style(use.share, session.scene.settings)
+            number = cap_number(use, style, 6)
             lines.append(
                 [
                     *fit([(agent.label, "")], label_width - 1),
                     (" ", ""),
-                    *cells.bar(share, width - 10 - label_width, style),
+                    *chart.bar(use.share, width - 10 - label_width, style),
                     *number,
                 ]
             )
@@ -135,13 +119,13 @@ def agent_title(agent: AgentView, now: float) -> Line:
 def _agent(session: Session, agent: AgentView | None, width: int, height: int) -> list[Line]:
     if agent is None:
         return box([], [], width, height)
-    lines = agent_report.fact_lines(agent, session.scene.figures(agent))
+    lines = agent_facts.fact_lines(agent, session.scene.figures(agent))
     if (room := height - 4 - len(lines)) > 0 and agent.calls:
         lines += [
             [],
-            agent_report.call_titles(),
+            call_list.call_titles(),
             *(
-                agent_report.call_line(call, agent, session.now)
+                call_list.call_line(call, agent, session.now)
                 for call in agent.calls[: -room - 1 : -1]
             ),
         ]

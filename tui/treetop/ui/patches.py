@@ -1,6 +1,7 @@
 """The escape sequences that turn one frame into the next.
 
-Textual sends a changed line again from its first column, with every style in full: several times the bytes.
+Textual sends a changed line again from its first column, with every style in full, which takes
+several times the bytes.
 """
 
 from collections.abc import Callable, Iterator, Sequence

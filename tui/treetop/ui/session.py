@@ -14,7 +14,7 @@ from treetop.reports.rows import RenderContext, worst_alerts
 from treetop.ui.keys import Keymap
 
 TOAST_S = 5.0
-# With nothing going on, only the burn still changes, as it ebbs. That is not worth a frame each second.
+# With nothing going on, only the ebbing burn changes. That is not worth a frame each second.
 _AT_REST_AFTER_S, _AT_REST_EVERY_S = 2.0, 30.0
 
 
@@ -66,7 +66,7 @@ class Session:
             or (abs(now - self.now) >= _AT_REST_EVERY_S if at_rest else int(now) != int(self.now))
         ):
             return expired
-        self.scene.meter.advance(now)
+        self.scene.burns.advance(now)
         last_active = max(
             (now if tree.busy else tree.last_active + STEP_S for tree in view.trees), default=now
         )

@@ -1,4 +1,7 @@
-"""What Textual leaves undone for a terminal at the far end of a link. Its private API is used only here."""
+"""What Textual leaves undone for a terminal at the far end of a link.
+
+Its private API is used only here.
+"""
 
 import codecs
 import os
@@ -22,7 +25,7 @@ def over_ssh() -> bool:
 
 
 def is_keeping_up(app: App[Any]) -> bool:
-    """Textual's event loop freezes once thirty writes are waiting, so frames are skipped before then."""
+    """Textual's event loop freezes once thirty writes wait, so frames are skipped before then."""
     writer = getattr(app._driver, "_writer_thread", None)
     return writer is None or writer._queue.qsize() < 4
 
@@ -47,7 +50,7 @@ def accept_any_input() -> None:
 
 
 def guard(leave: Callable[[int], None], clean_up: Callable[[], None]) -> None:
-    """Call `leave` on a signal, and end the process when the terminal hangs up, even with SIGHUP ignored."""
+    """Call `leave` on a signal. End the process on a hang-up, even with SIGHUP ignored."""
 
     def end(status: int, after_s: float = 0) -> None:
         time.sleep(after_s)

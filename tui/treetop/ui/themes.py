@@ -98,7 +98,7 @@ PLAIN = Theme("plain", "No colour", {})
 
 
 def load_themes(paths: Iterable[Path], report: Callable[[Problem], None]) -> dict[str, Theme]:
-    """A later file with the same name replaces an earlier one. A bad file is reported and skipped."""
+    """A later file replaces an earlier one of the same name. A bad one is reported and skipped."""
     themes: dict[str, Theme] = {}
     for path in sorted(paths, key=lambda path: path.parent.name != "treetop_themes"):
         try:

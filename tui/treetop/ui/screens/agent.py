@@ -1,7 +1,7 @@
 """One agent: its figures, where its cap and price came from, and its calls one by one."""
 
-from treetop.reports import agent as report
-from treetop.reports import cells
+from treetop.reports import agent_facts, call_list, cells
+from treetop.reports.costs import cost_lines
 from treetop.reports.lines import Line, fit, spread
 from treetop.ui import panes
 from treetop.ui.frame import box, side_by_side
@@ -34,10 +34,10 @@ class AgentScreen(Screen):
             (f"with its {agent.size - 1} subagents " if subtree else "its own share ", "dim")
         ] * bool(agent.children)
         total = [*whose, *cells.dollars(figures, style="cost bold")]
-        facts, title = report.fact_lines(agent, figures), panes.agent_title(agent, session.now)
+        facts, title = agent_facts.fact_lines(agent, figures), panes.agent_title(agent, session.now)
         if width >= 130:
             side = width * 2 // 5
-            costs = report.cost_lines(figures, side - 4)
+            costs = cost_lines(figures, side - 4)
             tall = max(len(facts), len(costs)) + 2
             top = side_by_side(
                 box(title, facts, width - side, tall),
@@ -46,7 +46,7 @@ class AgentScreen(Screen):
         else:
             lines = [
                 spread(title, total, width - 2),
-                *report.cost_lines(figures, width - 2),
+                *cost_lines(figures, width - 2),
                 *facts,
             ]
             top = [[(" ", ""), *line] for line in lines]
@@ -58,9 +58,9 @@ class AgentScreen(Screen):
         calls = agent.calls[::-1]
         listed = self.listing(
             len(calls),
-            lambda i: report.call_line(calls[i], agent, session.now),
+            lambda i: call_list.call_line(calls[i], agent, session.now),
             width,
             height - len(top) - 1,
             len(top) + 1,
         )
-        return [*top, [(" ", ""), *fit(report.call_titles(), width - 1)], *listed]
+        return [*top, [(" ", ""), *fit(call_list.call_titles(), width - 1)], *listed]

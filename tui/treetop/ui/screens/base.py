@@ -72,7 +72,10 @@ class Screen(ABC):
     def listing(
         self, count: int, line_at: Callable[[int], Line], width: int, height: int, first_y: int
     ) -> list[Line]:
-        """The rows around the cursor, which are the only ones worked out. `first_y` is where they are drawn."""
+        """The rows around the cursor, which are the only ones worked out.
+
+        `first_y` is where they are drawn.
+        """
         self._count, self._page, self._first_y = count, max(1, height), first_y
         self.cursor = max(0, min(self.cursor, count - 1))
         self.offset = max(

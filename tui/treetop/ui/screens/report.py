@@ -117,15 +117,8 @@ class CompareScreen(TextScreen):
     def draw(self, width: int, height: int) -> list[Line]:
         view = self.session.view
         if len(view.trees) < 2:
-            return [
-                [],
-                [
-                    (
-                        " There is only one tree. Name more paths, or look further back with --since.",
-                        "dim",
-                    )
-                ],
-            ]
+            advice = " There is only one tree. Name more paths, or look further back with --since."
+            return [[], [(advice, "dim")]]
         trees = sorted(reversed(view.trees), key=lambda tree: tree.id != self._id)[:_MOST_COMPARED]
         sides = [
             Side(f"{tree.label[:18]} {local_time(tree.started, '%H:%M')}", [tree]) for tree in trees

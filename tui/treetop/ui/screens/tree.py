@@ -10,7 +10,8 @@ from treetop.ui.screens.base import Navigator, Screen
 from treetop.ui.screens.menus import SortMenu
 from treetop.ui.screens.sources import nothing_found
 
-# A tree that ended this long before treetop started lies below the others, and begins folded in a crowd.
+# A tree that ended this long before treetop started lies below the others, and begins folded
+# when there are more than a few rows.
 _OLD_S, _FEW_ROWS = 900.0, 21
 _PANES_WIDTH, _METERS_HEIGHT, _DETAIL_HEIGHT = 120, 30, 42
 
@@ -146,7 +147,7 @@ class TreeScreen(Screen):
         ascending_first = (
             key is not None
             and key not in ("now", "spark", "gauge")
-            and (key == "hit" or self.session.columns[key].left)
+            and (key == "hit" or self.session.columns[key].left_aligned)
         )
         self._descending = not self._descending if key == self.sort else not ascending_first
         self.sort, self._selected, self.cursor = key, None, 0

@@ -1,0 +1,37 @@
+"""Writes rows as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def csv_text(first_columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> str:
+    """Return a header and the rows. Every key of a row is a column, and None is an empty cell."""
+    columns = dict.fromkeys(first_columns)
+    for row in rows:
+        columns |= dict.fromkeys(row)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({column: _cell(value) for column, value in row.items()})
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _inert(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        # Python would write 0.0000055 with an exponent.
+        return f"{Decimal(repr(value)):f}"
+    return value
+
+
+def _inert(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

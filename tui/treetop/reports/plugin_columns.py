@@ -1,0 +1,44 @@
+"""Turns a plugin's `Column` into a column of the tree that cannot break the screen."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from treetop.api import AgentView, Column, Problem, printable
+from treetop.reports.columns import TreeColumn
+from treetop.reports.rows import RenderContext
+
+
+class _Result(NamedTuple):
+    """What a plugin's column gives for one agent."""
+
+    sort_key: tuple[bool, Any] | None
+    text: str
+
+
+_BLANK = _Result(sort_key=None, text="")
+
+
+def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
+    """Wrap the column. If its code raises, the cell is blank and `report` gets the problem."""
+
+    def evaluate(agent: AgentView, context: RenderContext) -> _Result:
+        try:
+            value = column.value(agent, context.figures(agent))
+            if value is None:
+                return _BLANK
+            # Text and numbers cannot be compared, so the key sorts them apart.
+            sort_key = (isinstance(value, str), value)
+            return _Result(sort_key, printable(column.format(value)))
+        except Exception as error:
+            report(Problem(f"failed: {error!r}", f"column {column.key}"))
+            return _BLANK
+
+    return TreeColumn(
+        key=column.key,
+        title=printable(column.title),
+        width=max(column.width, len(column.title)),
+        description=column.description,
+        value=lambda agent, context: evaluate(agent, context).sort_key,
+        cell=lambda row, context: [(evaluate(row.agent, context).text, "")],
+        optional=True,
+    )

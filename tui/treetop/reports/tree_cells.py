@@ -1,0 +1,192 @@
+"""Draws those cells of an agent's row that show more than one plain figure."""
+
+from treetop.api import (
+    UNKNOWN,
+    AgentView,
+    Alert,
+    Figures,
+    canonical_model,
+    format_percent,
+    format_tokens,
+)
+from treetop.reports import cells, chart
+from treetop.reports.cap_use import CapUse, cap_use
+from treetop.reports.lines import Line, fit, spread
+from treetop.reports.rows import RenderContext, Row
+
+NOW_WIDTH = 13
+SPARK_STEPS = 12
+CAP_WIDTH = 7
+GAUGE_WIDTH = 15
+
+_MAX_BRANCH_WIDTH = 12
+_CAP_NUMBER_WIDTH = 5
+_MAX_SHOWN_CAP_SHARE = 9.99
+_FAR_FROM_CAP = 0.2
+_MOSTLY_REASONING = 0.85
+_COLD_CACHE_HIT = 0.2
+# An agent's first calls fill the cache, so a low hit rate means nothing until it has made more.
+_CACHE_WARM_UP_CALLS = 2
+_STATE_STYLES = {"running": "model", "done": "good", "failed": "critical", "silent": "warning"}
+
+
+def label(row: Row, context: RenderContext) -> Line:
+    """Show the agent's place in the tree, and its label."""
+    style = _label_style(row, context)
+    if row.agent.children or not row.branch:
+        style += " bold"
+    # A very deep row keeps its label, and loses the far end of its branch.
+    branch = row.branch[-_MAX_BRANCH_WIDTH:]
+    return [(branch, "faint"), (_fold_marker(row), "accent"), (row.agent.label, style)]
+
+
+def _fold_marker(row: Row) -> str:
+    if row.folded:
+        return "▸ "
+    if row.agent.children:
+        return "▾ "
+    return "" if row.branch else "· "
+
+
+def _label_style(row: Row, context: RenderContext) -> str:
+    agent = row.agent
+    alert = _alert_of_row(row, context)
+    if alert is not None:
+        return cells.severity_style(alert)
+    is_resting = not agent.busy and agent.activity.doing != "waiting"
+    return "dim" if is_resting and agent.parent else ""
+
+
+def _alert_of_row(row: Row, context: RenderContext) -> Alert | None:
+    """Return the agent's alert. A folded row also stands for the agents that it hides."""
+    if not row.folded or not context.alerts:
+        return context.alerts.get(row.agent.id)
+    for agent in row.agent.walk():
+        if agent.id in context.alerts:
+            return context.alerts[agent.id]
+    return None
+
+
+def doing(agent: AgentView, now: float) -> Line:
+    """Say what the agent is doing. A second span, if there is one, says for how long."""
+    activity = agent.activity
+    if activity.doing == "model":
+        return [("model", "model"), (_age(activity.since, now), "")]
+    if activity.doing == "tool":
+        return [(_short_tool_name(activity.tool), "tool"), (_age(activity.since, now), "")]
+    if _ended_cut_off(agent):
+        return [("cut off", "critical")]
+    age = ""
+    # The age appears once it is in minutes, so that stalled agents are not repainted every second.
+    silent_since = activity.since if activity.doing == "silent" else None
+    if silent_since and now - silent_since >= cells.COUNTS_SECONDS_FOR_S:
+        age = _age(silent_since, now)
+    return [(activity.doing, _STATE_STYLES.get(activity.doing, "dim")), (age, "dim")]
+
+
+def _age(since: float | None, now: float) -> str:
+    return "" if since is None else f" {cells.elapsed(now - since)}"
+
+
+def _short_tool_name(name: str | None) -> str:
+    """Drop the server from the name of an MCP tool, which reads `mcp__server__tool`."""
+    return (name or "tool").lower().split("__")[-1]
+
+
+def _ended_cut_off(agent: AgentView) -> bool:
+    if agent.busy or not agent.calls:
+        return False
+    last_call = agent.calls[-1]
+    return last_call.truncated and last_call.event.is_single
+
+
+def activity(row: Row, context: RenderContext) -> Line:
+    """Show the agent's alert, what it is doing and, at the right edge, for how long."""
+    alert = context.alerts.get(row.agent.id)
+    glyph = cells.alert_glyph(alert) if alert else [(" ", "")]
+    what, *how_long = doing(row.agent, context.now)
+    return spread([*glyph, (" ", ""), what], how_long, NOW_WIDTH)
+
+
+def cap(row: Row, context: RenderContext) -> Line:
+    """Show the largest response's share of the cap, after a gauge of one cell."""
+    use = _cap_use_of_row(row, context)
+    if use is None:
+        return fit(cells.figure(UNKNOWN), CAP_WIDTH, right=True)
+    style = cells.cap_style(use.share, context.settings)
+    gauge_style = f"{style} fade45" if use.share < _FAR_FROM_CAP else style
+    # Even a share of zero gets the lowest block, which tells it from an unknown one.
+    gauge = chart.block(max(use.share, 0.01))
+    return [(f" {gauge}", gauge_style), *cap_number(use, style, _CAP_NUMBER_WIDTH)]
+
+
+def cap_gauge(row: Row, context: RenderContext) -> Line:
+    """Show the same share as `cap` does, after a bar."""
+    use = _cap_use_of_row(row, context)
+    if use is None:
+        return fit(cells.figure(UNKNOWN), GAUGE_WIDTH, right=True)
+    style = cells.cap_style(use.share, context.settings)
+    gauge = chart.bar(use.share, GAUGE_WIDTH - _CAP_NUMBER_WIDTH, style)
+    return [*gauge, *cap_number(use, style, _CAP_NUMBER_WIDTH)]
+
+
+def cap_number(use: CapUse, style: str, width: int) -> Line:
+    """Show a share of the cap in percent. It stands out unless its `cap_style` is `good`."""
+    text = use.mark + format_percent(min(use.share, _MAX_SHOWN_CAP_SHARE))
+    return fit([(text, "" if style == "good" else f"{style} bold")], width, right=True)
+
+
+def _cap_use_of_row(row: Row, context: RenderContext) -> CapUse | None:
+    # An unfolded parent shows its own responses, since its children's rows show theirs.
+    stands_for_subtree = row.folded or not row.agent.calls
+    return cap_use(row.agent, context.now, subtree=stands_for_subtree and not context.own)
+
+
+def recent_tokens(row: Row, context: RenderContext) -> Line:
+    history = context.burns.history(row.agent, SPARK_STEPS, own=context.own)
+    return chart.sparkline(history, "accent fade30")
+
+
+def tokens_per_min(row: Row, context: RenderContext) -> Line:
+    figures = context.figures(row.agent)
+    if figures.input is None and figures.output is None:
+        return cells.figure(UNKNOWN)
+    burn = context.burns.burn(row.agent, own=context.own)
+    return cells.figure(format_tokens(burn.tokens_per_min))
+
+
+def usd_per_hour(row: Row, context: RenderContext) -> Line:
+    figures = context.figures(row.agent)
+    if figures.cost_usd is None:
+        return cells.figure(UNKNOWN)
+    burn = context.burns.burn(row.agent, own=context.own)
+    return cells.derived_dollars(burn.usd_per_hour, figures)
+
+
+def reasoning_share(figures: Figures) -> float | None:
+    """Return reasoning's share of the output tokens."""
+    if figures.reasoning is None or not figures.output:
+        return None
+    return figures.reasoning / figures.output
+
+
+def reasoning_cost(figures: Figures) -> Line:
+    """Show what reasoning cost, in bold if it was most of the output."""
+    is_most = (reasoning_share(figures) or 0) >= _MOSTLY_REASONING
+    return cells.dollars(figures, "reasoning_cost_usd", "think bold" if is_most else "think")
+
+
+def cache_hit(figures: Figures) -> Line:
+    """Show the cache's hit rate, as a warning if it stays low."""
+    hit = figures.cache_hit
+    is_low = hit is not None and hit < _COLD_CACHE_HIT
+    has_warmed_up = (figures.calls or 0) > _CACHE_WARM_UP_CALLS
+    return cells.percent(hit, "warning" if is_low and has_warmed_up else "cache")
+
+
+def model_of(agent: AgentView) -> str | None:
+    """Return the model of the agent's latest call that names one."""
+    for call in reversed(agent.calls):
+        if call.terms.model:
+            return canonical_model(call.terms.model)
+    return None
