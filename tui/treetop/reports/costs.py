@@ -30,7 +30,10 @@ COST_PARTS = (
     CostPart("answer", "answer", "ANSWER", "cost"),
     CostPart("search", "search fees", "SEARCH", "good"),
     CostPart("unsplit", "not itemised", "OTHER", "dim"),
+    CostPart("request", "request fees", "REQUEST", "model"),
 )
+"""In the order of the CSV's columns, which scripts may rely on. A new part goes at the end."""
+
 # A log may leave out the counts for these. Their cost then lies inside fresh input or the answer.
 _PARTS_WITH_OPTIONAL_COUNTS = ("cache_read", "cache_write", "reasoning")
 # These are listed even without an amount, so that the reader can tell unknown from nothing.

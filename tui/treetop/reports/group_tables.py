@@ -17,7 +17,7 @@ CellsByTitle = dict[str, Line]
 
 _UNLIMITED_WIDTH = 10_000
 # These causes of cost get a column only if the report holds some.
-_RARE_COST_PARTS = ("search", "unsplit")
+_RARE_COST_PARTS = ("search", "unsplit", "request")
 
 
 def report_lines(report: Report, width: int | None) -> list[Line]:
