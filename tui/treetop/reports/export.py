@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from treetop.api import Agent, AgentView, Call, Event, Tool, View
+from treetop.api import Agent, AgentView, Call, CallView, Event, Tool, View
+from treetop.reports.changes import changed_items
 
 CallOrTool = TypeVar("CallOrTool", Call, Tool)
 
@@ -46,12 +47,13 @@ class Exporter:
         event = _agent_event(agent, parent_id)
         self._exported[event.id] = _Exported(agent, event)
         if before is None:
-            events += [event, *_call_events(agent), *agent.tools]
+            events += [event, *_events_of(agent.calls), *agent.tools]
         else:
             events += _agent_changes(before.event, event)
-            if before.view.calls is not agent.calls:
-                events += _differences(_call_events(before.view), _call_events(agent))
-                events += _differences(before.view.tools, agent.tools)
+            old_calls, new_calls = changed_items(before.view.calls, agent.calls)
+            events += _differences(_events_of(old_calls), _events_of(new_calls))
+            old_tools, new_tools = changed_items(before.view.tools, agent.tools)
+            events += _differences(old_tools, new_tools)
         for child in agent.children:
             self._export_subtree(child, event.id, events)
 
@@ -64,7 +66,7 @@ class Exporter:
         for agent_id in self._exported.keys() - present_ids:
             agent = self._exported.pop(agent_id).view
             events.append(Agent(id=agent_id, withdrawn=True))
-            events += _differences(_call_events(agent), ())
+            events += _differences(_events_of(agent.calls), ())
             events += _differences(agent.tools, ())
         return events
 
@@ -74,14 +76,15 @@ def _agent_event(agent: AgentView, parent_id: str | None) -> Agent:
     event = structs.replace(
         agent.event, parent=parent_id, provider=agent.provider, host=agent.host, claim=None
     )
-    if event.at is None and event.started is None and not any(call.time for call in agent.calls):
+    latest_call_time = agent.calls[-1].time if agent.calls else None
+    if event.at is None and event.started is None and not latest_call_time:
         # Only the date of its file says when it was active, and the reader will not have that.
         event.at = agent.last_active
     return event
 
 
-def _call_events(agent: AgentView) -> list[Call]:
-    return [call.event for call in agent.calls]
+def _events_of(calls: Iterable[CallView]) -> list[Call]:
+    return [call.event for call in calls]
 
 
 def _agent_changes(before: Agent, after: Agent) -> list[Agent]:
