@@ -1,9 +1,11 @@
 """Keeps the counters for Prometheus, which must never fall although the figures behind them can."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treetop.api import AgentView, CallView, View, canonical_model
+from treetop.api import AgentView, CallView, Figures, View, canonical_model
+from treetop.reports.changes import changed_items
 
 COUNTERS = {
     "calls": "Finished responses.",
@@ -40,6 +42,8 @@ Sums = dict[tuple[str, Labels], float]
 class _AgentSums(NamedTuple):
     """The sums over an agent's calls, and the calls that they were worked out from."""
 
+    origin: tuple[str | None, str | None]
+    """The agent's host and provider, which are in the labels of the sums."""
     calls: Sequence[CallView]
     sums: Sums
 
@@ -112,36 +116,29 @@ class Counters:
         return _TreeSums(tree, sums)
 
     def _agent_sums(self, agent: AgentView) -> Sums:
+        """Return the sums over an agent's calls, revised by those that changed since last time."""
         known = self._agents.get(agent.id)
-        if known is not None and known.calls is agent.calls:
-            return known.sums
-        sums: Sums = {}
-        for call in agent.calls:
-            _add(sums, self._call_sums(agent, call))
-        self._agents[agent.id] = _AgentSums(agent.calls, sums)
-        return sums
+        origin = (agent.host, agent.provider)
+        if known is None or known.origin != origin:
+            known = _AgentSums(origin, calls=(), sums={})
+        if known.calls is not agent.calls:
+            removed, added = changed_items(known.calls, agent.calls)
+            _subtract(known.sums, self._call_sums(agent, removed))
+            _add(known.sums, self._call_sums(agent, added))
+        self._agents[agent.id] = _AgentSums(origin, agent.calls, known.sums)
+        return known.sums
 
-    def _call_sums(self, agent: AgentView, call: CallView) -> Sums:
-        event = call.event
-        usage = event.usage
-        if usage is None or event.in_flight:
-            return {}
-        cost = call.cost
-        responses = event.responses if isinstance(event.responses, int) else 1
-        amounts = {
-            "calls": 0 if event.stop in ("error", "cancelled") else responses,
-            "input_tokens": usage.input,
-            "cache_read_tokens": usage.cache_read,
-            "output_tokens": usage.output,
-            "reasoning_tokens": usage.reasoning,
-            "cost_usd": cost.total if cost else 0,
-            "reasoning_cost_usd": cost.reasoning if cost else 0,
-            "unpriced_calls": 1 if cost is None else 0,
-            "truncated_responses": 1 if call.truncated else 0,
-            "model_seconds": call.latency_s,
-        }
-        labels = self._labels(agent, call)
-        return {(name, labels): amount or 0 for name, amount in amounts.items()}
+    def _call_sums(self, agent: AgentView, calls: Sequence[CallView]) -> Sums:
+        calls_by_labels: dict[Labels, list[CallView]] = defaultdict(list)
+        for call in calls:
+            # The count of a call in flight may be a guess, which a counter could never take back.
+            if not call.event.in_flight:
+                calls_by_labels[self._labels(agent, call)].append(call)
+        sums: Sums = {}
+        for labels, alike in calls_by_labels.items():
+            for name, amount in _amounts(alike).items():
+                sums[name, labels] = amount or 0
+        return sums
 
     def _labels(self, agent: AgentView, call: CallView) -> Labels:
         """Return the call's labels. Once there are too many sets, all new ones share a set."""
@@ -150,6 +147,32 @@ class Counters:
         if len(self._label_sets) < _MAX_LABEL_SETS:
             self._label_sets.add(labels)
         return labels if labels in self._label_sets else _OVERFLOW_LABELS
+
+
+def _amounts(calls: Sequence[CallView]) -> dict[str, float | None]:
+    """Return what some calls add to each counter, or None where that is unknown."""
+    figures = Figures.of_calls(calls)
+    return {
+        "calls": _least_responses(calls) if figures.calls is None else figures.calls,
+        "input_tokens": figures.input,
+        "cache_read_tokens": figures.cache_read,
+        "output_tokens": figures.output,
+        "reasoning_tokens": figures.reasoning,
+        "cost_usd": figures.cost_usd,
+        "reasoning_cost_usd": figures.reasoning_cost_usd,
+        "unpriced_calls": figures.unpriced,
+        "truncated_responses": figures.truncated,
+        "model_seconds": figures.model_s,
+    }
+
+
+def _least_responses(calls: Sequence[CallView]) -> int:
+    """Count responses call by call. A sum over an unknown number of them holds at least one."""
+    responses = 0
+    for call in calls:
+        figures = call.figures
+        responses += figures.metered if figures.calls is None else figures.calls
+    return responses
 
 
 def _add(total: Sums, sums: Sums) -> None:
