@@ -6,10 +6,11 @@ from treetop.api import (
     UNKNOWN,
     AgentView,
     CallView,
+    Figures,
     InFlightCall,
+    Usage,
     format_percent,
     format_tokens,
-    format_usd,
 )
 from treetop.reports import cells
 from treetop.reports.cap_use import output_so_far
@@ -19,6 +20,10 @@ _TIME_WIDTH = 8
 _FIGURE_WIDTHS = {"LATENCY": 7, "IN": 5, "HIT": 4, "OUT": 7, "THINK": 6, "CAP": 5, "COST": 8}
 _STOP_WIDTH = 10
 _NORMAL_STOPS = ("end", "tool", None)
+_MAX_REMEMBERED_CALLS = 500
+
+# Each entry holds on to its call, so that no other object can take that id.
+_figures_by_call_id: dict[int, tuple[CallView, Figures]] = {}
 
 
 def call_titles() -> Line:
@@ -30,22 +35,40 @@ def call_titles() -> Line:
 def call_line(call: CallView, agent: AgentView, now: float) -> Line:
     """Describe one of the agent's calls."""
     flight = next((flight for flight in agent.flights if flight.call is call), None)
-    usage = call.event.usage
-    output, cap_share = _output_cells(call, flight, now)
+    usage = call.event.usage or Usage()
+    figures = _figures_of(call)
+    so_far = output_so_far(flight, now) if flight else None
+    if so_far is None:
+        output = usage.output
+        cap_share = call.cap_share
+        output_mark = figures.mark("output")
+    else:
+        output = so_far.tokens
+        cap_share, output_mark = so_far.use
     return _aligned(
         {
             "TIME": _time(call),
             "LATENCY": _latency(call, flight, now),
-            "IN": cells.figure(format_tokens(usage.input if usage else None)),
-            "HIT": cells.percent(_cache_hit(call), "cache"),
-            "OUT": output,
-            "THINK": cells.figure(format_tokens(usage.reasoning if usage else None), "think"),
-            "CAP": cap_share,
-            "COST": _cost(call),
+            "IN": _tokens(usage.input, figures.mark("input")),
+            "HIT": cells.percent(figures.cache_hit, "cache"),
+            "OUT": _output(output, output_mark),
+            "THINK": _tokens(usage.reasoning, figures.mark("reasoning"), "think"),
+            "CAP": _cap_share(cap_share, output_mark),
+            "COST": _cost(figures),
             "STOP": [_stop(call, flight)],
             "MODEL": _model(call),
         }
     )
+
+
+def _figures_of(call: CallView) -> Figures:
+    """Remember `call.figures`, which takes half as long as all the rest of a line in each frame."""
+    if id(call) not in _figures_by_call_id:
+        if len(_figures_by_call_id) >= _MAX_REMEMBERED_CALLS:
+            _figures_by_call_id.clear()
+        _figures_by_call_id[id(call)] = (call, call.figures)
+    _, figures = _figures_by_call_id[id(call)]
+    return figures
 
 
 def _aligned(row: Mapping[str, Line]) -> Line:
@@ -67,43 +90,22 @@ def _latency(call: CallView, flight: InFlightCall | None, now: float) -> Line:
     return cells.figure(cells.elapsed(now - (call.event.started or now)))
 
 
-def _cache_hit(call: CallView) -> float | None:
-    usage = call.event.usage
-    if usage and usage.input and usage.cache_read is not None:
-        return usage.cache_read / usage.input
-    return None
+def _tokens(count: int | None, mark: str, style: str = "") -> Line:
+    return cells.figure(mark + format_tokens(count), style)
 
 
-def _mark(call: CallView) -> str:
-    return {"estimated": "~", "lower_bound": "≥"}.get(call.event.basis or "", "")
-
-
-def _cost(call: CallView) -> Line:
-    cost = call.cost
-    if cost is None:
+def _cost(figures: Figures) -> Line:
+    # The figures of a call that reports nothing are zeros, but what it cost is unknown.
+    if not figures.metered:
         return cells.figure(UNKNOWN)
-    mark = _mark(call)
-    if not mark and call.terms.price and call.terms.price.estimated and not call.terms.logged_cost:
-        mark = "~"
-    return cells.figure(mark + format_usd(cost.total), "cost")
-
-
-def _output_cells(call: CallView, flight: InFlightCall | None, now: float) -> tuple[Line, Line]:
-    """Return the cells for the call's output tokens, and for their share of the cap."""
-    so_far = output_so_far(flight, now) if flight else None
-    if so_far is not None:
-        share, mark = so_far.use
-        return _output(so_far.tokens, mark), _cap_share(min(share, 0.99), mark)
-    mark = _mark(call)
-    tokens = call.event.usage.output if call.event.usage else None
-    return _output(tokens, mark), _cap_share(call.cap_share, mark)
+    return cells.dollars(figures)
 
 
 def _output(tokens: int | None, mark: str) -> Line:
     if tokens is None:
         return cells.figure(UNKNOWN)
     if mark or tokens >= 1_000_000:
-        return cells.figure(mark + format_tokens(tokens))
+        return _tokens(tokens, mark)
     # An exact count is shown in full, since 65,536 was cut off and 65,500 was not.
     return cells.figure(f"{tokens:,}")
 

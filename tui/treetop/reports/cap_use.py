@@ -39,15 +39,17 @@ def output_so_far(flight: InFlightCall, now: float) -> OutputSoFar | None:
 
 def cap_use(agent: AgentView, now: float, *, subtree: bool = False) -> CapUse | None:
     """Return the largest use of a cap by the agent, or with `subtree` by any descendant too."""
+    members = agent.walk() if subtree and agent.busy else [agent]
+    flights = [flight for member in members for flight in member.flights]
     uses = []
     figures = agent.total if subtree else agent.own
     if figures.peak_share is not None:
-        # A call that lacks its final usage may have been larger than all the others.
-        uses.append(CapUse(figures.peak_share, "≥" if figures.unsettled else ""))
-    members = agent.walk() if subtree and agent.busy else [agent]
-    for member in members:
-        for flight in member.flights:
-            output = output_so_far(flight, now)
-            if output is not None:
-                uses.append(output.use)
+        # Calls in flight mark the sum of the output, but say nothing about the finished peak.
+        is_marked_by_flights = flights and not figures.unsettled
+        mark = "" if is_marked_by_flights else figures.mark("output")
+        uses.append(CapUse(figures.peak_share, mark))
+    for flight in flights:
+        output = output_so_far(flight, now)
+        if output is not None:
+            uses.append(output.use)
     return max(uses, default=None)

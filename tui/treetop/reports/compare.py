@@ -122,8 +122,7 @@ class Comparison:
                 continue
             title = "time at work" if tag and quantity.key == "wall_s" else quantity.title
             row = [[(title, "")]]
-            for side, runs in zip(self._sides, runs_by_side, strict=True):
-                row.append(_cell(quantity, side, runs, baseline))
+            row += [_cell(quantity, runs, baseline) for runs in runs_by_side]
             rows.append(row)
         return rows
 
@@ -194,12 +193,12 @@ def _summarise(quantity: _Quantity, runs: Sequence[_Run], baseline: Sequence[_Ru
     return _Summary(rounded(mean), rounded(min(values)), rounded(max(values)), rounded(change))
 
 
-def _cell(quantity: _Quantity, side: Side, runs: Sequence[_Run], baseline: Sequence[_Run]) -> Line:
+def _cell(quantity: _Quantity, runs: Sequence[_Run], baseline: Sequence[_Run]) -> Line:
     """Show the mean of the runs, their range if they differ, and the change from the baseline."""
     mean, least, most, change = _summarise(quantity, runs, baseline)
     if mean is None or least is None or most is None:
         return cells.figure(UNKNOWN)
-    cell = [(_mark(quantity, side) + quantity.format(mean), "")]
+    cell = [(_mark(quantity, runs) + quantity.format(mean), "")]
     if least != most:
         cell.append((f" ({quantity.format(least)} to {quantity.format(most)})", "dim"))
     if runs is not baseline:
@@ -208,7 +207,9 @@ def _cell(quantity: _Quantity, side: Side, runs: Sequence[_Run], baseline: Seque
     return cell
 
 
-def _mark(quantity: _Quantity, side: Side) -> str:
+def _mark(quantity: _Quantity, runs: Sequence[_Run]) -> str:
+    """Return the mark of a mean, which is that of the sum over the runs that are in it."""
     if quantity.marked_as is None:
         return ""
-    return max((tree.total.mark(quantity.marked_as) for tree in side.trees), default="")
+    in_mean = [run.figures for run in runs if run.values[quantity.key] is not None]
+    return Figures.sum(in_mean, samples=False).mark(quantity.marked_as)

@@ -9,7 +9,6 @@ from itertools import product
 from typing import NamedTuple
 
 from treetop.api import AgentView, CallView, Figures, Tool, View
-from treetop.model.tally import tally
 from treetop.reports.figures_json import Json, figures_json, rounded
 from treetop.reports.lines import local_time
 from treetop.reports.rewards import Scoring, rollouts
@@ -221,15 +220,17 @@ class Report:
     ) -> _Share:
         """Add up some or all of an agent's calls and tools."""
         partial = bool(agent.event.partial)
-        is_everything = len(calls) == len(agent.calls) and len(tools) == len(agent.tools)
-        actual = agent.own if is_everything else tally(calls, tools, partial=partial)
+        if len(calls) == len(agent.calls) and len(tools) == len(agent.tools):
+            actual = agent.own
+        else:
+            actual = Figures.of_calls(calls, tools, partial=partial)
         figures = actual
         over_cap = 0
         if self.what_if is not None:
             imagined = [self.what_if.apply(call, self._now) for call in calls]
             changed = [new for new, old in zip(imagined, calls, strict=True) if new is not old]
             if changed:
-                figures = tally(imagined, tools, partial=partial)
+                figures = Figures.of_calls(imagined, tools, partial=partial)
                 over_cap = sum(1 for call in changed if (call.cap_share or 0) > 1)
         return _Share(figures, actual, over_cap, _requested_models(calls), rollout)
 

@@ -5,7 +5,7 @@ from itertools import accumulate, groupby, pairwise
 from math import ceil
 from typing import NamedTuple
 
-from treetop.api import AgentView, format_tokens, format_usd
+from treetop.api import AgentView, format_tokens
 from treetop.reports import cells, chart
 from treetop.reports.fanouts import FanOut, critical_path, end_time, fan_outs
 from treetop.reports.figures_json import Json, rounded_seconds
@@ -207,11 +207,10 @@ def _fan_out_outline(fan_out: FanOut) -> list[Line]:
 
 def _fan_out_figures(fan_out: FanOut) -> list[Line]:
     figures = fan_out.figures
-    mark = figures.mark("cost_usd")
     return [
         cells.labelled(cells.seconds(figures.latency_p50_s), "p50"),
         cells.labelled(cells.seconds(figures.latency_p95_s), "p95"),
         cells.labelled(cells.dollars(figures), "a fan-out"),
-        [(mark + format_usd(fan_out.usd_per_hour), ""), ("/h", "dim")],
-        [(mark + format_usd(fan_out.usd_per_year), ""), ("/year at this rate", "dim")],
+        [*cells.derived_dollars(fan_out.usd_per_hour, figures), ("/h", "dim")],
+        [*cells.derived_dollars(fan_out.usd_per_year, figures), ("/year at this rate", "dim")],
     ]
