@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from treetop.api import (
     UNKNOWN,
     AgentView,
+    AlertSettings,
     CallView,
     Figures,
     InFlightCall,
@@ -32,7 +33,7 @@ def call_titles() -> Line:
     return _aligned({title: [(title, "dim bold")] for title in titles})
 
 
-def call_line(call: CallView, agent: AgentView, now: float) -> Line:
+def call_line(call: CallView, agent: AgentView, now: float, settings: AlertSettings) -> Line:
     """Describe one of the agent's calls."""
     flight = next((flight for flight in agent.flights if flight.call is call), None)
     usage = call.event.usage or Usage()
@@ -53,7 +54,7 @@ def call_line(call: CallView, agent: AgentView, now: float) -> Line:
             "HIT": cells.percent(figures.cache_hit, "cache"),
             "OUT": _output(output, output_mark),
             "THINK": _tokens(usage.reasoning, figures.mark("reasoning"), "think"),
-            "CAP": _cap_share(cap_share, output_mark),
+            "CAP": _cap_share(cap_share, output_mark, settings),
             "COST": _cost(figures),
             "STOP": [_stop(call, flight)],
             "MODEL": _model(call),
@@ -110,10 +111,11 @@ def _output(tokens: int | None, mark: str) -> Line:
     return cells.figure(f"{tokens:,}")
 
 
-def _cap_share(share: float | None, mark: str) -> Line:
+def _cap_share(share: float | None, mark: str, settings: AlertSettings) -> Line:
     if share is None:
         return cells.figure(UNKNOWN)
-    return cells.figure(mark + format_percent(share), "warning" if share >= 0.8 else "")
+    style = "warning" if share >= settings.near_cap else ""
+    return cells.figure(mark + format_percent(share), style)
 
 
 def _stop(call: CallView, flight: InFlightCall | None) -> Span:

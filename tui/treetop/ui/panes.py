@@ -125,7 +125,7 @@ def _agent(session: Session, agent: AgentView | None, width: int, height: int) -
             [],
             call_list.call_titles(),
             *(
-                call_list.call_line(call, agent, session.now)
+                call_list.call_line(call, agent, session.now, session.scene.settings)
                 for call in agent.calls[: -room - 1 : -1]
             ),
         ]

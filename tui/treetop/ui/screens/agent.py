@@ -58,7 +58,7 @@ class AgentScreen(Screen):
         calls = agent.calls[::-1]
         listed = self.listing(
             len(calls),
-            lambda i: call_list.call_line(calls[i], agent, session.now),
+            lambda i: call_list.call_line(calls[i], agent, session.now, session.scene.settings),
             width,
             height - len(top) - 1,
             len(top) + 1,
