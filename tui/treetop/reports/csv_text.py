@@ -1,11 +1,16 @@
-"""Writes rows as CSV that is safe to open in a spreadsheet."""
+"""Writes rows as CSV that is safe to print, and to open in a spreadsheet."""
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from treetop.api import printable
+
+# A spreadsheet runs a cell that starts with one of these signs, also in its full-width form.
+# Where decimals are written with commas, it starts a new cell after a semicolon too.
+_BEFORE_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@＝＋－＠])""")
 
 
 def csv_text(first_columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> str:
@@ -33,5 +38,5 @@ def _cell(value: object) -> object:
 
 
 def _inert(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    """Remove what a terminal would act on, and put an apostrophe before any formula."""
+    return _BEFORE_FORMULA.sub(r"\1'", printable(text))

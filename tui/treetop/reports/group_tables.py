@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from treetop.api import canonical_model, format_percent, format_usd
+from treetop.api import canonical_model, format_percent, format_usd, printable
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, cost_split
 from treetop.reports.csv_text import csv_text
@@ -59,7 +59,8 @@ def _table(
 
 
 def _key_cells(group: Group) -> list[Line]:
-    return [[(name, "")] if name else [(NONE, "dim")] for name in group.key]
+    # Names are made printable as they are read, but a tree's id stays as its log wrote it.
+    return [[(printable(name), "")] if name else [(NONE, "dim")] for name in group.key]
 
 
 def _usage_cells(group: Group) -> CellsByTitle:

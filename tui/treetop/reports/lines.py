@@ -14,6 +14,8 @@ from datetime import datetime
 
 from rich.cells import cell_len, set_cell_size
 
+from treetop.api import printable
+
 Span = tuple[str, str]
 Line = list[Span]
 
@@ -32,8 +34,13 @@ def width_of(line: Iterable[Span]) -> int:
 
 
 def plain(line: Iterable[Span]) -> str:
-    """Return a line's text without its styles."""
-    return "".join(text for text, _ in line).rstrip()
+    """Return a line's text without its styles, and with nothing that a terminal would act on.
+
+    Every line that a command prints passes through here, whatever its text came from.
+    """
+    text = "".join(text for text, _ in line).rstrip()
+    unindented = text.lstrip(" ")
+    return " " * (len(text) - len(unindented)) + printable(unindented)
 
 
 def crop(line: Iterable[Span], start: int, end: int) -> Line:
@@ -102,7 +109,8 @@ def joined(parts: Iterable[Line], separator: str = "  ") -> Line:
 
 
 def wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Line]:
-    """Break text into lines of at most this width. `indent` starts each line but the first."""
+    """Make text printable, and break it into lines. `indent` starts each line but the first."""
+    text = printable(text)
     if cell_len(text) > len(text):
         # textwrap counts characters, and some of these take two cells.
         width = width * len(text) // cell_len(text)
