@@ -1,0 +1,129 @@
+"""`treetop report`: groups, the split of the cost, and rewards."""
+
+import csv
+import io
+
+import pytest
+
+from tests.support.cli import as_json, pick, run, snapshot
+from tests.support.events import LITE, SPARK, call, fan_out, write
+from tests.support.truth import recording
+from treetop.api import Agent, format_usd
+from treetop.reports.groups import KEYS
+
+# An agent with several tags counts under each, so groups by tag need not add up.
+DISJOINT_GROUPINGS = [key for key in KEYS if key != "tag"]
+
+
+def calls_by_group(log, by):
+    groups = as_json("report", log, "--by", by)["groups"]
+    return {group["key"]: group["calls"] for group in groups}
+
+
+def csv_rows(*arguments):
+    text = run("report", *arguments, "--csv").stdout
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize("by", [*DISJOINT_GROUPINGS, "model,effort"])
+def test_the_groups_add_up_to_the_snapshot(by):
+    logs = [recording("codex/fanout"), recording("claude-code/fanout")]
+    totals = snapshot(*logs)["totals"]
+    groups = as_json("report", *logs, "--by", by)["groups"]
+    for name in ("calls", "tool_calls", "input", "output", "cost_usd"):
+        assert sum(group[name] for group in groups) == pytest.approx(totals[name])
+
+
+def test_a_parent_is_an_orchestrator_and_its_children_are_workers(log):
+    write(log, *fan_out(3), call("root"))
+    assert calls_by_group(log, "role") == {"orchestrator": 1, "worker": 3}
+
+
+def test_groups_by_several_keys_come_dearest_first(log):
+    write(log, *fan_out(3, effort="low"), call("root", model=SPARK, effort="high"))
+    assert list(calls_by_group(log, "model,effort")) == [f"{SPARK},high", f"{LITE},low"]
+
+
+def test_an_agent_with_two_tags_counts_under_each_and_once_in_the_total(log):
+    write(log, Agent(id="w", tags=("a", "b")), call())
+    assert calls_by_group(log, "tag") == {"a": 1, "b": 1}
+    assert as_json("report", log, "--by", "tag")["totals"]["calls"] == 1
+
+
+def test_a_model_that_answered_in_place_of_another_is_named(log):
+    write(log, call(requested_model=SPARK))
+    assert f"Requested {SPARK}, served {LITE}: 1 call." in run("report", log).stdout
+
+
+def test_the_cost_is_split_by_cause(log):
+    response = call(
+        model="claude-sonnet-4-6",
+        input=100_000,
+        cache_read=60_000,
+        cache_write=30_000,
+        output=3000,
+        reasoning=1000,
+        searches=2,
+    )
+    totals = as_json("report", write(log, response))["totals"]
+    assert totals["cost_split_usd"] == pytest.approx(
+        {
+            "fresh_input": 0.03,
+            "cache_read": 0.018,
+            "cache_write": 0.1125,
+            "reasoning": 0.015,
+            "answer": 0.03,
+            "search": 0.02,
+            "unsplit": 0,
+            "request": 0,
+        }
+    )
+    cost_without_cache = 0.27
+    assert totals["cache_saved_usd"] == pytest.approx(cost_without_cache - 0.018 - 0.1125)
+
+
+def test_request_fees_are_shown_apart_from_search_fees(log, configure):
+    configure("[prices.acme]\ninput = 1\noutput = 1\nsearch = 10\nrequest = 5\n")
+    write(log, call(model="acme", searches=2))
+
+    split = as_json("report", log)["totals"]["cost_split_usd"]
+    assert pick(split, "search", "request") == (0.02, 0.005)
+
+    (row,) = csv_rows(log)
+    assert pick(row, "cost_search_usd", "cost_request_usd") == ("0.02", "0.005")
+
+    cost_table = run("report", log).stdout.split("\n\n")[1]
+    titles, _, total = cost_table.splitlines()
+    assert titles.split()[-2:] == ["SEARCH", "REQUEST"]
+    assert total.split()[-2:] == ["$0.020", "$0.0050"]
+
+
+def test_fees_that_nobody_paid_get_no_column(log):
+    text = run("report", write(log, call())).stdout
+    assert "SEARCH" not in text
+    assert "REQUEST" not in text
+
+
+def test_csv_has_plain_decimals_and_leaves_unknowns_empty(log):
+    (row,) = csv_rows(write(log, call(input=10, output=1)))
+    assert row["cost_usd"] == "0.0000055"
+    assert row["reasoning"] == ""
+
+
+@pytest.mark.parametrize(
+    ("usd", "text"), [(0.0007, "$0.0007"), (0.011, "$0.011"), (1.27, "$1.27"), (1e-6, "<$.0001")]
+)
+def test_fractions_of_a_cent_stay_legible(usd, text):
+    assert format_usd(usd) == text
+
+
+def test_rewards_give_the_success_rate_and_the_cost_of_a_success():
+    totals = as_json("report", recording("verifiers/eval"), "--optimal-tools", 2)["totals"]
+    assert pick(totals, "successes", "rollouts") == (5, 9)
+    assert totals["cost_per_success_usd"] == pytest.approx(totals["cost_usd"] / 5)
+    assert totals["tool_calls_over_optimal"] == pytest.approx(23 / 9 / 2)
+
+
+def test_without_a_success_its_cost_is_unknown():
+    totals = as_json("report", recording("verifiers/eval"), "--success-at", 99)["totals"]
+    assert totals["cost_per_success_usd"] is None
