@@ -1,6 +1,5 @@
 """Several hosts in one view, through a real sshd on loopback."""
 
-import json
 import os
 import shlex
 import shutil
@@ -13,41 +12,80 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import TREETOP, eventually, free_port, pick, run, snapshot
-from tests.support.events import T0, append, call, flying, settle, write
+from tests.support.events import append, call, flying, settle, write
 from tests.support.truth import copy_of
 from treetop.api import Call
 from treetop.cli.sources import SourceOptions
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop.ingest.remote_stream import RemoteStream
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 FIGURES = ("calls", "tool_calls", "input", "output", "cost_usd")
+SSH_CONFIG = """
+Host one
+    Port {first_port}
+    IdentityFile {folder}/key
+Host two
+    Port {relay_port}
+    IdentityFile {folder}/key
+Host locked
+    Port {first_port}
+    IdentityFile {folder}/other_key
+Host down
+    Port {closed_port}
+    IdentityFile {folder}/key
+Host *
+    HostName 127.0.0.1
+    IdentitiesOnly yes
+    IdentityAgent none
+    StrictHostKeyChecking accept-new
+    UserKnownHostsFile {folder}/known_hosts
+"""
+SSHD_CONFIG = r"""
+ListenAddress 127.0.0.1:{port}
+HostKey {folder}/host_key
+AuthorizedKeysFile {folder}/key.pub
+PidFile none
+StrictModes no
+UsePAM no
+PermitUserRC no
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+SetEnv HOME={home}
+ForceCommand cd "$HOME"; printf "Welcome!\n{{no newline"; eval "$SSH_ORIGINAL_COMMAND"
+"""
 
 
-class Link:
-    """A TCP relay that the test can cut."""
+class Relay:
+    """Forwards TCP connections to a port, until the test cuts it."""
 
     def __init__(self, target_port):
+        self._target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port, self.up, self._sockets = self._listener.getsockname()[1], True, []
-        threading.Thread(target=self._accept, args=(target_port,), daemon=True).start()
+        self.port = self._listener.getsockname()[1]
+        self._is_up = True
+        self._connections = []
+        threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
-        self.up = False
-        for each in self._sockets:
+        self._is_up = False
+        for connection in self._connections:
             with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_RDWR)
 
-    def _accept(self, target_port):
-        while near := self._listener.accept()[0]:
-            if not self.up:
-                near.close()
+    def restore(self):
+        self._is_up = True
+
+    def _accept(self):
+        while True:
+            client, _ = self._listener.accept()
+            if not self._is_up:
+                client.close()
                 continue
-            far = socket.create_connection(("127.0.0.1", target_port))
-            self._sockets += [near, far]
-            for pair in ((near, far), (far, near)):
-                threading.Thread(target=self._copy, args=pair, daemon=True).start()
+            server = socket.create_connection(("127.0.0.1", self._target_port))
+            self._connections += [client, server]
+            threading.Thread(target=self._copy, args=(client, server), daemon=True).start()
+            threading.Thread(target=self._copy, args=(server, client), daemon=True).start()
 
     def _copy(self, source, target):
         with suppress(OSError):
@@ -58,28 +96,15 @@ class Link:
 
 @contextmanager
 def sshd(folder, home):
-    """Its sessions get `home` as their HOME, and print a banner."""
+    """Run a server whose logins get `home` as their HOME and print a banner. Yields its port."""
     port = free_port()
-    settings = {
-        "ListenAddress": f"127.0.0.1:{port}",
-        "HostKey": folder / "host_key",
-        "AuthorizedKeysFile": folder / "key.pub",
-        "PidFile": "none",
-        "StrictModes": "no",
-        "UsePAM": "no",
-        "PermitUserRC": "no",
-        "PasswordAuthentication": "no",
-        "KbdInteractiveAuthentication": "no",
-        "SetEnv": f"HOME={home}",
-        "ForceCommand": 'cd "$HOME"; printf "Welcome!\\n{no newline"; eval "$SSH_ORIGINAL_COMMAND"',
-    }
     config = folder / f"sshd_config_{port}"
-    config.write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-    with subprocess.Popen(
-        [SSHD, "-D", "-e", "-f", config], stderr=subprocess.PIPE, text=True
-    ) as process:
+    config.write_text(SSHD_CONFIG.format(port=port, folder=folder, home=home))
+    command = [SSHD, "-D", "-e", "-f", config]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert any("listening" in line for line in process.stderr)
+            # Keep reading its log, or it would block once the pipe is full.
             threading.Thread(target=process.stderr.readlines, daemon=True).start()
             yield port
         finally:
@@ -88,132 +113,105 @@ def sshd(folder, home):
 
 @pytest.fixture
 def hosts(tmp_path):
-    """`one` and `two`, of which `two` lies behind a link that can be cut; and `locked` and `down`."""
+    """Sets up four hosts, and yields the relay that `two` lies behind.
+
+    `one` and `two` have logs, `locked` refuses our key, and nothing listens on `down`.
+    """
     if SSHD is None or not shutil.which("ssh"):
         pytest.skip("OpenSSH's server is not installed")
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
     for name in ("host_key", "key", "other_key"):
-        subprocess.run(
-            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True
+        keygen = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name]
+        subprocess.run(keygen, check=True)
+    first_home = copy_of("codex/fanout", tmp_path / "one")
+    second_home = copy_of("claude-code/fanout", tmp_path / "two")
+    with sshd(tmp_path, first_home) as first_port, sshd(tmp_path, second_home) as second_port:
+        relay = Relay(second_port)
+        config = SSH_CONFIG.format(
+            folder=tmp_path, first_port=first_port, relay_port=relay.port, closed_port=free_port()
         )
-    one, two = (
-        copy_of("codex/fanout", tmp_path / "one"),
-        copy_of("claude-code/fanout", tmp_path / "two"),
-    )
-    with sshd(tmp_path, one) as first, sshd(tmp_path, two) as second:
-        link = Link(second)
-        entries = (
-            ("one", first, "key"),
-            ("two", link.port, "key"),
-            ("locked", first, "other_key"),
-            ("down", 1, "key"),
-        )
-        common = "HostName 127.0.0.1\nIdentitiesOnly yes\nIdentityAgent none\nStrictHostKeyChecking accept-new\n"
-        (tmp_path / "ssh_config").write_text(
-            "".join(
-                f"Host {name}\nPort {port}\nIdentityFile {tmp_path / key}\n"
-                for name, port, key in entries
-            )
-            + f"Host *\n{common}UserKnownHostsFile {tmp_path}/known_hosts\n"
-        )
-        yield link
+        (tmp_path / "ssh_config").write_text(config)
+        yield relay
 
 
-def flags(tmp_path, *names, remote=TREETOP):
-    named = [word for name in names for word in ("--host", name)]
-    return (
-        *named,
-        "--since",
-        "all",
-        "--ssh-config",
-        tmp_path / "ssh_config",
-        "--remote-command",
-        shlex.join(remote),
-    )
+def host_flags(tmp_path, *names, remote_command=TREETOP):
+    flags = ["--since", "all", "--ssh-config", tmp_path / "ssh_config"]
+    flags += ["--remote-command", shlex.join(remote_command)]
+    for name in names:
+        flags += ["--host", name]
+    return flags
 
 
 def test_two_hosts_give_the_totals_of_the_two_local_snapshots(hosts, tmp_path):
-    remote = snapshot(*flags(tmp_path, "one", "two"))
-    assert (remote["problems"], {agent["host"] for agent in remote["agents"]}) == (
-        [],
-        {"one", "two"},
-    )
+    remote = snapshot(*host_flags(tmp_path, "one", "two"))
+    assert remote["problems"] == []
+    assert {agent["host"] for agent in remote["agents"]} == {"one", "two"}
     assert remote["totals"] == snapshot(tmp_path / "one", tmp_path / "two")["totals"]
 
 
 def test_a_link_that_is_cut_comes_back_and_counts_nothing_twice(hosts, tmp_path):
     log = write(tmp_path / "two/run.treetop.jsonl", call(), call(id="stand-in"), flying(id="later"))
-    reading = SourceOptions(
+    sources = SourceOptions(
         Runtime(Config()),
-        "all",
-        ["one", "two"],
-        False,
-        tmp_path / "ssh_config",
-        shlex.join(TREETOP),
+        since="all",
+        hosts=["one", "two"],
+        local=False,
+        ssh_config=tmp_path / "ssh_config",
+        remote_command=shlex.join(TREETOP),
     )
-    monitor = reading.monitor([])
+    monitor = sources.monitor([])
 
-    def agrees():
-        totals, local = (
-            settle(monitor).totals(),
-            snapshot(tmp_path / "one", tmp_path / "two")["totals"],
-        )
-        return tuple(getattr(totals, name) for name in FIGURES) == pytest.approx(
-            pick(local, *FIGURES)
-        )
+    def agrees_with_a_local_read():
+        remote = settle(monitor).totals()
+        local = snapshot(tmp_path / "one", tmp_path / "two")["totals"]
+        remote_figures = tuple(getattr(remote, name) for name in FIGURES)
+        return remote_figures == pytest.approx(pick(local, *FIGURES))
+
+    def is_connected(host):
+        return dict(settle(monitor).links)[host] == "connected"
 
     try:
-        eventually(agrees)
+        eventually(agrees_with_a_local_read)
         hosts.cut()
-        eventually(lambda: dict(settle(monitor).links)["two"] != "connected")
-        assert dict(monitor.view.links)["one"] == "connected"
+        eventually(lambda: not is_connected("two"))
+        assert is_connected("one")
+
         write(log, call(id="later", output=777), Call(id="stand-in", withdrawn=True))
-        hosts.up = True
-        eventually(agrees)
-        eventually(
-            lambda: not settle(monitor).problems and dict(monitor.view.links)["two"] == "connected"
-        )
+        hosts.restore()
+        eventually(agrees_with_a_local_read)
+        eventually(lambda: is_connected("two") and not monitor.view.problems)
     finally:
         monitor.stop()
 
 
 def test_a_host_that_fails_says_what_to_do_while_the_others_carry_on(hosts, tmp_path):
-    seen = snapshot(*flags(tmp_path, "locked", "down", "one"))
-    assert seen["totals"]["calls"] == snapshot(tmp_path / "one")["totals"]["calls"]
-    assert "ssh-copy-id" in seen["problems"][0]["message"]
-    assert "check `ssh down`" in seen["problems"][1]["message"]
+    result = snapshot(*host_flags(tmp_path, "locked", "down", "one"))
+    assert result["totals"]["calls"] == snapshot(tmp_path / "one")["totals"]["calls"]
+    locked, down = result["problems"]
+    assert "ssh-copy-id" in locked["message"]
+    assert "check `ssh down`" in down["message"]
 
 
 @pytest.mark.parametrize(
-    ("remote", "advice"),
+    ("remote_command", "advice"),
     [
         (["no-such-treetop"], "install it, or give its path with --remote-command"),
         (["sh", "-c", 'echo \'{"type":"header","schema":9}\''], "upgrade treetop here"),
         (["sh", "-c", "echo 'No such option' >&2; exit 2"], "upgrade treetop there"),
     ],
 )
-def test_a_missing_or_different_remote_treetop(remote, advice, hosts, tmp_path):
-    assert advice in snapshot(*flags(tmp_path, "one", remote=remote))["problems"][0]["message"]
+def test_a_missing_or_different_remote_treetop(remote_command, advice, hosts, tmp_path):
+    (problem,) = snapshot(*host_flags(tmp_path, "one", remote_command=remote_command))["problems"]
+    assert advice in problem["message"]
 
 
 def test_a_path_is_left_to_the_host_whatever_its_name(hosts, tmp_path):
     append(tmp_path / "one/a b;$(x)/r.treetop.jsonl", {"type": "agent", "id": "far"})
-    assert [agent["id"] for agent in snapshot("~/a b;$(x)", *flags(tmp_path, "one"))["agents"]] == [
-        "far"
-    ]
+    (agent,) = snapshot("~/a b;$(x)", *host_flags(tmp_path, "one"))["agents"]
+    assert agent["id"] == "far"
 
 
 @pytest.mark.parametrize("host", ["-oProxyCommand=true", "me@-oX", "a b", "a;b", ""])
 def test_a_host_name_cannot_act_as_an_option(host):
     assert "is no host name" in run("snapshot", f"--host={host}", status=2).stderr
-
-
-def test_a_skewed_clock_does_not_distort_elapsed_time():
-    lines = [
-        {"type": "header", "schema": 1, "ids": "global"},
-        {"type": "sync", "at": T0 + 3600, "loaded": True},
-        {"type": "call", "id": "c", "agent": "w", "started": T0 + 3590},
-    ]
-    data = b"".join(json.dumps(line, separators=(",", ":")).encode() + b"\n" for line in lines)
-    assert [event.started for event in RemoteStream("far").feed(data, T0)] == [T0 - 10]

@@ -1,4 +1,4 @@
-"""Runs treetop's commands."""
+"""Runs treetop's commands, in this process or in another."""
 
 import json
 import re
@@ -18,15 +18,15 @@ TREETOP = [sys.executable, "-m", "treetop"]
 
 
 def run(*arguments, status=0):
-    """In this process."""
-    result = CliRunner().invoke(
-        treetop, list(map(str, arguments)), prog_name="treetop", catch_exceptions=False
-    )
+    """Run a command in this process, check its exit status, and return click's result."""
+    words = [str(argument) for argument in arguments]
+    result = CliRunner().invoke(treetop, words, prog_name="treetop", catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
 
 def as_json(*arguments):
+    """Run a command with `--json`, and return what it prints."""
     return json.loads(run(*arguments, "--json").stdout)
 
 
@@ -43,14 +43,26 @@ def kinds(snapshot):
 
 
 def pick(mapping, *names):
+    """The values of these keys, as a tuple."""
     return tuple(mapping[name] for name in names)
+
+
+def command_line(*arguments):
+    """The words that start treetop with these arguments in another process."""
+    return [*TREETOP, *map(str, arguments)]
+
+
+def run_process(*arguments, **options):
+    """Run a command to its end in another process, and return the `CompletedProcess`."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    return subprocess.run(command_line(*arguments), **options)
 
 
 @contextmanager
 def spawned(*arguments, **options):
-    """In a process of its own, which is killed afterwards."""
+    """Start a command in another process, and kill it at the end of the block."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    with subprocess.Popen([*TREETOP, *map(str, arguments)], **options) as process:
+    with subprocess.Popen(command_line(*arguments), **options) as process:
         try:
             yield process
         finally:
@@ -59,16 +71,21 @@ def spawned(*arguments, **options):
 
 @contextmanager
 def server(*arguments, **options):
-    """`treetop tap` or `treetop otlp`, with the URL that it announces."""
+    """Start `treetop tap` or `treetop otlp`, and yield the process and the URL that it prints."""
     with spawned(*arguments, "--port", "0", **options) as process:
-        yield (
-            process,
-            next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))),
-        )
+        yield process, _first_url(process.stderr)
+
+
+def _first_url(lines):
+    for line in lines:
+        match = re.search(r"http://\S+", line)
+        if match:
+            return match[0]
+    raise AssertionError("the server ended without printing its URL")
 
 
 def eventually(probe, patience_s=30):
-    """The first true result. The limit only keeps a broken test from hanging."""
+    """Call `probe` until its result is true. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + patience_s
     while not (result := probe()):
         assert time.monotonic() < deadline, "it never happened"

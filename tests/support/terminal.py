@@ -15,6 +15,8 @@ from tests.support.cli import TREETOP, eventually
 
 
 class Terminal:
+    """Owns a pty, the process that runs in it, and an emulator of its screen."""
+
     def __init__(self, *arguments, size=(80, 24), env=None, program=TREETOP):
         self._master, self._slave = pty.openpty()
         self.screen = pyte.Screen(*size)
@@ -29,6 +31,7 @@ class Terminal:
             stderr=self._slave,
             env=os.environ | (env or {}),
             start_new_session=True,
+            # This makes the pty its controlling terminal, as a login would.
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
 
@@ -41,6 +44,7 @@ class Terminal:
         self.hang_up()
 
     def modes(self):
+        """The terminal's settings, such as echo, which a program must restore."""
         return termios.tcgetattr(self._slave)
 
     def resize(self, width, height):
@@ -48,28 +52,33 @@ class Terminal:
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
 
     def receive(self, wait_s=0.0):
-        """The next bytes, without drawing them."""
-        return (
-            os.read(self._master, 2**16)
-            if select.select([self._master], [], [], wait_s)[0]
-            else b""
-        )
+        """The next bytes that the process wrote, without drawing them."""
+        readable, _, _ = select.select([self._master], [], [], wait_s)
+        return os.read(self._master, 2**16) if readable else b""
 
     def draw(self, data):
         self.received += data
         self._stream.feed(data)
 
     def text(self):
+        """Draw all that has arrived, and return what the screen shows."""
         while data := self.receive():
             self.draw(data)
-        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
-        return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
+        return "\n".join(self._row(y) for y in range(self.screen.lines))
+
+    def _row(self, y):
+        cells = self.screen.buffer[y]
+        return "".join(cells[x].data for x in range(self.screen.columns))
 
     def shows(self, *words):
+        """Wait until the screen shows all of these words, and return its text."""
+
+        def text_with_the_words():
+            text = self.text()
+            return text if all(word in text for word in words) else None
+
         try:
-            return eventually(
-                lambda: (text := self.text()) and all(word in text for word in words) and text
-            )
+            return eventually(text_with_the_words)
         except AssertionError:
             raise AssertionError(f"{words} never showed:\n{self.text()}") from None
 
@@ -77,7 +86,13 @@ class Terminal:
         os.write(self._master, keys if isinstance(keys, bytes) else keys.encode())
 
     def exit_status(self):
-        eventually(lambda: self.text() and self.process.poll() is not None)
+        """Wait for the process to end, while reading so that it never blocks on its output."""
+
+        def has_ended():
+            self.text()
+            return self.process.poll() is not None
+
+        eventually(has_ended)
         self.text()
         return self.process.returncode
 
@@ -85,4 +100,5 @@ class Terminal:
         for descriptor in (self._master, self._slave):
             with suppress(OSError):
                 os.close(descriptor)
-        self._master = self._slave = -1
+        self._master = -1
+        self._slave = -1

@@ -1,0 +1,46 @@
+"""The config file, as people write it."""
+
+import codecs
+
+import pytest
+
+from tests.support.cli import run
+from tests.support.events import call, write
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sinse = '1h'", "unknown key 'sinse'; did you mean 'since'?"),
+        ("[alerts]\nnear_cap = 80", "alerts.near_cap"),
+        ("since = 'soon'", "no duration"),
+        ("cap = ", "not valid TOML"),
+        ("[prices.gpt-5.6]\ninput = 1\noutput = 2", "in quotes"),
+        ("[caps]\ngpt-5.6 = 8000", "in quotes"),
+        (
+            "[prices.a]\ninput = 1\noutput = 2\n[prices.b]\ninput = 1",
+            'prices."b": object missing required field `output`',
+        ),
+        ("columns = ['cots']", "no column 'cots'"),
+        ("cap = 1".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_a_wrong_config_gets_one_sentence(text, cause, configure):
+    configure(text)
+    (line,) = run("snapshot", status=1).stderr.splitlines()
+    assert cause in line
+
+
+def test_a_file_saved_on_windows_sets_caps_columns_and_mutes(configure, log):
+    lines = [
+        'columns = ["cost", "calls"]',
+        "[caps]",
+        '"gemini-*" = 1600.0',
+        "[alerts]",
+        'mute = ["truncated"]',
+    ]
+    configure(codecs.BOM_UTF8 + "\r\n".join(lines).encode())
+    table = run("snapshot", write(log, call("a"), call("b", stop="length"))).stdout
+    assert table.splitlines()[1].split() == ["AGENT", "COST", "CALLS"]
+    assert "1,500 of 1,600" in table
+    assert "truncated" not in table

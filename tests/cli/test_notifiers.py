@@ -1,0 +1,105 @@
+"""The bundled notifiers, and the threads that run any notifier."""
+
+import threading
+import time
+
+import pytest
+
+from tests.support.cli import eventually
+from tests.support.upstream import Answer
+from treetop.api import Alert, Notifier, UserError
+from treetop.engine.notifier_pool import NotifierPool
+from treetop.testing import make_context
+from treetop_plugins.notifiers import command, terminal, webhook
+
+ALERT = Alert(kind="truncated", agent="w", message="<!channel> was cut off; really")
+
+
+class Recording(Notifier):
+    """Keeps the batches that it gets. The test can make it hang or fail."""
+
+    name = "recording"
+
+    def __init__(self, *, hangs=False, fails=False):
+        self.batches = []
+        self.fails = fails
+        self.called = threading.Event()
+        self.released = threading.Event()
+        if not hangs:
+            self.released.set()
+
+    def notify(self, alerts):
+        self.called.set()
+        self.released.wait()
+        if self.fails:
+            raise RuntimeError("no route")
+        self.batches.append(alerts)
+
+    def delivered(self):
+        return sum(len(batch) for batch in self.batches)
+
+
+def bundled(plugin, home, **settings):
+    """The notifier that a bundled plugin registers with these settings."""
+    (notifier,) = plugin.treetop_notifiers(make_context(home, settings=settings))
+    return notifier
+
+
+def test_a_burst_is_batched_and_a_slow_or_failing_notifier_delays_no_other():
+    slow = Recording(hangs=True)
+    healthy = Recording()
+    problems = []
+    pool = NotifierPool([slow, Recording(fails=True), healthy], problems.append)
+    for _ in range(20):
+        pool.on_alerts([ALERT], history=False)
+    eventually(lambda: healthy.delivered() == 20)
+    assert len(healthy.batches) <= 2
+    assert "RuntimeError: no route" in eventually(lambda: problems)[0].message
+    slow.released.set()
+    pool.close(5)
+
+
+def test_the_webhook_retries_and_honours_retry_after(home, upstream, monkeypatch):
+    waits = []
+    monkeypatch.setattr(webhook.time, "sleep", waits.append)
+    upstream.queue += [Answer(status=429, headers={"retry-after": "7"}), Answer(status=500)]
+    bundled(webhook, home, target=upstream.url, format="slack").notify([ALERT])
+    assert waits == [7, 2]
+    assert len(upstream.requests) == 3
+    assert upstream.requests[-1].json()["text"] == "treetop\n&lt;!channel&gt; was cut off; really"
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(503, 4), (404, 1)])
+def test_the_webhook_gives_up_without_naming_its_url(status, attempts, home, upstream):
+    upstream.answer = lambda request: Answer(status=status)
+    notifier = bundled(webhook, home, target=upstream.url + "/secret", backoff_s=0)
+    with pytest.raises(UserError, match=rf"^1 not delivered \(HTTP {status}\)$"):
+        notifier.notify([ALERT])
+    assert len(upstream.requests) == attempts
+
+
+def test_the_webhook_times_out(home, upstream):
+    def answer_late(request):
+        time.sleep(1)
+        return Answer()
+
+    upstream.answer = answer_late
+    notifier = bundled(webhook, home, target=upstream.url, timeout_s=0.05, retries=0)
+    with pytest.raises(UserError, match="Timeout"):
+        notifier.notify([ALERT])
+
+
+@pytest.mark.parametrize(("target", "cause"), [("sleep 60", "ended after"), ("exit 4", "status 4")])
+def test_a_command_that_hangs_or_fails_is_named(target, cause, home):
+    notifier = bundled(command, home, target=target, timeout_s=1)
+    with pytest.raises(UserError, match=cause):
+        notifier.notify([ALERT])
+
+
+def test_the_terminal_notification_is_wrapped_for_tmux(home):
+    written = []
+    context = make_context(home, env={"TMUX": "1"}, settings={"target": "on"})
+    context.write_terminal = written.append
+    (notifier,) = terminal.treetop_notifiers(context)
+    notifier.notify([ALERT])
+    assert written == ["\x1bPtmux;\x1b\x1b]9;treetop: <!channel> was cut off, really\x07\x1b\\"]
