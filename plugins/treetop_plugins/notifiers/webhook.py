@@ -1,6 +1,7 @@
 """Posts alerts to a URL, as plain JSON or in Slack's shape."""
 
 import html
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
@@ -9,6 +10,8 @@ from msgspec import Meta, Struct
 
 from treetop.api import Alert, Context, Notifier, UserError, hookimpl
 from treetop_plugins.notifiers import alert_json, summary_lines
+
+logger = logging.getLogger(__name__)
 
 _LONGEST_WAIT_S = 120.0
 _MAX_SLACK_LINES = 10
@@ -47,6 +50,7 @@ class Webhook(Notifier):
         body = _slack_body(alerts) if self._is_slack() else _json_body(alerts)
         retries = 0
         while (failure := self._post(body)) is not None:
+            logger.info("Attempt %d to post failed: %s.", retries + 1, failure.cause)
             if not failure.can_retry or retries == self._settings.retries:
                 raise UserError(f"{len(alerts)} not delivered ({failure.cause})")
             wait_s = failure.retry_after_s

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from treetop.api import UserError, printable
-from treetop.cli import commands
+from treetop.cli import commands, debug_option
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -36,17 +36,26 @@ class TreetopGroup(click.Group):
         return sorted({*commands.NAMES, *_plugin_commands(ctx)})
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        command: click.Command | None = None
         if name in commands.NAMES:
-            command: click.Command = importlib.import_module(f"{commands.__name__}.{name}").command
-            return command
-        if _COMMAND_NAME.fullmatch(name):
-            return _plugin_commands(ctx).get(name)
-        return None
+            command = importlib.import_module(f"{commands.__name__}.{name}").command
+        elif _COMMAND_NAME.fullmatch(name):
+            command = _plugin_commands(ctx).get(name)
+        if command is not None:
+            debug_option.add_debug_option(command)
+        return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        debug_option.prepare_debug_log(ctx, args)
+        debug_args, args = debug_option.split_leading_debug_option(args)
         if self._needs_default_command(ctx, args):
             args = [_DEFAULT_COMMAND, *args]
-        return super().parse_args(ctx, args)
+        elif args and self._is_group_with_debug_option(ctx, args[0]):
+            # Such a group may look for its subcommand in the very next word, as this one does.
+            later_debug_args, rest = debug_option.split_leading_debug_option(args[1:])
+            debug_args += later_debug_args
+            args = [args[0], *rest]
+        return super().parse_args(ctx, [*debug_args, *args])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         """Offer the monitor's options for a dash, and otherwise commands or else files."""
@@ -63,6 +72,10 @@ class TreetopGroup(click.Group):
             return not ctx.resilient_parsing
         return args[0] not in _GROUP_FLAGS and self.get_command(ctx, args[0]) is None
 
+    def _is_group_with_debug_option(self, ctx: click.Context, name: str) -> bool:
+        command = self.get_command(ctx, name)
+        return isinstance(command, click.Group) and debug_option.takes_debug_option(command)
+
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     """The plugins' commands by name. They are loaded once, and kept in click's context."""
@@ -77,6 +90,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
 
 @click.group(
     cls=TreetopGroup,
+    params=[debug_option.DebugOption()],
     subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
 )

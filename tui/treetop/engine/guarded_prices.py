@@ -1,10 +1,13 @@
 """Keeps a plugin's price list from stopping the monitor."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
 from treetop.api import Limits, Price, PriceList, Problem
 from treetop.ingest.plugins import describe
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -36,5 +39,6 @@ class GuardedPrices(PriceList):
                 return answer
             raise TypeError(f"it gave {answer!r}, which is no {expected.__name__}")
         except Exception as error:
+            logger.exception("The %s failed.", self._name)
             self._report(Problem(f"failed: {describe(error)}", self._name))
             return None

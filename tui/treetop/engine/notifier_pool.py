@@ -1,5 +1,6 @@
 """Hands alerts to notifiers, each in a thread of its own, so that a slow one delays nothing."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -7,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from treetop.api import Alert, Notifier, Problem
 from treetop.ingest.plugins import describe
+
+logger = logging.getLogger(__name__)
 
 # A fan-out's workers go wrong together, and one message is better than twenty.
 _GATHER_S = 0.5
@@ -81,4 +84,5 @@ class _NotifierThread:
         try:
             self._notifier.notify(batch)
         except (Exception, SystemExit) as error:
+            logger.exception("The %s failed.", self._name)
             self._report(Problem(f"failed: {describe(error)}", self._name))

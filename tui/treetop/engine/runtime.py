@@ -1,5 +1,6 @@
 """The user's surroundings, settings and plugins, for one run of treetop."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +35,8 @@ from treetop.model.forest import Forest
 
 if TYPE_CHECKING:
     from treetop.engine.replay import Replay
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _CONFIG_VARIABLE = "TREETOP_CONFIG"
@@ -86,7 +89,10 @@ class Runtime:
 
     def report(self, problem: Problem) -> None:
         """List a problem, in place of an earlier one from the same place."""
-        self._reported[problem.where or problem.message] = problem
+        place = problem.where or problem.message
+        if self._reported.get(place) != problem:
+            logger.warning("Problem: %s", problem)
+        self._reported[place] = problem
 
     def problems(self) -> list[Problem]:
         """What is wrong with the plugins and the settings."""
@@ -136,6 +142,8 @@ class Runtime:
         `pollers` are read as well, each paired with its host. Without `local`, nothing else is.
         """
         places = self.places(paths) if local else []
+        for place in places:
+            logger.debug("Looking in %s.", place.path)
         if local and not paths:
             plugin_pollers = [(each, None) for each in self.providers if isinstance(each, Poller)]
             pollers = [*plugin_pollers, *pollers]
@@ -173,6 +181,7 @@ class Runtime:
         try:
             roots = [Path(os.path.abspath(root)) for root in provider.roots()]
         except Exception as error:
+            logger.exception("The provider %s failed to say where to look.", provider.name)
             message = f"failed to say where to look: {describe(error)}"
             self.report(Problem(message, f"provider {provider.name}"))
             return []

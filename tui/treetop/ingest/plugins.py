@@ -1,5 +1,6 @@
 """Loads plugins, and keeps one that is broken from harming the rest."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,6 +23,8 @@ from treetop.api import (
     UserError,
 )
 from treetop.api._hooks import Hooks
+
+logger = logging.getLogger(__name__)
 
 # What each hook must register.
 _TYPE_BY_HOOK: dict[str, Any] = {
@@ -85,6 +88,7 @@ class Plugins:
         for plugin in self.all.values():
             if not plugin.disabled:
                 self._load(plugin)
+        logger.debug("Plugins: %s.", ", ".join(self.all))
 
     def problems(self) -> list[Problem]:
         """A problem for each plugin that has failed so far."""
@@ -119,11 +123,13 @@ class Plugins:
                     f"needs plugin API {required}, but this treetop has {API_VERSION}; "
                     "upgrade treetop"
                 )
+                logger.warning("The plugin %s %s.", name, plugin.failure)
                 return
             self._manager.register(module, name)
             self._manager.check_pending()  # This raises for a misspelt hook.
             plugin.hooks = [caller.name for caller in self._manager.get_hookcallers(module) or ()]
         except (Exception, SystemExit) as error:
+            logger.exception("The plugin %s could not be loaded.", name)
             plugin.failure = f"could not be loaded: {describe(error)}"
             if self._manager.has_plugin(name):
                 self._manager.unregister(name=name)
@@ -134,8 +140,10 @@ class Plugins:
         try:
             return self._call(hook, implementation)
         except UserError as error:
+            logger.warning("The plugin %s refused to run %s: %s", plugin.point.name, hook, error)
             plugin.failure = str(error)
         except (Exception, SystemExit) as error:
+            logger.exception("The plugin %s failed in %s.", plugin.point.name, hook)
             plugin.failure = f"{hook} failed: {describe(error)}"
         return []
 

@@ -1,5 +1,6 @@
 """Follows another host by running `treetop events --follow` there, over the user's own ssh."""
 
+import logging
 import os
 import re
 import selectors
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 from treetop.api import Event, Poller, Problem, UserError
 from treetop.ingest.remote_stream import RemoteStream, VersionGap
+
+logger = logging.getLogger(__name__)
 
 _SSH_OPTIONS = (
     "BatchMode=yes",
@@ -115,6 +118,7 @@ class SshHost(Poller):
                 process.kill()
 
     def _connect(self) -> None:
+        logger.debug("Connecting to %s.", self.name)
         try:
             self._process = subprocess.Popen(
                 self._command,
@@ -125,6 +129,7 @@ class SshHost(Poller):
                 start_new_session=True,
             )
         except OSError:
+            logger.exception("ssh could not be started.")
             self._fail(_Failure("no ssh", "ssh cannot be started; install the OpenSSH client"))
             return
         for pipe in (self._process.stdout, self._process.stderr):
@@ -173,6 +178,7 @@ class SshHost(Poller):
 
     def _fail(self, failure: _Failure) -> None:
         """End the link, and set the time of the next attempt."""
+        logger.warning("Host %s: %s", self.name, failure.advice)
         self.close()
         self.status = failure.status
         self._failure = failure
