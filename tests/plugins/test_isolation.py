@@ -1,5 +1,7 @@
 """A third party's plugin can use every hook, and cannot break the rest of treetop."""
 
+import os
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -159,3 +161,12 @@ def test_a_third_party_adds_prices_columns_rules_and_commands_with_its_own_setti
     assert table.splitlines()[2].split()[-2:] == ["WORK…", "$1.00"]
     assert "seen: I see it" in table
     assert printed("greet") == "hi 1\n"
+
+
+def test_a_third_party_outranks_the_bundled_plugins_whatever_its_package_is_called(
+    site, monkeypatch
+):
+    install(site, "acme", EVERY_HOOK, module="treetop_plugins_acme")
+    # The plugin is found after treetop itself.
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([sysconfig.get_path("purelib"), str(site)]))
+    assert printed_json("snapshot")["totals"]["cost_usd"] == 1.0

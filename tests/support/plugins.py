@@ -7,12 +7,12 @@ from textwrap import dedent
 from tests.support.cli import command_line
 
 
-def install(folder, name, source):
+def install(folder, name, source, module=None):
     """Write a distribution with one plugin into `folder`, which the test puts on PYTHONPATH.
 
     The source may use every name of `treetop.api` without importing it.
     """
-    module = "plugin_" + name.replace("-", "_")
+    module = module or "plugin_" + name.replace("-", "_")
     (folder / f"{module}.py").write_text("from treetop.api import *\n" + dedent(source))
     metadata = folder / f"{module}-1.2.dist-info"
     metadata.mkdir()

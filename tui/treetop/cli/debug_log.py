@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from treetop.api import UserError, printable
-from treetop.ingest.plugins import describe, installed
+from treetop.ingest.plugins import DISTRIBUTION, describe, installed
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class DebugLog(logging.Handler):
     def open(self, path: Path) -> None:
         """Start appending to a file. Raises UserError if it cannot or must not be written."""
         header = (
-            f"{_HEADER_START}: treetop {version('treetop-tui')}, "
+            f"{_HEADER_START}: treetop {version(DISTRIBUTION)}, "
             f"Python {platform.python_version()}, {platform.system()} {platform.release()}\n"
         )
         try:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,9 @@ from treetop.api._hooks import Hooks
 
 logger = logging.getLogger(__name__)
 
+DISTRIBUTION = "treetop-tui"
+"""The name that treetop and its bundled plugins are installed under."""
+
 # What each hook must register.
 _TYPE_BY_HOOK: dict[str, Any] = {
     "treetop_providers": Provider,
@@ -41,11 +44,13 @@ _TYPE_BY_HOOK: dict[str, Any] = {
 @cache
 def installed() -> tuple[EntryPoint, ...]:
     """Every plugin's entry point. Other people's come first, so that they outrank bundled ones."""
-    return tuple(sorted(entry_points(group="treetop"), key=_is_bundled))
+    points = entry_points(group="treetop")
+    return tuple(sorted(points, key=lambda point: _is_bundled(point.dist)))
 
 
-def _is_bundled(point: EntryPoint) -> bool:
-    return point.module.startswith("treetop_plugins")
+@cache  # Each look at a distribution's name parses its metadata again.
+def _is_bundled(distribution: Distribution | None) -> bool:
+    return distribution is not None and distribution.name == DISTRIBUTION
 
 
 @dataclass

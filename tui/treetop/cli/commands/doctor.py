@@ -11,6 +11,7 @@ from treetop.cli.output import unstyled
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime, config_path
+from treetop.ingest.plugins import DISTRIBUTION
 from treetop.reports import doctor
 from treetop.reports.lines import Line
 from treetop.reports.summary import caveats
@@ -45,7 +46,7 @@ def _installation_lines(runtime: Runtime) -> list[Line]:
     config_file = config_path(runtime.config_file)
     remark = "" if config_file.exists() else " (none)"
     return [
-        unstyled(f"treetop {version('treetop-tui')} on Python {platform.python_version()}"),
+        unstyled(f"treetop {version(DISTRIBUTION)} on Python {platform.python_version()}"),
         unstyled(f"config: {doctor.short_path(config_file)}{remark}"),
         unstyled(f"state:  {doctor.short_path(runtime.state_dir)}"),
     ]
