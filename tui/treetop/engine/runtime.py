@@ -76,6 +76,7 @@ class Runtime:
         """Load the plugins at these entry points, or by default all that are installed."""
         self.config = config
         self.config_file = config_file
+        self.cwd = _current_folder()
         self.config_dir = platformdirs.user_config_path("treetop")
         self.state_dir = platformdirs.user_state_path("treetop")
         # The screen replaces this while it owns the terminal.
@@ -164,8 +165,15 @@ class Runtime:
             each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
         )
         if paths:
-            return [Place(_existing_absolute_path(path), providers) for path in paths]
+            return [Place(self._existing_absolute_path(path), providers) for path in paths]
         return self._usual_places(providers)
+
+    def _existing_absolute_path(self, path: Path) -> Path:
+        if self.cwd is None and not path.is_absolute():
+            raise UserError(f"The current folder has been deleted; give the full path of {path}.")
+        if not os.path.exists(path):
+            raise UserError(f"{path} does not exist.")
+        return Path(os.path.abspath(path))
 
     def _usual_places(self, providers: tuple[FileProvider, ...]) -> list[Place]:
         """Each provider's own folders, and the current folder for all of them."""
@@ -174,7 +182,8 @@ class Runtime:
             for root in self._roots_of(provider):
                 providers_by_root.setdefault(root, []).append(provider)
         places = [Place(root, tuple(owners)) for root, owners in providers_by_root.items()]
-        places.append(Place(Path.cwd(), providers, nearby=True))
+        if self.cwd is not None:
+            places.append(Place(self.cwd, providers, nearby=True))
         return places
 
     def _roots_of(self, provider: FileProvider) -> list[Path]:
@@ -193,7 +202,7 @@ class PluginContext:
 
     def __init__(self, runtime: Runtime, plugin_name: str) -> None:
         self.home = Path.home()
-        self.cwd = Path.cwd()
+        self.cwd = runtime.cwd or self.home
         self.state_dir = runtime.state_dir
         self.env: Mapping[str, str] = os.environ
         self.alerts: AlertSettings = runtime.config.alerts
@@ -218,10 +227,12 @@ class PluginContext:
         self._runtime.write_terminal(sequence)
 
 
-def _existing_absolute_path(path: Path) -> Path:
-    if not os.path.exists(path):
-        raise UserError(f"{path} does not exist.")
-    return Path(os.path.abspath(path))
+def _current_folder() -> Path | None:
+    """None if it has been deleted, as when an agent removes the worktree that the shell is in."""
+    try:
+        return Path.cwd()
+    except OSError:
+        return None
 
 
 def _write_to_standard_error(sequence: str) -> None:

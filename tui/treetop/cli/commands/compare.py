@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -29,7 +30,7 @@ def command(
         if not view.trees:
             raise UserError(f"{path} holds no runs.")
 
-    names = _short_names(paths)
+    names = _short_names(paths, sources.runtime.cwd or Path())
     sides = [Side(name, view.trees) for name, view in zip(names, views, strict=True)]
     comparison = Comparison(sides, views[-1].now, Scoring(success_at))
     if as_json:
@@ -38,9 +39,9 @@ def command(
         output.print_lines(sources.runtime, comparison.lines())
 
 
-def _short_names(paths: Sequence[str]) -> list[str]:
+def _short_names(paths: Sequence[str], cwd: Path) -> list[str]:
     """Name each path by what is left once the start and the end that all share are removed."""
-    split_paths = [os.path.abspath(path).split(os.sep) for path in paths]
+    split_paths = [os.path.normpath(cwd / path).split(os.sep) for path in paths]
     while _can_drop_part(split_paths, 0):
         split_paths = [parts[1:] for parts in split_paths]
     while _can_drop_part(split_paths, -1):
