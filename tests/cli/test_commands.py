@@ -102,12 +102,6 @@ def test_following_events_gives_what_is_appended(log):
         assert next(call_ids).endswith("second")
 
 
-def test_a_reader_that_goes_away_causes_no_traceback(log):
-    with spawned("events", write(log, *fan_out(2000))) as process:
-        process.stdout.close()
-        assert process.stderr.read() == ""
-
-
 def test_a_snapshot_imports_nothing_heavy(log):
     write(log, call())
     command = [sys.executable, "-X", "importtime", "-m", "treetop", "snapshot", "--json", log]

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import logging
+import os
 import re
 import sys
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ _GROUP_FLAGS = ("-h", "--help", "--version")
 # Most paths do not look like this, which saves loading the plugins to ask them.
 _COMMAND_NAME = re.compile(r"[a-z][a-z0-9-]*")
 _PLUGIN_COMMANDS_KEY = "treetop.plugin_commands"
+_STDOUT = 1
+_STDERR = 2
 
 
 class TreetopGroup(click.Group):
@@ -109,7 +112,22 @@ def main() -> None:
     # This keeps what plugins and libraries log off standard error too.
     logging.getLogger().addHandler(logging.NullHandler())
     try:
-        treetop(prog_name="treetop")
+        _run_and_flush()
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would flush again on exit, and complain.
+        null_device = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(null_device, _STDOUT)
+        os.dup2(null_device, _STDERR)
+        sys.exit(1)
     finally:
         # Otherwise the interpreter would search all that was read for garbage, just to exit.
         gc.freeze()
+
+
+def _run_and_flush() -> None:
+    try:
+        treetop(prog_name="treetop")
+    finally:
+        # It is None if treetop was started with standard output closed.
+        if sys.stdout is not None:
+            sys.stdout.flush()
