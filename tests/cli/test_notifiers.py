@@ -8,7 +8,8 @@ import pytest
 from tests.support.cli import eventually
 from tests.support.upstream import Answer
 from treetop.api import Alert, Notifier, UserError
-from treetop.engine.notifier_pool import NotifierPool
+from treetop.engine import notifier_pool
+from treetop.engine.notifier_pool import MAX_WAITING, NotifierPool
 from treetop.testing import make_context
 from treetop_plugins.notifiers import command, terminal, webhook
 
@@ -48,15 +49,76 @@ def bundled(plugin, home, **settings):
 def test_a_burst_is_batched_and_a_slow_or_failing_notifier_delays_no_other():
     slow = Recording(hangs=True)
     healthy = Recording()
-    problems = []
-    pool = NotifierPool([slow, Recording(fails=True), healthy], problems.append)
+    pool = NotifierPool([slow, Recording(fails=True), healthy])
     for _ in range(20):
         pool.on_alerts([ALERT], history=False)
     eventually(lambda: healthy.delivered() == 20)
     assert len(healthy.batches) <= 2
-    assert "RuntimeError: no route" in eventually(lambda: problems)[0].message
+    assert "RuntimeError: no route" in eventually(pool.problems)[0].message
     slow.released.set()
     pool.close(5)
+
+
+def test_history_and_muted_kinds_are_not_delivered():
+    notifier = Recording()
+    pool = NotifierPool([notifier], is_muted=lambda kind: kind == "loop")
+    pool.on_alerts([ALERT], history=True)
+    pool.on_alerts([Alert(kind="loop", agent="w", message="m"), ALERT], history=False)
+    assert pool.close(30) == []
+    assert notifier.batches == [[ALERT]]
+
+
+def test_thousands_of_alerts_at_once_are_all_delivered():
+    notifier = Recording()
+    pool = NotifierPool([notifier])
+    pool.on_alerts([ALERT] * 3500, history=False)
+    assert pool.close(30) == []
+    assert [len(batch) for batch in notifier.batches] == [1000, 1000, 1000, 500]
+
+
+def test_alerts_that_are_dropped_are_counted():
+    notifier = Recording()
+    pool = NotifierPool([notifier])
+    pool.on_alerts([ALERT] * (MAX_WAITING + 7), history=False)
+    (problem,) = pool.close(30)
+    assert str(problem) == "notifier recording: fell behind, and 7 of its alerts were dropped"
+    assert notifier.delivered() == MAX_WAITING
+
+
+def test_a_notifier_that_hangs_is_named_until_it_recovers(monkeypatch):
+    monkeypatch.setattr(notifier_pool, "HANG_S", 0.01)
+    notifier = Recording(hangs=True)
+    pool = NotifierPool([notifier])
+    pool.on_alerts([ALERT], history=False)
+    (problem,) = eventually(pool.problems)
+    assert str(problem).startswith("notifier recording: has not answered")
+
+    pool.on_alerts([ALERT], history=False)
+    notifier.released.set()
+    assert pool.close(30) == []
+    assert notifier.delivered() == 2
+
+
+def test_a_failure_is_named_until_a_delivery_succeeds():
+    notifier = Recording(fails=True)
+    pool = NotifierPool([notifier])
+    pool.on_alerts([ALERT], history=False)
+    (problem,) = eventually(pool.problems)
+    assert str(problem) == "notifier recording: failed: RuntimeError: no route"
+
+    notifier.fails = False
+    pool.on_alerts([ALERT], history=False)
+    assert pool.close(30) == []
+
+
+def test_a_delivery_that_is_unfinished_at_the_end_is_named():
+    notifier = Recording(hangs=True)
+    pool = NotifierPool([notifier])
+    pool.on_alerts([ALERT], history=False)
+    notifier.called.wait()
+    (problem,) = pool.close(0)
+    assert "had not finished when treetop ended" in problem.message
+    notifier.released.set()
 
 
 def test_the_webhook_retries_and_honours_retry_after(home, upstream, monkeypatch):

@@ -6,6 +6,8 @@ import signal
 from tests.support.cli import pick, spawned
 from tests.support.events import call, write
 
+COMMAND_FAILED = "problem: notifier command: failed: the command exited with status 4\n"
+
 
 def next_alert(process):
     return pick(json.loads(process.stdout.readline()), "kind", "agent", "history")
@@ -24,6 +26,23 @@ def test_watch_prints_each_alert_as_it_fires_and_tells_the_notifiers(log, upstre
     (request,) = upstream.requests
     assert [alert["agent"] for alert in request.json()["alerts"]] == ["new"]
     assert json.loads(received.read_text())["agent"] == "new"
+
+
+def test_watch_names_a_notifier_that_fails_while_it_runs(log):
+    write(log, call("old", stop="length"))
+    with spawned("watch", log, "--notify", "command=exit 4") as process:
+        process.stdout.readline()
+        write(log, call("new", stop="length"))
+        assert process.stderr.readline() == COMMAND_FAILED
+
+
+def test_watch_names_a_notifier_that_fails_as_it_ends(log):
+    write(log, call("old", output=60_000))
+    with spawned("watch", log, "--fail-on", "truncated", "--notify", "command=exit 4") as process:
+        process.stdout.readline()
+        write(log, call("new", stop="length"))
+        assert process.wait() == 3
+        assert process.stderr.read() == COMMAND_FAILED
 
 
 def test_watch_ends_quietly_on_sigterm(log):

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from treetop.cli.output import ascii_only
+from treetop.cli.output import ascii_only, print_problems
 from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.replay import Replay
@@ -36,9 +36,10 @@ def show(
 
     session = Session(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(session, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
-    # Nobody should be paged for a simulation.
-    registered = runtime.plugins.registered("treetop_notifiers") if replay is None else ()
-    notifiers = NotifierPool(registered, runtime.report, lambda kind: kind in session.muted)
+    if replay is None:
+        notifiers = runtime.start_notifiers(is_muted=lambda kind: kind in session.muted)
+    else:
+        notifiers = NotifierPool(())  # Nobody should be paged for a simulation.
     monitor.listeners.append(notifiers.on_alerts)
     gc.freeze()
     gc.enable()
@@ -50,5 +51,5 @@ def show(
         app.run()
     finally:
         monitor.stop()
-        notifiers.close(_LAST_DELIVERY_S)
+        print_problems(runtime, notifiers.close(_LAST_DELIVERY_S))
     sys.exit(app.return_code)

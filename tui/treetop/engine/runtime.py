@@ -26,6 +26,7 @@ from treetop.api import (
 from treetop.engine.config import Config, fit, read_toml
 from treetop.engine.guarded_prices import GuardedPrices
 from treetop.engine.monitor import Monitor
+from treetop.engine.notifier_pool import NotifierPool
 from treetop.ingest.discovery import FileProvider, Place
 from treetop.ingest.plugins import Plugins, describe, installed
 from treetop.ingest.sources import Sources
@@ -82,6 +83,7 @@ class Runtime:
         # The screen replaces this while it owns the terminal.
         self.write_terminal: Callable[[str], None] = _write_to_standard_error
         self._reported: dict[str, Problem] = {}
+        self._notifiers = NotifierPool(())
         if points is None:
             points = installed()
         self.plugins = Plugins(points, config.disable, lambda name: PluginContext(self, name))
@@ -96,8 +98,13 @@ class Runtime:
         self._reported[place] = problem
 
     def problems(self) -> list[Problem]:
-        """What is wrong with the plugins and the settings."""
-        return self.plugins.problems() + list(self._reported.values())
+        """What is wrong with the plugins, the settings and the notifiers."""
+        return self.plugins.problems() + list(self._reported.values()) + self._notifiers.problems()
+
+    def start_notifiers(self, is_muted: Callable[[str], bool] = lambda kind: False) -> NotifierPool:
+        """Start the notifiers that are switched on. The caller feeds and closes the pool."""
+        self._notifiers = NotifierPool(self.plugins.registered("treetop_notifiers"), is_muted)
+        return self._notifiers
 
     @cached_property
     def catalogue(self) -> Catalogue:

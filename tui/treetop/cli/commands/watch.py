@@ -12,10 +12,10 @@ from treetop.api import Alert, Problem
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.monitor import Monitor
-from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.runtime import Runtime
 
-_CHECK_EVERY_S = 0.5
+# A notifier's failure can clear after half a second, and must not be missed.
+_CHECK_EVERY_S = 0.25
 _LAST_DELIVERY_S = 5.0
 _METRICS_EVERY_S = 15.0
 
@@ -44,7 +44,7 @@ def command(
     runtime = sources.runtime
     failing_kinds = options.failing_kinds(runtime, fail_on)
     monitor = sources.monitor(paths)
-    notifiers = NotifierPool(runtime.plugins.registered("treetop_notifiers"), runtime.report)
+    notifiers = runtime.start_notifiers()
     printer = _Printer(runtime, as_json=as_json)
     monitor.listeners += [notifiers.on_alerts, printer.on_alerts]
     update_metrics = None
@@ -65,7 +65,7 @@ def command(
         pass
     finally:
         monitor.stop()
-        notifiers.close(_LAST_DELIVERY_S)
+        printer.print_new_problems(notifiers.close(_LAST_DELIVERY_S))
 
 
 class _Printer:
