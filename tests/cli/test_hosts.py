@@ -206,6 +206,15 @@ def test_a_missing_or_different_remote_treetop(remote_command, advice, hosts, tm
     assert advice in problem["message"]
 
 
+def test_a_line_from_a_host_that_cannot_be_read_is_named(hosts, tmp_path):
+    lines = ['{"type":"header","schema":1}', "not JSON", '{"type":"sync","at":0,"loaded":true}']
+    # The script stays until the link is closed, as the real command does.
+    script = f"printf '%s\\n' {shlex.join(lines)}; while echo; do sleep 1; done"
+    flags = host_flags(tmp_path, "one", remote_command=["sh", "-c", script])
+    (problem,) = snapshot(*flags)["problems"]
+    assert "host one: skipped a line" in problem["message"]
+
+
 def test_a_path_is_left_to_the_host_whatever_its_name(hosts, tmp_path):
     append(tmp_path / "one/a b;$(x)/r.treetop.jsonl", {"type": "agent", "id": "far"})
     (agent,) = snapshot("~/a b;$(x)", *host_flags(tmp_path, "one"))["agents"]

@@ -1,7 +1,7 @@
 """`treetop replay`, and the demo that is played through it."""
 
 from tests.support.cli import run
-from tests.support.events import T0, Model, call, fan_out, write
+from tests.support.events import T0, Model, append, call, fan_out, write
 from treetop.engine.demo import simulate
 from treetop.engine.replay import Replay
 
@@ -57,3 +57,11 @@ def test_a_replay_with_no_terminal_prints_alerts_and_ends_at_the_snapshot(log):
     printed = run("replay", log, "--speed", 100).stdout
     assert "critical truncated: w1 was cut off" in printed
     assert "$0.034" in printed
+
+
+def test_a_replay_names_broken_lines_and_counts_those_that_it_does_not_list(log):
+    write(log, call())
+    append(log, b"not JSON\n" * 8)
+    problems = run("replay", log, "--speed", 100).stderr
+    assert f"{log}:3: skipped a line" in problems
+    assert "3 more lines skipped" in problems

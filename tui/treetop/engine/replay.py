@@ -7,10 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from treetop.api import Event, EventDecoder, Poller, Problem, UserError
+from treetop.api import Event, Poller, Problem, UserError
 from treetop.engine.replay_schedule import Scheduled, schedule
-
-_MAX_LISTED_PROBLEMS = 5
+from treetop.ingest.reporting_decoder import ReportingDecoder
 
 
 class Replay(Poller):
@@ -96,20 +95,12 @@ class Replay(Poller):
 
 
 def read_event_log(path: Path) -> list[Event | Problem]:
-    """All events of a log, and problems for its first few broken lines."""
-    decoder = EventDecoder()
+    """All events of a log, followed by the problems of reading it."""
+    decoder = ReportingDecoder(str(path))
     events: list[Event] = []
-    problems: list[Problem] = []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            try:
-                event = decoder.decode(line.removeprefix(codecs.BOM_UTF8))
-            except (ValueError, RecursionError) as error:
-                if len(problems) < _MAX_LISTED_PROBLEMS:
-                    problems.append(Problem(f"skipped: {error}", str(path), number))
-                continue
+            event = decoder.decode(line.removeprefix(codecs.BOM_UTF8), number)
             if event is not None:
                 events.append(event)
     if not events:
@@ -117,4 +108,4 @@ def read_event_log(path: Path) -> list[Event | Problem]:
             f"{path} holds no events; "
             "make an event log with `treetop events PATH > run.treetop.jsonl`."
         )
-    return [*events, *problems]
+    return [*events, *decoder.problems()]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from treetop.api import Call, Event, EventDecoder, Problem
+from treetop.api import Call, Event, Problem
 from treetop.api._event_log import SCHEMA, TIME_FIELDS
+from treetop.ingest.reporting_decoder import ReportingDecoder
 from treetop.ingest.tail import MAX_LINE_BYTES
 
 _HEADER_START = b'{"type":"header"'
@@ -51,46 +52,47 @@ class RemoteStream:
     def restart(self) -> None:
         """Get ready for a new link, which sends everything again."""
         self.in_sync = False
-        self.problems: list[Problem] = []
-        self._decoder: EventDecoder | None = None
+        self._has_header = False
+        self._decoder = ReportingDecoder(f"host {self._host}")
+        self._remote_problems: list[Problem] = []
         self._partial_line = b""
         self._skew_s: float | None = None
         self._held_back: list[Event] | None = [] if self._emitted else None
+
+    def problems(self) -> list[Problem]:
+        """What this link has sent that could not be read, and the problems on the host itself."""
+        return self._decoder.problems() + self._remote_problems
 
     def feed(self, data: bytes, now: float) -> Iterator[Event]:
         """Yield the events of the lines that `data` completes. It may raise VersionGap."""
         lines = (self._partial_line[-MAX_LINE_BYTES:] + data).split(b"\n")
         self._partial_line = lines.pop()
         for line in lines:
-            try:
-                yield from self._read_line(line, now)
-            except (ValueError, RecursionError):
-                continue  # A login script may print anything.
-
-    def _read_line(self, line: bytes, now: float) -> Iterator[Event]:
-        if self._decoder is None:
-            self._look_for_header(line)
-        elif line.startswith(_SYNC_START):
-            yield from self._on_sync(msgspec.json.decode(line, type=Sync), now)
-        else:
-            event = self._decoder.decode(line)
-            if event is not None:
+            if not self._has_header:
+                self._look_for_header(line)
+            elif line.startswith(_SYNC_START):
+                yield from self._read_sync(line, now)
+            elif (event := self._decoder.decode(line)) is not None:
                 yield from self._on_event(event)
 
     def _look_for_header(self, line: bytes) -> None:
-        # A login banner may come first, and need not end its line.
+        # A login script may print anything first, and need not end its last line.
         start = line.find(_HEADER_START)
         if start < 0:
             return
         header = line[start:]
-        schema = msgspec.json.decode(header, type=_Header).schema
+        try:
+            schema = msgspec.json.decode(header, type=_Header).schema
+        except (ValueError, RecursionError) as error:
+            self._decoder.skip(error)
+            return
         if schema > SCHEMA:
             raise VersionGap(
                 f"its treetop writes schema {schema} and this one reads {SCHEMA}; "
                 "upgrade treetop here"
             )
-        self._decoder = EventDecoder()
         self._decoder.decode(header)
+        self._has_header = True
 
     def _on_event(self, event: Event) -> Iterator[Event]:
         if self._skew_s:
@@ -101,11 +103,16 @@ class RemoteStream:
         else:
             self._held_back.append(event)
 
-    def _on_sync(self, sync: Sync, now: float) -> Iterator[Event]:
+    def _read_sync(self, line: bytes, now: float) -> Iterator[Event]:
+        try:
+            sync = msgspec.json.decode(line, type=Sync)
+        except (ValueError, RecursionError) as error:
+            self._decoder.skip(error)
+            return
         if self._skew_s is None:
             difference_s = now - sync.at
             self._skew_s = difference_s if abs(difference_s) >= _LEAST_SKEW_S else 0.0
-        self.problems = [
+        self._remote_problems = [
             msgspec.structs.replace(problem, where=f"{self._host}:{problem.where or ''}")
             for problem in sync.problems
         ]

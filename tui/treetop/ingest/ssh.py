@@ -105,7 +105,7 @@ class SshHost(Poller):
         if self._failure is not None:
             yield Problem(self._failure.advice, f"host {self.name}")
         else:
-            yield from self._stream.problems
+            yield from self._stream.problems()
 
     def close(self) -> None:
         process = self._process
