@@ -15,6 +15,10 @@ from tests.support.events import call, write
         ("[alerts]\nnear_cap = 80", "alerts.near_cap"),
         ("since = 'soon'", "no duration"),
         ("cap = ", "not valid TOML"),
+        ("cap = 1\nbell = ?", "(at line 2, column 8)."),
+        ("```toml\ncap = 1\n```", "code fence"),
+        ("cap =\u00a01", "no-break space"),
+        ("theme = \u201clight\u201d", "left double quotation mark"),
         ("[prices.gpt-5.6]\ninput = 1\noutput = 2", "in quotes"),
         ("[caps]\ngpt-5.6 = 8000", "in quotes"),
         (
@@ -29,6 +33,18 @@ def test_a_wrong_config_gets_one_sentence(text, cause, configure):
     configure(text)
     (line,) = run("snapshot", status=1).stderr.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("theme = 'Light'", "there is no theme 'Light'"),
+        ("[alerts]\nmute = ['stragler']", "no alert is called 'stragler'"),
+    ],
+)
+def test_doctor_names_a_setting_that_refers_to_nothing(text, cause, configure):
+    configure(text)
+    assert cause in run("doctor").stdout
 
 
 def test_a_file_saved_on_windows_sets_caps_columns_and_mutes(configure, log):

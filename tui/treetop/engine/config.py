@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from treetop.api import AlertSettings, Rates, UserError
 from treetop.api._events import Limit
-from treetop.engine.config_errors import explain_mismatch
+from treetop.engine.config_errors import explain_mismatch, explain_syntax_error
 from treetop.ingest.plugins import describe
 
 T = TypeVar("T")
@@ -55,13 +55,15 @@ def duration_s(text: str) -> float | None:
 def read_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file into a Struct. Raises UserError, naming the file and the fault."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UserError(f"{path} cannot be read: {describe(error)}.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    try:
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from None
+        raise UserError(f"{path} is not valid TOML: {explain_syntax_error(error, text)}") from None
     return fit(table, shape, str(path))
 
 

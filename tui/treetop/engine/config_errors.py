@@ -1,16 +1,35 @@
-"""Rewords msgspec's validation errors for someone who is editing a TOML file."""
+"""Rewords the errors of tomllib and msgspec for someone who is editing a TOML file."""
 
 import difflib
 import re
+import tomllib
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+_POSITION = re.compile(r"at line (?P<line>\d+), column (?P<column>\d+)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 # msgspec writes this in a path in place of a dictionary's key.
 _SOME_KEY = "[...]"
 _QUOTE_THE_NAME = "put a model name with dots in quotes"
+
+
+def explain_syntax_error(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """The parser's sentence, and the cause if it is something that came along with pasted text."""
+    position = _POSITION.search(str(error))
+    if position is None:
+        return f"{error}."
+    line = text.split("\n")[int(position["line"]) - 1]
+    rest = line[int(position["column"]) - 1 :]
+    if rest.startswith("```"):
+        return f"{error}; remove the lines of the code fence (```)."
+    # A no-break space or a curly quote looks right in an editor.
+    if not rest[:1].isascii():
+        name = unicodedata.name(rest[0], ascii(rest[0])).lower()
+        return f"{error}; the character there is a {name}, so retype it."
+    return f"{error}."
 
 
 def explain_mismatch(error: msgspec.ValidationError, table: Mapping[str, Any], shape: type) -> str:

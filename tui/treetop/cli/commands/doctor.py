@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import click
 
-from treetop.api import View
+from treetop.api import Problem, View
 from treetop.cli import options, output
 from treetop.cli.output import unstyled
 from treetop.cli.sources import SourceOptions, with_sources
@@ -30,7 +30,7 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
     monitor = sources.monitor(paths)
     # Load what other commands would load, so that their problems are listed too.
     runtime.plugins.call_every_hook()
-    load_themes(runtime.theme_files(), runtime.report)
+    _check_names_in_settings(runtime)
     view = monitor.read_once()
 
     sections = [
@@ -40,6 +40,21 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
         doctor.problem_lines(view.problems, output.terminal_width() or _UNWRAPPED_WIDTH),
     ]
     output.print_sections(runtime, sections)
+
+
+def _check_names_in_settings(runtime: Runtime) -> None:
+    """Load the themes, and report a theme or a muted alert that is named but does not exist."""
+    config = runtime.config
+    themes = load_themes(runtime.theme_files(), runtime.report)
+    if config.theme and config.theme not in themes:
+        message = f"there is no theme {config.theme!r}; choose from {', '.join(themes)}"
+        runtime.report(Problem(message, "settings"))
+
+    kinds = sorted({rule.kind for rule in runtime.rules})
+    unknown = [kind for kind in config.alerts.mute if kind not in kinds]
+    if unknown:
+        message = f"no alert is called {unknown[0]!r}; choose from {', '.join(kinds)}"
+        runtime.report(Problem(message, "[alerts] mute"))
 
 
 def _installation_lines(runtime: Runtime) -> list[Line]:
