@@ -39,7 +39,12 @@ NOISY_PLUGIN = """
         def own(debug):
             print("its own flag is", debug)
 
-        return [crash, own]
+        @click.command(context_settings={"ignore_unknown_options": True})
+        @click.argument("words", nargs=-1)
+        def wrap(words):
+            print(*words)
+
+        return [crash, own, wrap]
 """
 CARELESS_NOTIFIER = """
     import os
@@ -136,6 +141,7 @@ def test_the_option_is_left_to_a_wrapped_command():
 def test_a_plugins_own_debug_option_is_left_to_it(site):
     install(site, "noisy", NOISY_PLUGIN)
     assert run_process("own", "--debug").stdout == "its own flag is True\n"
+    assert run_process("wrap", "make", "--debug", "all").stdout == "make --debug all\n"
 
 
 @pytest.mark.parametrize("fault", FAULTY_PLUGINS)

@@ -12,7 +12,6 @@ from tests.support.events import call, write
 from tests.support.plugins import install
 from tests.support.terminal import Terminal
 
-
 PLUGIN_THAT_PRINTS = """
     import click
 

@@ -50,15 +50,12 @@ class TreetopGroup(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         debug_option.prepare_debug_log(ctx, args)
-        debug_args, args = debug_option.split_leading_debug_option(args)
-        if self._needs_default_command(ctx, args):
-            args = [_DEFAULT_COMMAND, *args]
-        elif args and self._is_group_with_debug_option(ctx, args[0]):
-            # Such a group may look for its subcommand in the very next word, as this one does.
-            later_debug_args, rest = debug_option.split_leading_debug_option(args[1:])
-            debug_args += later_debug_args
-            args = [args[0], *rest]
-        return super().parse_args(ctx, [*debug_args, *args])
+        try:
+            return super().parse_args(ctx, self._normalise(ctx, args))
+        except Exception:
+            # Click leaves a context open if parsing fails, and the debug log with it.
+            ctx.close()
+            raise
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         """Offer the monitor's options for a dash, and otherwise commands or else files."""
@@ -68,6 +65,18 @@ class TreetopGroup(click.Group):
         if monitor is not None and incomplete.startswith("-"):
             return monitor.shell_complete(ctx, incomplete)
         return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, type="file")]
+
+    def _normalise(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Put the arguments in the form `[--debug FILE] COMMAND ...` that a group can parse."""
+        debug_args, args = debug_option.split_leading_debug_option(args)
+        if self._needs_default_command(ctx, args):
+            args = [_DEFAULT_COMMAND, *args]
+        elif args and self._is_group_with_debug_option(ctx, args[0]):
+            # Such a group may look for its subcommand in the very next word, as this one does.
+            later_debug_args, rest = debug_option.split_leading_debug_option(args[1:])
+            debug_args += later_debug_args
+            args = [args[0], *rest]
+        return [*debug_args, *args]
 
     def _needs_default_command(self, ctx: click.Context, args: list[str]) -> bool:
         if not args:

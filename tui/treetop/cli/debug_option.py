@@ -27,8 +27,10 @@ class DebugOption(click.Option):
 
 
 def add_debug_option(command: click.Command) -> None:
-    """Add the option to a command and its subcommands, unless they have a `--debug` already."""
-    if not any(_FLAG in parameter.opts for parameter in command.params):
+    """Add the option to a command and its subcommands, unless they have their own use for it."""
+    has_the_flag = any(_FLAG in parameter.opts for parameter in command.params)
+    passes_options_on = command.context_settings.get("ignore_unknown_options", False)
+    if not has_the_flag and not passes_options_on:
         command.params.append(DebugOption())
     if isinstance(command, click.Group):
         for subcommand in command.commands.values():
@@ -36,7 +38,7 @@ def add_debug_option(command: click.Command) -> None:
 
 
 def takes_debug_option(command: click.Command) -> bool:
-    """False for a plugin's command that has a `--debug` of its own."""
+    """False for a plugin's command that has its own use for `--debug`."""
     return any(isinstance(parameter, DebugOption) for parameter in command.params)
 
 
