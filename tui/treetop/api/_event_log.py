@@ -137,11 +137,15 @@ class EventDecoder:
         kind = record.get("type")
         if not isinstance(kind, str):
             raise ValueError("it has no `type`")
+        kind = _normalise_word(kind)
+        if kind in _EVENT_TYPES:
+            return self._read_event(kind, record)
         if kind == "header":
             self._read_header(record)
-        if kind not in _EVENT_TYPES:
-            return None
-        return self._read_event(kind, record)
+        elif "usage" in record:
+            # Other types are left to later releases, but tokens must not vanish without a word.
+            self._warn(f"`type` is {kind[:40]!r} and not 'call', so its `usage` is not counted")
+        return None
 
     def _read_header(self, record: dict[str, Any]) -> None:
         if record.get("ids") == "global":
@@ -153,6 +157,7 @@ class EventDecoder:
             )
 
     def _read_event(self, kind: str, record: dict[str, Any]) -> Event:
+        record["type"] = kind
         _normalise_ids(record)
         _normalise_times(record)
         self._replace_unknown_choices(kind, record)
@@ -167,7 +172,10 @@ class EventDecoder:
         """Keep an event that has a value from a later release, or one with a typing mistake."""
         for name, choices, replacement in _CHOICES[kind]:
             value = record.get(name)
-            if value and isinstance(value, str) and value not in choices:
+            if not value or not isinstance(value, str) or value in choices:
+                continue
+            record[name] = _normalise_word(value)
+            if record[name] not in choices:
                 record[name] = replacement
                 outcome = "ignored" if replacement is None else f"read as {replacement!r}"
                 self._warn(
@@ -205,6 +213,11 @@ class EventDecoder:
         if event.agent is None:
             raise ValueError(f"the first mention of {kind} {event.id!r} must name its `agent`")
         self._seen_ids.insert(index, key)
+
+
+def _normalise_word(word: str) -> str:
+    """Accept `Call` or `LENGTH`, as the enums of many languages are written."""
+    return word.strip().lower()
 
 
 def _normalise_ids(record: dict[str, Any]) -> None:
