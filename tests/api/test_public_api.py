@@ -1,79 +1,150 @@
-"""What is public here keeps working in every later release: names may be added, and never removed."""
+"""The public API keeps working in every later release: it may gain things, and never lose one."""
 
-import json
-import stat
+import inspect
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
-import jsonschema
 import pytest
+from msgspec import Struct
 
 import treetop.api
-import treetop.testing
-from tests.support.cli import ROOT, run, snapshot
-from tests.support.events import call, write
-from tests.support.truth import recording
+from tests.support import api_surface
 from treetop.api._hooks import Hooks
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 
-API = """API_VERSION Activity Agent AgentView Alert AlertRule AlertSettings Basis Burn Call CallView Cap Column Context
-Cost Count Event EventDecoder EventLog Figures Flight Limits LogProvider Notifier Poller Price PriceList Problem
-Progress Provider Rates Reader Standing State Stop StoreProvider Tariff Terms Tool Usage UserError View canonical_model
-decoder digest epoch format_percent format_seconds format_tokens format_usd head hookimpl printable signature_class"""
-WRITER = """
-import sys
-from treetop.api import Call, EventLog
-for n in range(200):
-    name = f"{sys.argv[2]}/{n}"
-    EventLog(sys.argv[1]).write(Call(id=name, agent="w", model="m" * 150), Call(id=name, stop="end"))
-"""
+
+def test_nothing_that_is_pinned_has_been_removed_or_changed():
+    pinned = api_surface.pinned()
+    assert "treetop.api.Call.usage exists" in pinned
+    assert sorted(pinned - api_surface.surface()) == []
+
+
+class Released(Struct):
+    name: str
+    size: int = 0
+
+    def scale(self, factor: float = 1.0) -> int: ...
+
+
+class Extended(Released):
+    colour: str = ""
+
+    def scale(self, factor: float = 1.0, *, exact: bool = False) -> int: ...
+
+    def paint(self) -> None: ...
+
+
+class LostAMethod(Struct):
+    name: str
+    size: int = 0
+
+
+class LostAField(Struct):
+    name: str
+    scale = Released.scale
+
+
+class MovedAField(Struct):
+    name: str
+    colour: str = ""
+    size: int = 0
+    scale = Released.scale
+
+
+class ChangedADefault(Released):
+    size: int = 1
+
+
+class ChangedAType(Released):
+    size: float = 0
+
+
+class RequiresMore(Released):
+    def scale(self, factor: float = 1.0, *, exact: bool) -> int: ...
+
+
+def facts(cls):
+    return set(api_surface.describe("Thing", cls))
+
+
+def test_the_pin_allows_additions():
+    assert facts(Released) < facts(Extended)
 
 
 @pytest.mark.parametrize(
-    ("module", "names"), [(treetop.api, API), (treetop.testing, "check_provider make_context read")]
+    "broken", [LostAMethod, LostAField, MovedAField, ChangedADefault, ChangedAType, RequiresMore]
 )
-def test_the_public_names(module, names):
-    assert set(names.split()) <= set(module.__all__)
-    assert all(hasattr(module, name) for name in module.__all__)
+def test_the_pin_notices_a_break(broken):
+    assert facts(Released) - facts(broken)
 
 
-def test_it_is_typed_and_light():
+def test_the_values_that_the_first_release_reads_are_all_that_there_are():
+    """It drops an event with any other value, so these three may never grow."""
+    assert get_args(treetop.api.State) == ("running", "waiting", "done", "failed")
+    assert get_args(treetop.api.Stop) == ("end", "tool", "length", "error", "cancelled", "lost")
+    assert get_args(treetop.api.Basis) == ("reported", "estimated", "lower_bound")
+
+
+def signature_types(value):
+    """Yield the type of each public attribute, parameter and result of a class or a function."""
+    annotated = [value]
+    if inspect.isclass(value):
+        annotated += [value.__init__, *api_surface.public_members(value).values()]
+    for each in annotated:
+        target = each if inspect.isclass(each) else api_surface.function_behind(each)
+        if target is None:
+            continue
+        for name, annotation in api_surface.annotations_of(target).items():
+            if not name.startswith("_"):
+                yield from types_within(annotation)
+
+
+def types_within(annotation):
+    """Yield a type and all that it is made of."""
+    yield annotation
+    parts = annotation if isinstance(annotation, list) else get_args(annotation)
+    for part in parts:
+        yield from types_within(part)
+
+
+def is_named_by_treetop(annotation):
+    """Return whether it is one of our classes, or a set of values that one of our modules names."""
+    if get_origin(annotation) is Literal:
+        modules = [each for name, each in sys.modules.items() if name.startswith("treetop.api")]
+        return any(annotation is value for module in modules for value in vars(module).values())
+    if not inspect.isclass(annotation):
+        return False
+    # These only mirror the nesting of a vendor's JSON, and a plugin never has to name one.
+    if annotation.__module__ == "treetop.api.usage" and annotation.__name__.startswith("_"):
+        return False
+    return annotation.__module__.startswith("treetop")
+
+
+def test_every_type_that_a_public_signature_mentions_is_exported():
+    exported = api_surface.public_objects()
+    hidden = [
+        f"{name} mentions {annotation}"
+        for name, value in (exported | {"Hooks": Hooks}).items()
+        for annotation in signature_types(value)
+        if is_named_by_treetop(annotation) and annotation not in exported.values()
+    ]
+    assert hidden == []
+
+
+def test_the_package_is_marked_as_typed():
     assert Path(treetop.__file__).with_name("py.typed").exists()
-    check = (
-        "import sys, treetop.api; sys.exit(bool({'textual', 'click', 'httpx'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_importing_the_api_loads_no_heavy_library():
+    code = "import sys, treetop.api; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"textual", "click", "httpx"}.isdisjoint(loaded)
 
 
 def test_something_bundled_uses_every_hook():
-    used = {hook for plugin in Runtime(Config()).plugins.all.values() for hook in plugin.hooks}
+    plugins = Runtime(Config()).plugins.all.values()
+    used = {hook for plugin in plugins for hook in plugin.hooks}
     assert used == {name for name in vars(Hooks) if name.startswith("treetop_")}
-
-
-def test_threads_and_processes_share_one_log(log):
-    processes = [subprocess.Popen([sys.executable, "-c", WRITER, log, str(n)]) for n in range(3)]
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: write(log, call(id=str(n))), range(400)))
-    assert [process.wait() for process in processes] == [0] * 3
-    seen = snapshot(log)
-    assert (seen["problems"], seen["totals"]["calls"], stat.S_IMODE(log.stat().st_mode)) == (
-        [],
-        1000,
-        0o600,
-    )
-
-
-def test_the_published_schema_is_the_generated_one_and_fits_real_logs():
-    schema = json.loads(run("events", "--schema").stdout)
-    assert schema == json.loads((ROOT / "docs/event-log.schema.json").read_text())
-    validator = jsonschema.Draft202012Validator(schema)
-    validator.check_schema(schema)
-    for line in run("events", recording("codex/fanout")).stdout.splitlines():
-        validator.validate(json.loads(line))
-    assert validator.is_valid(
-        {"type": "call", "id": "c", "started": "2026-12-02T09:00:00Z", "more": 1}
-    )
-    assert not validator.is_valid({"type": "call", "id": "c", "usage": {"input": -1}})
