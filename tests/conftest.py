@@ -1,9 +1,12 @@
+"""Fixtures that keep every test apart from the machine that it runs on."""
+
 import json
 import os
 import shutil
 import subprocess
 import time
 
+import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,24 +24,20 @@ settings.register_profile(
 )
 settings.load_profile("treetop")
 
+KEPT_VARIABLE_PREFIXES = ("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT")
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """No test sees this machine's logs, settings, keys or proxies."""
+    """Give each test an empty home, so that it sees no real logs, settings, keys or proxies."""
     folder = tmp_path_factory.mktemp("home")
-    for name in [
-        name
-        for name in os.environ
-        if name != "PATH" and not name.startswith(("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT"))
-    ]:
-        monkeypatch.delenv(name)
-    for name, value in {
-        "HOME": str(folder),
-        "LANG": "C.UTF-8",
-        "TERM": "xterm-256color",
-        "TZ": "UTC",
-    }.items():
-        monkeypatch.setenv(name, value)
+    for name in list(os.environ):
+        if name != "PATH" and not name.startswith(KEPT_VARIABLE_PREFIXES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.setenv("TZ", "UTC")
     time.tzset()
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     return folder
@@ -46,8 +45,7 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def configure(home):
-    """Writes the user's config file."""
-    import platformdirs
+    """Return a function that writes the user's config file, or another file in its folder."""
 
     def write(text, name="config.toml"):
         path = platformdirs.user_config_path("treetop") / name
@@ -60,24 +58,30 @@ def configure(home):
 
 @pytest.fixture
 def log(tmp_path):
+    """Return a path for an event log, which does not exist yet."""
     return tmp_path / "run.treetop.jsonl"
 
 
 @pytest.fixture
 def upstream():
+    """Run a mock HTTP server that gives the answers in its `queue`."""
     with Upstream() as server:
         yield server
 
 
 @pytest.fixture
 def unprivileged():
-    """Takes a snapshot in a process that file permissions hold for, even if the tests run as root."""
-    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
-    if drop and (not shutil.which("setpriv") or subprocess.run([*drop, "true"]).returncode):
-        pytest.skip("root can read anything, and setpriv cannot take that away here")
-    return lambda path: json.loads(
-        subprocess.check_output([*drop, *TREETOP, "snapshot", "--json", path])
-    )
+    """Return a function that takes a snapshot under file permissions, even if we are root."""
+    prefix = []
+    if os.geteuid() == 0:
+        prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+        if not shutil.which("setpriv") or subprocess.run([*prefix, "true"]).returncode != 0:
+            pytest.skip("root can read anything, and setpriv cannot take that away here")
+
+    def snapshot(path):
+        return json.loads(subprocess.check_output([*prefix, *TREETOP, "snapshot", "--json", path]))
+
+    return snapshot
 
 
 def pytest_collection_modifyitems(items):

@@ -32,6 +32,7 @@ EVENTS = treetop.api.Agent, treetop.api.Call, treetop.api.Tool, treetop.api.Usag
 
 
 def missing(page, names):
+    """Return the names that the page does not mention in backticks."""
     code = " ".join(re.findall(r"`+([^`]+)`+", (DOCS / page).read_text()))
     return sorted(set(names) - set(re.findall(r"[\w-]+", code)))
 
@@ -42,24 +43,38 @@ def test_every_hook_and_public_name_is_documented():
     assert all(getattr(Hooks, name).__doc__ for name in HOOKS)
 
 
-def test_every_column_key_setting_alert_provider_field_and_metric_is_documented():
-    runtime = Runtime(Config())
+def test_every_column_and_key_is_documented():
+    assert missing("watching.md", [*app_for().session.columns, *ACTIONS]) == []
+
+
+def test_every_setting_and_theme_role_is_documented():
+    assert missing("configuration.md", [*Config.__struct_fields__, *ROLES]) == []
+
+
+def test_every_alert_and_its_settings_are_documented():
+    kinds = [rule.kind for rule in Runtime(Config()).rules]
+    assert missing("alerts.md", [*kinds, *treetop.api.AlertSettings.__struct_fields__]) == []
+
+
+def test_every_provider_is_documented():
+    names = [provider.name for provider in Runtime(Config()).providers]
+    assert missing("providers.md", names) == []
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_every_field_of_an_event_is_in_the_manual_and_in_its_docstring(event):
+    assert missing("event-log.md", event.__struct_fields__) == []
+    assert [name for name in event.__struct_fields__ if f" {name}: " not in event.__doc__] == []
+
+
+def test_every_grouping_of_a_report_is_documented():
+    assert missing("reports.md", KEYS) == []
+
+
+def test_every_metric_is_documented():
     metrics = Metrics(lambda: treetop.api.View(now=0), [], None).collect()
-    names = {
-        "watching.md": [*app_for().session.columns, *ACTIONS],
-        "configuration.md": [*Config.__struct_fields__, *ROLES],
-        "alerts.md": [
-            *(rule.kind for rule in runtime.rules),
-            *treetop.api.AlertSettings.__struct_fields__,
-        ],
-        "providers.md": [provider.name for provider in runtime.providers],
-        "event-log.md": [name for event in EVENTS for name in event.__struct_fields__],
-        "reports.md": KEYS,
-        "ssh-and-ci.md": [
-            metric.name + "_total" * (metric.type == "counter") for metric in metrics
-        ],
-    }
-    assert {page: absent for page in names if (absent := missing(page, names[page]))} == {}
+    names = [f"{each.name}_total" if each.type == "counter" else each.name for each in metrics]
+    assert missing("ssh-and-ci.md", names) == []
 
 
 def test_every_command_is_documented_and_has_help():
@@ -72,11 +87,11 @@ def test_every_command_is_documented_and_has_help():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
-        assert (
-            not anchor
-            or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
-        )
+        linked = page.parent / target
+        assert linked.exists()
+        if anchor:
+            heading = anchor.replace("-", " ")
+            assert f"# {heading}\n" in linked.read_text().lower()
 
 
 def test_the_example_config_and_theme_are_valid(configure):
@@ -86,16 +101,17 @@ def test_the_example_config_and_theme_are_valid(configure):
     assert app_for().session.keymap.keys("quit") == ["q", "^q"]
 
 
-def test_the_event_logs_examples(log):
+def test_the_event_logs_python_example():
     exec(code_block(DOCS / "event-log.md", "EventLog("), {})
     assert pick(snapshot()["totals"], "agents", "output") == (2, 40)
+
+
+def test_the_event_logs_json_example(log):
     log.write_text(code_block(DOCS / "event-log.md", '"type":"agent"'))
-    assert pick(snapshot(log)["totals"], "calls", "tool_calls", "cost_usd", "latency_p50_s") == (
-        1,
-        1,
-        0.01125,
-        5,
-    )
+    totals = snapshot(log)["totals"]
+    assert pick(totals, "calls", "tool_calls") == (1, 1)
+    assert totals["cost_usd"] == 0.01125
+    assert totals["latency_p50_s"] == 5
 
 
 def test_the_examples_of_testing_a_plugin_pass():
@@ -110,14 +126,15 @@ def test_the_tutorial_gets_a_new_format_live_on_the_screen(tmp_path):
     tutorial = DOCS / "writing-a-plugin.md"
     run("plugins", "new", "hive")
     os.chdir("treetop-hive")
-    steps = {
+    # Each file is replaced by the tutorial's block of code that contains this text.
+    replacements = {
         "tests/logs/run.hive.jsonl": "buzz",
         "tests/expected.json": '"agents"',
         "treetop_hive.py": "HiveReader",
     }
-    for name, mark in steps.items():
+    for name, text in replacements.items():
         assert Path(name).exists()
-        Path(name).write_text(code_block(tutorial, mark))
+        Path(name).write_text(code_block(tutorial, text))
     subprocess.run([sys.executable, "-m", "pytest", "-q"], check=True)
     install(tmp_path, "hive", Path("treetop_hive.py").read_text())
     with Terminal("tests/logs", env={"PYTHONPATH": str(tmp_path)}) as terminal:

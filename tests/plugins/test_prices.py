@@ -1,5 +1,6 @@
+"""Bundled prices agree with genai-prices, and `treetop prices` shows and updates them."""
+
 import json
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import product
 
@@ -15,9 +16,12 @@ from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop_plugins.prices import library, tables
 
+DECEMBER_MORNING = datetime(2026, 12, 2, 7, tzinfo=UTC)
 MOMENTS = [
-    datetime(2026, *moment, tzinfo=UTC)
-    for moment in ((7, 1, 2), (9, 1, 12), (12, 2, 7), (12, 2, 23))
+    datetime(2026, 7, 1, 2, tzinfo=UTC),
+    datetime(2026, 9, 1, 12, tzinfo=UTC),
+    DECEMBER_MORNING,
+    datetime(2026, 12, 2, 23, tzinfo=UTC),
 ]
 USAGES = [
     Usage(
@@ -73,7 +77,8 @@ CAPS = {
 }
 
 
-def oracle(model, usage, when, **options):
+def library_cost(model, usage, when, **options):
+    """Return the cost that genai-prices itself works out."""
     counts = genai_prices.Usage(
         input_tokens=usage.input,
         cache_read_tokens=usage.cache_read,
@@ -83,49 +88,50 @@ def oracle(model, usage, when, **options):
         output_reasoning_tokens=usage.reasoning,
         web_searches=usage.searches,
     )
-    return float(
-        genai_prices.calc_price(counts, model, genai_request_timestamp=when, **options).total_price
-    )
+    price = genai_prices.calc_price(counts, model, genai_request_timestamp=when, **options)
+    return float(price.total_price)
 
 
-def known_as_is(name):
-    with suppress(LookupError):
-        return get_snapshot().find_provider_model(name, None, None, None)
+def library_spelling(name):
+    """Return the name as it is if the library knows it, and else its canonical form."""
+    try:
+        get_snapshot().find_provider_model(name, None, None, None)
+    except LookupError:
+        return canonical_model(name)
+    return name
 
 
 def shown(model):
+    """Return what `treetop prices --json` says about a model."""
     return as_json("prices", model)["models"][0]
 
 
 def test_every_bundled_price_agrees_with_the_library_at_every_date_hour_and_tier():
-    catalogue, names = Runtime(Config()).catalogue, tables.load(tables.BUNDLED).names
+    catalogue = Runtime(Config()).catalogue
+    names = tables.load(tables.BUNDLED).names
     assert len(names) > 300
     for (name, key), usage, when in product(names.items(), USAGES, MOMENTS):
-        ours = catalogue.price(name).rates(when.timestamp(), usage.input).cost(usage).total
-        wanted = oracle(
-            name if known_as_is(name) else canonical_model(name),
-            usage,
-            when,
-            provider_id=key.partition("/")[0],
-        )
-        assert ours == pytest.approx(wanted), (name, usage, when)
+        rates = catalogue.price(name).rates(when.timestamp(), usage.input)
+        provider = key.partition("/")[0]
+        wanted = library_cost(library_spelling(name), usage, when, provider_id=provider)
+        assert rates.cost(usage).total == pytest.approx(wanted), (name, usage, when)
 
 
 def test_a_service_tier_has_its_own_price():
-    totals = Model(call(model="gpt-5.6-terra", service_tier="priority")).totals()
-    wanted = oracle(
-        "gpt-5.6-terra", USAGES[0], MOMENTS[2], price_context={"service_tier": "priority"}
-    )
+    model = "gpt-5.6-terra"
+    usage = USAGES[0]
+    tier = {"service_tier": "priority"}
+    wanted = library_cost(model, usage, DECEMBER_MORNING, price_context=tier)
+    assert wanted > library_cost(model, usage, DECEMBER_MORNING)
+    totals = Model(call(model=model, usage=usage, service_tier="priority")).totals()
     assert totals.cost_usd == pytest.approx(wanted)
-    assert wanted > oracle("gpt-5.6-terra", USAGES[0], MOMENTS[2])
 
 
 def test_the_bundled_table_is_what_the_script_makes_of_the_installed_library():
     bundled = tables.load(tables.BUNDLED)
-    made = library.tables(bundled.limits)
-    assert {key: made.price(key) for key in bundled.prices} == {
-        key: bundled.price(key) for key in bundled.prices
-    }
+    regenerated = library.tables(bundled.limits)
+    for key in bundled.prices:
+        assert regenerated.price(key) == bundled.price(key)
 
 
 @pytest.mark.parametrize(
@@ -140,8 +146,11 @@ def test_other_spellings_find_the_model(name):
     assert pick(shown(name), "input", "output", "cap") == (0.3, 2.5, 65_536)
 
 
-def test_the_table_shows_stand_ins_and_an_unknown_model_says_what_to_do():
+def test_a_new_version_is_priced_as_the_one_before():
     assert "priced as claude-opus-5-5" in run("prices", "claude-opus-5-6").stdout
+
+
+def test_an_unknown_model_says_how_to_set_its_price():
     assert '[prices."zzz"]' in run("prices", "zzz", status=1).stderr
 
 
@@ -150,21 +159,29 @@ def test_the_users_price_is_shown(configure):
     assert pick(shown("my-model"), "input", "output", "source") == (1, 2.5, "your config file")
 
 
+def json_answer(value):
+    return Answer([json.dumps(value).encode()])
+
+
 def update(upstream, *answers, status=0):
-    upstream.queue += [
-        each if isinstance(each, Answer) else Answer([json.dumps(each).encode()])
-        for each in answers
-    ]
+    """Run `prices update` against a mock that gives these answers: prices first, then caps."""
+    upstream.queue += answers
     return run(
         "prices", "update", "--prices-url", upstream.url, "--caps-url", upstream.url, status=status
     )
 
 
 @pytest.mark.parametrize(
-    "failure", [[Answer(status=503)], [[]], [PRICES, Answer([b"<html>"])], [PRICES, {}]]
+    "failure",
+    [
+        pytest.param([Answer(status=503)], id="the server is down"),
+        pytest.param([json_answer([])], id="no prices"),
+        pytest.param([json_answer(PRICES), Answer([b"<html>"])], id="the caps are not JSON"),
+        pytest.param([json_answer(PRICES), json_answer({})], id="no caps"),
+    ],
 )
 def test_an_update_adds_models_and_one_that_fails_keeps_them(failure, upstream):
-    update(upstream, PRICES, CAPS)
+    update(upstream, json_answer(PRICES), json_answer(CAPS))
     assert "the old prices and caps stay" in update(upstream, *failure, status=1).stderr
     assert pick(shown("acme-1"), "input", "output", "cap") == (2, 8, 9000)
     assert shown(LITE)["output"] == 2.5
@@ -189,11 +206,9 @@ def test_a_routers_list_gives_prices_and_caps(upstream):
         {"id": "acme/auto", "pricing": {"prompt": "-1", "completion": "-1"}},
         {"id": "acme/unpriced", "pricing": {}},
     ]
-    upstream.queue.append(Answer([json.dumps({"data": models}).encode()]))
+    upstream.queue.append(json_answer({"data": models}))
     run("prices", "update", "--router", upstream.url + "/v1")
     assert upstream.requests[0].path == "/v1/models"
-    assert [pick(shown(name), "input", "output", "cap") for name in ("acme/open", "orca")] == [
-        (1, 4, 7000),
-        (0.3, 2.5, 8000),
-    ]
+    assert pick(shown("acme/open"), "input", "output", "cap") == (1, 4, 7000)
+    assert pick(shown("orca"), "input", "output", "cap") == (0.3, 2.5, 8000)
     assert "No price" in run("prices", "acme/unpriced", status=1).stderr
