@@ -21,11 +21,17 @@ Measure: TypeAlias = Literal[
 
 def percentile(ordered: Sequence[float], percent: int) -> float | None:
     """The nearest-rank percentile of sorted values."""
-    return ordered[max(0, ceil(len(ordered) * percent / 100) - 1)] if ordered else None
+    if not ordered:
+        return None
+    rank = ceil(len(ordered) * percent / 100)
+    return ordered[max(0, rank - 1)]
 
 
 class Figures(Struct, frozen=True, kw_only=True, gc=False):
-    """Sums over calls. None is unknown; `mark` tells an estimate or a lower bound from an exact figure."""
+    """Sums over calls, in which None means unknown.
+
+    `mark` tells an estimate or a lower bound from an exact figure.
+    """
 
     input: int | None = 0
     cache_read: int | None = 0
@@ -46,6 +52,7 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     """Finished calls that lack their final usage."""
     tool_calls: int = 0
     input_with_cache_count: int = 0
+    """The input of the calls that say how much of it came from the cache."""
     timed_output: int = 0
     timed_s: float = 0.0
     """The time that `timed_output` took: calls with no count or no times are in neither."""
@@ -61,6 +68,7 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     models: frozenset[str] = frozenset()
     estimated: frozenset[Measure] = frozenset()
     incomplete: frozenset[Measure] = frozenset()
+    """The measures that leave something out, and so are lower bounds."""
 
     @staticmethod
     def of_calls(
@@ -109,13 +117,21 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
         return cls(**total)  # type: ignore[arg-type]
 
     def mark(self, measure: Measure) -> str:
-        """`≥` for a lower bound, `~` for an estimate, and nothing for a figure that is exact or unknown."""
+        """Return `≥` for a lower bound, `~` for an estimate, and else an empty string."""
         if getattr(self, measure) is None:
             return ""
-        return "≥" if measure in self.incomplete else "~" if measure in self.estimated else ""
+        if measure in self.incomplete:
+            return "≥"
+        if measure in self.estimated:
+            return "~"
+        return ""
 
     @property
     def exact(self) -> bool:
+        """Whether input, output and cost are fully known, and nothing is estimated.
+
+        Reasoning and cache reads may be wholly unknown, but not known in part.
+        """
         if self.estimated or not self.incomplete.isdisjoint(("input", "output", "cost_usd")):
             return False
         return not (self.mark("reasoning") or self.mark("cache_read"))
@@ -129,18 +145,22 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def latency_p50_s(self) -> float | None:
+        """The median time that a response took."""
         return percentile(self.latencies_s, 50)
 
     @property
     def latency_p95_s(self) -> float | None:
+        """The time within which 95% of the responses ended."""
         return percentile(self.latencies_s, 95)
 
     @property
     def first_token_p50_s(self) -> float | None:
+        """The median wait for the first token."""
         return percentile(self.first_tokens_s, 50)
 
     @property
     def tokens_per_s(self) -> float | None:
+        """The speed of output, over the calls that have both a count and times."""
         return self.timed_output / self.timed_s if self.timed_s else None
 
 

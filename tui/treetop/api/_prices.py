@@ -21,12 +21,13 @@ class Cost(Struct, frozen=True, gc=False):
     search: float = 0.0
     unsplit: float = 0.0
     saved: float = 0.0
-    """What the cache saved against fresh input, less the premium on writes. No part of the total."""
+    """What the cache saved against fresh input, less the premium on writes. Not in the total."""
     request: float = 0.0
     """The fee that some models charge for each request."""
 
     @property
     def total(self) -> float:
+        """All that was paid."""
         prompt = self.fresh_input + self.cache_read + self.cache_write
         return prompt + self.reasoning + self.answer + self.search + self.request + self.unsplit
 
@@ -47,28 +48,33 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     request: Rate = 0.0
 
     def cost(self, usage: Usage) -> Cost:
-        """What one response costs. Unknown counts cost nothing."""
-        read, write, write_1h = (
-            usage.cache_read or 0,
-            usage.cache_write or 0,
-            usage.cache_write_1h or 0,
-        )
+        """Return what one response costs. Unknown counts cost nothing."""
+        read = usage.cache_read or 0
+        written = usage.cache_write or 0
         reasoning = usage.reasoning or 0
-        write_rate = self.input if self.cache_write is None else self.cache_write
-        write_1h_rate = write_rate if self.cache_write_1h is None else self.cache_write_1h
-        read_usd = read * (self.input if self.cache_read is None else self.cache_read) / 1e6
-        write_usd = ((write - write_1h) * write_rate + write_1h * write_1h_rate) / 1e6
+        fresh = usage.input - read - written if usage.input else 0
+        answer = usage.output - reasoning if usage.output else 0
+        read_rate = self.input if self.cache_read is None else self.cache_read
+        reasoning_rate = self.output if self.reasoning is None else self.reasoning
+        read_usd = read * read_rate / 1e6
+        write_usd = self._cache_write_usd(usage) if written else 0.0
         return Cost(
-            (usage.input - read - write) * self.input / 1e6 if usage.input else 0.0,
-            read_usd,
-            write_usd,
-            reasoning * (self.output if self.reasoning is None else self.reasoning) / 1e6,
-            (usage.output - reasoning) * self.output / 1e6 if usage.output else 0.0,
-            (usage.searches or 0) * self.search / 1e3,
-            0.0,
-            (read + write) * self.input / 1e6 - read_usd - write_usd,
-            self.request / 1e3,
+            fresh_input=fresh * self.input / 1e6,
+            cache_read=read_usd,
+            cache_write=write_usd,
+            reasoning=reasoning * reasoning_rate / 1e6,
+            answer=answer * self.output / 1e6,
+            search=(usage.searches or 0) * self.search / 1e3,
+            request=self.request / 1e3,
+            saved=(read + written) * self.input / 1e6 - read_usd - write_usd,
         )
+
+    def _cache_write_usd(self, usage: Usage) -> float:
+        long_lived = usage.cache_write_1h or 0
+        short_lived = (usage.cache_write or 0) - long_lived
+        short_rate = self.input if self.cache_write is None else self.cache_write
+        long_rate = short_rate if self.cache_write_1h is None else self.cache_write_1h
+        return (short_lived * short_rate + long_lived * long_rate) / 1e6
 
 
 class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -80,16 +86,21 @@ class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hours: tuple[float, float] | None = None
     """From and until, in seconds after midnight UTC."""
     above_input: int | None = None
+    """The rates hold only for calls with more input tokens than this."""
     service_tier: str | None = None
 
     def holds(self, at: float, input_tokens: int, service_tier: str | None) -> bool:
-        if at < self.since or (self.service_tier is not None and self.service_tier != service_tier):
+        """Whether these rates apply to a call with this time, size and service tier."""
+        if at < self.since:
+            return False
+        if self.service_tier is not None and self.service_tier != service_tier:
             return False
         if self.above_input is not None and input_tokens <= self.above_input:
             return False
         if self.hours is None:
             return True
         start, end = self.hours
+        # Counting from the start also works for hours that run past midnight.
         return (at - start) % _DAY_S < (end - start) % _DAY_S
 
 
@@ -104,7 +115,8 @@ class Price(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It stands in for a model that has no price of its own."""
 
     def rates(self, at: float, input_tokens: int = 0, service_tier: str | None = None) -> Rates:
-        for tariff in self.tariffs[:0:-1]:
+        """Return the rates for a call with this time, size and service tier."""
+        for tariff in reversed(self.tariffs[1:]):
             if tariff.holds(at, input_tokens, service_tier):
                 return tariff.rates
         return self.tariffs[0].rates
@@ -119,13 +131,17 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class PriceList:
-    """A source of prices and limits. Each model is asked for once; other plugins' lists outrank bundled ones."""
+    """A source of prices and limits.
+
+    Each model is asked for once. The lists of other plugins outrank the bundled ones.
+    """
 
     def price(self, model: str) -> Price | None:
         """The price of a model, spelt as in a log."""
         return None
 
     def limits(self, model: str) -> Limits | None:
+        """The limits of a model, spelt as in a log."""
         return None
 
     def models(self) -> tuple[str, ...]:

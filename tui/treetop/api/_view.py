@@ -13,6 +13,8 @@ from treetop.api._prices import Cost, Price, Rates
 BURN_WINDOW_S = 60.0
 # Chunks of a stream come this far apart without meaning that the model thinks in silence.
 _QUIET_S = 2.0
+# A response that was cut off ends within this share of its cap.
+_TRUNCATION_TOLERANCE = 0.001
 
 CapSource: TypeAlias = Literal["user", "request", "learned", "program", "table", "assumed"]
 Doing: TypeAlias = Literal[
@@ -40,8 +42,18 @@ class PriceAndLimits(Struct, frozen=True, gc=False):
     """The cost is the log's own figure; `rates` only break it down."""
 
 
+def time_of(call: Call) -> float | None:
+    """Return when a call was last heard of."""
+    if call.ended is not None:
+        return call.ended
+    return call.at or call.started
+
+
 class CallView(Struct, frozen=True, gc=False):
-    """A call, counted once, with its terms."""
+    """A call, counted once, with its price and limits.
+
+    A call that has not changed is the same object from one view to the next.
+    """
 
     event: Call
     terms: PriceAndLimits
@@ -54,38 +66,43 @@ class CallView(Struct, frozen=True, gc=False):
 
     @property
     def cap_share(self) -> float | None:
-        output, cap = self.output, self.terms.cap
-        return None if output is None or cap is None else output / cap.tokens
+        """The share of its cap that the output took, where 1 is all of it."""
+        output = self.output
+        if output is None or self.terms.cap is None:
+            return None
+        return output / self.terms.cap.tokens
 
     @property
     def truncated(self) -> bool:
-        """The stop reason says so or, where the log has none, the output is within 0.1% of the cap."""
+        """Whether the response was cut off at its cap.
+
+        The stop reason decides. Where the log has none, the output must be within 0.1% of the cap.
+        """
         if self.event.stop is not None or self.event.in_flight:
             return self.event.stop == "length"
         share = self.cap_share
-        return share is not None and abs(share - 1) <= 0.001
+        return share is not None and abs(share - 1) <= _TRUNCATION_TOLERANCE
 
     @property
     def latency_s(self) -> float | None:
-        started, ended = self.event.started, self.event.ended
-        return None if started is None or ended is None or ended < started else ended - started
+        """The time from the request to the end of the response."""
+        event = self.event
+        if event.started is None or event.ended is None or event.ended < event.started:
+            return None
+        return event.ended - event.started
 
     @property
     def time(self) -> float | None:
         """When it was last heard of."""
-        event = self.event
-        return event.ended if event.ended is not None else event.at or event.started
+        return time_of(self.event)
 
     @property
     def cost(self) -> Cost | None:
-        usage, rates = self.event.usage, self.terms.rates
-        listed = None
-        if (
-            rates is not None
-            and usage is not None
-            and not (usage.input is None and usage.output is None)
-        ):
-            listed = rates.cost(usage)
+        """What it cost, or None if that is unknown.
+
+        A cost from the log is split by cause in the proportions of the list price.
+        """
+        listed = self._listed_cost()
         if not self.terms.logged_cost:
             return listed
         logged = self.event.cost_usd or 0.0
@@ -101,6 +118,14 @@ class CallView(Struct, frozen=True, gc=False):
         It is worked out on each use. For many calls, `Figures.of_calls` is much faster.
         """
         return Figures.of_calls((self,))
+
+    def _listed_cost(self) -> Cost | None:
+        usage = self.event.usage
+        if self.terms.rates is None or usage is None:
+            return None
+        if usage.input is None and usage.output is None:
+            return None
+        return self.terms.rates.cost(usage)
 
 
 class Progress(Struct, frozen=True, gc=False):
@@ -120,19 +145,32 @@ class InFlightCall(Struct, frozen=True, gc=False):
     """From then on, its silence is a stall and no longer thinking."""
 
     def progress(self, now: float) -> Progress | None:
-        """The output so far: counted, or else projected from silent time. None if neither can be."""
-        event, counted = self.call.event, self.call.output
-        started = event.started or now
-        silent_s = max(0.0, now - ((event.at or started) if counted else started))
-        if counted and silent_s < _QUIET_S:
-            silent_s = 0.0
-        if counted and event.basis == "lower_bound" and event.first_token is not None:
-            silent_s += max(0.0, event.first_token - started - _QUIET_S)  # it thought out of sight
+        """Return the output so far, or None if it can be neither counted nor projected.
+
+        While the model is silent, it is taken to be writing at its usual speed.
+        """
+        event = self.call.event
+        counted = self.call.output or 0
+        silent_s = self._silent_s(now)
         if silent_s and self.tokens_per_s and event.is_single:
-            return Progress((counted or 0) + silent_s * self.tokens_per_s, "projected")
+            return Progress(counted + silent_s * self.tokens_per_s, "projected")
         if not counted:
             return None
         return Progress(counted, "reported" if event.basis in (None, "reported") else "estimated")
+
+    def _silent_s(self, now: float) -> float:
+        """How long the model has worked without its output being counted."""
+        event = self.call.event
+        started = event.started or now
+        if not self.call.output:
+            return max(0.0, now - started)
+        silent_s = now - (event.at or started)
+        if silent_s < _QUIET_S:
+            silent_s = 0.0
+        if event.basis == "lower_bound" and event.first_token is not None:
+            # The count leaves out the thinking that came before the first token.
+            silent_s += max(0.0, event.first_token - started - _QUIET_S)
+        return silent_s
 
 
 class Activity(Struct, frozen=True, gc=False):
@@ -144,10 +182,13 @@ class Activity(Struct, frozen=True, gc=False):
 
     @property
     def busy(self) -> bool:
+        """Whether the agent itself is at work."""
         return self.doing in ("model", "tool", "running")
 
 
 class Burn(Struct, frozen=True, gc=False):
+    """A rate of spending."""
+
     tokens_per_min: float = 0.0
     usd_per_hour: float = 0.0
 
@@ -171,17 +212,24 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     children: tuple["AgentView", ...]
     own: Figures
     total: Figures
-    """Its own figures and those of all its descendants. The rest also covers the subtree."""
+    """Its own figures and those of all its descendants."""
     size: int
+    """How many agents the subtree has, this one included."""
     busy: int
+    """How many of them are at work."""
     started: float
+    """When the first of them started."""
     last_active: float
+    """When any of them was last heard of."""
 
     @property
     def state(self) -> str:
-        """`running`, `waiting`, `done`, `failed`, or `silent` for a running agent that has gone quiet."""
-        doing = self.activity.doing
-        return "running" if self.activity.busy else "waiting" if doing == "idle" else doing
+        """`running`, `waiting`, `done`, `failed`, or `silent` if it went quiet while at work."""
+        if self.activity.busy:
+            return "running"
+        if self.activity.doing == "idle":
+            return "waiting"
+        return self.activity.doing
 
     def walk(self) -> Iterator["AgentView"]:
         """The agent and all its descendants, parents first."""
@@ -192,33 +240,48 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
             stack.extend(reversed(agent.children))
 
     def spending(self, start: float, end: float) -> tuple[float, float]:
-        """Its own tokens and dollars between two times, with each call spread over its duration."""
-        tokens = usd = 0.0
+        """Return its own tokens and dollars between two times.
+
+        Each call is spread evenly over its duration.
+        """
+        tokens = 0.0
+        usd = 0.0
         for call in reversed(self.calls):
-            ended, usage = call.time, call.event.usage
+            ended = call.time
             if ended is None or ended <= start:
                 break
-            started = call.event.started
-            if started is None or started >= ended:
-                share = float(ended <= end)
-            else:
-                share = (min(ended, end) - max(started, start)) / (ended - started)
-            if share > 0:
-                tokens += share * ((usage.input or 0) + (usage.output or 0)) if usage else 0
-                usd += share * cost.total if (cost := call.cost) else 0
+            share = _share_within(call.event.started, ended, start, end)
+            if share <= 0:
+                continue
+            if (usage := call.event.usage) is not None:
+                tokens += share * ((usage.input or 0) + (usage.output or 0))
+            if (cost := call.cost) is not None:
+                usd += share * cost.total
         return tokens, usd
 
     def burn(self, now: float, *, own: bool = False) -> Burn:
-        """The subtree's rate of spending over the last minute, or only the agent's own."""
-        tokens = usd = 0.0
+        """Return the subtree's rate of spending over the last minute, or only the agent's own."""
+        start = now - BURN_WINDOW_S
+        tokens = 0.0
+        usd = 0.0
         stack = [self]
         while stack:
             agent = stack.pop()
-            if agent.last_active > now - BURN_WINDOW_S:
-                spent = agent.spending(now - BURN_WINDOW_S, now)
-                tokens, usd = tokens + spent[0], usd + spent[1]
-                stack.extend(() if own else agent.children)
+            if agent.last_active <= start:
+                continue
+            agent_tokens, agent_usd = agent.spending(start, now)
+            tokens += agent_tokens
+            usd += agent_usd
+            if not own:
+                stack.extend(agent.children)
         return Burn(tokens * 60 / BURN_WINDOW_S, usd * 3600 / BURN_WINDOW_S)
+
+
+def _share_within(started: float | None, ended: float, start: float, end: float) -> float:
+    """For a call that ends after `start`, the share of it that lies in `start` to `end`."""
+    if started is None or started >= ended:
+        return 1.0 if ended <= end else 0.0
+    return (min(ended, end) - max(started, start)) / (ended - started)
 
 
 class View(Struct, frozen=True, kw_only=True, eq=False):
@@ -235,8 +298,10 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """How much of the history has been read, from 0 to 1; None once it all has."""
 
     def walk(self) -> Iterator[AgentView]:
+        """Every agent of every tree, parents first."""
         for tree in self.trees:
             yield from tree.walk()
 
     def totals(self) -> Figures:
+        """The figures of all trees together."""
         return Figures.sum(tree.total for tree in self.trees)

@@ -1,6 +1,6 @@
 """The user's own prices and caps, laid over the price lists of plugins."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TypeVar
@@ -11,18 +11,12 @@ T = TypeVar("T")
 USER_SOURCE = "your config file"
 
 
-def _setting_for(settings: Mapping[str, T], model: str) -> T | None:
-    """Keys are names, in any spelling, or else globs."""
-    name = canonical_model(model)
-    tests: tuple[Callable[[str], bool], ...] = (
-        lambda key: key.lower() == model.lower(),
-        lambda key: "*" not in key and canonical_model(key) == name,
-        lambda key: fnmatchcase(name, key.lower()) or fnmatchcase(model.lower(), key.lower()),
-    )
-    return next((value for fits in tests for key, value in settings.items() if fits(key)), None)
-
-
 class Catalogue(PriceList):
+    """Answers what a model costs and what its limits are.
+
+    It owns only a cache of its answers, so any thread may call it.
+    """
+
     def __init__(
         self,
         lists: Sequence[PriceList] = (),
@@ -30,32 +24,63 @@ class Catalogue(PriceList):
         caps: Mapping[str, int] | None = None,
         cap: int | None = None,
     ) -> None:
-        self._lists, self._prices, self._caps, self._cap = lists, prices or {}, caps or {}, cap
-        self._facts = lru_cache(maxsize=4096)(self._look_up)
+        """`lists` come best first. The rest are the user's settings; `cap` is for all models."""
+        self._lists = lists
+        self._user_prices = prices or {}
+        self._user_caps = caps or {}
+        self._user_cap = cap
+        self._cached_price = lru_cache(maxsize=4096)(self._look_up_price)
+        self._cached_limits = lru_cache(maxsize=4096)(self._look_up_limits)
 
     def price(self, model: str) -> Price | None:
-        return self._facts(model)[0]
+        """Return the user's price for a model, or else the best that a list has."""
+        return self._cached_price(model)
 
     def limits(self, model: str) -> Limits:
-        """What the price lists say. The user's cap is a setting, and no fact about the model."""
-        return self._facts(model)[1]
+        """Return what the lists say. The user's cap is left out: it is no fact about the model."""
+        return self._cached_limits(model)
 
     def user_cap(self, model: str | None) -> int | None:
-        """A cap for the model outranks one for all models."""
-        return (_setting_for(self._caps, model) if model and self._caps else None) or self._cap
+        """Return the cap that the user set for this model, or else for all models."""
+        if model and self._user_caps:
+            return _setting_for(self._user_caps, model) or self._user_cap
+        return self._user_cap
 
     def models(self) -> tuple[str, ...]:
-        listed = (model for source in self._lists for model in source.models())
-        return tuple(sorted({*listed, *(name for name in self._prices if "*" not in name)}))
+        """Return the names of all models that have a price, sorted."""
+        names = {name for name in self._user_prices if "*" not in name}
+        for price_list in self._lists:
+            names.update(price_list.models())
+        return tuple(sorted(names))
 
-    def _look_up(self, model: str) -> tuple[Price | None, Limits]:
-        known = [limits for source in self._lists if (limits := source.limits(model))]
-        limits = Limits(
+    def _look_up_price(self, model: str) -> Price | None:
+        rates = _setting_for(self._user_prices, model)
+        if rates is not None:
+            return Price(model=model, source=USER_SOURCE, tariffs=(Tariff(rates=rates),))
+        prices = [price for price_list in self._lists if (price := price_list.price(model))]
+        # A model's own price in any list beats an estimate in a better one.
+        return min(prices, key=lambda price: price.estimated, default=None)
+
+    def _look_up_limits(self, model: str) -> Limits:
+        known = [limits for price_list in self._lists if (limits := price_list.limits(model))]
+        return Limits(
             cap=next((each.cap for each in known if each.cap), None),
             window=next((each.window for each in known if each.window), None),
             tokens_per_s=next((each.tokens_per_s for each in known if each.tokens_per_s), None),
         )
-        if (rates := _setting_for(self._prices, model)) is not None:
-            return Price(model=model, source=USER_SOURCE, tariffs=(Tariff(rates=rates),)), limits
-        prices = [price for source in self._lists if (price := source.price(model))]
-        return min(prices, key=lambda price: price.estimated, default=None), limits
+
+
+def _setting_for(settings: Mapping[str, T], model: str) -> T | None:
+    """Find a model's setting by its exact name, then by any spelling of it, then by a glob."""
+    spelt = model.lower()
+    canonical = canonical_model(model)
+    for key, value in settings.items():
+        if key.lower() == spelt:
+            return value
+    for key, value in settings.items():
+        if "*" not in key and canonical_model(key) == canonical:
+            return value
+    for key, value in settings.items():
+        if fnmatchcase(canonical, key.lower()) or fnmatchcase(spelt, key.lower()):
+            return value
+    return None

@@ -1,4 +1,4 @@
-"""How the fields of two events for the same thing combine."""
+"""How the fields of several events about the same agent, call or tool combine."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -10,91 +10,98 @@ from treetop.api import Agent, Call, Event, Tool, Usage
 E = TypeVar("E", bound=Event)
 S = TypeVar("S", bound=Struct)
 
+# In each of these tables, the lower rank is trusted more.
 _BASIS_RANK = {None: 0, "reported": 0, "estimated": 1, "lower_bound": 2}
+# The wire knows best what a call used, and a program's own files know best who did what.
 _WIRE_FIRST = {"wire": 0, "trace": 1, "file": 2, None: 2}
-_FILE_FIRST = {"file": 0, None: 0, "trace": 1, "wire": 2}
-
-
-def _overlay(under: S, over: S) -> S:
-    carried = {
-        name: value
-        for name, value in zip(over.__struct_fields__, structs.astuple(over), strict=True)
-        if value is not UNSET and (value is not None or name == "responses")
-    }
-    return structs.replace(under, **carried)
-
-
-def _overlay_usage(under: Call, over: Call) -> Usage | None:
-    if under.usage is None or over.usage is None:
-        return over.usage or under.usage
-    known = under.usage
-    if _BASIS_RANK[under.basis] != _BASIS_RANK[over.basis] and over.usage.output is not None:
-        known = structs.replace(
-            known, reasoning=None
-        )  # a guess must not pass for part of a reported count
-    try:
-        return _overlay(known, over.usage)
-    except ValueError:  # the older counts contradict the newer ones
-        return over.usage
+FILE_FIRST = {"file": 0, None: 0, "trace": 1, "wire": 2}
 
 
 def revise(old: E, new: E) -> E:
-    """`old`, with the fields that `new` carries."""
+    """Return a copy of `old` with the fields that `new` carries."""
     revised = _overlay(old, new)
     if isinstance(revised, Call):
         assert isinstance(old, Call)
         assert isinstance(new, Call)
         if new.usage is not None:
-            revised.usage, revised.basis = _overlay_usage(old, new), new.basis
+            revised.usage = _revised_usage(old, new)
+            revised.basis = new.basis
         if old.aliases and new.aliases:
             revised.aliases = tuple(dict.fromkeys(old.aliases + new.aliases))
     return revised
 
 
-def _rank(event: E) -> tuple[float, ...]:
-    """Lower is better."""
-    if isinstance(event, Call):
-        counted = event.usage is not None and event.usage.output is not None
-        return event.in_flight, not counted, _BASIS_RANK[event.basis], _WIRE_FIRST[event.origin]
-    if isinstance(event, Agent):
-        return not event.claim, _FILE_FIRST[event.origin], -(event.at or 0)
-    return _FILE_FIRST[event.origin], event.ended is None
-
-
 def combine(parts: Sequence[E]) -> E:
-    """One event from what several sources say. Among equals, the earlier part wins."""
+    """Return one new event from what several sources say.
+
+    Each field comes from the most trusted part that has it. Among equals, the earlier part wins.
+    """
     streaming = _still_streaming(parts)
-    *others, best = sorted(parts, key=lambda part: (part is not streaming, _rank(part)))[::-1]
-    if not others:
-        return structs.replace(best)
-    merged = others[0]
-    for part in (*others[1:], best):
+    ranked = sorted(parts, key=lambda part: (part is not streaming, _rank(part)))
+    best = ranked[0]
+    merged = structs.replace(ranked[-1])
+    for part in reversed(ranked[:-1]):
         merged = revise(merged, part)
     merged.origin = best.origin
     if isinstance(merged, Call):
         assert isinstance(best, Call)
         merged.responses = best.responses
-        merged.ended = None if streaming else merged.ended
+        if streaming is not None:
+            merged.ended = None
     return merged
 
 
+def _overlay(old: S, new: S) -> S:
+    # None means "not said" in every field but `responses`, where it means "unknown".
+    carried = {
+        name: value
+        for name, value in zip(new.__struct_fields__, structs.astuple(new), strict=True)
+        if value is not UNSET and (value is not None or name == "responses")
+    }
+    return structs.replace(old, **carried)
+
+
+def _revised_usage(old: Call, new: Call) -> Usage | None:
+    if old.usage is None or new.usage is None:
+        return new.usage or old.usage
+    kept = old.usage
+    if _BASIS_RANK[old.basis] != _BASIS_RANK[new.basis] and new.usage.output is not None:
+        # A guess at the reasoning must not pass for a part of a reported output.
+        kept = structs.replace(kept, reasoning=None)
+    try:
+        return _overlay(kept, new.usage)
+    except ValueError:  # The older counts contradict the newer ones.
+        return new.usage
+
+
+def _rank(event: Event) -> tuple[float, ...]:
+    """How far one source's event is trusted. Lower is better."""
+    if isinstance(event, Call):
+        lacks_output = event.usage is None or event.usage.output is None
+        return event.in_flight, lacks_output, _BASIS_RANK[event.basis], _WIRE_FIRST[event.origin]
+    if isinstance(event, Agent):
+        return not event.claim, FILE_FIRST[event.origin], -(event.at or 0)
+    return FILE_FIRST[event.origin], event.ended is None
+
+
 def _still_streaming(parts: Sequence[Event]) -> Call | None:
-    """A log that writes each block as it completes makes a response look ended while the wire sees it go on."""
+    """Return the wire's part, if it sees the response go on and no source has a stop reason.
+
+    A log that writes each block as it completes makes such a response look ended.
+    """
     calls = [part for part in parts if isinstance(part, Call)]
     if any(call.stop for call in calls):
         return None
-    return max(
-        (c for c in calls if c.origin == "wire" and c.in_flight),
-        key=lambda call: call.at or 0,
-        default=None,
-    )
+    streaming = [call for call in calls if call.origin == "wire" and call.in_flight]
+    return max(streaming, key=lambda call: call.at or 0, default=None)
 
 
 def owner_rank(event: Call | Tool, agent: Agent | None) -> tuple[float, ...]:
     """How good a source's word is on whose call or tool this is. Lower is better."""
     started = agent.started if agent is not None and agent.started is not None else float("inf")
-    return not event.claim, bool(agent and agent.provisional), _FILE_FIRST[event.origin], started
+    return not event.claim, bool(agent and agent.provisional), FILE_FIRST[event.origin], started
 
 
 def origins(parts: Iterable[Call]) -> frozenset[str]:
+    """The kinds of source that these parts come from."""
     return frozenset(part.origin or "file" for part in parts)
