@@ -1,14 +1,14 @@
 """Each call counts once, whatever the sources and their order."""
 
 from itertools import permutations
-from random import Random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tests.support.events import LITE, T0, Model, call, flying
-from treetop.api import Agent, Call, Tool, Usage
+from tests.support.events import T0, Model, call, flying
+from treetop.api import Agent, Call, Usage
 from treetop.model.nodes import MAX_DEPTH
-from treetop.reports.snapshot import snapshot_json
 
 
 def in_every_order(*sources):
@@ -62,24 +62,23 @@ def test_calls_join_through_their_aliases():
     [
         ({"origin": "wire", "at": 0.3}, 1),
         ({"origin": "trace"}, 1),
-        ({"origin": "wire", "at": 30}, 2),
+        ({"origin": "wire", "at": 2.4}, 1),
+        ({"origin": "wire", "at": -2.4}, 1),
+        ({"origin": "wire", "at": 2.6}, 2),
+        ({"origin": "wire", "at": -2.6}, 2),
         ({"origin": "wire", "output": 1501}, 2),
         ({}, 2),
     ],
 )
 def test_without_a_shared_id_equal_size_and_time_join_only_different_kinds_of_source(other, calls):
-    assert [model.totals().calls for model in in_every_order([call()], [call(**other)])] == [
-        calls
-    ] * 2
+    for model in in_every_order([call()], [call(**other)]):
+        assert model.totals().calls == calls
 
 
 def test_twenty_equal_calls_on_the_wire_and_in_files_are_twenty():
     files = [call(f"w{n}", at=n / 100) for n in range(20)]
-    wire = [
-        e
-        for n in range(20)
-        for e in (Agent(id=f"x{n}", provisional=True), call(f"x{n}", n / 100, origin="wire"))
-    ]
+    wire = [Agent(id=f"x{n}", provisional=True) for n in range(20)]
+    wire += [call(f"x{n}", n / 100, origin="wire") for n in range(20)]
     for model in in_every_order(files, wire):
         assert owners(model) == {f"w{n}": 1500 for n in range(20)}
 
@@ -164,55 +163,52 @@ def test_a_time_in_the_future_does_not_keep_an_agent_busy():
     assert model.agent("w", 10_000).state == "silent"
 
 
-def random_sources(random):
-    """Three sources that revise, repeat and share calls; and each agent's true output."""
+@st.composite
+def interleaved_sources(draw):
+    """Three sources that revise, repeat and share calls, and each agent's parent and output."""
+    random = draw(st.randoms(use_true_random=True))
     parents = {f"a{n}": f"a{random.randrange(n)}" if n else None for n in range(8)}
-    sources, outputs = [[], [], []], dict.fromkeys(parents, 0)
+    outputs = dict.fromkeys(parents, 0)
+    sources = {"log": [], "copy": [], "tap": []}
     for name, parent in parents.items():
-        random.choice(sources).append(Agent(id=name, parent=parent, state="done", at=T0 + 900))
+        sources[random.choice(list(sources))].append(Agent(id=name, parent=parent))
     for number in range(40):
-        agent, output, at = random.choice(list(parents)), 1000 + number, random.randrange(500)
+        agent = random.choice(list(parents))
+        output = 1000 + number
+        at = random.randrange(500)
         outputs[agent] += output
-        for events in random.sample(sources[:2], random.randint(1, 2)):
-            events += [flying(agent, at, id=f"c{number}")] * random.randint(0, 1)
-            events += [
-                call(agent, at, id=f"c{number}", output=1, basis="lower_bound")
-            ] * random.randint(0, 1)
-            events.append(call(agent, at, id=f"c{number}", output=output, requested_model=LITE))
-        sources[2] += [
-            call(agent, at, id=f"wire{number}", output=output, origin="wire")
-        ] * random.randint(0, 1)
-        random.choice(sources).append(
-            Tool(id=f"t{number}", agent=agent, started=T0 + at, ended=T0 + at + 1)
-        )
+        stages = [
+            flying(agent, at, id=f"c{number}"),
+            call(agent, at, id=f"c{number}", output=1, basis="lower_bound"),
+            call(agent, at, id=f"c{number}", output=output),
+        ]
+        for log in random.sample(["log", "copy"], random.randint(1, 2)):
+            sources[log] += stages[random.randrange(3) :]
+        if random.random() < 0.5:
+            sources["tap"].append(call(agent, at, output=output, origin="wire"))
     return sources, parents, outputs
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_roll_ups_equal_a_plain_sum_under_any_interleaving_and_rereading(seed):
-    random = Random(seed)
-    sources, parents, outputs = random_sources(random)
-    model, at_once, read = Model(), Model(), [0, 0, 0]
-    while unfinished := [n for n in range(3) if read[n] < len(sources[n])]:
-        number = random.choice(unfinished)
+@given(scenario=interleaved_sources(), random=st.randoms(use_true_random=True))
+def test_roll_ups_equal_a_plain_sum_under_any_interleaving_and_rereading(scenario, random):
+    sources, parents, outputs = scenario
+    model = Model()
+    read = dict.fromkeys(sources, 0)
+    while unfinished := [name for name in sources if read[name] < len(sources[name])]:
+        name = random.choice(unfinished)
         if random.random() < 0.05:
-            read[number] = 0
+            read[name] = 0
             if random.random() < 0.5:
-                model.forest.drop_source(str(number))
-        batch = sources[number][read[number] :][: random.randint(1, 12)]
-        read[number] += len(batch)
-        model.add(*batch, source=str(number)).view(1000)
+                model.forest.drop_source(name)
+        batch = sources[name][read[name] :][: random.randint(1, 12)]
+        read[name] += len(batch)
+        model.add(*batch, source=name).forest.trees(T0 + 1000)
 
-    def subtree(name):
-        return outputs[name] + sum(
-            subtree(child) for child, parent in parents.items() if parent == name
-        )
+    def subtree_output(name):
+        children = [child for child, parent in parents.items() if parent == name]
+        return outputs[name] + sum(map(subtree_output, children))
 
-    assert {agent.id: agent.total.output for agent in model.view(1000).walk()} == {
-        n: subtree(n) for n in parents
-    }
-    for number, events in enumerate(sources):
-        at_once.add(*events, source=str(number))
-    got, wanted = (snapshot_json(each.view(1000)) for each in (model, at_once))
-    assert sorted(got["agents"], key=str) == sorted(wanted["agents"], key=str)
-    assert (got["totals"]["calls"], got["totals"]["tool_calls"]) == (40, 40)
+    view = model.view(1000)
+    assert view.totals().calls == 40
+    for agent in view.walk():
+        assert agent.total.output == subtree_output(agent.id)

@@ -1,7 +1,9 @@
+"""Sums, marks, caps and activities."""
+
 import pytest
 
 from tests.support.events import LITE, SPARK, T0, Model, call, fan_out, flying
-from treetop.api import Agent, Rates, Tool, Usage
+from treetop.api import Agent, Figures, Rates, Tool, Usage, _figures_sum
 
 
 @pytest.mark.parametrize(("model", "usd"), [(LITE, 0.225), (SPARK, 0.7525)])
@@ -126,3 +128,67 @@ def test_counts_that_break_the_rules_are_refused_or_fitted():
         Usage(input=10, cache_read=90)
     fitted = Usage.fitted(input=10, cache_read=90, output=5, reasoning=6)
     assert fitted == Usage(input=100, cache_read=90, output=5, reasoning=5)
+
+
+@pytest.mark.parametrize(
+    ("output", "truncated"), [(9989, False), (9991, True), (10_009, True), (10_011, False)]
+)
+def test_without_a_stop_reason_a_response_within_a_thousandth_of_its_cap_was_cut(output, truncated):
+    (seen,) = Model(call(output=output, cap=10_000, stop=None)).agent("w").calls
+    assert seen.truncated == truncated
+
+
+def test_tools_that_partly_overlap_count_the_shared_time_once():
+    spans = [(0, 10), (2, 4), (5, 15), (20, 21)]
+    tools = [
+        Tool(id=f"t{start}", agent="w", started=T0 + start, ended=T0 + end) for start, end in spans
+    ]
+    assert Model(*tools).totals().tool_s == 16
+
+
+@pytest.mark.parametrize(
+    ("fields", "mark"),
+    [
+        ({}, ""),
+        ({"basis": "reported"}, ""),
+        ({"basis": "estimated"}, "~"),
+        ({"basis": "lower_bound"}, "≥"),
+        ({"responses": 3}, "~"),
+        ({"usage": None, "cost_usd": 0.5}, ""),
+        ({"input": None}, "≥"),
+    ],
+)
+def test_one_call_has_the_figures_and_the_mark_of_an_agent_that_made_only_it(fields, mark):
+    agent = Model(call(**fields)).agent("w")
+    assert agent.calls[0].figures == agent.own
+    assert agent.calls[0].figures.mark("cost_usd") == mark
+
+
+def test_each_field_of_the_figures_is_summed_in_exactly_one_way():
+    groups = (
+        _figures_sum.COUNTS_IF_KNOWN,
+        _figures_sum.DOLLARS_IF_KNOWN,
+        _figures_sum.COUNTS,
+        _figures_sum.SECONDS,
+        _figures_sum.PEAKS,
+        _figures_sum.SAMPLES,
+        _figures_sum.SETS,
+        _figures_sum.COST,
+    )
+    assert sorted(name for group in groups for name in group) == sorted(Figures.__struct_fields__)
+
+
+def test_a_sum_over_agents_equals_the_sum_over_their_calls_in_every_field():
+    counts = {"cache_read": 9, "cache_write": 8, "reasoning": 7, "searches": 1}
+    events = [
+        call("a", first_token=T0 + 1, stop="length", retries=1, basis="estimated", **counts),
+        call("b", model="unheard-of", basis="lower_bound", took=3),
+        call("c", usage=None, responses=0, took=4),
+        Tool(id="t", agent="a", started=T0 + 2, ended=T0 + 3),
+    ]
+    agents = list(Model(*events).view().walk())
+    calls = [each for agent in agents for each in agent.calls]
+    tools = [each for agent in agents for each in agent.tools]
+    total = Figures.sum(agent.own for agent in agents)
+    assert total == Figures.of_calls(calls, tools)
+    assert all(getattr(total, name) != getattr(Figures(), name) for name in total.__struct_fields__)

@@ -1,11 +1,10 @@
 """The figures of an agent, a tree or any other group of calls."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from math import ceil
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from treetop.api._events import Tool
 from treetop.api._prices import Cost
@@ -85,36 +84,20 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
         tool_s = ToolTime().measure(ordered_tools)
         return Tally(calls).figures(tool_calls=len(ordered_tools), tool_s=tool_s, partial=partial)
 
-    @classmethod
-    def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:
-        """The figures of several groups together. Without `samples`, latencies are left out, for speed."""
-        given = [
-            part
-            for part in parts
-            if part.metered or part.tool_calls or part.failed_attempts or part.incomplete
-        ]
-        if len(given) <= 1:
-            return given[0] if given else cls()
-        column = dict(
-            zip(cls.__struct_fields__, zip(*map(structs.astuple, given), strict=True), strict=True)
-        )
-        # A group with no calls has zeros that say nothing about what the others leave unknown.
-        spenders = [
-            index for index, part in enumerate(given) if part.metered or part.incomplete
-        ] or [0]
-        total: dict[str, object] = {}
-        for name in _UNKNOWABLE:
-            known = [value for index in spenders if (value := column[name][index]) is not None]
-            total[name] = sum(known) if known else None
-        total |= {name: sum(column[name]) for name in _ADDED}
-        total |= {
-            name: max((v for v in column[name] if v is not None), default=None) for name in _PEAKS
-        }
-        total |= {name: frozenset().union(*column[name]) for name in _SETS}
-        if samples:
-            total |= {name: tuple(sorted(chain.from_iterable(column[name]))) for name in _SAMPLES}
-        total["cost"] = Cost(*map(sum, zip(*map(structs.astuple, column["cost"]), strict=True)))
-        return cls(**total)  # type: ignore[arg-type]
+    @staticmethod
+    def sum(parts: Iterable["Figures"], *, samples: bool = True) -> "Figures":
+        """Return the figures of several groups together.
+
+        Without `samples`, the latencies may be left out, which is faster.
+        """
+        from treetop.api._figures_sum import FiguresSum  # That module imports this one.
+
+        groups = [part for part in parts if part != NO_FIGURES]
+        if len(groups) <= 1:
+            return groups[0] if groups else NO_FIGURES
+        total = FiguresSum(samples=samples)
+        total.update(removed=(), added=groups)
+        return total.figures()
 
     def mark(self, measure: Measure) -> str:
         """Return `≥` for a lower bound, `~` for an estimate, and else an empty string."""
@@ -164,8 +147,4 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
         return self.timed_output / self.timed_s if self.timed_s else None
 
 
-_UNKNOWABLE = Figures.__struct_fields__[: Figures.__struct_fields__.index("metered")]
-_ADDED = Figures.__struct_fields__[len(_UNKNOWABLE) : Figures.__struct_fields__.index("cost")]
-_PEAKS = ("peak_output", "peak_share")
-_SAMPLES = ("latencies_s", "first_tokens_s")
-_SETS = ("models", "estimated", "incomplete")
+NO_FIGURES = Figures()

@@ -58,15 +58,24 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         reasoning_rate = self.output if self.reasoning is None else self.reasoning
         read_usd = read * read_rate / 1e6
         write_usd = self._cache_write_usd(usage) if written else 0.0
+        fresh_usd = fresh * self.input / 1e6
+        reasoning_usd = reasoning * reasoning_rate / 1e6
+        answer_usd = answer * self.output / 1e6
+        search_usd = (usage.searches or 0) * self.search / 1e3
+        unsplit_usd = 0.0
+        saved_usd = (read + written) * self.input / 1e6 - read_usd - write_usd
+        request_usd = self.request / 1e3
+        # This runs for every call, and keywords would make it slower.
         return Cost(
-            fresh_input=fresh * self.input / 1e6,
-            cache_read=read_usd,
-            cache_write=write_usd,
-            reasoning=reasoning * reasoning_rate / 1e6,
-            answer=answer * self.output / 1e6,
-            search=(usage.searches or 0) * self.search / 1e3,
-            request=self.request / 1e3,
-            saved=(read + written) * self.input / 1e6 - read_usd - write_usd,
+            fresh_usd,
+            read_usd,
+            write_usd,
+            reasoning_usd,
+            answer_usd,
+            search_usd,
+            unsplit_usd,
+            saved_usd,
+            request_usd,
         )
 
     def _cache_write_usd(self, usage: Usage) -> float:

@@ -4,6 +4,9 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import repeat
+from math import trunc
+from operator import mul
 from typing import TypeVar
 
 Number = TypeVar("Number", int, float)
@@ -21,12 +24,12 @@ def to_exact(value: float) -> int:
     Unlike a sum of floats, a sum of these is the same in any order, and a value that is
     subtracted again leaves no trace.
     """
-    return int(value * _SCALE)
+    return trunc(value * _SCALE)
 
 
 def exact_sum(values: Iterable[float]) -> int:
-    """Add floats up as `to_exact` gives them."""
-    return sum([int(value * _SCALE) for value in values if value])
+    """Add floats up as `to_exact` gives them. It runs for every cost, so the loop stays in C."""
+    return sum(map(trunc, map(mul, filter(None, values), repeat(_SCALE))))
 
 
 def to_float(exact: int) -> float:
@@ -66,8 +69,10 @@ def sorted_difference(old: list[float], new: list[float]) -> tuple[list[float], 
     if old == new:
         return [], []
     pivot = old[len(old) // 2]
-    old_start, old_end = bisect_left(old, pivot), bisect_right(old, pivot)
-    new_start, new_end = bisect_left(new, pivot), bisect_right(new, pivot)
+    old_start = bisect_left(old, pivot)
+    old_end = bisect_right(old, pivot)
+    new_start = bisect_left(new, pivot)
+    new_end = bisect_right(new, pivot)
     shared = min(old_end - old_start, new_end - new_start)
     old_below, new_below = sorted_difference(old[:old_start], new[:new_start])
     old_above, new_above = sorted_difference(old[old_end:], new[new_end:])

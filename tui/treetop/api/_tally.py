@@ -1,15 +1,22 @@
 """What a call adds to the figures, and how it marks them. No other module decides this."""
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Iterable
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, structs
 
 from treetop.api._events import Call, Usage
 from treetop.api._figures import Figures, Measure
-from treetop.api._prices import Cost
-from treetop.api._sums import add_sorted, exact_sum, remove_sorted, shared_set, to_exact, to_float
+from treetop.api._prices import Cost, Price
+from treetop.api._sums import (
+    Number,
+    add_sorted,
+    exact_sum,
+    remove_sorted,
+    shared_set,
+    to_exact,
+    to_float,
+)
 from treetop.api._view import CallView
 
 _FAILED_STOPS = ("error", "cancelled")
@@ -71,7 +78,7 @@ class Tally:
 
     def __init__(self, calls: Iterable[CallView]) -> None:
         self._counts = _Counts()
-        self._models: Counter[str] = Counter()
+        self._calls_by_model: dict[str, int] = {}
         self._latencies_s: list[float] = []
         self._first_tokens_s: list[float] = []
         self._outputs: list[float] = []
@@ -87,14 +94,12 @@ class Tally:
     def add(self, other: "Tally") -> None:
         """Add the calls of another tally."""
         self._combine_sums(operator.add, other)
-        self._models += other._models
         for ours, theirs in zip(self._samples(), other._samples(), strict=True):
             add_sorted(ours, theirs)
 
     def subtract(self, other: "Tally") -> None:
         """Take away the calls of another tally, all of which this one must hold."""
         self._combine_sums(operator.sub, other)
-        self._models -= other._models
         for ours, theirs in zip(self._samples(), other._samples(), strict=True):
             remove_sorted(ours, theirs)
 
@@ -107,21 +112,22 @@ class Tally:
         cost = Cost(*map(to_float, self._exact_cost))
         # With no calls a sum is truly zero, unless something was spent out of sight.
         spent_nothing = not (counts.metered or incomplete)
-        spent_unseen = not (counts.metered or spent_nothing)
-        stops_unknown = counts.finished and not (counts.with_stop_reason or counts.truncated)
+        spent_unseen = bool(incomplete) and not counts.metered
+
+        def if_known(total: Number, calls_that_say: int) -> Number | None:
+            return total if calls_that_say or spent_nothing else None
+
         return Figures(
-            input=counts.input if counts.with_input or spent_nothing else None,
-            cache_read=counts.cache_read if counts.with_cache_read or spent_nothing else None,
-            cache_write=counts.cache_write if counts.with_cache_write or spent_nothing else None,
-            output=counts.output if counts.with_output or spent_nothing else None,
-            reasoning=counts.reasoning if counts.with_reasoning or spent_nothing else None,
-            searches=counts.searches if counts.with_searches or spent_nothing else None,
-            cost_usd=cost.total if counts.with_cost or spent_nothing else None,
-            reasoning_cost_usd=(
-                cost.reasoning if counts.with_reasoning_cost or spent_nothing else None
-            ),
-            truncated=None if stops_unknown or spent_unseen else counts.truncated,
-            calls=None if counts.with_unknown_responses or spent_unseen else counts.responses,
+            input=if_known(counts.input, counts.with_input),
+            cache_read=if_known(counts.cache_read, counts.with_cache_read),
+            cache_write=if_known(counts.cache_write, counts.with_cache_write),
+            output=if_known(counts.output, counts.with_output),
+            reasoning=if_known(counts.reasoning, counts.with_reasoning),
+            searches=if_known(counts.searches, counts.with_searches),
+            cost_usd=if_known(cost.total, counts.with_cost),
+            reasoning_cost_usd=if_known(cost.reasoning, counts.with_reasoning_cost),
+            truncated=None if spent_unseen else self._truncated(),
+            calls=None if spent_unseen or counts.with_unknown_responses else counts.responses,
             metered=counts.metered,
             # The attempts that the wire saw fail are the same that a log reports as retries.
             failed_attempts=max(counts.wire_failures, counts.logged_failures),
@@ -138,7 +144,7 @@ class Tally:
             peak_share=self._cap_shares[-1] if self._cap_shares else None,
             latencies_s=tuple(self._latencies_s),
             first_tokens_s=tuple(self._first_tokens_s),
-            models=shared_set(frozenset(self._models)),
+            models=shared_set(frozenset(self._calls_by_model)),
             estimated=self._estimated(),
             incomplete=incomplete,
         )
@@ -151,28 +157,31 @@ class Tally:
         theirs = structs.astuple(other._counts)
         self._counts = _Counts(*map(combine, ours, theirs))
         self._exact_cost = tuple(map(combine, self._exact_cost, other._exact_cost))
+        for model, calls in other._calls_by_model.items():
+            self._calls_by_model[model] = combine(self._calls_by_model.get(model, 0), calls)
+            if not self._calls_by_model[model]:
+                del self._calls_by_model[model]
 
     def _count_call(self, call: CallView, costs: list[Cost]) -> None:
         event = call.event
-        in_flight = event.in_flight
         failed = event.stop in _FAILED_STOPS
         if failed or event.retries:
             self._count_failures(event)
         if event.stop == "lost":
             self._counts.lost += 1
-        metered = _is_metered(event)
-        if metered:
+        finished = False
+        if event.usage is not None or _spent_without_usage(event):
+            finished = not event.in_flight
             self._count_tokens(event.usage or _NO_USAGE)
-            self._count_metered(call, in_flight=in_flight)
-            cost = call.cost
-            self._count_cost(call, cost)
-            if cost is not None:
-                costs.append(cost)
-        finished = metered and not in_flight
+            self._count_metered(call, finished)
+            self._count_cost(call, costs)
+        latency_s = call.latency_s
         if finished:
-            self._count_finished(call)
-        if (finished and not failed) or event.responses == 0:
-            self._count_times(call)
+            self._count_response(call)
+            self._count_output(call, latency_s)
+        answered = finished and not failed
+        if latency_s is not None and (answered or event.responses == 0):
+            self._count_times(event, latency_s)
 
     def _count_failures(self, event: Call) -> None:
         counts = self._counts
@@ -206,74 +215,82 @@ class Tally:
             counts.searches += usage.searches
             counts.with_searches += 1
 
-    def _count_metered(self, call: CallView, *, in_flight: bool) -> None:
+    def _count_metered(self, call: CallView, finished: bool) -> None:
         counts = self._counts
         counts.metered += 1
-        if call.terms.model:
-            self._models[call.terms.model] += 1
+        if model := call.terms.model:
+            self._calls_by_model[model] = self._calls_by_model.get(model, 0) + 1
         if call.event.basis == "estimated":
             counts.with_estimated_output += 1
-        elif call.event.basis == "lower_bound" or in_flight:
+        elif call.event.basis == "lower_bound" or not finished:
             counts.with_incomplete_output += 1
 
-    def _count_cost(self, call: CallView, cost: Cost | None) -> None:
+    def _count_cost(self, call: CallView, costs: list[Cost]) -> None:
         counts = self._counts
         terms = call.terms
+        cost = call.cost
         if cost is None:
             if terms.rates is None:
                 counts.unpriced += 1
             return
+        costs.append(cost)
         counts.with_cost += 1
         usage = call.event.usage or _NO_USAGE
         if usage.reasoning is not None and not (cost.unsplit and usage.reasoning):
             counts.with_reasoning_cost += 1
-        if terms.logged_cost or terms.price is None:
-            return
-        if usage.input is None or usage.output is None:
-            counts.with_incomplete_cost += 1
-        # A sum over several responses hides the price tier of each, and often the cache.
-        if terms.price.estimated or not call.event.is_single:
-            counts.with_estimated_cost += 1
+        if terms.price is not None and not terms.logged_cost:
+            self._mark_listed_cost(call.event, usage, terms.price)
 
-    def _count_finished(self, call: CallView) -> None:
+    def _mark_listed_cost(self, event: Call, usage: Usage, price: Price) -> None:
+        if usage.input is None or usage.output is None:
+            self._counts.with_incomplete_cost += 1
+        # A sum over several responses hides the price tier of each, and often the cache.
+        if price.estimated or not event.is_single:
+            self._counts.with_estimated_cost += 1
+
+    def _count_response(self, call: CallView) -> None:
         counts = self._counts
         event = call.event
         counts.finished += 1
         if event.stop is not None:
             counts.with_stop_reason += 1
-        if call.truncated:
+        if event.stop in (None, "length") and call.truncated:
             counts.truncated += 1
-        if event.stop not in _FAILED_STOPS:
-            self._count_responses(event)
+        if event.stop in _FAILED_STOPS:
+            return
+        if event.responses is UNSET:
+            counts.responses += 1
+        elif event.responses is None:
+            counts.with_unknown_responses += 1
+        else:
+            counts.responses += event.responses
+
+    def _count_output(self, call: CallView, latency_s: float | None) -> None:
+        counts = self._counts
+        usage = call.event.usage
         if (output := call.output) is not None:
             self._outputs.append(output)
-        if (share := call.cap_share) is not None:
-            self._cap_shares.append(share)
+            if call.terms.cap is not None:
+                self._cap_shares.append(output / call.terms.cap.tokens)
         # A placeholder count would make the model look slow.
-        if event.usage is None or event.basis == "lower_bound":
+        if usage is None or call.event.basis == "lower_bound":
             counts.unsettled += 1
-        elif event.usage.output and (latency_s := call.latency_s):
-            counts.timed_output += event.usage.output
+        elif usage.output and latency_s:
+            counts.timed_output += usage.output
             counts.exact_timed_s += to_exact(latency_s)
 
-    def _count_responses(self, event: Call) -> None:
-        if event.responses is None:
-            self._counts.with_unknown_responses += 1
-        elif isinstance(event.responses, int):
-            self._counts.responses += event.responses
-        else:
-            self._counts.responses += 1
-
-    def _count_times(self, call: CallView) -> None:
-        latency_s = call.latency_s
-        if latency_s is None:
-            return
+    def _count_times(self, event: Call, latency_s: float) -> None:
         self._counts.exact_model_s += to_exact(latency_s)
-        event = call.event
         if event.is_single or event.responses == 0:
             self._latencies_s.append(latency_s)
             if event.first_token and event.started and event.first_token >= event.started:
                 self._first_tokens_s.append(event.first_token - event.started)
+
+    def _truncated(self) -> int | None:
+        counts = self._counts
+        if counts.finished and not (counts.with_stop_reason or counts.truncated):
+            return None  # Without any stop reason, finding none proves nothing.
+        return counts.truncated
 
     def _estimated(self) -> frozenset[Measure]:
         measures: set[Measure] = set()
@@ -302,9 +319,9 @@ class Tally:
         return shared_set(frozenset(measures))
 
 
-def _is_metered(event: Call) -> bool:
-    """Whether the call spent tokens, even if nothing says how many."""
-    if event.usage is not None or event.cost_usd:
+def _spent_without_usage(event: Call) -> bool:
+    """Whether a call that has no counts spent tokens all the same."""
+    if event.cost_usd:
         return True
     if event.in_flight or event.responses == 0:
         return False

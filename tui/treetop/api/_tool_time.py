@@ -35,7 +35,7 @@ class ToolTime:
         latest_end = self._latest_end[-1]
         for tool in tools[unchanged:]:
             if tool.started and tool.ended and not tool.waits:
-                uncovered_from = max(tool.started, latest_end)
+                uncovered_from = tool.started if tool.started > latest_end else latest_end
                 if tool.ended > uncovered_from:
                     covered_s += tool.ended - uncovered_from
                     latest_end = tool.ended

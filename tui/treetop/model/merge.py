@@ -1,11 +1,11 @@
 """How the fields of several events about the same agent, call or tool combine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec import UNSET, Struct, structs
 
-from treetop.api import Agent, Call, Event, Tool, Usage
+from treetop.api import Agent, Call, Event, Usage
 
 E = TypeVar("E", bound=Event)
 S = TypeVar("S", bound=Struct)
@@ -94,14 +94,3 @@ def _still_streaming(parts: Sequence[Event]) -> Call | None:
         return None
     streaming = [call for call in calls if call.origin == "wire" and call.in_flight]
     return max(streaming, key=lambda call: call.at or 0, default=None)
-
-
-def owner_rank(event: Call | Tool, agent: Agent | None) -> tuple[float, ...]:
-    """How good a source's word is on whose call or tool this is. Lower is better."""
-    started = agent.started if agent is not None and agent.started is not None else float("inf")
-    return not event.claim, bool(agent and agent.provisional), FILE_FIRST[event.origin], started
-
-
-def origins(parts: Iterable[Call]) -> frozenset[str]:
-    """The kinds of source that these parts come from."""
-    return frozenset(part.origin or "file" for part in parts)

@@ -1,5 +1,6 @@
 """What each source has said under each id."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Generic
 
@@ -9,7 +10,7 @@ from treetop.model.merge import E, revise
 
 
 class Entry(Struct, Generic[E], eq=False, gc=False):
-    """One agent, call or tool: a part for each source that has spoken of it."""
+    """One agent, call or tool. It has one part for each source that has spoken of it."""
 
     key: str
     sources: tuple[str, ...] = ()
@@ -18,81 +19,127 @@ class Entry(Struct, Generic[E], eq=False, gc=False):
     """Nearly every entry has one part, and a tuple for it would double the entry's size."""
     aliases: tuple[str, ...] = ()
     shown: E | None = None
-    """What the forest holds for it."""
+    """The event that the parts were last resolved to."""
 
     @property
     def parts(self) -> tuple[E, ...]:
+        """The parts, in the order of `sources`. A removed entry has none."""
         return () if self.first is None else (self.first, *self.others)
 
-    def hold(self, parts: dict[str, E]) -> None:
-        self.sources = self.sources if self.sources == tuple(parts) else tuple(parts)
-        self.first, self.others = next(iter(parts.values()), None), tuple(parts.values())[1:]
+    def parts_in_order(self) -> list[E]:
+        """Return the parts by the name of their source, whichever was read first."""
+        parts = self.by_source()
+        return [parts[source] for source in sorted(parts)]
 
     def by_source(self) -> dict[str, E]:
+        """Return the parts in a new dict."""
         return dict(zip(self.sources, self.parts, strict=True))
+
+    def set_parts(self, by_source: dict[str, E]) -> None:
+        """Replace all the parts."""
+        sources = tuple(by_source)
+        if sources != self.sources:  # An equal tuple is kept, since entries share it.
+            self.sources = sources
+        parts = tuple(by_source.values())
+        self.first = parts[0] if parts else None
+        self.others = parts[1:]
 
 
 class Table(Generic[E]):
-    """Entries by every id that they go by."""
+    """Owns the entries of one type of event. Only the reader thread calls it.
+
+    Dicts with None for values serve as sets that keep their order.
+    """
 
     def __init__(self) -> None:
+        # An entry is listed under its key and under each of its aliases.
         self.by_id: dict[str, Entry[E]] = {}
         self.changed: dict[Entry[E], None] = {}
-        self.has_other_origins = False
-        """Whether anything has come from the wire or a trace."""
+        self.has_wire_or_trace = False
+        self._by_source: defaultdict[str, dict[Entry[E], None]] = defaultdict(dict)
 
     def __iter__(self) -> Iterator[Entry[E]]:
         return (entry for name, entry in self.by_id.items() if name == entry.key)
 
     def upsert(self, source: tuple[str], event: E, aliases: Iterable[str] = ()) -> None:
-        """`source` comes as a tuple so that the many entries with one source can share it."""
+        """Add, revise or withdraw what a source says under the event's id.
+
+        `source` comes as a tuple so that the many entries with one source can share it.
+        """
         entry = self.by_id.get(event.id)
         if event.origin is not None and event.origin != "file":
-            self.has_other_origins = True
+            self.has_wire_or_trace = True
         if event.withdrawn:
             if entry is not None:
-                self._retract(entry, source[0])
+                self._withdraw(entry, source[0])
             return
         if entry is None and not aliases:
-            entry = self.by_id[event.id] = Entry(event.id, source, event)
+            entry = Entry(event.id, source, event)
+            self.by_id[event.id] = entry
+            self._by_source[source[0]][entry] = None
         else:
-            entry = self._join((event.id, *aliases)) if aliases or entry is None else entry
-            self._add(entry, source[0], event)
+            if entry is None or aliases:
+                entry = self._join([event.id, *aliases])
+            self._add_part(entry, source[0], event)
         self.changed[entry] = None
 
     def drop_source(self, source: str) -> None:
-        for entry in [entry for entry in self if source in entry.sources]:
-            self._retract(entry, source)
+        """Withdraw all that a source has said."""
+        for entry in list(self._by_source.get(source, ())):
+            self._withdraw(entry, source)
 
     def remove(self, entry: Entry[E]) -> None:
+        """Remove an entry with all its parts."""
         for name in (entry.key, *entry.aliases):
             del self.by_id[name]
-        entry.hold({})
+        for source in entry.sources:
+            self._unindex(entry, source)
+        entry.set_parts({})
         self.changed[entry] = None
 
-    def _add(self, entry: Entry[E], source: str, event: E) -> None:
-        parts = entry.by_source()
-        parts[source] = revise(parts[source], event) if source in parts else event
-        entry.hold(parts)
+    def take_changed(self) -> Iterable[Entry[E]]:
+        """Return the entries that have changed since the last time."""
+        changed = self.changed
+        self.changed = {}
+        return changed
 
-    def _retract(self, entry: Entry[E], source: str) -> None:
+    def _add_part(self, entry: Entry[E], source: str, event: E) -> None:
+        parts = entry.by_source()
+        if source in parts:
+            parts[source] = revise(parts[source], event)
+        else:
+            parts[source] = event
+            self._by_source[source][entry] = None
+        entry.set_parts(parts)
+
+    def _withdraw(self, entry: Entry[E], source: str) -> None:
         if entry.sources == (source,):
             self.remove(entry)
         elif source in entry.sources:
-            entry.hold({name: part for name, part in entry.by_source().items() if name != source})
+            parts = entry.by_source()
+            del parts[source]
+            entry.set_parts(parts)
+            self._unindex(entry, source)
             self.changed[entry] = None
 
-    def _join(self, ids: tuple[str, ...]) -> Entry[E]:
-        """The one entry that all these ids now name."""
+    def _join(self, ids: list[str]) -> Entry[E]:
+        """Merge the entries that these ids name into one, and return it."""
         found = list(dict.fromkeys(self.by_id[name] for name in ids if name in self.by_id))
         entry: Entry[E] = found[0] if found else Entry(ids[0])
+        names = [*entry.aliases, *ids]
         for other in found[1:]:
-            parts, ids = other.by_source(), (*ids, other.key, *other.aliases)
+            names += [other.key, *other.aliases]
+            parts = other.by_source()
             self.remove(other)
             for source, part in parts.items():
-                self._add(entry, source, part)
-        entry.aliases = tuple(
-            name for name in dict.fromkeys((*entry.aliases, *ids)) if name != entry.key
-        )
-        self.by_id.update(dict.fromkeys((entry.key, *entry.aliases), entry))
+                self._add_part(entry, source, part)
+        entry.aliases = tuple(name for name in dict.fromkeys(names) if name != entry.key)
+        for name in (entry.key, *entry.aliases):
+            self.by_id[name] = entry
         return entry
+
+    def _unindex(self, entry: Entry[E], source: str) -> None:
+        entries = self._by_source[source]
+        del entries[entry]
+        if not entries:
+            del self._by_source[source]

@@ -1,134 +1,124 @@
 """Which cap and which price hold for a call."""
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 
-from msgspec import Struct
-
-from treetop.api import Call, Cap, Price, PriceAndLimits, Rates, canonical_model
+from treetop.api import Call, Cap, CapSource, Price, PriceAndLimits, Rates, canonical_model
 from treetop.model.catalogue import USER_SOURCE, Catalogue
 
 ASSUMED_CAP = 65_536
 # Some truncated responses report 0 tokens, or a placeholder.
 _PLAUSIBLE_CAP = 1024
-# In shorter calls, the wait for the first token hides the model's speed.
-_TIMEABLE_OUTPUT = 4000
 # Models stop a token or two past their cap.
 _OVERSHOOT = 1.001
 
-CapKey = tuple[str | None, int | None, int | None]
 
+class TermsResolver:
+    """Chooses the price and limits for the calls of one tree. Only the reader thread calls it.
 
-class Evidence(Struct, gc=False):
-    """What some finished responses show about one model."""
+    It owns what the tree's responses show about caps. A truncated response reveals a cap, and a
+    larger response disproves it.
+    """
 
-    model: str
-    truncated_at: int = 0
-    largest: int = 0
-    timed_tokens: int = 0
-    timed_s: float = 0.0
-
-
-def gather_evidence(calls: Iterable[Call]) -> tuple[Evidence, ...]:
-    found: dict[str, Evidence] = {}
-    for call in calls:
-        output = call.usage.output if call.usage is not None else None
-        if output is None or output < _PLAUSIBLE_CAP or not call.is_single:
-            continue
-        if call.basis == "estimated" or (call.basis and call.in_flight):
-            continue
-        model = canonical_model(call.model or call.requested_model or "")
-        evidence = found.get(model) or found.setdefault(model, Evidence(model))
-        evidence.largest = max(evidence.largest, output)
-        if call.basis == "lower_bound":
-            continue
-        if call.stop == "length" and call.cap is None:
-            evidence.truncated_at = max(evidence.truncated_at, output)
-        if output >= _TIMEABLE_OUTPUT and call.started and call.ended and call.ended > call.started:
-            evidence.timed_tokens += output
-            evidence.timed_s += call.ended - call.started
-    return tuple(found.values())
-
-
-class Speeds:
-    """Each model's tokens per second, learned from long calls or else as published."""
+    __slots__ = ("_catalogue", "_inferred_caps", "_outputs", "_terms", "_truncations")
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._timed: dict[str, tuple[int, float]] = {}
-
-    def revise(self, before: Iterable[Evidence], after: Iterable[Evidence]) -> bool:
-        """Replace one agent's evidence. True if a speed has changed."""
-        was = dict(self._timed)
-        for sign, evidence in ((-1, before), (1, after)):
-            for each in evidence:
-                if each.timed_tokens:
-                    tokens, seconds = self._timed.get(each.model, (0, 0.0))
-                    self._timed[each.model] = (
-                        tokens + sign * each.timed_tokens,
-                        seconds + sign * each.timed_s,
-                    )
-        return any(was.get(model, (0,))[0] != timed[0] for model, timed in self._timed.items())
-
-    def of(self, model: str | None) -> float | None:
-        tokens, seconds = self._timed.get(canonical_model(model or ""), (0, 0.0))
-        return tokens / seconds if tokens and seconds > 0 else self.published(model)
-
-    def published(self, model: str | None) -> float | None:
-        return self._catalogue.limits(model).tokens_per_s if model else None
-
-
-class TreeTerms:
-    """Terms for the calls of one tree, which shares what its responses show about caps."""
-
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
-        self._evidence: dict[str, Evidence] = {}
-        self._caps: dict[CapKey, Cap | None] = {}
+        # Both hold sorted output sizes, by model.
+        self._outputs: dict[str, list[int]] = {}
+        self._truncations: dict[str, list[int]] = {}
+        # The caps given out so far, by model and by the program's default cap.
+        self._inferred_caps: dict[tuple[str | None, int | None], Cap | None] = {}
+        # Calls share equal terms as one object, which saves memory.
         self._terms: dict[tuple[object, ...], PriceAndLimits] = {}
 
-    def learn(self, evidence: Iterable[Evidence]) -> bool:
-        """Take in the evidence of all the tree's agents. True if that changes a cap already given out."""
-        self._evidence = {}
-        for each in evidence:
-            known = self._evidence.setdefault(each.model, Evidence(each.model))
-            known.truncated_at = max(known.truncated_at, each.truncated_at)
-            known.largest = max(known.largest, each.largest)
-        if all(self._choose_cap(*key) == cap for key, cap in self._caps.items()):
+    def learn(self, calls: Iterable[Call]) -> None:
+        """Take note of calls that have come into the tree."""
+        for call in calls:
+            if output := counted_output(call, _PLAUSIBLE_CAP):
+                for sizes in self._evidence_lists(call):
+                    insort(sizes, output)
+
+    def unlearn(self, calls: Iterable[Call]) -> None:
+        """Take back what `learn` noted for these calls."""
+        for call in calls:
+            if output := counted_output(call, _PLAUSIBLE_CAP):
+                for sizes in self._evidence_lists(call):
+                    del sizes[bisect_left(sizes, output)]
+
+    def revise_caps(self) -> bool:
+        """Apply what was learned. Returns whether a cap that was given out has changed."""
+        caps = self._inferred_caps
+        if all(self._infer_cap(*key) == cap for key, cap in caps.items()):
             return False
-        self._caps.clear()
+        caps.clear()
         self._terms.clear()
         return True
 
-    def of(self, call: Call, undated_at: float) -> PriceAndLimits:
-        """`undated_at` picks the prices for a call that has no time of its own."""
+    def resolve(self, undated_at: float, call: Call) -> PriceAndLimits:
+        """Return a call's terms. `undated_at` picks the prices if it has no time of its own."""
         model = call.model or call.requested_model
         price = self._catalogue.price(model) if model else None
         rates = _rates_for(call, price, undated_at) if price is not None else None
-        logged = call.cost_usd is not None and _trusts_logged_cost(call, price)
-        key = model, call.cap, call.default_cap, call.window, id(rates), logged
-        if (terms := self._terms.get(key)) is None:
-            cap = self._caps[key[:3]] = self._choose_cap(*key[:3])
+        logged_cost = call.cost_usd is not None and _trusts_logged_cost(call, price)
+        key = (model, call.cap, call.default_cap, call.window, id(rates), logged_cost)
+        terms = self._terms.get(key)
+        if terms is None:
+            cap = self._choose_cap(model, call)
             window = call.window or (self._catalogue.limits(model).window if model else None)
-            terms = self._terms[key] = PriceAndLimits(model, cap, window, price, rates, logged)
+            terms = PriceAndLimits(model, cap, window, price, rates, logged_cost)
+            self._terms[key] = terms
         return terms
 
-    def _choose_cap(
-        self, model: str | None, requested: int | None, program: int | None
-    ) -> Cap | None:
-        user = self._catalogue.user_cap(model)
-        if requested is not None and (user is None or requested <= user):
-            return Cap(requested, "request")
-        if user is not None:
-            return Cap(user, "user")
-        evidence = self._evidence.get(canonical_model(model or ""), Evidence(""))
-        listed = self._catalogue.limits(model).cap if model else None
-        candidates = (
-            Cap(evidence.truncated_at, "learned"),
-            Cap(program or 0, "program"),
-            Cap(listed or 0, "table"),
-            Cap(ASSUMED_CAP, "assumed"),
+    def _evidence_lists(self, call: Call) -> list[list[int]]:
+        model = model_key(call)
+        lists = [self._outputs.setdefault(model, [])]
+        # A request that set its own cap says nothing about the cap of other requests.
+        if call.stop == "length" and call.cap is None and call.basis != "lower_bound":
+            lists.append(self._truncations.setdefault(model, []))
+        return lists
+
+    def _choose_cap(self, model: str | None, call: Call) -> Cap | None:
+        user_cap = self._catalogue.user_cap(model)
+        if call.cap is not None and (user_cap is None or call.cap <= user_cap):
+            return Cap(call.cap, "request")
+        if user_cap is not None:
+            return Cap(user_cap, "user")
+        cap = self._infer_cap(model, call.default_cap)
+        self._inferred_caps[model, call.default_cap] = cap
+        return cap
+
+    def _infer_cap(self, model: str | None, program_cap: int | None) -> Cap | None:
+        """Return the most trusted cap that no response of the tree has exceeded."""
+        name = canonical_model(model or "")
+        largest_output = _largest(self._outputs.get(name))
+        candidates: tuple[tuple[int | None, CapSource], ...] = (
+            (_largest(self._truncations.get(name)), "learned"),
+            (program_cap, "program"),
+            (self._catalogue.limits(model).cap if model else None, "table"),
+            (ASSUMED_CAP, "assumed"),
         )
-        return next((cap for cap in candidates if cap.tokens * _OVERSHOOT > evidence.largest), None)
+        for tokens, source in candidates:
+            if tokens and tokens * _OVERSHOOT > largest_output:
+                return Cap(tokens, source)
+        return None
+
+
+def counted_output(call: Call, at_least: int) -> int | None:
+    """Return the output of one response, if it is a real count and large enough to learn from."""
+    output = call.usage.output if call.usage is not None else None
+    if output is None or output < at_least:
+        return None
+    if not call.is_single or call.stop == "lost":
+        return None
+    if call.basis == "estimated" or (call.basis and call.in_flight):
+        return None
+    return output
+
+
+def model_key(call: Call) -> str:
+    """Return the name under which the calls of one model are learned from together."""
+    return canonical_model(call.model or call.requested_model or "")
 
 
 def terms_on_model(
@@ -152,6 +142,8 @@ def terms_on_model(
 
 
 def _rates_for(call: Call, price: Price, undated_at: float) -> Rates:
+    if len(price.tariffs) == 1:
+        return price.tariffs[0].rates
     # The size of a sum says nothing about the price tier of the responses in it.
     input_tokens = call.usage.input if call.usage is not None and call.is_single else None
     at = call.started or call.ended or undated_at
@@ -159,7 +151,12 @@ def _rates_for(call: Call, price: Price, undated_at: float) -> Rates:
 
 
 def _trusts_logged_cost(call: Call, price: Price | None) -> bool:
+    """Whether the cost in the log is used in place of the list price."""
     if price is not None and price.source == USER_SOURCE and call.usage is not None:
         return False
     # Programs log 0 for a model that they have no price for.
     return bool(call.cost_usd) or call.usage is None or not (call.usage.input or call.usage.output)
+
+
+def _largest(sorted_sizes: list[int] | None) -> int:
+    return sorted_sizes[-1] if sorted_sizes else 0
