@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import ceil
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, cast
 
 from msgspec import Struct
 
@@ -84,8 +84,8 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
         tool_s = ToolTime().measure(ordered_tools)
         return Tally(calls).figures(tool_calls=len(ordered_tools), tool_s=tool_s, partial=partial)
 
-    @staticmethod
-    def sum(parts: Iterable["Figures"], *, samples: bool = True) -> "Figures":
+    @classmethod
+    def sum(cls, parts: Iterable[Self], *, samples: bool = True) -> Self:
         """Return the figures of several groups together.
 
         Without `samples`, the latencies may be left out, which is faster.
@@ -94,10 +94,10 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
 
         groups = [part for part in parts if part != NO_FIGURES]
         if len(groups) <= 1:
-            return groups[0] if groups else NO_FIGURES
+            return groups[0] if groups else cls()
         total = FiguresSum(samples=samples)
         total.update(removed=(), added=groups)
-        return total.figures()
+        return cast(Self, total.figures())
 
     def mark(self, measure: Measure) -> str:
         """Return `≥` for a lower bound, `~` for an estimate, and else an empty string."""
