@@ -6,13 +6,14 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.benchmarks import live, one_shot, tap, week
+from tests.benchmarks import live, long_session, one_shot, tap, week
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
     "one-shot": one_shot.run,
     "first-frame": live.first_frame,
     "append": live.append_to_screen,
+    "long-session": long_session.run,
     "crowd": live.crowd,
     "idle": live.idle,
     "busy": live.busy,

@@ -12,11 +12,14 @@ from pathlib import Path
 from tests.benchmarks.corpus import write_corpus
 from treetop.api._figures import percentile
 
-CCUSAGE, AGENTS_TREE = "ccusage@20.0.24", "agents-tree==1.2.0"
+CCUSAGE = "ccusage@20.0.24"
+AGENTS_TREE = "agents-tree==1.2.0"
 TREETOP = [str(Path(sys.executable).with_name("treetop"))]
 
 
 class Bench:
+    """Owns the scratch folder, and moves this process into a clean environment inside it."""
+
     def __init__(self, folder):
         self.folder = folder
         self._own_env = dict(os.environ)
@@ -30,13 +33,16 @@ class Bench:
         subprocess.run([*TREETOP, "--help"], capture_output=True, check=True)
 
     def fresh(self, name):
-        shutil.rmtree(path := self.folder / name, ignore_errors=True)
+        """Return an empty folder of this name."""
+        path = self.folder / name
+        shutil.rmtree(path, ignore_errors=True)
         path.mkdir(parents=True)
         return path
 
     def corpus(self, megabytes):
         """A home with that much of Claude Code logs, and their true totals."""
-        home, truth = self.folder / f"corpus-{megabytes}", self.folder / f"corpus-{megabytes}.json"
+        home = self.folder / f"corpus-{megabytes}"
+        truth = self.folder / f"corpus-{megabytes}.json"
         if not truth.exists():
             truth.write_text(json.dumps(write_corpus(self.fresh(home.name), megabytes // 20)))
         return home, json.loads(truth.read_text())
@@ -77,30 +83,34 @@ class Bench:
         subprocess.run(command, env=self._own_env, check=True)
 
 
-def report(measure, figure, target=None, met=None):
-    print(
-        f"| {measure} | {figure} | {target or ''} | {'' if met is None else 'met' if met else 'missed'} |",
-        flush=True,
-    )
+def report(measure, figure, target, met):
+    """Print one row of the table."""
+    verdict = "met" if met else "missed"
+    print(f"| {measure} | {figure} | {target} | {verdict} |", flush=True)
 
 
 def at(values, percent):
+    """Return a percentile of values in any order."""
     return percentile(sorted(values), percent)
 
 
 def cpu_s(pid):
+    """Return the user and system time that a process has taken."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mb(pid, field="VmHWM"):
+    """Return a field of a process's memory status; by default, its peak."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
 def load(terminal, seconds, each_round=lambda: None):
     """The percent of a core that a program takes, and the kB it sends a second."""
-    began, spent, sent = time.monotonic(), cpu_s(terminal.process.pid), 0
+    began = time.monotonic()
+    spent = cpu_s(terminal.process.pid)
+    sent = 0
     while time.monotonic() - began < seconds:
         each_round()
         sent += len(terminal.receive(0.01))

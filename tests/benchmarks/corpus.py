@@ -19,12 +19,20 @@ def dumps(value):
 
 
 class Transcript:
-    """Its rows wait in memory, timed by `clock`, until `flush` dates them."""
+    """The log of one agent. Its rows wait in memory, timed by `clock`, until `flush` dates them."""
 
     def __init__(self, random, path, head, model, clock):
-        self.random, self.path, self.head, self.model, self.clock = random, path, head, model, clock
-        self.rows, self.totals, self.size = [], Counter(agents=1), 0
-        self._cached, self._fresh, self._last = 0, random.randint(12_000, 22_000), None
+        self.random = random
+        self.path = path
+        self.head = head
+        self.model = model
+        self.clock = clock
+        self.rows = []
+        self.totals = Counter(agents=1)
+        self.size = 0
+        self._cached = 0
+        self._fresh = random.randint(12_000, 22_000)
+        self._last = None
 
     @classmethod
     def session(cls, random, home, cwd):
@@ -48,10 +56,10 @@ class Transcript:
         random = self.random
         output = min(30_000, 40 + int(random.lognormvariate(5.6, 1.1)))
         thinking = int(output * random.uniform(0.1, 0.8)) if random.random() < 0.6 else 0
-        usage, request = self._usage(output, thinking), self._uuid()
-        blocks = [{"type": "thinking", "thinking": "", "signature": self._hex(600)}] * bool(
-            thinking
-        )
+        usage = self._usage(output, thinking)
+        request = self._uuid()
+        thought = {"type": "thinking", "thinking": "", "signature": self._hex(600)}
+        blocks = [thought] if thinking else []
         blocks += [{"type": "text", "text": self._text(150)}, *tools]
         who = {
             key: self.head[key] for key in ("sessionId", "agentId", "version") if key in self.head
@@ -76,6 +84,7 @@ class Transcript:
             self._add("assistant", message | {"content": [block]} | ending, **about)
 
     def step(self):
+        """One response that calls a tool, and the result of that tool."""
         tool = self._tool("Bash", command=f"pytest tests/test_{self._hex(4)}.py")
         self.respond([tool])
         self.clock += min(120, self.random.lognormvariate(-0.5, 1.4))
@@ -83,6 +92,7 @@ class Transcript:
         self.result(tool, text, stdout=text, stderr="", interrupted=False)
 
     def work(self, size):
+        """Take steps until the log has this many bytes."""
         while self.size < size:
             self.step()
 
@@ -106,6 +116,7 @@ class Transcript:
         return [(tool, self._spawn(tool)) for tool in tools]
 
     def flush(self, epoch):
+        """Write the waiting rows, with `clock` counted from `epoch`."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="utf-8") as file:
             for at, row in self.rows:
@@ -114,18 +125,23 @@ class Transcript:
         self.rows.clear()
 
     def flush_now(self):
+        """Write the waiting rows as if they had all just happened, a millisecond apart."""
         self.rows = [(at / 1000, row) for at, (_, row) in enumerate(self.rows, -len(self.rows))]
         self.flush(time.time())
 
     def _usage(self, output, thinking):
         if self._cached + self._fresh > 170_000:  # compacted
-            self._cached, self._fresh = 0, self.random.randint(20_000, 35_000)
-        plain, read, write = self.random.randint(1, 9), self._cached, self._fresh
-        self._cached, self._fresh = read + write, output
+            self._cached = 0
+            self._fresh = self.random.randint(20_000, 35_000)
+        plain = self.random.randint(1, 9)
+        read = self._cached
+        write = self._fresh
+        self._cached = read + write
+        self._fresh = output
         self.totals.update(
             calls=1, input=plain + read + write, cache_read=read, cache_write=write, output=output
         )
-        short = write * self.head["isSidechain"]
+        short = write if self.head["isSidechain"] else 0
         counts = {
             "input_tokens": plain,
             "cache_creation_input_tokens": write,
@@ -143,7 +159,8 @@ class Transcript:
         return counts | details | {"iterations": [{"type": "message", **counts}]}
 
     def _spawn(self, tool):
-        name, asked = f"a{self._hex(16)}", tool["input"]
+        name = f"a{self._hex(16)}"
+        asked = tool["input"]
         path = self.path.with_suffix("") / f"subagents/agent-{name}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         about = {
@@ -193,7 +210,8 @@ class Transcript:
 
 def write_corpus(home, trees, tree_bytes=20e6, subagents=20):
     """Trees that ended an hour apart, the last one now. Returns their totals."""
-    random, totals = Random(1), Counter()
+    random = Random(1)
+    totals = Counter()
     for hours_ago in reversed(range(trees)):
         root = Transcript.session(random, home, f"/srv/build/app{hours_ago % 5}")
         transcripts = _fill_tree(root, tree_bytes, subagents)
@@ -206,7 +224,8 @@ def write_corpus(home, trees, tree_bytes=20e6, subagents=20):
 
 
 def _fill_tree(root, size, subagents):
-    weights, children = [root.random.lognormvariate(0, 0.8) for _ in range(subagents)], []
+    weights = [root.random.lognormvariate(0, 0.8) for _ in range(subagents)]
+    children = []
     for first in range(0, subagents, _WAVE):
         root.work(0.2 * size * first / subagents)
         wave = root.delegate(f"task {n}" for n in range(first, min(first + _WAVE, subagents)))

@@ -11,7 +11,9 @@ from tests.benchmarks.live import opened
 from tests.support.cli import server, snapshot
 from tests.support.exchanges import exchange
 
-STREAMS, CHUNKS_PER_S, SECONDS = 100, 50, 10
+STREAMS = 100
+CHUNKS_PER_S = 50
+SECONDS = 10
 _STAMP = re.compile(rb"@(\d+)@")
 _MADE = exchange("chat", ["word @%d@"], output=CHUNKS_PER_S * SECONDS)
 
@@ -29,17 +31,17 @@ async def _measure(bench):
             process,
             url,
         ):
-            tap_port, spent = int(url.rpartition(":")[2]), cpu_s(process.pid)
+            tap_port = int(url.rpartition(":")[2])
+            spent = cpu_s(process.pid)
             tapped = await _delays_ms(tap_port)
-            percent, peak_mb = (
-                100 * (cpu_s(process.pid) - spent) / (SECONDS + 1),
-                memory_mb(process.pid),
-            )
+            percent = 100 * (cpu_s(process.pid) - spent) / (SECONDS + 1)
+            peak_mb = memory_mb(process.pid)
             with opened(log.parent, log) as monitor:
                 asyncio.get_running_loop().call_later(SECONDS / 2, monitor.process.kill)
                 survived = await _delays_ms(tap_port)
             await asyncio.sleep(0.5)
-    added, added_p99 = median(tapped) - median(direct), at(tapped, 99) - at(direct, 99)
+    added = median(tapped) - median(direct)
+    added_p99 = at(tapped, 99) - at(direct, 99)
     figure = (
         f"median {added:.1f} ms, p99 {added_p99:.0f} ms; {peak_mb:.0f} MB, {percent:.0f}% of a core"
     )
@@ -62,7 +64,8 @@ async def _upstream(reader, writer):
     head = await reader.readuntil(b"\r\n\r\n")
     await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
     writer.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n")
-    began, (word, *ending) = time.monotonic(), _MADE.chunks
+    began = time.monotonic()
+    word, *ending = _MADE.chunks
     for number in range(CHUNKS_PER_S * SECONDS):
         await asyncio.sleep(began + number / CHUNKS_PER_S - time.monotonic())
         chunk = word % time.monotonic_ns()
@@ -80,7 +83,10 @@ async def _stream(port, after_s):
     await asyncio.sleep(after_s * 1.013)  # or all chunks would be due at two moments
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     body = json.dumps(_MADE.request).encode()
-    head = f"POST {_MADE.path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-length: {len(body)}\r\n\r\n"
+    head = (
+        f"POST {_MADE.path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\n"
+        f"content-length: {len(body)}\r\n\r\n"
+    )
     writer.write(head.encode() + body)
     delays = []
     while data := await reader.read(2**16):

@@ -1,4 +1,7 @@
-"""A week of fan-outs on a simulated clock, in a process of its own, which prints its memory each day."""
+"""A week of fan-outs on a simulated clock.
+
+It runs in a process of its own, which prints its memory each day.
+"""
 
 import os
 import shutil
@@ -15,18 +18,16 @@ from tests.support.events import settle
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 
-_TREES_A_DAY, _WORKERS, _STEPS = 96, 20, 10
+_TREES_A_DAY = 96
+_WORKERS = 20
+_STEPS = 10
 
 
 def run(bench):
     for logs in ("deleted after a day", "kept"):
         env = os.environ | {"HOME": str(bench.fresh("week")), "PYTHONPATH": str(ROOT)}
-        days = list(
-            map(
-                float,
-                subprocess.check_output([sys.executable, "-m", __name__, logs], env=env).split(),
-            )
-        )
+        output = subprocess.check_output([sys.executable, "-m", __name__, logs], env=env)
+        days = [float(megabytes) for megabytes in output.split()]
         figure = f"{days[1]:.0f} MB on day 2, {days[-1]:.0f} MB on day 7"
         report(
             f"memory over a week of 14,000 agents, logs {logs}",
@@ -37,13 +38,16 @@ def run(bench):
 
 
 def _simulate(keeps_logs):
-    written, random, now = [], Random(1), time.time() - 8 * 86_400
+    written = []
+    random = Random(1)
+    now = time.time() - 8 * 86_400
     monitor = Runtime(Config()).monitor(since_s=6 * 3600)
     monitor.clock = lambda: now
     for number in range(1, 7 * _TREES_A_DAY + 1):
         now += 86_400 / _TREES_A_DAY
         root = Transcript.session(random, Path.home(), "/srv/build/app")
-        for each in (*(worker for _, worker in root.delegate(map(str, range(_WORKERS)))), root):
+        workers = [worker for _, worker in root.delegate(map(str, range(_WORKERS)))]
+        for each in (*workers, root):
             for _ in range(_STEPS):
                 each.step()
             each.respond([])
