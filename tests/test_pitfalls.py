@@ -325,12 +325,13 @@ def test_idle_work_does_not_follow_the_history_and_a_bad_file_is_not_read_again(
     monitor = Runtime(Config()).monitor([tmp_path])
     monitor.clock = lambda: time.time() + 3600
     assert len(settle(monitor).problems) == 1000
+    monkeypatch.setattr("treetop.ingest.watcher.SAFETY_NET_S", 0)
     looks = []
     stamp_of = stat_poller.stamp_of
     monkeypatch.setattr(stat_poller, "stamp_of", lambda path: looks.append(path) or stamp_of(path))
     monkeypatch.setattr("treetop.ingest.tail.Tail.lines", None)
     monitor.step()
-    assert len(looks) <= 110
+    assert 0 < len(looks) <= 120
     assert all("skipped" in problem.message for problem in monitor.view.problems)
 
 

@@ -1,10 +1,13 @@
 import json
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.benchmarks.corpus import write_corpus
+from tests.ingest.monitors import monitor_of
 from tests.support.cli import snapshot
 from tests.support.events import append
 from tests.support.plugins import install, printed_json
@@ -41,7 +44,30 @@ def test_workers_give_what_one_process_gives_problems_included(truth, home, monk
     spread = printed_json("snapshot", home)
     monkeypatch.setattr("treetop.ingest.workers.WORTHWHILE_BYTES", 2**60)
     assert json.dumps(spread) == json.dumps(snapshot(home))
-    assert ({name: spread["totals"][name] for name in truth}, len(spread["problems"])) == (truth, 1)
+    assert {name: spread["totals"][name] for name in truth} == truth
+    assert len(spread["problems"]) == 1
+
+
+def test_a_store_does_not_keep_the_logs_from_being_read_by_workers(
+    truth, home, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    install(tmp_path, "faulty", FAULTY.format("pass"))
+    append(home / "x.faulty", b"line\n")
+    recordings = Path(__file__).parents[1] / "recordings"
+    store = min(recordings.rglob("opencode.db"))
+    shutil.copytree(store.parent, home / "store")
+    in_store = snapshot(home / "store")["totals"]["output"]
+    assert in_store > 0
+    assert printed_json("snapshot", home)["totals"]["output"] == truth["output"] + 7 + in_store
+    assert (home / "x.forked").exists()
+
+
+def test_an_embedded_read_neither_forks_nor_touches_the_collector(truth, home, monkeypatch):
+    monkeypatch.setattr("threading.active_count", lambda: 1)
+    monkeypatch.setattr("os.fork", None)
+    monkeypatch.setattr("gc.disable", None)
+    assert monitor_of(home).read_once(embedded=True).totals().output == truth["output"]
 
 
 @pytest.mark.parametrize("fault", ["os._exit(1)", "yield Call(id='')", "yield object()"])

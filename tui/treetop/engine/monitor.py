@@ -1,23 +1,31 @@
 """Reads the sources into the forest, and publishes the latest view for any thread to pull."""
 
 import gc
+import logging
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
-from treetop.api import AgentView, Alert, Problem, View, printable
+from msgspec import structs
+
+from treetop.api import Alert, Problem, View
+from treetop.engine import pacing
 from treetop.engine.forgotten import ForgottenAgents
+from treetop.engine.pacing import TICK_S as TICK_S
+from treetop.engine.watchdog import Watchdog
+from treetop.engine.window import TimeWindow
 from treetop.ingest.batch import Batch
 from treetop.ingest.plugins import describe
+from treetop.ingest.problem_list import ProblemList, printable_problem
 from treetop.ingest.sources import Sources
 from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
 
-TICK_S = 0.1
-# After this long with no news, it looks half as often.
-_LULL_S = 300.0
+logger = logging.getLogger(__name__)
+
 # While history loads, this much reading comes between two views.
 _SLICE_S = 0.15
 _RETRY_S = 1.0
@@ -37,8 +45,8 @@ class Monitor:
 
     It is used in one of three ways: `read_once` for a single view, `step` in a loop of the
     caller's, or `start` for a thread that steps until `stop`. Whichever thread steps is the reader
-    thread, and only it touches the sources, the forest and the evaluator. Other threads read
-    `view`, which never changes once it is published.
+    thread, and only it touches the sources, the forest and the evaluator. Other threads may
+    read `view` and call `stop`.
     """
 
     def __init__(
@@ -54,46 +62,67 @@ class Monitor:
         """Trees that have not been active for this long are left out. None keeps them all."""
         self.clock: Callable[[], float] = time.time
         self.listeners: list[Listener] = []
-        self.view = View(now=time.time(), loading=0.0)
+        self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = book
         self._other_problems = other_problems
-        self._all_trees: tuple[AgentView, ...] = ()
+        self._window = TimeWindow()
+        self._watchdog = Watchdog(book)
+        self._problems = ProblemList()
         self._forgotten = ForgottenAgents()
         self._has_loaded = False
         self._pruned_at = 0.0
-        self._last_batch_at = 0.0
-        self._failure: list[Problem] = []
+        self._last_batch_at = time.monotonic()
+        self._failure: Problem | None = None
+        self._failures_by_source: dict[str, Problem] = {}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
+
+    @property
+    def view(self) -> View:
+        """The latest view, with the fault that keeps the reader from a newer one, if any."""
+        fault = self._watchdog.problem or self._failure
+        view = self._view
+        if fault is None:
+            return view
+        return structs.replace(view, problems=(fault, *view.problems))
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
+        """Ends the reading. It does not wait for the reader thread, which may be stuck."""
         self._stopped.set()
-        self.sources.close()
-
-    def read_once(self) -> View:
-        """Reads all that there is now, and closes the sources."""
-        was_collecting = gc.isenabled()
-        gc.disable()  # Nothing here forms cycles, and collecting takes a sixth of the time.
-        try:
-            self.sources.look(self.clock())
-            with closing(Workers(self.sources.pending_trees())) as workers:
-                workers.start()
-                self._apply_results(workers)
-            self._read_to_the_end()
-            return self._publish(self.clock(), None, final=True)
-        finally:
+        if self._thread.is_alive():
+            self.sources.interrupt()  # The thread closes the sources on its way out.
+        else:
             self.sources.close()
-            if was_collecting:
-                gc.enable()
+
+    def read_once(self, *, embedded: bool = False) -> View:
+        """Reads all that there is now, and closes the sources.
+
+        For speed it may fork and pause the garbage collector. It does neither if the process has
+        other threads, or with `embedded`, which says that the process is not treetop's own.
+        """
+        has_process_to_itself = not embedded and threading.active_count() == 1
+        with closing(self.sources), _collector_paused(has_process_to_itself):
+            with self._watchdog.watching(_say_stuck):
+                self.sources.look(self.clock(), once=True)
+            with closing(Workers(self.sources.pending_trees())) as workers:
+                # The fork has to come before the threads of the pollers and the watchdog.
+                if has_process_to_itself:
+                    workers.start()
+                self.sources.start_pollers()
+                with self._watchdog.watching(_say_stuck):
+                    self._apply_results(workers)
+                    workers.close()
+                    self._read_to_the_end()
+                    return self._publish(self.clock(), None, final=True)
 
     def step(self) -> bool:
         """Reads for a moment and publishes a view. Returns whether there is more to read now."""
         self.sources.look(self.clock())
-        has_more = self._read_slice()
+        has_more = self._read_slice() or self.sources.is_searching
         now = self.clock()
         self._publish(now, None if self._has_loaded else self.sources.loading)
         if self._has_loaded and not has_more:
@@ -101,19 +130,28 @@ class Monitor:
         return has_more
 
     def _run(self) -> None:
-        while not self._stopped.is_set():
-            try:
-                if not self.step():
-                    is_quiet = self.view.now - self._last_batch_at >= _LULL_S
-                    self._stopped.wait(2 * TICK_S if is_quiet else TICK_S)
-            except Exception as error:
-                self._show_failure(error)
-                self._stopped.wait(_RETRY_S)
+        with closing(self.sources), self._watchdog.watching():
+            while not self._stopped.is_set():
+                try:
+                    self._step_and_sleep()
+                except (Exception, SystemExit) as error:
+                    logger.exception("The reader's step failed.")
+                    self._failure = _internal_error(error, "treetop")
+                    self._stopped.wait(_RETRY_S)
 
-    def _show_failure(self, error: Exception) -> None:
-        message = f"internal error, figures may be missing: {describe(error)}"
-        self._failure = [Problem(message, "treetop")]
-        self.view = View(now=self.clock(), trees=self.view.trees, problems=tuple(self._failure))
+    def _step_and_sleep(self) -> None:
+        began_cpu_s = time.thread_time()
+        has_more = self.step()
+        self._failure = None
+        if has_more:
+            return
+        pause_s = pacing.pause_after(time.thread_time() - began_cpu_s)
+        # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
+        polls = self.sources.needs_polling or self.clock is not time.time
+        sleep_s = pacing.longest_sleep(self._view, self._last_batch_at, polls=polls)
+        with self._watchdog.resting():
+            if not self._stopped.wait(pause_s):
+                self.sources.wait(max(0.0, sleep_s - pause_s))
 
     def _apply_results(self, workers: Workers) -> None:
         for result in workers.results():
@@ -142,8 +180,18 @@ class Monitor:
         return False
 
     def _apply(self, batch: Batch) -> None:
-        self._last_batch_at = self.view.now
+        self._last_batch_at = time.monotonic()
+        self._watchdog.note_progress()
+        try:
+            self._apply_to_forest(batch)
+        except Exception as error:
+            # The batch is lost, so this problem stays until its source is read anew or closed.
+            logger.exception("A batch from %s could not be applied.", batch.source)
+            self._failures_by_source[batch.source] = _internal_error(error, batch.source)
+
+    def _apply_to_forest(self, batch: Batch) -> None:
         if batch.restart:
+            self._failures_by_source.pop(batch.source, None)
             self._forest.drop_source(batch.source)
         agents = self._forest.apply(
             batch.source,
@@ -166,15 +214,21 @@ class Monitor:
         agents, sources = self._forest.forget_before(cutoff)
         # A closed source is read from its start anyway if it changes.
         self._forgotten.add(agents, frozenset(filter(self.sources.is_open, sources)))
+        for source in list(self._failures_by_source):
+            if not self.sources.is_open(source):
+                del self._failures_by_source[source]
 
     def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
-        trees = self._in_window(self._forest.trees(now), now)
+        trees = self._forest.trees(now)
+        if self.since_s is not None:
+            trees = self._window.select(trees, now - self.since_s)
         fired = self._evaluator.evaluate(trees, now, last=final)
-        self.view = View(
+        self._watchdog.note_progress()
+        self._view = View(
             now=now,
             trees=trees,
             alerts=self._evaluator.alerts,
-            problems=self._problems(),
+            problems=self._current_problems(),
             links=self.sources.links(),
             loading=loading,
         )
@@ -183,27 +237,16 @@ class Monitor:
         elif loading is None:
             self._has_loaded = True
             self._notify_listeners(self._evaluator.alerts, history=True)
-        return self.view
+        return self._view
 
-    def _problems(self) -> tuple[Problem, ...]:
-        problems = [
-            *self._failure,
-            *self._other_problems(),
-            *self.sources.problems(),
-            *self._forest.problems(),
-            *self._evaluator.problems.values(),
-        ]
-        return tuple(map(_printable, problems))
-
-    def _in_window(self, trees: tuple[AgentView, ...], now: float) -> tuple[AgentView, ...]:
-        if self.since_s is None:
-            return trees
-        if trees is self._all_trees and int(now) == int(self.view.now):
-            return self.view.trees
-        self._all_trees = trees
-        cutoff = now - self.since_s
-        recent = tuple(tree for tree in trees if tree.busy or tree.last_active >= cutoff)
-        return self.view.trees if recent == self.view.trees else recent
+    def _current_problems(self) -> tuple[Problem, ...]:
+        return self._problems.merge(
+            tuple(self._failures_by_source.values()),
+            tuple(self._other_problems()),
+            self.sources.problems(),
+            tuple(self._forest.problems()),
+            tuple(self._evaluator.problems.values()),
+        )
 
     def _announce(self, fired: Sequence[Alert], now: float) -> None:
         """A session that is resumed brings its old alerts with it, and those count as history."""
@@ -219,6 +262,24 @@ class Monitor:
                 listener(alerts, history)
 
 
-def _printable(problem: Problem) -> Problem:
-    where = problem.where and printable(str(problem.where))
-    return Problem(printable(str(problem.message)), where, problem.line, problem.count)
+def _internal_error(error: BaseException, where: str) -> Problem:
+    message = f"internal error, figures may be missing: {describe(error)}"
+    return printable_problem(Problem(message, where))
+
+
+def _say_stuck(problem: Problem) -> None:
+    """A one-shot read has no view yet in which to list the problem."""
+    print(f"treetop: {problem}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _collector_paused(is_allowed: bool) -> Iterator[None]:
+    """Reading forms no cycles, and collecting would take a sixth of its time."""
+    is_pausing = is_allowed and gc.isenabled()
+    if is_pausing:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if is_pausing:
+            gc.enable()

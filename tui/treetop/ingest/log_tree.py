@@ -1,8 +1,8 @@
 """Reads the files that belong together with one reader, and turns them into batches."""
 
+import logging
 import time
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from treetop.api import Event, LogProvider, Problem, Reader
@@ -10,6 +10,8 @@ from treetop.ingest.batch import Batch, admit, scope_of
 from treetop.ingest.log_file import LogFile
 from treetop.ingest.plugins import describe
 from treetop.ingest.tail import Rewritten
+
+logger = logging.getLogger(__name__)
 
 _MAX_PROVIDER_FAULTS = 5
 
@@ -35,12 +37,26 @@ class LogTree:
         self.is_open = False
         self._reader: Reader | None = None
         self._files: dict[str, LogFile] = {}
+        self._files_with_problems: dict[str, LogFile] = {}
         self._other_problems: list[Problem] = []
         self._must_withdraw = False
+        self._has_lost_lines = False
+
+    @property
+    def current_path(self) -> str | None:
+        """The file that is being read, or is next. The watchdog's thread reads it too."""
+        paths = list(self.unread)
+        return paths[0] if paths else None
 
     def restart(self) -> None:
-        """Opens the tree to read every file from its start, in place of its events so far."""
-        if self._reader is not None:
+        """Opens the tree to read every file from its start, in place of its events so far.
+
+        If some of those came from lines that have been deleted or rotated away, they could not be
+        had again. Then all of them stay, and the events that are read again revise them.
+        """
+        if any(file.has_lost_lines for file in self._files.values()):
+            self._has_lost_lines = True
+        if self._reader is not None and not self._has_lost_lines:
             self._must_withdraw = True
         self.close()
         self.is_open = True
@@ -52,7 +68,13 @@ class LogTree:
         self.bytes_read = 0
         self._reader = None
         self._files = {}
+        self._files_with_problems = {}
         self._other_problems = []
+
+    def was_moved(self, old_path: str, new_path: str) -> bool:
+        """Whether the file at `new_path` begins with what was read from `old_path`."""
+        file = self._files.get(old_path)
+        return file is not None and file.tail.is_start_of(Path(new_path))
 
     def mark_read_by_worker(self, problems: list[Problem]) -> None:
         self.close()
@@ -60,8 +82,8 @@ class LogTree:
 
     def problems(self) -> list[Problem]:
         problems = []
-        for file in self._files.values():
-            problems += file.problems(self.provider.name)
+        for file in self._files_with_problems.values():
+            problems += file.problems()
         return problems + self._other_problems
 
     def batches(self, *, to_the_end: bool = False) -> Iterator[Batch]:
@@ -81,7 +103,8 @@ class LogTree:
             except Rewritten:
                 self.restart()
             except Exception as error:  # The provider failed outside any one line.
-                self._blame_provider(f"failed: {describe(error)}", next(iter(self.paths), None))
+                logger.exception("The provider %s failed on %s.", self.provider.name, path)
+                self._blame_provider(f"failed: {describe(error)}", path)
                 self.unread.pop(path, None)
             else:
                 yield path, batch
@@ -89,12 +112,18 @@ class LogTree:
     def _read(self, path: str, to_the_end: bool) -> Batch:
         if self._reader is None:
             self._reader = self.provider.reader()
-        file = self._file(path)
+        if path not in self._files:
+            self._files[path] = LogFile(Path(path), self.provider)
+        file = self._files[path]
         events: list[Event] = []
         offset_before = file.tail.offset
         if file.read(self._reader, events, to_the_end=to_the_end):
             del self.unread[path]
-        self.bytes_read += file.tail.offset - offset_before
+        self.bytes_read += max(0, file.tail.offset - offset_before)
+        if file.has_problems:
+            self._files_with_problems[path] = file
+        else:
+            self._files_with_problems.pop(path, None)
         events += self._reader.flush()
         now = time.time()
         batch = Batch(
@@ -108,13 +137,6 @@ class LogTree:
         self._must_withdraw = False
         return batch
 
-    def _file(self, path: str) -> LogFile:
-        if path not in self._files:
-            location = Path(path)
-            is_document = any(fnmatchcase(location.name, glob) for glob in self.provider.documents)
-            self._files[path] = LogFile(location, is_document=is_document)
-        return self._files[path]
-
-    def _blame_provider(self, fault: str, path: str | None) -> None:
+    def _blame_provider(self, fault: str, path: str) -> None:
         if len(self._other_problems) < _MAX_PROVIDER_FAULTS:
             self._other_problems.append(Problem(f"provider {self.provider.name} {fault}", path))

@@ -1,5 +1,6 @@
 """Decides which providers read each file that is found."""
 
+import logging
 from collections import Counter
 from collections.abc import Container
 from pathlib import Path
@@ -8,8 +9,10 @@ from treetop.api import LogProvider, Problem
 from treetop.ingest.discovery import FileProvider, Found, Place
 from treetop.ingest.plugins import describe
 from treetop.ingest.poller_pool import PollerPool
-from treetop.ingest.stat_poller import FileId, Stamp, stamp_of
+from treetop.ingest.stat_poller import FileId, Stamp, is_same_file
 from treetop.ingest.tree_set import TreeSet
+
+logger = logging.getLogger(__name__)
 
 _UNKNOWN_FORMAT = "is no log that a provider knows (an event log's name ends in .treetop.jsonl)"
 
@@ -25,48 +28,47 @@ class FileOwners:
         self._trees = trees
         self._pollers = pollers
         self._wants_companions = companions
+        self._asked: dict[str, tuple[FileProvider, ...]] = {}
         self._unrecognised: dict[str, Found] = {}
         self._path_by_id: dict[FileId, str] = {}
         self._problems: dict[tuple[str, str], Problem] = {}
         self.counts: Counter[str] = Counter()
         """How many files each provider has recognised."""
-        self.companions: list[Place] = []
-        """Further places that providers have asked for. The caller takes them out."""
+        self._companions: list[Place] = []
 
     def problems(self) -> list[Problem]:
         return list(self._problems.values())
 
-    def register_name(self, path: str, stamp: Stamp) -> bool:
-        """Notes the name of a file. Returns False if the file is read under another name."""
-        known_path = self._path_by_id.get(stamp.file_id, path)
-        if known_path != path:
-            known_stamp = stamp_of(known_path)
-            if known_stamp is None:
-                self._trees.file_moved(known_path)
-            elif known_stamp.file_id == stamp.file_id:
-                return False
-        self._path_by_id[stamp.file_id] = path
-        return True
+    def take_companions(self) -> list[Place]:
+        """Returns the further places that providers have asked for since the last call."""
+        companions = self._companions
+        self._companions = []
+        return companions
+
+    def was_offered(self, found: Found) -> bool:
+        asked = self._asked.get(found.path, ())
+        return all(provider in asked for provider in found.providers)
 
     def offer(self, found: Found, stamp: Stamp, now: float) -> None:
-        """Asks each provider that may want the file."""
-        path = found.path
-        answers = [self._offer_to(provider, path, stamp, now) for provider in found.providers]
-        self._problems.pop(("unknown", path), None)
-        if any(answers) or self._trees.has_file(path):
-            return
-        self._unrecognised[path] = found
-        if found.named and stamp.size and len(found.providers) > 1:
-            self._problems["unknown", path] = Problem(_UNKNOWN_FORMAT, path)
+        """Offers a file to those of its providers that have not seen it through another place."""
+        asked = self._asked.get(found.path, ())
+        providers = tuple(provider for provider in found.providers if provider not in asked)
+        self._asked[found.path] = asked + providers
+        self._offer_to_all(found._replace(providers=providers), stamp, now)
 
     def file_changed(self, path: str, stamp: Stamp, now: float) -> None:
-        self._path_by_id[stamp.file_id] = path
         if path in self._unrecognised:
-            self.offer(self._unrecognised.pop(path), stamp, now)
-        self._trees.file_changed(path, stamp, now)
+            found = self._unrecognised[path]._replace(providers=self._asked[path])
+            self._offer_to_all(found, stamp, now)
+        else:
+            self._register_name(path, stamp)
+            self._trees.file_changed(path, stamp, now)
 
     def file_deleted(self, path: str) -> None:
+        self._asked.pop(path, None)
         self._unrecognised.pop(path, None)
+        self._problems.pop(("unknown", path), None)
+        self._problems.pop(("unreadable", path), None)
         self._trees.file_deleted(path)
 
     def forget_deleted_files(self, existing_paths: Container[str]) -> None:
@@ -74,6 +76,30 @@ class FileOwners:
         for file_id, path in list(self._path_by_id.items()):
             if path not in existing_paths and not self._trees.has_file(path):
                 del self._path_by_id[file_id]
+
+    def _register_name(self, path: str, stamp: Stamp) -> bool:
+        """Notes the name of a file. Returns False if the file is read under another name."""
+        known_path = self._path_by_id.get(stamp.file_id, path)
+        if known_path != path:
+            if is_same_file(known_path, stamp):
+                return False
+            self._trees.withdraw_if_moved(known_path, path)
+        self._path_by_id[stamp.file_id] = path
+        return True
+
+    def _offer_to_all(self, found: Found, stamp: Stamp, now: float) -> None:
+        path = found.path
+        self._unrecognised.pop(path, None)
+        self._problems.pop(("unknown", path), None)
+        if not self._register_name(path, stamp):
+            self._unrecognised[path] = found  # It may outlive its other name.
+            return
+        answers = [self._offer_to(provider, path, stamp, now) for provider in found.providers]
+        if any(answers) or self._trees.has_file(path):
+            return
+        self._unrecognised[path] = found
+        if found.named and stamp.size and len(found.providers) > 1:
+            self._problems["unknown", path] = Problem(_UNKNOWN_FORMAT, path)
 
     def _offer_to(self, provider: FileProvider, path: str, stamp: Stamp, now: float) -> bool:
         """Returns whether the provider took the file."""
@@ -84,9 +110,11 @@ class FileOwners:
         except FileNotFoundError:
             return False
         except OSError as error:
+            logger.warning("%s cannot be read.", path, exc_info=True)
             self._problems["unreadable", path] = Problem(f"cannot be read: {describe(error)}", path)
             return False
         except Exception as error:
+            logger.exception("The provider %s failed on %s.", provider.name, path)
             problem = Problem(f"failed on {path}: {describe(error)}", f"provider {provider.name}")
             self._problems["provider", provider.name] = problem
             return False
@@ -102,4 +130,4 @@ class FileOwners:
             self.counts[provider.name] += 1
         if self._wants_companions:
             for companion in provider.companions(Path(path)):
-                self.companions.append(Place(Path(companion), (provider,)))
+                self._companions.append(Place(Path(companion), (provider,)))

@@ -1,6 +1,7 @@
 """Keeps the threads of all pollers: the providers' own, other hosts' and those of stores."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,10 +14,18 @@ _CLOSING_PATIENCE_S = 0.5
 
 
 class PollerPool:
-    """Owns one `PollerThread` for each source that is polled. The reader thread calls it."""
+    """Owns one `PollerThread` for each source that is polled.
 
-    def __init__(self, since_s: float | None) -> None:
+    Any thread may call `close`. Only the reader thread calls the rest.
+    """
+
+    def __init__(self, since_s: float | None, on_news: Callable[[], None]) -> None:
         self._since_s = since_s
+        self._on_news = on_news
+        self._unstarted: list[PollerThread] = []
+        self._is_closed = False
+        # It guards changes to the threads. It is reentrant because a signal handler may close.
+        self._lock = threading.RLock()
         self._threads: dict[str, PollerThread] = {}
         self._store_openers: dict[str, Callable[[], Poller]] = {}
 
@@ -33,7 +42,7 @@ class PollerPool:
         # two local pollers of one name must stay apart.
         name = getattr(poller, "name", "")
         source = f"@{name}#{len(self._threads)}" if host is None else f"{host}@{name}#0"
-        self._run(poller, source, host)
+        self._add_thread(poller, source, host)
 
     def add_store(self, provider: StoreProvider, path: str) -> bool:
         """Adds a poller for a store, unless it has one. Returns whether the store is new."""
@@ -45,7 +54,7 @@ class PollerPool:
         source = f"{provider.name}:{os.path.realpath(path)}"
         if source in self._threads:
             return False
-        self._run(open_store(), source)
+        self._add_thread(open_store(), source)
         self._store_openers[source] = open_store
         return True
 
@@ -53,7 +62,16 @@ class PollerPool:
         """Reads the store of that source again with a new poller. Other pollers cannot go back."""
         if source in self._store_openers:
             self._threads[source].stop()
-            self._run(self._store_openers[source](), source)
+            self._add_thread(self._store_openers[source](), source)
+
+    def start(self) -> None:
+        """Starts the threads that have been added. After `close`, they only close their pollers."""
+        with self._lock:
+            while self._unstarted:
+                thread = self._unstarted.pop(0)
+                if self._is_closed:
+                    thread.stop()
+                thread.start()
 
     def batches(self) -> Iterator[Batch]:
         for thread in list(self._threads.values()):
@@ -69,12 +87,18 @@ class PollerPool:
 
     def close(self) -> None:
         """Stops every poller, and gives them a moment to close their connections."""
-        threads = list(self._threads.values())
+        with self._lock:
+            self._is_closed = True
+            self.start()
+            threads = list(self._threads.values())
         for thread in threads:
             thread.stop()
         deadline = time.monotonic() + _CLOSING_PATIENCE_S
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
 
-    def _run(self, poller: Poller, source: str, host: str | None = None) -> None:
-        self._threads[source] = PollerThread(poller, source, host)
+    def _add_thread(self, poller: Poller, source: str, host: str | None = None) -> None:
+        thread = PollerThread(poller, source, host, self._on_news)
+        with self._lock:
+            self._threads[source] = thread
+            self._unstarted.append(thread)

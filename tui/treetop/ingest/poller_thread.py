@@ -1,13 +1,16 @@
 """Runs a poller in a thread of its own, so that one that hangs or raises holds up nothing else."""
 
+import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from queue import Empty, Full, Queue
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch, admit, scope_of
 from treetop.ingest.plugins import describe
+
+logger = logging.getLogger(__name__)
 
 _BATCH_EVENTS = 2000
 _MAX_QUEUED_BATCHES = 8
@@ -24,11 +27,15 @@ class PollerThread:
     replaces the lists of problems and never changes one, so reading them needs no lock.
     """
 
-    def __init__(self, poller: Poller, source: str, host: str | None = None) -> None:
+    def __init__(
+        self, poller: Poller, source: str, host: str | None, on_news: Callable[[], None]
+    ) -> None:
+        """The poller's thread calls `on_news` when it has a batch, or its condition has changed."""
         self.poller = poller
         self.source = source
         self.name = getattr(poller, "name", type(poller).__name__)
         self._host = host
+        self._on_news = on_news
         self._queue: Queue[Batch] = Queue(maxsize=_MAX_QUEUED_BATCHES)
         self._stopped = threading.Event()
         self._poll_problems: list[Problem] = []
@@ -36,7 +43,6 @@ class PollerThread:
         self._waiting_since: float | None = None
         self._has_polled_history = False
         self._thread = threading.Thread(target=self._run, name=f"poll {source}", daemon=True)
-        self._thread.start()
 
     @property
     def is_hanging(self) -> bool:
@@ -46,7 +52,8 @@ class PollerThread:
     @property
     def caught_up(self) -> bool:
         """Whether all the history that the poller is going to give has been taken."""
-        return (self._has_polled_history or self.is_hanging) and self._queue.empty()
+        is_done = self._has_polled_history or self.is_hanging or self._stopped.is_set()
+        return is_done and self._queue.empty()
 
     def problems(self) -> list[Problem]:
         problems = self._poll_problems + self._invalid_events
@@ -62,6 +69,9 @@ class PollerThread:
             except Empty:
                 return
 
+    def start(self) -> None:
+        self._thread.start()
+
     def stop(self) -> None:
         self._stopped.set()
 
@@ -70,16 +80,25 @@ class PollerThread:
 
     def _run(self) -> None:
         failures = 0
+        announced = self._condition()
         while not self._stopped.is_set():
             failures = 0 if self._poll() else failures + 1
             self._waiting_since = None
             if failures or self.poller.caught_up:
                 self._has_polled_history = True
+            if self._condition() != announced:
+                announced = self._condition()
+                self._on_news()
             self._stopped.wait(self._pause_s(failures))
         try:
             self.poller.close()
         except Exception as error:
+            logger.exception("The poller %s failed to close.", self.name)
             self._poll_problems = [self._problem(f"failed to close: {describe(error)}")]
+
+    def _condition(self) -> tuple[object, ...]:
+        """All that the reader thread shows of the poller, apart from its events."""
+        return self._poll_problems, self.poller.status, self._has_polled_history
 
     def _pause_s(self, failures: int) -> float:
         """The time until the next poll, which doubles with each failure in a row."""
@@ -104,6 +123,7 @@ class PollerThread:
                     self._send(events)
                     events = []
         except (Exception, SystemExit) as error:
+            logger.exception("The poller %s failed.", self.name)
             problems.append(self._problem(f"failed: {describe(error)}"))
             return False
         finally:
@@ -140,6 +160,7 @@ class PollerThread:
                 self._queue.put(batch, timeout=_CHECK_FOR_STOP_S)
             except Full:
                 continue
+            self._on_news()
             return
 
     def _problem(self, message: str, count: int = 1) -> Problem:

@@ -9,16 +9,20 @@ from treetop.ingest.discovery import Discovery, Found, Place
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.ownership import FileOwners
 from treetop.ingest.poller_pool import PollerPool
-from treetop.ingest.stat_poller import StatPoller, stamp_of
+from treetop.ingest.problem_list import ProblemList
+from treetop.ingest.stat_poller import stamp_of
 from treetop.ingest.tree_set import TreeSet
+from treetop.ingest.wakeup import Wakeup
+from treetop.ingest.watcher import Watcher
 
 _ALMOST_LOADED = 0.99
 
 
 class Sources:
-    """Joins the parts that find files, give them to providers, read logs and run pollers.
+    """Joins the parts that watch paths, find files, give them to providers and run pollers.
 
-    The reader thread calls `look` to learn what has changed, and then `batches` to read it.
+    The reader thread calls `look` to learn what has changed, `batches` to read it, and `wait` to
+    sleep until there may be more. Other threads may use only `places`, `found` and `interrupt`.
     """
 
     def __init__(
@@ -33,69 +37,91 @@ class Sources:
 
         With `companions`, the further places that a provider names for a file are searched too.
         """
-        self.places = places
-        self._given_pollers = list(pollers)
-        self._files = StatPoller(cold_per_round=80)
-        self._discovery = Discovery()
+        self.places = tuple(places)
+        self._watcher = Watcher()
+        self._discovery = Discovery(self._watcher)
         self._trees = TreeSet(since_s)
-        self._pollers = PollerPool(since_s)
+        self._pollers = PollerPool(since_s, on_news=self._wake)
         self._owners = FileOwners(self._trees, self._pollers, companions=companions)
-        self._history: list[LogTree] | None = None
-        """The trees that the first look found, until they have all been read."""
+        self._problems = ProblemList()
+        self._wakeup: Wakeup | None = None
+        self._has_looked = False
+        self._has_found_history = False
+        self._history: set[LogTree] = set()
+        """The trees that were there from the start, until they have all been read."""
+        for poller, host in pollers:
+            self._pollers.add(poller, host)
 
     @property
     def found(self) -> Counter[str]:
-        """How many files each provider has recognised."""
-        return self._owners.counts
+        """A copy of the count of files that each provider has recognised."""
+        return Counter(dict.copy(self._owners.counts))
 
     @property
     def loading(self) -> float | None:
         """The share of the history that has been read, or None once all of it has."""
-        if self._history is None:
-            return 0.0
-        if any(tree.unread for tree in self._history):
+        if not self._has_found_history or any(tree.unread for tree in self._history):
             size = sum(tree.size for tree in self._history)
             done = sum(tree.bytes_read if tree.unread else tree.size for tree in self._history)
             return min(_ALMOST_LOADED, done / max(size, 1))
-        self._history = []
+        self._history = set()
         return None if self._pollers.caught_up else _ALMOST_LOADED
 
-    def problems(self) -> list[Problem]:
-        problems = [
-            *self._discovery.problems.values(),
-            *self._owners.problems(),
-            *self._trees.problems(),
-            *self._pollers.problems(),
-        ]
-        return list(dict.fromkeys(problems))
+    @property
+    def is_searching(self) -> bool:
+        """Whether `look` has left folders for its next call."""
+        return self._discovery.has_backlog
+
+    @property
+    def needs_polling(self) -> bool:
+        """Whether there can be a change that does not end `wait`."""
+        return self._watcher.is_polling or self._discovery.has_postponed
+
+    def problems(self) -> tuple[Problem, ...]:
+        """Returns the same tuple for as long as the problems stay the same."""
+        return self._problems.merge(
+            tuple(self._discovery.problems.values()),
+            self._owners.problems(),
+            self._trees.problems(),
+            self._pollers.problems(),
+        )
 
     def links(self) -> tuple[tuple[str, str], ...]:
         """The name and status of each poller that has a status."""
         return self._pollers.links()
 
-    def look(self, now: float) -> None:
-        """Finds the files that are new or have changed."""
-        if self._history is None:
-            self._first_look(now)
-            return
-        self._offer_all(self._discovery.poll(now), now)
-        for path, stamp in self._files.changes(now).items():
-            if stamp is None:
-                self._files.unwatch(path)
-                self._owners.file_deleted(path)
-            else:
-                self._discovery.prioritise_parents(path, now)
-                self._owners.file_changed(path, stamp, now)
-        self._search_companions(now)
+    def look(self, now: float, *, once: bool = False) -> None:
+        """Finds the files that are new or have changed.
+
+        With `once`, no other look follows, so this one searches to the end and sets up no watches.
+        """
+        if self._has_looked:
+            self._take_changes(now)
+        else:
+            self._add_places(now, once=once)
+        self._search(now, to_the_end=once)
+        if not self._has_found_history:
+            self._history.update(self._trees.pending())
+            self._has_found_history = not self.is_searching
+
+    def start_pollers(self) -> None:
+        """Starts the pollers' threads. Until then, the process is free to fork."""
+        self._pollers.start()
 
     def batches(self, *, to_the_end: bool = False) -> Iterator[Batch]:
         """Reads what there is, the most recent trees first. The caller may stop after any batch.
 
         With `to_the_end`, an abandoned last line is read although it has no newline.
         """
+        self.start_pollers()
         yield from self._trees.withdrawals()
         yield from self._pollers.batches()
         yield from self._trees.batches(to_the_end=to_the_end)
+
+    def wait(self, timeout_s: float) -> None:
+        """Sleeps until the kernel or a poller has news, or `interrupt` is called."""
+        if self._wakeup is not None:
+            self._wakeup.wait(timeout_s, self._watcher.descriptor)
 
     def pending_trees(self) -> list[LogTree]:
         """The trees that have something to read, the most recently written first."""
@@ -105,6 +131,7 @@ class Sources:
         """Has a source read again from its start."""
         self._trees.reread(source)
         self._pollers.reread(source)
+        self._wake()
 
     def is_open(self, source: str) -> bool:
         """Whether the source would go on from where it is, and not from its start."""
@@ -112,31 +139,64 @@ class Sources:
 
     def close_before(self, cutoff: float) -> None:
         """Frees the readers of trees last written before `cutoff`, and forgets deleted files."""
-        self._trees.close_before(cutoff, self._files.stamps)
-        self._owners.forget_deleted_files(self._files.stamps)
+        self._trees.close_before(cutoff, self._watcher.files)
+        self._owners.forget_deleted_files(self._watcher.files)
 
-    def close(self) -> None:
+    def interrupt(self) -> None:
+        """Stops the pollers and ends `wait`. It is safe whatever the reader thread is doing."""
+        self._wake()
         self._pollers.close()
 
-    def _first_look(self, now: float) -> None:
-        for poller, host in self._given_pollers:
-            self._pollers.add(poller, host)
+    def close(self) -> None:
+        """Stops the pollers and gives the watches back to the kernel."""
+        self._pollers.close()
+        self._watcher.release_kernel()
+        if self._wakeup is not None:
+            self._wakeup.close()
+
+    def _wake(self) -> None:
+        if self._wakeup is not None:
+            self._wakeup.wake()
+
+    def _add_places(self, now: float, *, once: bool) -> None:
+        if not once:
+            self._wakeup = Wakeup()
+            self._watcher.use_kernel()
+        self._has_looked = True
         for place in self.places:
-            self._offer_all(self._discovery.add(place, now), now)
-            self._search_companions(now)
-        self._history = self._trees.pending()
+            self._discovery.add(place, now)
+            if not place.nearby:
+                # A file with two names is read under the one in the earlier place.
+                self._search(now, to_the_end=once)
 
-    def _search_companions(self, now: float) -> None:
-        while self._owners.companions:
-            companion = self._owners.companions.pop(0)
-            if not any(companion.path.is_relative_to(place.path) for place in self.places):
-                self._offer_all(self._discovery.add(companion, now), now)
+    def _take_changes(self, now: float) -> None:
+        changes = self._watcher.changes(now)
+        for path, stamp in changes.files.items():
+            if stamp is None:
+                self._owners.file_deleted(path)
+            else:
+                self._owners.file_changed(path, stamp, now)
+        self._discovery.note(changes)
 
-    def _offer_all(self, candidates: Iterable[Found], now: float) -> None:
-        for found in list(candidates):
-            if found.path in self._files.stamps and self._history is not None:
-                continue
+    def _search(self, now: float, *, to_the_end: bool) -> None:
+        while True:
+            for found in self._discovery.search(now, to_the_end=to_the_end):
+                self._offer(found, now)
+            companions = [each for each in self._owners.take_companions() if self._is_outside(each)]
+            if not companions:
+                return
+            for companion in companions:
+                self._discovery.add(companion, now)
+
+    def _is_outside(self, companion: Place) -> bool:
+        return not any(companion.path.is_relative_to(place.path) for place in self.places)
+
+    def _offer(self, found: Found, now: float) -> None:
+        if self._owners.was_offered(found):
+            return
+        if found.path in self._watcher.files:
             stamp = stamp_of(found.path)
-            if stamp is not None and self._owners.register_name(found.path, stamp):
-                self._files.watch(found.path, stamp, now)
-                self._owners.offer(found, stamp, now)
+        else:
+            stamp = self._watcher.watch_file(found.path, now)
+        if stamp is not None:
+            self._owners.offer(found, stamp, now)

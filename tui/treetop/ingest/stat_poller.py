@@ -55,12 +55,11 @@ class StatPoller:
         self.stamps: dict[str, Stamp | None] = {}
         self._cold_per_round = cold_per_round
         self._turns: deque[str] = deque()
+        """The paths that the current sweep has still to reach."""
         self._hot_since: dict[str, float] = {}
 
     def watch(self, path: str, stamp: Stamp | None, now: float) -> None:
         """Adds a path, or replaces its stamp."""
-        if path not in self.stamps:
-            self._turns.append(path)
         self.stamps[path] = stamp
         if stamp is not None and stamp.modified_at > now - _HOT_S:
             self.mark_hot(path, min(stamp.modified_at, now))
@@ -93,14 +92,16 @@ class StatPoller:
 
     def _next_cold_paths(self, now: float) -> list[str]:
         """Takes the paths whose turn it is. A hot one among them may cool down instead."""
+        if len(self.stamps) <= self._cold_per_round:
+            self._turns.clear()
+        if not self._turns:
+            self._turns.extend(self.stamps)
         cold = []
         for _ in range(min(self._cold_per_round, len(self._turns))):
             path = self._turns.popleft()
-            if path not in self.stamps:
-                continue
-            self._turns.append(path)
-            if path not in self._hot_since:
+            if path in self._hot_since:
+                if self._hot_since[path] < now - _HOT_S:
+                    del self._hot_since[path]
+            elif path in self.stamps:
                 cold.append(path)
-            elif self._hot_since[path] < now - _HOT_S:
-                del self._hot_since[path]
         return cold

@@ -46,21 +46,43 @@ class Tail:
         self._checksum = 0
         self._in_oversized_line = False
 
-    def lines(self, *, unfinished: bool = False) -> Generator[bytes | None, None, None]:
+    def lines(
+        self, *, unfinished: bool = False, copy: Path | None = None
+    ) -> Generator[bytes | None, None, None]:
         """Yields each new line that is not blank, and None in place of one that is too long.
 
         A last line with no newline is yielded once it is whole JSON, or at once with `unfinished`.
+        With `copy`, that file is read from the offset in place of this one.
         Raises Rewritten or OSError.
         """
-        with self.path.open("rb", buffering=_BUFFER_BYTES) as file:
+        with (copy or self.path).open("rb", buffering=_BUFFER_BYTES) as file:
             status = os.fstat(file.fileno())
-            if self.offset and self._was_rewritten(file, status):
+            if copy is None and self.offset and self._was_rewritten(file, status):
                 raise Rewritten
             self._remember(status)
             try:
                 yield from self._read(file, unfinished)
             finally:
                 self._checksum = self._checksum_of(file)
+
+    def whole(self) -> bytes | None:
+        """Returns all of the file, or None if it is too long. Raises OSError."""
+        with self.path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            self._remember(status)
+            self.offset = status.st_size
+            self._checksum = self._checksum_of(file)
+            if status.st_size > MAX_LINE_BYTES:
+                return None
+            return file.read().removeprefix(codecs.BOM_UTF8)
+
+    def is_start_of(self, other: Path) -> bool:
+        """Whether something has been read, and another file begins with the same bytes."""
+        try:
+            with other.open("rb") as file:
+                return self.offset > 0 and self._checksum_of(file) == self._checksum
+        except OSError:
+            return False
 
     def _read(self, file: BinaryIO, unfinished: bool) -> Iterator[bytes | None]:
         at_line_start = not self.offset or os.pread(file.fileno(), 1, self.offset - 1) == b"\n"

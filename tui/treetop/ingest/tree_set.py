@@ -1,6 +1,7 @@
 """Keeps every tree of logs, and decides which of them to read next."""
 
 from collections.abc import Container, Iterator
+from itertools import chain
 
 from treetop.api import LogProvider, Problem
 from treetop.ingest.batch import Batch
@@ -20,7 +21,8 @@ class TreeSet:
         self._by_source: dict[str, LogTree] = {}
         self._by_path: dict[str, tuple[LogTree, ...]] = {}
         self._pending: dict[LogTree, None] = {}
-        self._trees_with_problems: dict[LogTree, None] = {}
+        self._problems_by_tree: dict[LogTree, list[Problem]] = {}
+        self._all_problems: tuple[Problem, ...] | None = ()
         self._trees_with_deleted_files: dict[LogTree, None] = {}
         self._sources_to_withdraw: list[str] = []
 
@@ -54,12 +56,16 @@ class TreeSet:
         for tree in self._by_path.get(path, ()):
             self._trees_with_deleted_files[tree] = None
 
-    def file_moved(self, old_path: str) -> None:
-        """Withdraws the events of a file that is about to be read under its new name."""
+    def withdraw_if_moved(self, old_path: str, new_path: str) -> None:
+        """Withdraws a file's events if it is about to be read again under a new name.
+
+        That both paths have had one inode does not prove a move: a deleted file's is soon reused.
+        """
         for tree in self._by_path.get(old_path, ()):
-            tree.paths.pop(old_path, None)
-            self._sources_to_withdraw.append(tree.source)
-            self.reread(tree.source)
+            if tree.was_moved(old_path, new_path):
+                self._sources_to_withdraw.append(tree.source)
+                tree.close()  # Its lines are not lost, although their path is gone.
+                self.reread(tree.source)
 
     def reread(self, source: str) -> None:
         """Reads the tree of that source again from its start, if there is one."""
@@ -86,8 +92,11 @@ class TreeSet:
                 self._update_problems(tree)
             del self._pending[tree]
 
-    def problems(self) -> list[Problem]:
-        return [problem for tree in self._trees_with_problems for problem in tree.problems()]
+    def problems(self) -> tuple[Problem, ...]:
+        """Returns the same tuple for as long as the problems stay the same."""
+        if self._all_problems is None:
+            self._all_problems = tuple(chain.from_iterable(self._problems_by_tree.values()))
+        return self._all_problems
 
     def close_before(self, cutoff: float, existing_paths: Container[str]) -> None:
         """Closes the trees last written before `cutoff`, and forgets their deleted files."""
@@ -109,9 +118,14 @@ class TreeSet:
         self._pending[tree] = None
 
     def _update_problems(self, tree: LogTree) -> None:
-        self._trees_with_problems.pop(tree, None)
-        if tree.problems():
-            self._trees_with_problems[tree] = None
+        problems = tree.problems()
+        if problems == self._problems_by_tree.get(tree, []):
+            return
+        self._all_problems = None
+        if problems:
+            self._problems_by_tree[tree] = problems
+        else:
+            del self._problems_by_tree[tree]
 
     def _forget_deleted_files(self, tree: LogTree, existing_paths: Container[str]) -> None:
         del self._trees_with_deleted_files[tree]

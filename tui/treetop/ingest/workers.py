@@ -2,6 +2,7 @@
 
 import fcntl
 import gc
+import logging
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ import msgspec
 from treetop.api import Problem
 from treetop.ingest.batch import Batch, tidy
 from treetop.ingest.log_tree import LogTree
+
+logger = logging.getLogger(__name__)
 
 # Below this, starting workers costs more than they save.
 WORTHWHILE_BYTES = 16 * 2**20
@@ -36,6 +39,8 @@ class Workers:
     """
 
     def __init__(self, trees: Sequence[LogTree]) -> None:
+        self.awaited_tree: LogTree | None = None
+        """The tree whose results are next, so that the watchdog can name a reader that hangs."""
         self._trees = trees
         self._pipes: dict[LogTree, BinaryIO] = {}
         self._cleanup = ExitStack()
@@ -45,6 +50,7 @@ class Workers:
             for share in _share_out(self._trees):
                 self._pipes.update(dict.fromkeys(share, self._fork(share)))
         except OSError:
+            logger.warning("Workers cannot be started, so one process reads.", exc_info=True)
             self.close()
 
     def close(self) -> None:
@@ -55,14 +61,17 @@ class Workers:
         """Yields each tree's batches and then the tree itself, in the order of the trees."""
         if not self._pipes:
             return
-        # Decoding checks the events. An invalid one ends this, as does a worker that has died.
-        with suppress(OSError, msgspec.DecodeError):
+        try:
             for tree in self._trees:
+                self.awaited_tree = tree
                 while isinstance(message := _receive(self._pipes[tree]), Batch):
                     tidy(message.events, message.scope, message.written_at)
                     yield message
                 tree.mark_read_by_worker(message)
                 yield tree
+        except (OSError, msgspec.DecodeError):
+            # Decoding checks the events, so an invalid one leads here as well as a dead worker.
+            logger.warning("A worker failed, so one process reads the rest.", exc_info=True)
 
     def _fork(self, trees: Sequence[LogTree]) -> BinaryIO:
         """Starts a worker for these trees, and returns the pipe from it."""
@@ -89,7 +98,7 @@ def _share_out(trees: Sequence[LogTree]) -> list[list[LogTree]]:
     if count < 2 or sum(tree.size for tree in trees) < WORTHWHILE_BYTES:
         return []
     shares: list[list[LogTree]] = [[] for _ in range(count)]
-    sizes = [0] * count
+    sizes = [0 for _ in shares]
     for tree in trees:
         smallest = sizes.index(min(sizes))
         shares[smallest].append(tree)
@@ -107,6 +116,8 @@ def _work(trees: Sequence[LogTree], pipe: BinaryIO) -> NoReturn:
             pipe.flush()
             tree.close()
             gc.collect(0)  # A reader can hold cycles, and automatic collection is off.
+    except Exception:
+        logger.exception("A worker failed.")
     finally:
         os._exit(0)
 
