@@ -1,17 +1,20 @@
-"""No mutation of a recording, a stream or an OTLP body raises out of a parser. FUZZ_ROUNDS makes it longer."""
+"""No damage to a recording, a stream or an OTLP body raises out of a parser.
+
+Set FUZZ_ROUNDS to try more seeds.
+"""
 
 import json
 import os
 import re
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from random import Random
 
 import pytest
 
 from tests.support.cli import ROOT, run, snapshot
 from tests.support.events import Model, fan_out, write
-from tests.support.exchanges import PROTOCOLS, exchange, sse
+from tests.support.exchanges import PROTOCOLS, exchange
 from tests.support.spans import chat_span, request_of, span
 from tests.support.truth import CASES, copy_of
 from tests.support.wire import Wire
@@ -20,114 +23,124 @@ from treetop_plugins.capture.otlp.decoding import spans_in
 from treetop_plugins.capture.otlp.traces import Traces
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "2"))
-seeds = pytest.mark.parametrize("seed", range(ROUNDS))
+DAMAGED_SHARE = 0.3
+REPORTING_COMMANDS = (["snapshot"], ["timeline"], ["report", "--by", "day,model"], ["events"])
+
+every_seed = pytest.mark.parametrize("seed", range(ROUNDS))
+
+
+def sometimes_damaged(data, random, share=DAMAGED_SHARE):
+    return damaged(data, random) if random.random() < share else data
+
+
+def as_bytes(value):
+    return json.dumps(value).encode()
 
 
 def damage_files(folder, random):
     for path in sorted(folder.rglob("*")):
         if path.suffix in (".jsonl", ".json", ".log"):
-            lines = path.read_bytes().splitlines()
-            path.write_bytes(
-                b"".join(
-                    (damaged(line, random) if random.random() < 0.3 else line) + b"\n"
-                    for line in lines
-                )
-            )
+            damage_lines(path, random)
         elif path.suffix == ".db":
             damage_store(path, random)
 
 
+def damage_lines(path, random):
+    lines = path.read_bytes().splitlines()
+    path.write_bytes(b"".join(sometimes_damaged(line, random) + b"\n" for line in lines))
+
+
 def damage_store(path, random):
-
-    with sqlite3.connect(path) as store:
+    with closing(sqlite3.connect(path)) as store:
         for table in ("message", "part", "event"):
-            for row, data in store.execute(f"select rowid, data from {table}").fetchall():
-                if random.random() < 0.3:
-                    store.execute(
-                        f"update {table} set data = ? where rowid = ?",
-                        (damaged(data.encode(), random), row),
-                    )
-    store.close()
+            update = f"update {table} set data = ? where rowid = ?"
+            for row_id, data in store.execute(f"select rowid, data from {table}").fetchall():
+                if random.random() < DAMAGED_SHARE:
+                    store.execute(update, (damaged(data.encode(), random), row_id))
+        store.commit()
 
 
-def assert_no_fault_of_ours(folder):
+def assert_no_internal_error(folder):
+    """Problems may name the bad input, but no exception, and every report must still print."""
     for problem in snapshot(folder)["problems"]:
         assert not re.search(r"Error|provider \S+:? failed", problem["message"])
-    for command in (["snapshot"], ["timeline"], ["report", "--by", "day,model"], ["events"]):
+    for command in REPORTING_COMMANDS:
         assert run(*command, folder).output
 
 
-@seeds
+@every_seed
 @pytest.mark.parametrize("case", CASES)
 def test_recordings(case, seed, tmp_path):
     damage_files(copy_of(case, tmp_path), Random(seed))
-    assert_no_fault_of_ours(tmp_path)
+    assert_no_internal_error(tmp_path)
 
 
-@seeds
+@every_seed
 def test_event_logs(seed, log, tmp_path):
-    write(
-        log, *fan_out(30, calls=5, cache_read=100, reasoning=9, cap=2000, cost_usd=1.0, responses=1)
-    )
+    events = fan_out(30, calls=5, cache_read=100, reasoning=9, cap=2000, cost_usd=1.0, responses=1)
+    write(log, *events)
     damage_files(tmp_path, Random(seed))
-    assert_no_fault_of_ours(tmp_path)
+    assert_no_internal_error(tmp_path)
 
 
-@seeds
+def damaged_stream(made, random):
+    documents = [sometimes_damaged(as_bytes(event), random, share=0.5) for event in made.events]
+    return [b"data: " + document + b"\n\n" for document in documents]
+
+
+@every_seed
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_streams(protocol, seed, capsys):
-    random, wire = Random(seed), Wire()
+def test_streams(protocol, seed):
+    random = Random(seed)
+    wire = Wire()  # It raises any fault of the recorder's.
     for number in range(100):
         made = exchange(protocol, tool=True, id=str(number))
-        with suppress(ValueError):
-            made.request = json.loads(damaged(json.dumps(made.request).encode(), random))
-        events = [json.dumps(event).encode() for event in made.events]
-        chunks = [
-            b"data: %s\n\n" % damaged(event, random)
-            if random.random() < 0.5
-            else sse(event.decode())
-            for event in events
-        ]
-        wire.call(
-            made, chunks if number % 4 else [damaged(json.dumps(made.whole).encode(), random)]
-        )
+        with suppress(ValueError):  # A request that is no JSON after the damage is sent intact.
+            made.request = json.loads(damaged(as_bytes(made.request), random))
+        if number % 4 == 0:
+            wire.call(made, [damaged(as_bytes(made.whole), random)])
+        else:
+            wire.call(made, damaged_stream(made, random))
     assert len(wire.calls()) >= 100
-    assert capsys.readouterr().err == ""
 
 
-@seeds
+@every_seed
 def test_otlp_bodies(seed):
-    random, traces, model, taken = Random(seed), Traces(), Model(), 0
-    protobuf = [
-        path.read_bytes() for path in sorted((ROOT / "tests/capture/otlp_requests").rglob("*.pb"))
-    ]
-    as_json = json.dumps(request_of(chat_span("01", "02"), span("02", None))).encode()
-    for body in [*protobuf, *[as_json] * 200]:
+    random = Random(seed)
+    traces = Traces()
+    model = Model()
+
+    def send_damaged(body, is_json):
         try:
-            spans = spans_in(damaged(body, random), is_json=body is as_json)
+            spans = spans_in(damaged(body, random), is_json=is_json)
         except ValueError:
-            continue
+            return  # The receiver answers this with a 400.
         model.add(*traces.add(spans))
-        taken += 1
-    assert taken
+
+    for path in sorted((ROOT / "tests/capture/otlp_requests").rglob("*.pb")):
+        send_damaged(path.read_bytes(), is_json=False)
+    json_body = as_bytes(request_of(chat_span("01", "02"), span("02", None)))
+    for _ in range(200):
+        send_damaged(json_body, is_json=True)
+
     assert model.totals().calls
 
 
 @pytest.mark.parametrize(
-    ("case", "field", "damage"),
+    ("case", "pattern", "replacement"),
     [
         (
             "takt/review-sol",
-            b'"providerOptions":{"codex":',
-            b'"providerOptions":{"codex":0.5,"was":',
+            rb'"providerOptions":\{"codex":',
+            rb'"providerOptions":{"codex":0.5,"was":',
         ),
-        ("takt/review-sol", b'"phase_name":', b'"timestamp":"","phase_name":'),
-        ("codex/legacy", b'"thread_spawn":', b'"thread_spawn":true,"was":'),
+        ("takt/review-sol", rb'("phase_name":.*)"timestamp"', rb'"timestamp":"",\1"was"'),
+        ("codex/legacy", rb'"thread_spawn":', rb'"thread_spawn":true,"was":'),
     ],
+    ids=["a-number-for-options", "an-empty-timestamp", "a-boolean-for-a-spawn"],
 )
-def test_what_longer_runs_have_found(case, field, damage, tmp_path):
+def test_damage_that_few_seeds_produce(case, pattern, replacement, tmp_path):
     for path in copy_of(case, tmp_path).rglob("*.jsonl"):
-        data = path.read_bytes().replace(field, damage)
-        path.write_bytes(re.sub(rb'("timestamp":"",.*)"timestamp"', rb'\1"was"', data))
+        path.write_bytes(re.sub(pattern, replacement, path.read_bytes()))
     assert snapshot(tmp_path)["problems"]
-    assert_no_fault_of_ours(tmp_path)
+    assert_no_internal_error(tmp_path)

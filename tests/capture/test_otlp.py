@@ -1,3 +1,5 @@
+"""The OTLP receiver, on requests recorded from real frameworks and on made-up spans."""
+
 import gzip
 import json
 from pathlib import Path
@@ -14,119 +16,146 @@ from treetop.reports.snapshot import snapshot_json
 from treetop_plugins.capture.otlp.decoding import spans_in
 from treetop_plugins.capture.otlp.traces import Traces
 
-CAPTURES = sorted(Path(__file__).with_name("otlp_requests").iterdir())
+RECORDINGS = sorted(Path(__file__).with_name("otlp_requests").iterdir())
+JSON = {"content-type": "application/json"}
 PROTOBUF = {"content-type": "application/x-protobuf"}
-every_capture = pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
+GZIPPED_PROTOBUF = PROTOBUF | {"content-encoding": "gzip"}
+# The model's clock is set this far on, so that it is past every time in the recordings.
+MUCH_LATER_S = 10**7
+
+every_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
 
 
-def bodies(capture):
-    return [path.read_bytes() for path in sorted(capture.glob("*.pb"))]
+def bodies(recording):
+    return [path.read_bytes() for path in sorted(recording.glob("*.pb"))]
+
+
+def batches_of(recording):
+    return [spans_in(body, is_json=False) for body in bodies(recording)]
+
+
+def json_batch(*spans):
+    return spans_in(json.dumps(request_of(*spans)).encode(), is_json=True)
 
 
 def model_of(*batches):
-    model, traces = Model(), Traces()
+    """Take in the batches in turn, with a view after each, as a live screen would."""
+    model = Model()
+    traces = Traces()
     for batch in batches:
-        model.add(*traces.add(batch)).view(10**7)
+        model.add(*traces.add(batch))
+        model.view(MUCH_LATER_S)
     return model
 
 
-def of_json(*spans, **options):
-
-    return spans_in(json.dumps(request_of(*spans, **options)).encode(), is_json=True)
+def full_snapshot():
+    return snapshot("--since", "all")
 
 
 @pytest.fixture
 def receiver():
+    """The URL of a receiver. It logs to the state folder, where a snapshot finds its calls."""
     with server("otlp") as (_, url):
         yield url
 
 
-@every_capture
-@pytest.mark.parametrize("seed", range(4))
-def test_the_tree_is_right_whatever_the_order_and_with_spans_that_come_twice(capture, seed):
-    spans = [each for body in bodies(capture) * 2 for each in spans_in(body, is_json=False)]
-    if seed:
+@every_recording
+@pytest.mark.parametrize("seed", [None, 1, 2, 3])
+def test_the_tree_is_right_whatever_the_order_and_with_spans_that_come_twice(recording, seed):
+    spans = []
+    for batch in batches_of(recording) + batches_of(recording):
+        spans += batch
+    if seed is not None:
         Random(seed).shuffle(spans)
-    seen = snapshot_json(model_of(*([each] for each in spans)).view(10**7))
-    assert_exact(seen, true_agents(capture))
-    assert len(seen["agents"]) == len(true_agents(capture))
+
+    model = model_of(*([one_span] for one_span in spans))
+
+    seen = snapshot_json(model.view(MUCH_LATER_S))
+    assert_exact(seen, true_agents(recording))
+    assert len(seen["agents"]) == len(true_agents(recording))
 
 
-@every_capture
-def test_calls_show_in_one_tree_before_their_agents_spans_arrive(capture):
-    batches = [spans_in(body, is_json=False) for body in bodies(capture)]
-    (tree,) = model_of(*batches[: len(batches) // 2]).view(10**7).trees
-    assert 0 < tree.total.calls < sum(agent["calls"] for agent in true_agents(capture))
+@every_recording
+def test_calls_show_in_one_tree_before_their_agents_spans_arrive(recording):
+    batches = batches_of(recording)
+    first_half = batches[: len(batches) // 2]
+
+    (tree,) = model_of(*first_half).view(MUCH_LATER_S).trees
+
+    all_calls = sum(agent["calls"] for agent in true_agents(recording))
+    assert 0 < tree.total.calls < all_calls
 
 
 def test_over_http_with_gzip_and_no_prompt_in_the_log(receiver, home):
-    for body in bodies(CAPTURES[0]):
-        response = httpx.post(
-            receiver + "/v1/traces",
-            content=gzip.compress(body),
-            headers=PROTOBUF | {"content-encoding": "gzip"},
-        )
-        assert (response.status_code, response.content, response.headers["content-type"]) == (
-            200,
-            b"",
-            "application/x-protobuf",
-        )
-    eventually(
-        lambda: (
-            snapshot("--since", "all")["totals"]["agents"] == 5
-            and snapshot("--since", "all")["totals"]["calls"] == 9
-        )
-    )
-    assert_exact(snapshot("--since", "all"), true_agents(CAPTURES[0]))
-    assert "trimmed" not in next(home.rglob("*.jsonl")).read_text()
+    recording = RECORDINGS[0]
+    for body in bodies(recording):
+        zipped = gzip.compress(body)
+        response = httpx.post(receiver + "/v1/traces", content=zipped, headers=GZIPPED_PROTOBUF)
+        assert (response.status_code, response.content) == (200, b"")
+        assert response.headers["content-type"] == "application/x-protobuf"
+
+    eventually(lambda: pick(full_snapshot()["totals"], "agents", "calls") == (5, 9))
+    assert_exact(full_snapshot(), true_agents(recording))
+    (log,) = home.rglob("*.jsonl")
+    # Each prompt in the recordings was replaced with this word.
+    assert "trimmed" not in log.read_text()
 
 
 def test_json_has_hex_ids_and_only_spans_of_frameworks_count(receiver):
-    agent = span(
-        "0a", None, **{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "lead"}
-    )
-    posts = [("logs", {"resourceLogs": []}), ("metrics", {}), ("traces", {})]
-    posts += [
-        ("traces", request_of(chat_span(f"{n}f", None), service=name))
-        for n, name in enumerate(("claude-code", "codex_exec", "gemini-cli"))
-    ]
-    for signal, body in [*posts, ("traces", request_of(chat_span("0b", "0A"), agent))]:
+    def post(signal, body):
         assert httpx.post(f"{receiver}/v1/{signal}", json=body).json() == {}
-    (lead,) = eventually(lambda: snapshot("--since", "all")["agents"])
+
+    post("logs", {"resourceLogs": []})
+    post("metrics", {})
+    post("traces", {})
+    post("traces", request_of(chat_span("0f", None), service="claude-code"))
+    post("traces", request_of(chat_span("1f", None), service="codex_exec"))
+    post("traces", request_of(chat_span("2f", None), service="gemini-cli"))
+    attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "lead"}
+    post("traces", request_of(chat_span("0b", parent="0A"), span("0a", None, **attributes)))
+
+    (lead,) = eventually(lambda: full_snapshot()["agents"])
     assert pick(lead, "label", "calls", "input", "cache_read") == ("lead", 1, 1000, None)
 
 
+def refusal_message(response):
+    """Return the message of the google.rpc.Status in a response, in either encoding."""
+    if response.headers["content-type"] == "application/json":
+        return response.json()["message"]
+    tag, length, *text = response.content
+    assert (tag, length) == (0x12, len(text))
+    return bytes(text).decode()
+
+
 def test_what_is_refused(receiver):
-    zipped = PROTOBUF | {"content-encoding": "gzip"}
+    too_large = bytes(64 * 2**20 + 1)
     refusals = [
-        (400, "/v1/traces", b"\xff\xff\xff", PROTOBUF),
-        (400, "/v1/traces", b'{"resourceSpans":[7]}', {"content-type": "application/json"}),
-        (400, "/v1/traces", b"not gzip", zipped),
-        (413, "/v1/traces", bytes(2**26 + 1), PROTOBUF),
-        (413, "/v1/traces", gzip.compress(bytes(2**26 + 1), 1), zipped),
-        (415, "/v1/traces", b"x", {"content-type": "text/plain"}),
-        (404, "/", b"", PROTOBUF),
+        ("/v1/traces", b"\xff\xff\xff", PROTOBUF, 400, "no ExportTraceServiceRequest"),
+        ("/v1/traces", b'{"resourceSpans":[7]}', JSON, 400, "no ExportTraceServiceRequest"),
+        ("/v1/traces", b"not gzip", GZIPPED_PROTOBUF, 400, "no whole gzip stream"),
+        ("/v1/traces", too_large, PROTOBUF, 413, "over 64 MB"),
+        ("/v1/traces", gzip.compress(too_large, 1), GZIPPED_PROTOBUF, 413, "over 64 MB"),
+        ("/v1/traces", b"x", {"content-type": "text/plain"}, 415, "the content type must be"),
+        ("/", b"", PROTOBUF, 404, "spans go to /v1/traces"),
     ]
-    for status, path, body, headers in refusals:
+    for path, body, headers, status, message in refusals:
         response = httpx.post(receiver + path, content=body, headers=headers, timeout=30)
         assert response.status_code == status
-        assert response.content[:2] in (b'{"', b"\x12%c" % (len(response.content) - 2))
+        assert message in refusal_message(response)
 
 
 def test_a_call_whose_counts_were_dropped_is_unknown():
-    totals = model_of(of_json(span("01", None, **{"openinference.span.kind": "LLM"}))).totals()
+    without_counts = span("01", None, **{"openinference.span.kind": "LLM"})
+    totals = model_of(json_batch(without_counts)).totals()
     assert (totals.calls, totals.input) == (1, None)
 
 
 def test_calls_of_a_client_with_no_agent_share_a_row():
-    batches = (of_json(chat_span("01", None) | {"traceId": f"{n:032x}"}) for n in (1, 2, 3))
-    assert [(tree.label, tree.own.calls) for tree in model_of(*batches).view().trees] == [
-        ("app", 3)
-    ]
+    spans = [chat_span("01", None) | {"traceId": digit * 32} for digit in "123"]
+    (tree,) = model_of(*map(json_batch, spans)).view().trees
+    assert (tree.label, tree.own.calls) == ("app", 3)
 
 
 def test_spans_that_are_each_others_parents_are_still_counted():
-    assert (
-        model_of(of_json(span("01", "02"), span("02", "01"), chat_span("03", "01"))).totals().calls
-        == 1
-    )
+    batch = json_batch(span("01", "02"), span("02", "01"), chat_span("03", "01"))
+    assert model_of(batch).totals().calls == 1

@@ -1,6 +1,9 @@
+"""`treetop run` around real commands, with a scripted server as their model."""
+
 import json
 import signal
 import sys
+from typing import NamedTuple
 
 import pytest
 
@@ -13,27 +16,38 @@ from tests.support.upstream import Answer
 from treetop_plugins.capture.run import environment
 
 RECIPES = ROOT / "docs/tap-and-otlp.md"
-WAITS = """
+# This program waits for an interrupt, and exits with 40 plus the number that it got.
+COUNT_INTERRUPTS = """
 import signal, sys, time
-heard = []
-signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+interrupts = []
+signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
 print("ready", sys.stdin.isatty(), flush=True)
-while not heard:
+while not interrupts:
     time.sleep(0.01)
 time.sleep(0.5)
-sys.exit(40 + len(heard))
+sys.exit(40 + len(interrupts))
 """
 
 
-def finish(*command):
+class Result(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+def treetop_run(*command):
     with spawned("run", "--", *command) as process:
-        output, errors = process.communicate(timeout=120)
-    return process.returncode, output, errors
+        stdout, stderr = process.communicate(timeout=120)
+    return Result(process.returncode, stdout, stderr)
+
+
+def run_recipe(opening_words):
+    return treetop_run(sys.executable, "-c", code_block(RECIPES, opening_words))
 
 
 @pytest.fixture
 def model_server(upstream, monkeypatch):
-    """The user's own OpenAI-compatible upstream. Collector posts get an empty answer."""
+    """The user's own OpenAI-compatible upstream. On any other path, it acts as a collector."""
 
     def answer(request):
         if not request.path.endswith("/chat/completions"):
@@ -51,11 +65,12 @@ def model_server(upstream, monkeypatch):
 
 
 def test_the_recipe_for_a_plain_openai_client(model_server):
-    status, output, errors = finish(sys.executable, "-c", code_block(RECIPES, "from openai import"))
-    assert (status, output.count("Hello")) == (0, 3)
-    assert (
-        errors
-        == "treetop: $0.0010 (reasoning $0.0001), 3 calls by 3 agents, 3.0k in, 40% cached, 150 out\n"
+    result = run_recipe("from openai import")
+
+    assert result.status == 0
+    assert result.stdout.count("Hello") == 3
+    assert result.stderr == (
+        "treetop: $0.0010 (reasoning $0.0001), 3 calls by 3 agents, 3.0k in, 40% cached, 150 out\n"
     )
     assert {request.path for request in model_server.requests} == {"/router/v1/chat/completions"}
     assert [agent["parent"] for agent in snapshot()["agents"]] == [None, "lead", "lead"]
@@ -65,18 +80,14 @@ def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_ge
     model_server, monkeypatch
 ):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", model_server.url + "/collector")
-    status, output, errors = finish(
-        sys.executable, "-c", code_block(RECIPES, "from pydantic_ai import")
-    )
-    assert (status, output) == (0, "Hello wörld\n"), errors
+
+    result = run_recipe("from pydantic_ai import")
+
+    assert result.status == 0, result.stderr
+    assert result.stdout == "Hello wörld\n"
     (agent,) = snapshot()["agents"]
-    assert pick(agent, "label", "provider", "calls", "input", "output") == (
-        "reviewer",
-        "otlp",
-        1,
-        1000,
-        50,
-    )
+    assert pick(agent, "label", "provider") == ("reviewer", "otlp")
+    assert pick(agent, "calls", "input", "output") == (1, 1000, 50)
     assert model_server.requests[-1].path == "/collector/v1/traces"
 
 
@@ -85,47 +96,45 @@ def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_ge
     [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)],
 )
 def test_the_exit_status_is_the_commands(script, status):
-    returned, output, errors = finish("sh", "-c", f"echo out; {script}")
-    assert (returned, output) == (status, "out\n")
-    assert "no model call came by" in errors
+    result = treetop_run("sh", "-c", f"echo out; {script}")
+    assert (result.status, result.stdout) == (status, "out\n")
+    assert "no model call came by" in result.stderr
 
 
 def test_a_command_that_is_not_there():
-    assert finish("no-such-command") == (
-        127,
-        "",
-        "treetop: no-such-command cannot be run: no such file or directory.\n",
-    )
+    result = treetop_run("no-such-command")
+    assert (result.status, result.stdout) == (127, "")
+    assert result.stderr == "treetop: no-such-command cannot be run: no such file or directory.\n"
 
 
 def test_the_command_has_the_terminal_and_gets_ctrl_c_once():
-    with Terminal("run", "--", sys.executable, "-c", WAITS) as terminal:
+    with Terminal("run", "--", sys.executable, "-c", COUNT_INTERRUPTS) as terminal:
         terminal.shows("ready True")
         terminal.press("\x03")
         assert terminal.exit_status() == 41
 
 
+def stop_ignoring_interrupts():
+    """A test run in the background ignores SIGINT, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 41), (signal.SIGTERM, -15)])
 def test_a_signal_to_treetop_goes_on_to_the_command(number, status):
-    with spawned(
-        "run",
-        "--",
-        sys.executable,
-        "-c",
-        WAITS,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        process.stdout.readline()
+    arguments = ["run", "--", sys.executable, "-c", COUNT_INTERRUPTS]
+    options = {"start_new_session": True, "preexec_fn": stop_ignoring_interrupts}
+    with spawned(*arguments, **options) as process:
+        assert process.stdout.readline().startswith("ready")
         process.send_signal(number)
         assert process.wait() == status
 
 
 def test_each_base_url_keeps_its_upstream_and_its_path():
-    changes = environment.tapped(
-        {"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}, lambda url: f"tap({url.host})"
-    )
-    assert changes == {
+    env = {"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}
+
+    variables = environment.base_url_variables(env, tap_for=lambda url: f"tap({url.host})")
+
+    assert variables == {
         "OPENAI_BASE_URL": "tap(api.openai.com)/v1",
         "ANTHROPIC_BASE_URL": "tap(gateway.test)/claude",
         "GOOGLE_GEMINI_BASE_URL": "tap(generativelanguage.googleapis.com)",
@@ -134,6 +143,5 @@ def test_each_base_url_keeps_its_upstream_and_its_path():
 
 def test_a_grpc_collector_is_left_alone(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector.test:4317")
-    assert (
-        finish("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")[1] == "http://collector.test:4317\n"
-    )
+    result = treetop_run("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")
+    assert result.stdout == "http://collector.test:4317\n"

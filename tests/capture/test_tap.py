@@ -21,189 +21,205 @@ from tests.support.upstream import Answer
 from treetop_plugins.capture.journal import prune
 from treetop_plugins.capture.options import Retention
 
+# This only keeps a broken test from hanging.
+PATIENCE_S = 30
+
 
 @pytest.fixture
 def tap(upstream):
-    """Its URL. It logs to the state folder, where a snapshot finds it."""
+    """The URL of a tap. It logs to the state folder, where a snapshot finds its calls."""
     with server("tap", "--upstream", upstream.url + "/api") as (_, url):
         yield url
 
 
-def totals_once(name, value):
-    return eventually(lambda: (totals := snapshot()["totals"])[name] == value and totals)
+def wait_for_totals(name, value):
+    """Wait until one of the snapshot's totals has this value, and return them all."""
+
+    def probe():
+        totals = snapshot()["totals"]
+        return totals if totals[name] == value else None
+
+    return eventually(probe)
 
 
-def stream(url, made, **options):
-    return httpx.stream("POST", url + made.path, json=made.request, timeout=30, **options)
+def assert_one_failed_attempt_and_no_call():
+    assert wait_for_totals("failed_attempts", 1)["calls"] == 0
+
+
+def stream(url, made):
+    return httpx.stream("POST", url + made.path, json=made.request, timeout=PATIENCE_S)
+
+
+def assert_passes_unchanged(tap, upstream, made, body, headers):
+    chunks = [body[start : start + 7] for start in range(0, len(body), 7)]
+    upstream.queue.append(Answer(chunks, headers=headers))
+    with stream(tap, made) as response:
+        assert b"".join(response.iter_raw()) == body
+    assert dict(response.headers) == headers | {"transfer-encoding": "chunked"}
+    assert upstream.requests[-1].path == "/api" + made.path
+    assert upstream.requests[-1].json() == made.request
 
 
 def test_every_protocol_passes_byte_for_byte_and_is_counted(tap, upstream):
     for protocol in PROTOCOLS:
         made = exchange(protocol, prompt=protocol)
-        for body, headers in (
-            (made.body, {}),
-            (gzip.compress(made.body), {"content-encoding": "gzip"}),
-        ):
-            upstream.queue.append(
-                Answer(
-                    [body[at : at + 7] for at in range(0, len(body), 7)],
-                    200,
-                    headers | {"x-id": "1"},
-                )
-            )
-            with stream(tap, made) as response:
-                assert b"".join(response.iter_raw()) == body
-            assert {**response.headers} == headers | {"x-id": "1", "transfer-encoding": "chunked"}
-            assert (upstream.requests[-1].path, upstream.requests[-1].json()) == (
-                "/api" + made.path,
-                made.request,
-            )
-    assert pick(totals_once("calls", 8), "input", "cache_read", "output", "exact") == (
-        8000,
-        3200,
-        400,
-        False,
-    )
+        assert_passes_unchanged(tap, upstream, made, made.body, {"x-id": "1"})
+        zipped = gzip.compress(made.body)
+        assert_passes_unchanged(tap, upstream, made, zipped, {"content-encoding": "gzip"})
+
+    totals = wait_for_totals("calls", 8)
+    assert pick(totals, "input", "cache_read", "output", "exact") == (8000, 3200, 400, False)
 
 
 def test_the_official_client_works_through_it(tap, upstream):
-    upstream.queue.append(
-        Answer(exchange("chat").chunks, headers={"content-type": "text/event-stream"})
-    )
+    headers = {"content-type": "text/event-stream"}
+    upstream.queue.append(Answer(exchange("chat").chunks, headers=headers))
     client = openai.OpenAI(
         base_url=tap + "/v1", api_key="key", default_headers={"x-treetop-agent": "scout"}
     )
+
     chunks = client.chat.completions.create(model="model-x", messages=[], stream=True)
-    assert (
-        "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
-        == "Hello wörld"
-    )
-    assert totals_once("calls", 1)["output"] == 50
+
+    pieces = [chunk.choices[0].delta.content or "" for chunk in chunks if chunk.choices]
+    assert "".join(pieces) == "Hello wörld"
+    assert wait_for_totals("calls", 1)["output"] == 50
     sent = upstream.requests[0].headers
-    assert (sent["authorization"], sent["host"]) == (
-        "Bearer key",
-        upstream.url.removeprefix("http://"),
-    )
+    assert sent["authorization"] == "Bearer key"
+    assert sent["host"] == upstream.url.removeprefix("http://")
     assert "x-treetop-agent" not in sent
 
 
 def test_nothing_is_held_back_and_the_output_so_far_is_published(tap, upstream):
-    made, go_on = exchange("chat", ["word " * 500]), threading.Event()
+    made = exchange("chat", ["word " * 500])
+    go_on = threading.Event()
 
-    def chunks():
+    def pause_after_first_chunk():
         yield made.chunks[0]
-        go_on.wait(30)
+        go_on.wait(PATIENCE_S)
         yield from made.chunks[1:]
 
-    upstream.queue.append(Answer(chunks()))
+    upstream.queue.append(Answer(pause_after_first_chunk()))
     with stream(tap, made) as response:
         received = response.iter_raw()
         assert next(received) == made.chunks[0]
-        assert not totals_once("output", 400)["exact"]
+        assert not wait_for_totals("output", 400)["exact"]
         go_on.set()
-        list(received)
-    assert totals_once("calls", 1)["output"] == 50
+        assert b"".join(received) == b"".join(made.chunks[1:])
+    assert wait_for_totals("calls", 1)["output"] == 50
 
 
 def test_more_than_a_hundred_streams_run_at_once(tap, upstream):
-    everyone = threading.Barrier(130)
-    upstream.answer = lambda request: (everyone.wait(30), Answer([b"ok"]))[1]
-    with (
-        httpx.Client(limits=httpx.Limits(max_connections=None), timeout=60) as client,
-        ThreadPoolExecutor(130) as pool,
-    ):
-        assert set(pool.map(lambda _: client.get(tap).text, range(130))) == {"ok"}
+    width = 130
+    everyone = threading.Barrier(width)
+
+    def answer_when_all_have_asked(request):
+        everyone.wait(PATIENCE_S)
+        return Answer([b"ok"])
+
+    upstream.answer = answer_when_all_have_asked
+    client = httpx.Client(limits=httpx.Limits(max_connections=None), timeout=2 * PATIENCE_S)
+    with client, ThreadPoolExecutor(width) as pool:
+        responses = list(pool.map(client.get, [tap] * width))
+    assert {response.text for response in responses} == {"ok"}
 
 
 def test_unknown_paths_and_unreadable_bodies_pass_through(tap, upstream):
-    upstream.answer = lambda request: Answer(
-        [request.body or b"\xff"], 418, {"content-encoding": "br"}
-    )
-    for method, path, body in (
+    requests = [
         ("GET", "/v1/models?a=%2F+b", b""),
         ("PUT", "//x/%41", b"\0" * 10**6),
         ("POST", "/messages", b"{"),
-    ):
-        with httpx.stream(
-            method, tap + path, content=body, headers={"accept-encoding": "br, gzip"}
-        ) as response:
-            assert (response.status_code, b"".join(response.iter_raw())) == (418, body or b"\xff")
-        assert (upstream.requests[-1].path, upstream.requests[-1].headers["accept-encoding"]) == (
-            "/api" + path,
-            "gzip",
-        )
+    ]
+    headers = {"accept-encoding": "br, gzip"}
+    for method, path, body in requests:
+        reply = b"\xff" + body
+        upstream.queue.append(Answer([reply], 418, {"content-encoding": "br"}))
+        with httpx.stream(method, tap + path, content=body, headers=headers) as response:
+            assert response.status_code == 418
+            assert b"".join(response.iter_raw()) == reply
+        seen = upstream.requests[-1]
+        assert (seen.method, seen.path, seen.body) == (method, "/api" + path, body)
+        assert seen.headers["accept-encoding"] == "gzip"
 
 
 def test_a_cancel_reaches_upstream(tap, upstream):
     made = exchange("chat")
-    upstream.queue.append(Answer(time.sleep(0.01) or made.chunks[0] for _ in range(10_000)))
+
+    def drip():
+        for _ in range(10_000):
+            time.sleep(0.01)
+            yield made.chunks[0]
+
+    upstream.queue.append(Answer(drip()))
     with stream(tap, made) as response:
         next(response.iter_raw())
-    assert upstream.hung_up.wait(30)
-    assert totals_once("failed_attempts", 1)["calls"] == 0
 
-
-def test_a_stream_that_breaks_upstream_breaks_for_the_client_too(tap, upstream):
-    def chunks():
-        yield exchange("chat").chunks[0]
-        raise ConnectionAbortedError
-
-    upstream.queue.append(Answer(chunks()))
-    with pytest.raises(httpx.RemoteProtocolError), stream(tap, exchange("chat")) as response:
-        response.read()
-    assert totals_once("failed_attempts", 1)["calls"] == 0
-
-
-def test_an_unreachable_upstream_gives_a_clear_502():
-    port = free_port()
-    with server("tap", "--upstream", f"http://me:secret@127.0.0.1:{port}") as (_, url):
-        response = httpx.post(url + "/v1/responses?key=secret", json={"model": "model-x"})
-        assert response.status_code == 502
-        assert (
-            response.json()["error"]["message"]
-            == f"treetop tap: it cannot reach 127.0.0.1:{port} (ConnectError)"
-        )
-        assert totals_once("failed_attempts", 1)["calls"] == 0
-
-
-def test_a_websocket_gets_426(tap, upstream):
-    assert (
-        httpx.get(
-            tap + "/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"}
-        ).status_code
-        == 426
-    )
-    assert upstream.requests == []
-
-
-def test_a_request_that_offers_http_2_keeps_its_body(tap, upstream):
-    assert (
-        httpx.post(
-            tap, content=b"body", headers={"connection": "upgrade", "upgrade": "h2c"}
-        ).status_code
-        == 200
-    )
-    assert (upstream.requests[0].body, upstream.requests[0].headers.get("upgrade")) == (
-        b"body",
-        None,
-    )
+    assert upstream.hung_up.wait(PATIENCE_S)
+    assert_one_failed_attempt_and_no_call()
 
 
 def test_a_cancel_before_any_answer_is_recorded(tap, upstream):
     gave_up = threading.Event()
-    upstream.answer = lambda request: (gave_up.wait(30), Answer())[1]
+
+    def answer_too_late(request):
+        gave_up.wait(PATIENCE_S)
+        return Answer()
+
+    upstream.answer = answer_too_late
     with pytest.raises(httpx.ReadTimeout):
-        httpx.post(tap + "/v1/responses", json={}, timeout=httpx.Timeout(30, read=1))
-    assert totals_once("failed_attempts", 1)["calls"] == 0
+        httpx.post(tap + "/v1/responses", json={}, timeout=httpx.Timeout(PATIENCE_S, read=1))
+
+    assert_one_failed_attempt_and_no_call()
     gave_up.set()
+
+
+def test_a_stream_that_breaks_upstream_breaks_for_the_client_too(tap, upstream):
+    made = exchange("chat")
+
+    def break_after_first_chunk():
+        yield made.chunks[0]
+        raise ConnectionAbortedError
+
+    upstream.queue.append(Answer(break_after_first_chunk()))
+    with pytest.raises(httpx.RemoteProtocolError), stream(tap, made) as response:
+        response.read()
+
+    assert_one_failed_attempt_and_no_call()
+
+
+def test_an_unreachable_upstream_gives_a_clear_502():
+    address = f"127.0.0.1:{free_port()}"
+    with server("tap", "--upstream", f"http://me:secret@{address}") as (_, url):
+        response = httpx.post(url + "/v1/responses?key=secret", json={"model": "model-x"})
+
+        assert response.status_code == 502
+        message = response.json()["error"]["message"]
+        assert message == f"treetop tap: it cannot reach {address} (ConnectError)"
+        assert_one_failed_attempt_and_no_call()
+
+
+def test_a_websocket_gets_426(tap, upstream):
+    headers = {"connection": "upgrade", "upgrade": "websocket"}
+    assert httpx.get(tap + "/v1/responses", headers=headers).status_code == 426
+    assert upstream.requests == []
+
+
+def test_a_request_that_offers_http_2_keeps_its_body(tap, upstream):
+    headers = {"connection": "upgrade", "upgrade": "h2c"}
+    assert httpx.post(tap, content=b"body", headers=headers).status_code == 200
+    (seen,) = upstream.requests
+    assert seen.body == b"body"
+    assert "upgrade" not in seen.headers
 
 
 def test_it_forwards_only_to_its_upstream(tap, upstream):
     with socket.create_server(("127.0.0.1", 0)) as other, httpx.Client(proxy=tap) as client:
-        elsewhere = f"http://127.0.0.1:{other.getsockname()[1]}/x"
-        upstream.answer = lambda request: Answer(status=307, headers={"location": elsewhere})
-        assert client.get(elsewhere).status_code in (307, 400)
-        assert httpx.get(tap, headers={"host": elsewhere[7:-2]}).status_code == 307
+        other_address = f"127.0.0.1:{other.getsockname()[1]}"
+        other_url = f"http://{other_address}/x"
+        upstream.answer = lambda request: Answer(status=307, headers={"location": other_url})
+
+        assert client.get(other_url).status_code in (307, 400)
+        assert httpx.get(tap, headers={"host": other_address}).status_code == 307
+
         other.setblocking(False)
         with pytest.raises(BlockingIOError):
             other.accept()
@@ -211,35 +227,38 @@ def test_it_forwards_only_to_its_upstream(tap, upstream):
 
 def test_no_secret_reaches_its_private_log_or_its_messages(upstream, home):
     error = json.dumps({"error": {"message": "SECRET", "type": "SECRET is bad"}}).encode()
+    keys = {"params": {"key": "SECRET"}, "headers": {"x-api-key": "SECRET"}}
     with server("tap", "--upstream", upstream.url + "?key=SECRET") as (process, url):
         for protocol in PROTOCOLS:
             made = exchange(protocol, ["SECRET"], prompt="SECRET", tool=True)
-            upstream.queue += [Answer(made.chunks), Answer([error])]
-            for _ in range(2):
-                httpx.post(
-                    url + made.path,
-                    params={"key": "SECRET"},
-                    json=made.request,
-                    headers={"x-api-key": "SECRET"},
-                )
+            for chunks in (made.chunks, [error]):
+                upstream.queue.append(Answer(chunks))
+                httpx.post(url + made.path, json=made.request, **keys)
         process.terminate()
-        assert (process.wait(), process.stderr.read(), process.stdout.read()) == (0, "", "")
+        assert process.wait() == 0
+        assert (process.stdout.read(), process.stderr.read()) == ("", "")
+
     (log,) = home.rglob("*.jsonl")
     assert snapshot()["totals"]["calls"] == 4
     assert "SECRET" not in log.read_text()
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (log, log.parent)] == [0o600, 0o700]
+    assert stat.S_IMODE(log.stat().st_mode) == 0o600
+    assert stat.S_IMODE(log.parent.stat().st_mode) == 0o700
 
 
 def test_a_call_on_the_wire_and_in_claude_codes_log_counts_once(tap, upstream, home):
-    made = exchange("anthropic", id="msg_01AbCdEfGhIjKlMnOpQrSt")
+    message_id = "msg_01AbCdEfGhIjKlMnOpQrSt"
+    made = exchange("anthropic", id=message_id)
     upstream.queue.append(Answer(made.chunks))
-    claude(home, answer(made.whole["id"], 1, stop=None), agent="a1")
-    httpx.post(
-        tap + made.path,
-        json=made.request,
-        headers={"x-claude-code-session-id": SESSION, "x-claude-code-agent-id": "a1"},
-    )
-    assert pick(totals_once("output", 50), "agents", "calls", "input") == (2, 1, 1000)
+    headers = {"x-claude-code-session-id": SESSION, "x-claude-code-agent-id": "a1"}
+
+    claude(home, answer(message_id, 1, stop=None), agent="a1")
+    httpx.post(tap + made.path, json=made.request, headers=headers)
+
+    assert pick(wait_for_totals("output", 50), "agents", "calls", "input") == (2, 1, 1000)
+
+
+def limit_file_size(process, size):
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -247,31 +266,38 @@ def test_traffic_goes_on_while_the_disk_is_full_and_is_logged_once_there_is_room
     made = exchange("chat")
     upstream.answer = lambda request: Answer(made.chunks)
     with server("tap", "--upstream", upstream.url, "--log", log) as (process, url):
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
-        assert [httpx.post(url + made.path, json=made.request).content for _ in range(3)] == [
-            made.body
-        ] * 3
+        limit_file_size(process, 100)
+        for _ in range(3):
+            assert httpx.post(url + made.path, json=made.request).content == made.body
         assert "traffic goes on" in process.stderr.readline()
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+        limit_file_size(process, resource.RLIM_INFINITY)
         eventually(lambda: snapshot(log)["totals"]["calls"] == 3)
 
 
 def test_old_logs_are_pruned_by_age_and_then_by_size(tmp_path):
-    for days in (0, 1, 2, 20):
-        (path := tmp_path / str(days)).write_bytes(b"x" * 400_000)
-        os.utime(path, (0, time.time() - days * 86_400))
-    prune(tmp_path.iterdir(), Retention(), time.time())
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1", "2"]
-    prune(tmp_path.iterdir(), Retention(keep_mb=1), time.time())
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]
+    now = time.time()
+    for age_in_days in (0, 1, 2, 20):
+        path = tmp_path / str(age_in_days)
+        path.write_bytes(b"x" * 400_000)
+        os.utime(path, (0, now - age_in_days * 86_400))
+
+    prune(tmp_path.iterdir(), Retention(), now)
+    assert sorted(os.listdir(tmp_path)) == ["0", "1", "2"]
+
+    prune(tmp_path.iterdir(), Retention(keep_mb=1), now)
+    assert sorted(os.listdir(tmp_path)) == ["0", "1"]
 
 
-def test_wrong_usage_gets_a_sentence(upstream, tmp_path):
+def test_an_upstream_that_is_no_url_is_explained():
     assert "http or https URL" in run("tap", "--upstream", "api.example", status=2).stderr
-    assert (
-        "already in use"
-        in run(
-            "tap", "--upstream", upstream.url, "--port", httpx.URL(upstream.url).port, status=1
-        ).stderr
-    )
+
+
+def test_a_port_in_use_is_explained(upstream):
+    port = httpx.URL(upstream.url).port
+    result = run("tap", "--upstream", upstream.url, "--port", port, status=1)
+    assert "already in use" in result.stderr
+
+
+def test_a_log_that_is_a_folder_is_explained(tmp_path):
     assert "is a directory" in run("otlp", "--log", tmp_path, status=1).stderr

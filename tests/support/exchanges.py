@@ -1,21 +1,24 @@
-"""Requests and responses of our own, on the four wire protocols."""
+"""Made-up requests and responses, on each of the four wire protocols."""
 
 import json
 from dataclasses import dataclass
 
-PROTOCOLS = ("chat", "responses", "anthropic", "gemini")
+INPUT_TOKENS = 1000
+CACHED_TOKENS = 400
 
 
 @dataclass
 class Exchange:
+    """A request, and its response both as the events of a stream and as one unstreamed body."""
+
     path: str
     request: dict
     events: list
     whole: dict
-    """The same response, unstreamed."""
 
     @property
     def chunks(self):
+        """The stream, with one server-sent event in each chunk."""
         return [sse(event) for event in self.events]
 
     @property
@@ -23,133 +26,173 @@ class Exchange:
         return b"".join(self.chunks)
 
 
+@dataclass
+class Script:
+    """What an exchange says, whatever its protocol."""
+
+    pieces: list
+    """The text of the answer, as it streams."""
+    output: int = 50
+    reasoning: int = 10
+    cut: bool = False
+    """The response stops at its cap."""
+    tool: bool = False
+    """The response calls the tool `grep`."""
+    model: str = "model-x"
+    cap: int = 4096
+    id: str = "1"
+    prompt: str = "hi"
+
+    @property
+    def tool_id(self):
+        return f"call_{self.id}"
+
+    def stop_word(self, *, end, tool, cut):
+        if self.cut:
+            return cut
+        return tool if self.tool else end
+
+
+def exchange(protocol, pieces=("Hello", " wörld"), **script):
+    """Make an exchange with 1,000 tokens in, 400 of them cached. `Script` lists the options."""
+    return _BUILDERS[protocol](Script(pieces, **script))
+
+
 def sse(event):
-    return b"data: %s\r\n\r\n" % (
-        event.encode() if isinstance(event, str) else json.dumps(event, ensure_ascii=False).encode()
-    )
+    """Frame a string or a JSON value as a server-sent event."""
+    if not isinstance(event, str):
+        event = json.dumps(event, ensure_ascii=False)
+    return f"data: {event}\r\n\r\n".encode()
 
 
-def exchange(
-    protocol, pieces=("Hello", " wörld"), *, output=50, reasoning=10, cut=False, tool=False, **more
-):
-    """1,000 tokens in, of which 400 are cached. `more` has `model`, `cap`, `id` and `prompt`."""
-    more = {"model": "model-x", "cap": 4096, "id": "1", "prompt": "hi"} | more
-    return globals()[f"_{protocol}"](pieces, output, reasoning, cut, tool, **more)
-
-
-def _chat(pieces, output, reasoning, cut, tool, model, cap, id, prompt):
-    head, reason = {"id": id, "model": model}, "length" if cut else "tool_calls" if tool else "stop"
-    usage = {"prompt_tokens": 1000, "completion_tokens": output, "total_tokens": 1000 + output}
-    usage |= {
-        "prompt_tokens_details": {"cached_tokens": 400},
-        "completion_tokens_details": {"reasoning_tokens": reasoning},
+def _chat(script):
+    request = {
+        "model": script.model,
+        "max_completion_tokens": script.cap,
+        "messages": [{"role": "user", "content": script.prompt}],
     }
-    calls = [
-        {"index": 0, "id": f"call_{id}", "function": {"name": "grep", "arguments": '{"q":1}'}}
-    ] * tool
-    deltas = [*({"content": piece} for piece in pieces), *[{"tool_calls": calls}] * tool]
+    head = {"id": script.id, "model": script.model}
+    reason = script.stop_word(end="stop", tool="tool_calls", cut="length")
+    usage = {
+        "prompt_tokens": INPUT_TOKENS,
+        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "completion_tokens": script.output,
+        "completion_tokens_details": {"reasoning_tokens": script.reasoning},
+        "total_tokens": INPUT_TOKENS + script.output,
+    }
+    deltas = [{"content": piece} for piece in script.pieces]
+    tool_calls = []
+    if script.tool:
+        function = {"name": "grep", "arguments": '{"q":1}'}
+        tool_calls.append({"index": 0, "id": script.tool_id, "function": function})
+        deltas.append({"tool_calls": tool_calls})
+
     events = [head | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-    events += [head | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}]
-    message = {"role": "assistant", "content": "".join(pieces), "tool_calls": calls}
-    return Exchange(
-        "/v1/chat/completions",
-        {
-            "model": model,
-            "max_completion_tokens": cap,
-            "messages": [{"role": "user", "content": prompt}],
-        },
-        [*events, head | {"choices": [], "usage": usage}, "[DONE]"],
-        head
-        | {"choices": [{"index": 0, "message": message, "finish_reason": reason}], "usage": usage},
-    )
+    events.append(head | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})
+    events.append(head | {"choices": [], "usage": usage})
+    events.append("[DONE]")
+
+    message = {"role": "assistant", "content": "".join(script.pieces), "tool_calls": tool_calls}
+    choice = {"index": 0, "message": message, "finish_reason": reason}
+    whole = head | {"choices": [choice], "usage": usage}
+    return Exchange("/v1/chat/completions", request, events, whole)
 
 
-def _responses(pieces, output, reasoning, cut, tool, model, cap, id, prompt):
-    usage = {
-        "input_tokens": 1000,
-        "output_tokens": output,
-        "input_tokens_details": {"cached_tokens": 400},
-    }
-    items = [
-        {"type": "function_call", "call_id": f"call_{id}", "name": "grep", "arguments": '{"q":1}'}
-    ] * tool
-    whole = {
-        "id": id,
-        "model": model,
-        "status": "incomplete" if cut else "completed",
+def _responses(script):
+    request = {"model": script.model, "max_output_tokens": script.cap, "input": script.prompt}
+    head = {"id": script.id, "model": script.model}
+    status = script.stop_word(end="completed", tool="completed", cut="incomplete")
+    items = []
+    if script.tool:
+        function = {"name": "grep", "arguments": '{"q":1}'}
+        items.append({"type": "function_call", "call_id": script.tool_id} | function)
+    whole = head | {
+        "status": status,
+        "incomplete_details": {"reason": "max_output_tokens"} if script.cut else None,
         "output": items,
-    }
-    whole |= {"usage": usage | {"output_tokens_details": {"reasoning_tokens": reasoning}}}
-    whole |= {"incomplete_details": {"reason": "max_output_tokens"} if cut else None}
-    events = [
-        {
-            "type": "response.created",
-            "response": {"id": id, "model": model, "status": "in_progress"},
-        }
-    ]
-    events += [{"type": "response.output_text.delta", "delta": piece} for piece in pieces]
-    events += [{"type": "response.output_item.done", "item": item} for item in items]
-    events += [{"type": f"response.{whole['status']}", "response": whole}]
-    return Exchange(
-        "/v1/responses", {"model": model, "max_output_tokens": cap, "input": prompt}, events, whole
-    )
-
-
-def _anthropic(pieces, output, reasoning, cut, tool, model, cap, id, prompt):
-    start = {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 3}
-    end = {"output_tokens": output, "output_tokens_details": {"thinking_tokens": reasoning}}
-    reason, head = (
-        "max_tokens" if cut else "tool_use" if tool else "end_turn",
-        {"id": id, "model": model},
-    )
-    blocks = [{"type": "tool_use", "id": f"call_{id}", "name": "grep", "input": {}}] * tool
-    events = [{"type": "message_start", "message": head | {"usage": start}}, {"type": "ping"}]
-    events += [
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": p}}
-        for p in pieces
-    ]
-    events += [
-        {"type": "content_block_start", "index": 1, "content_block": block} for block in blocks
-    ]
-    events += [
-        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": end},
-        {"type": "message_stop"},
-    ]
-    return Exchange(
-        "/v1/messages?beta=true",
-        {"model": model, "max_tokens": cap, "messages": [{"role": "user", "content": prompt}]},
-        events,
-        head | {"type": "message", "content": blocks, "stop_reason": reason, "usage": start | end},
-    )
-
-
-def _gemini(pieces, output, reasoning, cut, tool, model, cap, id, prompt):
-    """As Vertex streams it, with no count before the last chunk."""
-    head = {"responseId": id, "modelVersion": model}
-    usage = {
-        "promptTokenCount": 1000,
-        "cachedContentTokenCount": 400,
-        "candidatesTokenCount": output - reasoning,
-    }
-    parts = [{"functionCall": {"name": "grep", "args": {"q": '}"{\\'}}}] * tool
-    last = head | {"usageMetadata": usage | {"thoughtsTokenCount": reasoning}}
-    last |= {
-        "candidates": [
-            {"content": {"parts": parts}, "finishReason": "MAX_TOKENS" if cut else "STOP"}
-        ]
-    }
-    return Exchange(
-        f"/v1beta/models/{model}:streamGenerateContent?alt=sse",
-        {
-            "contents": [{"role": "user", "parts": [{"text": prompt}]}],
-            "generationConfig": {"maxOutputTokens": cap},
+        "usage": {
+            "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+            "output_tokens": script.output,
+            "output_tokens_details": {"reasoning_tokens": script.reasoning},
         },
-        [
-            *(
-                head | {"candidates": [{"content": {"parts": [{"text": piece}]}}]}
-                for piece in pieces
-            ),
-            last,
-        ],
-        last,
-    )
+    }
+
+    events = [{"type": "response.created", "response": head | {"status": "in_progress"}}]
+    events += [{"type": "response.output_text.delta", "delta": piece} for piece in script.pieces]
+    events += [{"type": "response.output_item.done", "item": item} for item in items]
+    events.append({"type": f"response.{status}", "response": whole})
+    return Exchange("/v1/responses", request, events, whole)
+
+
+def _anthropic(script):
+    request = {
+        "model": script.model,
+        "max_tokens": script.cap,
+        "messages": [{"role": "user", "content": script.prompt}],
+    }
+    head = {"id": script.id, "model": script.model}
+    reason = script.stop_word(end="end_turn", tool="tool_use", cut="max_tokens")
+    first_usage = {
+        "input_tokens": INPUT_TOKENS - CACHED_TOKENS,
+        "cache_read_input_tokens": CACHED_TOKENS,
+        "output_tokens": 3,
+    }
+    last_usage = {
+        "output_tokens": script.output,
+        "output_tokens_details": {"thinking_tokens": script.reasoning},
+    }
+    blocks = []
+    if script.tool:
+        blocks.append({"type": "tool_use", "id": script.tool_id, "name": "grep", "input": {}})
+
+    events = [{"type": "message_start", "message": head | {"usage": first_usage}}, {"type": "ping"}]
+    for piece in script.pieces:
+        delta = {"type": "text_delta", "text": piece}
+        events.append({"type": "content_block_delta", "index": 0, "delta": delta})
+    for block in blocks:
+        events.append({"type": "content_block_start", "index": 1, "content_block": block})
+    events.append({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": last_usage})
+    events.append({"type": "message_stop"})
+
+    whole = head | {
+        "type": "message",
+        "content": blocks,
+        "stop_reason": reason,
+        "usage": first_usage | last_usage,
+    }
+    return Exchange("/v1/messages?beta=true", request, events, whole)
+
+
+def _gemini(script):
+    """This streams as Vertex AI does, with no count before the last chunk."""
+    path = f"/v1beta/models/{script.model}:streamGenerateContent?alt=sse"
+    request = {
+        "contents": [{"role": "user", "parts": [{"text": script.prompt}]}],
+        "generationConfig": {"maxOutputTokens": script.cap},
+    }
+    head = {"responseId": script.id, "modelVersion": script.model}
+    reason = script.stop_word(end="STOP", tool="STOP", cut="MAX_TOKENS")
+    parts = []
+    if script.tool:
+        # The argument is made of the characters that could confuse a reader of JSON arrays.
+        parts.append({"functionCall": {"name": "grep", "args": {"q": '}"{\\'}}})
+    whole = head | {
+        "candidates": [{"content": {"parts": parts}, "finishReason": reason}],
+        "usageMetadata": {
+            "promptTokenCount": INPUT_TOKENS,
+            "cachedContentTokenCount": CACHED_TOKENS,
+            "candidatesTokenCount": script.output - script.reasoning,
+            "thoughtsTokenCount": script.reasoning,
+        },
+    }
+
+    events = []
+    for piece in script.pieces:
+        events.append(head | {"candidates": [{"content": {"parts": [{"text": piece}]}}]})
+    events.append(whole)
+    return Exchange(path, request, events, whole)
+
+
+_BUILDERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+PROTOCOLS = tuple(_BUILDERS)

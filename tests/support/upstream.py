@@ -2,14 +2,19 @@
 
 import json
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_SHUTDOWN_POLL_S = 0.02
 
 
 @dataclass
 class Answer:
-    """`chunks` may be a generator, which can wait between them or raise to break the connection."""
+    """A scripted response.
+
+    `chunks` may be a generator, which can wait between chunks, or raise ConnectionAbortedError to
+    break the connection.
+    """
 
     chunks: object = ()
     status: int = 200
@@ -17,7 +22,9 @@ class Answer:
 
 
 @dataclass
-class Seen:
+class SeenRequest:
+    """A request as the server got it, with its header names in lower case."""
+
     method: str
     path: str
     headers: dict
@@ -27,62 +34,81 @@ class Seen:
         return json.loads(self.body)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 512
-
-    def handle_error(self, request, client_address):
-        """Clients hang up on purpose here."""
-
-
 class Upstream:
-    """Gives the queued answers in turn, and then what `answer(request)` returns."""
+    """Gives the answers in `queue` in turn, and then whatever `answer(request)` returns.
+
+    It lists what it was sent in `requests`, and sets `hung_up` when a client leaves in mid-answer.
+    """
 
     def __init__(self, answer=lambda request: Answer()):
-        self.answer, self.queue, self.requests = answer, [], []
+        self.answer = answer
+        self.queue = []
+        self.requests = []
         self.hung_up = threading.Event()
-        upstream = self
-
-        class Handler(BaseHTTPRequestHandler):
-            protocol_version = "HTTP/1.1"
-            disable_nagle_algorithm = True
-
-            def do_POST(self):
-                upstream._serve(self)
-
-            do_GET = do_PUT = do_DELETE = do_POST
-
-            def log_message(self, *arguments):
-                pass
-
-        self._server = _Server(("127.0.0.1", 0), Handler)
+        self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        serve = self._server.serve_forever
+        threading.Thread(target=serve, args=(_SHUTDOWN_POLL_S,), daemon=True).start()
         return self
 
     def __exit__(self, *error):
         self._server.shutdown()
         self._server.server_close()
 
-    def _serve(self, handler):
-        body = handler.rfile.read(int(handler.headers.get("content-length", 0)))
-        request = Seen(
-            handler.command, handler.path, {k.lower(): v for k, v in handler.headers.items()}, body
-        )
+    def next_answer(self, request):
         self.requests.append(request)
-        answer = self.queue.pop(0) if self.queue else self.answer(request)
-        handler.send_response_only(answer.status)
-        for name, value in {**answer.headers, "transfer-encoding": "chunked"}.items():
-            handler.send_header(name, value)
-        handler.end_headers()
-        handler.close_connection = True
-        with suppress(ConnectionAbortedError):
-            try:
-                for chunk in filter(None, answer.chunks):
-                    handler.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-            except (BrokenPipeError, ConnectionResetError):
-                self.hung_up.set()
-                return
-            handler.wfile.write(b"0\r\n\r\n")
-            handler.close_connection = False
+        if self.queue:
+            return self.queue.pop(0)
+        return self.answer(request)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def __init__(self, upstream):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.upstream = upstream
+
+    def handle_error(self, request, client_address):
+        """Stay quiet, since the tests break connections on purpose."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._serve()
+
+    def do_POST(self):
+        self._serve()
+
+    def do_PUT(self):
+        self._serve()
+
+    def log_message(self, *arguments):
+        """Stay quiet."""
+
+    def _serve(self):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        body = self.rfile.read(int(headers.get("content-length", 0)))
+        request = SeenRequest(self.command, self.path, headers, body)
+        answer = self.server.upstream.next_answer(request)
+        self.send_response_only(answer.status)
+        for name, value in answer.headers.items():
+            self.send_header(name, value)
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        try:
+            self._send_body(answer.chunks)
+        except (BrokenPipeError, ConnectionResetError):
+            self.server.upstream.hung_up.set()
+            raise
+
+    def _send_body(self, chunks):
+        for chunk in chunks:
+            if chunk:  # An empty chunk would end the body.
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")

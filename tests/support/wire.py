@@ -1,40 +1,60 @@
-"""Shows exchanges to the tap's recorder, and its events to the model."""
+"""Shows exchanges to the recorder, and its events to the model, with no sockets."""
 
 import json
 
 from tests.support.events import T0, Model
-from treetop_plugins.capture.tap.recorder import Recorder
+from treetop_plugins.capture.recording.observer import observe
+from treetop_plugins.capture.recording.recorder import Recorder
 
 
 class Wire:
-    def __init__(self):
-        self.model, self.events, self._after_s = Model(), [], 0.0
-        self._recorder = Recorder(self._publish, "tap", lambda: T0 + self._after_s)
+    """Owns a recorder, the events that it has published, their model, and the clock.
 
-    def begin(self, exchange, headers=None, status=200, sent=None):
-        watch = self._recorder.watch("POST", exchange.path.partition("?")[0], sent or {})
-        watch.request_chunk(json.dumps(exchange.request).encode())
-        watch.requested()
-        watch.response(status, headers or {})
-        return watch
+    A fault in the recorder fails the test, unless `allow_faults` is set.
+    """
 
-    def call(self, exchange, chunks=None, headers=None, **options):
-        watch = self.begin(exchange, headers, **options)
-        for chunk in exchange.chunks if chunks is None else chunks:
-            watch.response_chunk(chunk)
+    def __init__(self, allow_faults=False):
+        self.model = Model()
+        self.events = []
+        self._elapsed_s = 0.0
+        recorder_class = Recorder if allow_faults else _StrictRecorder
+        self._recorder = recorder_class(self._publish, "tap", clock=lambda: T0 + self._elapsed_s)
+
+    def begin(self, exchange, *, status=200, request_headers=None, response_headers=None):
+        """Send the request and start the response. The test sends the rest to the observer."""
+        path = exchange.path.partition("?")[0]
+        observer = observe(self._recorder, "POST", path, request_headers or {})
+        observer.request_chunk(json.dumps(exchange.request).encode())
+        observer.request_ended()
+        observer.response_began(status, response_headers or {})
+        return observer
+
+    def call(self, exchange, chunks=None, **options):
+        """Make a whole call, which takes a second. `chunks` replaces the exchange's response."""
+        observer = self.begin(exchange, **options)
+        if chunks is None:
+            chunks = exchange.chunks
+        for chunk in chunks:
+            observer.response_chunk(chunk)
         self.after(1)
-        watch.end()
-        assert not watch.lost
+        observer.end()
         return self
 
     def after(self, seconds):
-        self._after_s += seconds
-        self._recorder.tick()
-        return self.model.view(self._after_s)
+        """Move the clock on, and return the view."""
+        self._elapsed_s += seconds
+        self._recorder.publish_progress()
+        return self.model.view(self._elapsed_s)
 
     def calls(self):
+        """Return every call as the model has it."""
         return [call.event for agent in self.after(0).walk() for call in agent.calls]
 
     def _publish(self, events):
         self.events += events
         self.model.add(*events)
+
+
+class _StrictRecorder(Recorder):
+    def report_fault(self, error):
+        raise error

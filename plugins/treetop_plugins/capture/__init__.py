@@ -1,1 +1,6 @@
-"""Three plugins that listen and write event logs: `tap`, `otlp`, and `run`, which starts both."""
+"""Plugins that see a program's model calls as they happen, and write them to event logs.
+
+`tap` is a proxy, and `recording` turns the traffic that passes through it into events. `otlp`
+receives OpenTelemetry spans. `run` starts both servers around a command. The modules beside these
+packages are what the servers share.
+"""

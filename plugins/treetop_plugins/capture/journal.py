@@ -1,43 +1,52 @@
-"""Writes a server's events in a thread of its own, so that a slow or full disk never holds up traffic."""
+"""Writes a server's events to an event log, so that a slow or full disk never holds up traffic."""
 
+import logging
 import os
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from treetop.api import Context, Event, EventLog, UserError
+from treetop_plugins.capture.faults import warn_user
 from treetop_plugins.capture.options import Retention
 
-_MAX_WAITING = 50_000
+logger = logging.getLogger(__name__)
+
+_MAX_WAITING_EVENTS = 50_000
 _RETRY_S = 1.0
+_CLOSE_TIMEOUT_S = 5.0
 _DAY_S = 86_400
-_ROTATE_BYTES = 64 * 2**20
+_MB = 2**20
+_ROTATE_BYTES = 64 * _MB
+# These errors mean that the path is wrong. Others, such as a full disk, may pass.
+_PATH_ERRORS = (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError)
 
 
 class Journal:
+    """Owns one server's event log, and the queue of events that are not yet written.
+
+    Any thread may call `add`. Inside a `with` block, the journal's own thread does the writing.
+    With a `path`, it writes that one file. Without, its logs lie in the state folder, where it
+    rotates and prunes them. A path that can never be written raises `UserError`.
+    """
+
     def __init__(self, name: str, context: Context, path: Path | None = None) -> None:
-        """Without `path`, logs go to the state folder, where they are rotated and pruned."""
-        self._name, self._rotates = name, path is None
-        self._folder, self._retention = context.state_dir / "events", context.settings(Retention)
         self.paths: list[Path] = []
-        self._waiting: deque[Event] = deque(maxlen=_MAX_WAITING)
-        self._woken, self._closing = threading.Event(), threading.Event()
-        self._failing = False
-        self._open(path)
-        try:
-            self._log.write()
-        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise UserError(
-                f"{self._log.path} cannot be written: {(error.strerror or '').lower()}."
-            ) from None
-        except OSError as error:
-            self._complain(error)
+        """Every log that the journal has opened, oldest first."""
+        self._name = name
+        self._rotates = path is None
+        self._folder = context.state_dir / "events"
+        self._retention = context.settings(Retention)
+        self._queue: deque[Event] = deque(maxlen=_MAX_WAITING_EVENTS)
+        self._wake_up = threading.Event()
+        self._closing = threading.Event()
+        self._is_failing = False
         self._thread = threading.Thread(target=self._run, name=f"{name} log", daemon=True)
+        self._open(path or self._next_path())
+        self._check_writable()
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -45,65 +54,82 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._woken.set()
-        self._thread.join(5.0)
+        self._wake_up.set()
+        self._thread.join(_CLOSE_TIMEOUT_S)
 
     def add(self, events: Iterable[Event]) -> None:
-        self._waiting.extend(events)
-        self._woken.set()
+        """Queue events for writing. This never waits: a full queue drops its oldest events."""
+        self._queue.extend(events)
+        self._wake_up.set()
 
-    def _open(self, path: Path | None) -> None:
-        if path is None:
-            prune(self._folder.glob(f"{self._name}-*.treetop.jsonl"), self._retention, time.time())
-            stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-            path = self._folder / f"{self._name}-{stamp}-{os.getpid()}.treetop.jsonl"
-        self._log, self._opened_at = EventLog(path, global_ids=True), time.time()
+    def _next_path(self) -> Path:
+        """Make room in the state folder, and name a new log there."""
+        prune(self._folder.glob(f"{self._name}-*.treetop.jsonl"), self._retention, time.time())
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        return self._folder / f"{self._name}-{stamp}-{os.getpid()}.treetop.jsonl"
+
+    def _open(self, path: Path) -> None:
+        self._log = EventLog(path, global_ids=True)
+        self._opened_at = time.time()
         self.paths.append(self._log.path)
 
+    def _check_writable(self) -> None:
+        try:
+            self._log.write()
+        except _PATH_ERRORS as error:
+            raise UserError(f"{self._log.path} cannot be written: {_cause(error)}.") from error
+        except OSError as error:
+            self._report_failure(error)
+
     def _run(self) -> None:
-        unwritten: list[Event] = []
-        while True:
-            self._woken.wait(_RETRY_S if unwritten else None)
-            self._woken.clear()
-            closing = self._closing.is_set()
-            unwritten = [*unwritten, *(self._waiting.popleft() for _ in range(len(self._waiting)))][
-                -_MAX_WAITING:
-            ]
+        unwritten: deque[Event] = deque(maxlen=_MAX_WAITING_EVENTS)
+        is_last_round = False
+        while not is_last_round:
+            self._wake_up.wait(_RETRY_S if unwritten else None)
+            self._wake_up.clear()
+            is_last_round = self._closing.is_set()
+            for _ in range(len(self._queue)):
+                unwritten.append(self._queue.popleft())
             try:
-                self._write(unwritten)
-                unwritten, self._failing = [], False
+                self._log.write(*unwritten)
+                self._rotate_if_due()
             except OSError as error:
-                self._complain(error)
+                self._report_failure(error)
                 self._closing.wait(_RETRY_S)
-            if closing:
-                return
+            else:
+                unwritten.clear()
+                self._is_failing = False
 
-    def _write(self, events: list[Event]) -> None:
-        self._log.write(*events)
-        is_due = (
-            time.time() - self._opened_at > _DAY_S or self._log.path.stat().st_size > _ROTATE_BYTES
-        )
-        if self._rotates and is_due:
-            self._open(None)
+    def _rotate_if_due(self) -> None:
+        if not self._rotates:
+            return
+        is_old = time.time() - self._opened_at > _DAY_S
+        if is_old or self._log.path.stat().st_size > _ROTATE_BYTES:
+            self._open(self._next_path())
 
-    def _complain(self, error: OSError) -> None:
-        if not self._failing:
-            self._failing = True
-            with suppress(OSError):  # standard error may lie on the same disk
-                cause = (error.strerror or str(error)).lower()
-                print(
-                    f"treetop: {self._log.path} cannot be written ({cause}); traffic goes on.",
-                    file=sys.stderr,
-                )
+    def _report_failure(self, error: OSError) -> None:
+        """Report only the first failure since the last write that succeeded."""
+        if self._is_failing:
+            return
+        self._is_failing = True
+        logger.warning("%s cannot be written.", self._log.path, exc_info=error)
+        warn_user(f"{self._log.path} cannot be written ({_cause(error)}); traffic goes on.")
 
 
 def prune(paths: Iterable[Path], retention: Retention, now: float) -> None:
     """Delete the logs that are too old, and then the oldest of those that take too much room."""
-    with suppress(OSError):  # another server may be pruning too
-        room = retention.keep_mb * 2**20
-        for status, path in sorted(
-            ((path.stat(), path) for path in paths), key=lambda pair: -pair[0].st_mtime
-        ):
-            room -= status.st_size
-            if room < 0 or status.st_mtime < now - retention.keep_days * _DAY_S:
+    room = retention.keep_mb * _MB
+    oldest_kept = now - retention.keep_days * _DAY_S
+    try:
+        statuses = {path: path.stat() for path in paths}
+        for path in sorted(statuses, key=lambda path: statuses[path].st_mtime, reverse=True):
+            room -= statuses[path].st_size
+            if room < 0 or statuses[path].st_mtime < oldest_kept:
                 path.unlink()
+    except OSError:
+        # Another server may be deleting the same files.
+        logger.debug("Pruning stopped early.", exc_info=True)
+
+
+def _cause(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()

@@ -1,10 +1,13 @@
-"""What the servers' commands and settings have in common."""
+"""The command-line options and settings that the servers have in common."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import click
 from msgspec import Meta, Struct
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 log_option = click.option(
     "--log",
@@ -12,11 +15,22 @@ log_option = click.option(
     metavar="FILE",
     help="Write this log, not one in the state folder.",
 )
-PORT = click.IntRange(0, 65535)
+
+
+def port_option(default: int) -> Callable[[Command], Command]:
+    """Return the decorator for a server's `--port` option."""
+    return click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help="0 is any free port.",
+    )
 
 
 class Retention(Struct, frozen=True, forbid_unknown_fields=True):
-    """When a server's own logs in the state folder are deleted."""
+    """The settings that say when a server's own logs in the state folder are deleted."""
 
     keep_days: Annotated[float, Meta(gt=0)] = 14.0
     keep_mb: Annotated[float, Meta(gt=0)] = 512.0

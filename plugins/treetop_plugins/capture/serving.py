@@ -1,4 +1,4 @@
-"""Runs an ASGI app on loopback, in a thread."""
+"""Runs an ASGI app on loopback, in a thread of its own."""
 
 import os
 import signal
@@ -12,54 +12,67 @@ from starlette.types import ASGIApp
 
 from treetop.api import UserError
 
-# Clients keep idle connections for up to 90 s, and a request that crosses a close fails.
+_LOOPBACK = "127.0.0.1"
+# Clients keep idle connections for up to 90 s, and a request fails if it is sent just as the
+# server closes its connection.
 _KEEP_ALIVE_S = 300
-_LAST_REQUESTS_S = 2
+# At shutdown, requests that are under way get this long to finish.
+_GRACE_S = 2
 
 
 @contextmanager
 def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
-    """Gives the app's URL. Port 0 is any free one."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=2048)
-    except OSError as error:
-        cause = os.strerror(error.errno or 0).lower()
-        raise UserError(
-            f"Cannot listen on port {port}: {cause}; choose another with --port."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(
-        app,
-        interface="asgi3",
-        loop="uvloop",  # it keeps 5,000 chunks a second clear of a whole core
-        http="h11",  # httptools loses the body of a request that offers HTTP/2, as Java's client does
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="critical",  # a URL can hold a key
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_S,
-        timeout_graceful_shutdown=_LAST_REQUESTS_S,
-    )
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
-    with listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    """Serve the app while the block runs, and yield its URL. Port 0 means any free port."""
+    with _listen(port) as listener:
+        url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+        server = uvicorn.Server(_config(app))
+        thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
         thread.start()
         try:
             yield url
         finally:
             server.should_exit = True
-            thread.join(2 * _LAST_REQUESTS_S)
+            thread.join(2 * _GRACE_S)
 
 
-def until_stopped(announcement: str) -> None:
-    """Say that the server is ready, and wait for Ctrl-C or SIGTERM."""
+def announce_and_wait(announcement: str) -> None:
+    """Say on standard error that the server is ready, and wait for Ctrl-C or SIGTERM."""
     with suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(OSError):
+        with suppress(OSError):  # Standard error may be closed, or lie on a full disk.
             os.write(2, os.fsencode(announcement + "\n"))
         threading.Event().wait()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((_LOOPBACK, port), backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise UserError(
+            f"Cannot listen on port {port}: {cause}; choose another with --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _config(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        # With uvloop, 5,000 chunks a second take less than a whole core.
+        loop="uvloop",
+        # httptools loses the body of a request that offers HTTP/2, as Java's client does.
+        http="h11",
+        lifespan="off",
+        ws="none",
+        # uvicorn's messages quote URLs, which can hold a key.
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_graceful_shutdown=_GRACE_S,
+    )

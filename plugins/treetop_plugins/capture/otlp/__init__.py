@@ -1,4 +1,8 @@
-"""`treetop otlp`: an OTLP/HTTP receiver for the spans of agent frameworks."""
+"""`treetop otlp`: an OTLP/HTTP receiver for the spans of agent frameworks.
+
+`receiver` takes a request, `decoding` turns its body into spans, `spans` works out what each span
+means, and `traces` puts them together into agent trees.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,25 +14,24 @@ from treetop.api import Context, hookimpl
 
 @hookimpl
 def treetop_commands(context: Context) -> Iterator[click.Command]:
-    from treetop_plugins.capture.options import PORT, log_option
+    """Add the `otlp` command."""
+    from treetop_plugins.capture.options import log_option, port_option
 
     @click.command()
-    @click.option(
-        "--port",
-        type=PORT,
-        default=4318,
-        show_default=True,
-        metavar="N",
-        help="0 is any free port.",
-    )
+    @port_option(default=4318)
     @log_option
     def otlp(port: int, log: Path | None) -> None:
         """Receive OpenTelemetry spans from an agent framework, on loopback."""
-        from treetop_plugins.capture.journal import Journal
-        from treetop_plugins.capture.otlp.receiver import Receiver
-        from treetop_plugins.capture.serving import serving, until_stopped
-
-        with Journal("otlp", context, log) as journal, serving(Receiver(journal.add), port) as url:
-            until_stopped(f"otlp: {url} receives spans, and logs to {journal.paths[0]}")
+        _serve(context, port, log)
 
     yield otlp
+
+
+def _serve(context: Context, port: int, log: Path | None) -> None:
+    # These imports are slow, and every other command would pay for them.
+    from treetop_plugins.capture.journal import Journal
+    from treetop_plugins.capture.otlp.receiver import Receiver
+    from treetop_plugins.capture.serving import announce_and_wait, serving
+
+    with Journal("otlp", context, log) as journal, serving(Receiver(journal.add), port) as url:
+        announce_and_wait(f"otlp: {url} receives spans, and logs to {journal.paths[0]}")

@@ -1,88 +1,110 @@
-"""Turns an OTLP request body into spans."""
+"""Turns the body of an OTLP request into spans."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf import json_format, message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
+from opentelemetry.proto.trace.v1 import trace_pb2
 
 from treetop.api import decoder
-from treetop_plugins.capture.otlp.spans import Attributes, Span, interpret
+from treetop_plugins.capture.otlp.attributes import MAX_TEXT_LENGTH, Attributes
+from treetop_plugins.capture.otlp.spans import Span, interpret
 
-# Their own files say more, and their spans have no ids to join those by.
-_READ_FROM_FILES = ("claude-code", "gemini-cli", "codex", "opencode")
-# Each message of a conversation becomes several attributes.
-_CONVERSATION = ("llm.input_messages.", "llm.output_messages.", "llm.tools.")
+# These programs' own files say more, and their spans have no ids by which to join the two.
+_SERVICES_READ_FROM_FILES = ("claude-code", "gemini-cli", "codex", "opencode")
+# Each message of a conversation becomes several attributes with these prefixes. None is needed.
+_CONVERSATION_PREFIXES = ("llm.input_messages.", "llm.output_messages.", "llm.tools.")
+_SCALAR_KINDS = ("string_value", "bool_value", "int_value", "double_value")
+# JSON of the wrong shape raises the last three.
+_DECODING_ERRORS = (
+    message.DecodeError,
+    json_format.Error,
+    TypeError,
+    AttributeError,
+    RecursionError,
+)
+_TRACE_ID_BYTES = 16
+_SPAN_ID_BYTES = 8
+
 _decode_json = decoder(dict[str, Any])
 
 
 def spans_in(body: bytes, *, is_json: bool) -> list[Span]:
-    """Raises ValueError."""
+    """Return the spans in an ExportTraceServiceRequest. Raises ValueError if it is malformed."""
     try:
-        request = _from_json(body) if is_json else ExportTraceServiceRequest.FromString(body)
-    except (
-        message.DecodeError,
-        json_format.Error,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise ValueError(type(error).__name__) from None
-    spans = []
-    for group in request.resource_spans:
-        resource = _attributes(group.resource.attributes)
-        if str(resource.get("service.name")).startswith(_READ_FROM_FILES):
-            continue
-        for raw in (
-            each
-            for scope in group.scope_spans
-            for each in scope.spans
-            if each.trace_id and each.span_id
-        ):
-            span = Span(
-                trace=raw.trace_id[:16].hex(),
-                id=raw.span_id[:8].hex(),
-                parent=raw.parent_span_id[:8].hex() if any(raw.parent_span_id) else None,
-                name=raw.name[:200],
-                started=raw.start_time_unix_nano / 1e9 or None,
-                ended=raw.end_time_unix_nano / 1e9 or None,
-                failed=raw.status.code == Status.STATUS_CODE_ERROR,
-            )
-            interpret(span, resource | _attributes(raw.attributes))
-            spans.append(span)
+        request = _parse_json(body) if is_json else ExportTraceServiceRequest.FromString(body)
+    except _DECODING_ERRORS as error:
+        raise ValueError(type(error).__name__) from error
+    spans: list[Span] = []
+    for resource_spans in request.resource_spans:
+        spans += _spans_of_resource(resource_spans)
     return spans
 
 
-def _from_json(body: bytes) -> ExportTraceServiceRequest:
-    """OTLP's JSON writes ids in hex, where protobuf's own has base64."""
-    document = _decode_json(body.strip() or b"{}")
-    scopes = (
-        scope
-        for group in document.get("resourceSpans") or ()
-        for scope in group.get("scopeSpans") or ()
+def _spans_of_resource(resource_spans: trace_pb2.ResourceSpans) -> Iterator[Span]:
+    resource = _attributes(resource_spans.resource.attributes)
+    if str(resource.get("service.name")).startswith(_SERVICES_READ_FROM_FILES):
+        return
+    for scope in resource_spans.scope_spans:
+        for raw in scope.spans:
+            if raw.trace_id and raw.span_id:
+                yield _span(raw, resource)
+
+
+def _span(raw: trace_pb2.Span, resource: dict[str, object]) -> Span:
+    # Some exporters give a root span a parent id of all zeros.
+    has_parent = any(raw.parent_span_id)
+    span = Span(
+        trace=raw.trace_id[:_TRACE_ID_BYTES].hex(),
+        id=raw.span_id[:_SPAN_ID_BYTES].hex(),
+        parent=raw.parent_span_id[:_SPAN_ID_BYTES].hex() if has_parent else None,
+        name=raw.name[:MAX_TEXT_LENGTH],
+        started=_epoch_seconds(raw.start_time_unix_nano),
+        ended=_epoch_seconds(raw.end_time_unix_nano),
+        failed=raw.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
     )
-    for span in (span for scope in scopes for span in scope.get("spans") or ()):
+    interpret(span, Attributes(resource | _attributes(raw.attributes)))
+    return span
+
+
+def _epoch_seconds(nanoseconds: int) -> float | None:
+    """Protobuf gives 0 for a time that is missing."""
+    return nanoseconds / 1e9 if nanoseconds else None
+
+
+def _parse_json(body: bytes) -> ExportTraceServiceRequest:
+    document = _decode_json(body.strip() or b"{}")
+    for span in _json_spans(document):
+        # OTLP's JSON writes ids in hex, where protobuf's own JSON has base64.
         for key in ("traceId", "spanId", "parentSpanId"):
             span[key] = base64.b64encode(bytes.fromhex(span.get(key) or "")).decode()
-        span["links"] = span["events"] = None
+        # Nothing reads these two, and links hold more ids in hex.
+        span["links"] = None
+        span["events"] = None
     return json_format.ParseDict(document, ExportTraceServiceRequest(), ignore_unknown_fields=True)
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+def _json_spans(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for resource_spans in document.get("resourceSpans") or ():
+        for scope in resource_spans.get("scopeSpans") or ():
+            yield from scope.get("spans") or ()
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
     return {
-        pair.key: _value(pair.value) for pair in pairs if not pair.key.startswith(_CONVERSATION)
+        pair.key: _value(pair.value)
+        for pair in pairs
+        if not pair.key.startswith(_CONVERSATION_PREFIXES)
     }
 
 
 def _value(value: AnyValue) -> object:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [_value(each) for each in value.array_value.values]
-    return (
-        getattr(value, kind)
-        if kind in ("string_value", "bool_value", "int_value", "double_value")
-        else None
-    )
+        return [_value(item) for item in value.array_value.values]
+    if kind in _SCALAR_KINDS:
+        return getattr(value, kind)
+    return None

@@ -1,5 +1,6 @@
-"""The HTTP side of OTLP."""
+"""The HTTP side of OTLP: takes export requests, and passes them on to the user's own collector."""
 
+import logging
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -11,117 +12,147 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from treetop.api import Event
+from treetop_plugins.capture.faults import log_fault
 from treetop_plugins.capture.otlp.decoding import spans_in
 from treetop_plugins.capture.otlp.traces import Traces
 
-MAX_BODY_BYTES = 64 * 2**20
-SIGNALS = ("/v1/traces", "/v1/logs", "/v1/metrics")
-_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_NOT_PASSED_ON = ("host", "connection", "content-length", "transfer-encoding", "expect")
+logger = logging.getLogger(__name__)
+
+TRACES_PATH = "/v1/traces"
+SIGNAL_PATHS = (TRACES_PATH, "/v1/logs", "/v1/metrics")
+_MAX_BODY_BYTES = 64 * 2**20
+_TOO_LARGE = f"the body is over {_MAX_BODY_BYTES // 2**20} MB; send smaller batches"
+_JSON = "application/json"
+_PROTOBUF = "application/x-protobuf"
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_HEADERS_NOT_PASSED_ON = (
+    b"host",
+    b"connection",
+    b"content-length",
+    b"transfer-encoding",
+    b"expect",
+)
+_HEADERS_PASSED_BACK = ("content-type", "retry-after")
+_COLLECTOR_TIMEOUT_S = 10.0
 
 
-class _Refused(Exception):
+class _Refusal(Exception):
+    """Ends a request with an HTTP status, and a message for the sender."""
+
     def __init__(self, status: int, message: str) -> None:
-        self.status, self.message = status, message
+        self.status = status
+        self.message = message
+
+    def response(self, media_type: str) -> Response:
+        """Return the message as a google.rpc.Status, in the encoding of the request."""
+        if media_type != _PROTOBUF:
+            return JSONResponse({"message": self.message}, self.status)
+        # The message is field 2, whose tag is 0x12. Ours are short enough for a one-byte length.
+        text = self.message.encode()
+        return Response(bytes([0x12, len(text)]) + text, self.status, media_type=_PROTOBUF)
 
 
 class Receiver:
+    """An ASGI app that owns the recent traces, and publishes the events that new spans give.
+
+    It runs in the server's thread, and decodes bodies in worker threads, one body at a time.
+    `collectors` maps a signal's path to the URL of the user's own collector. That collector gets
+    a copy of each request, and the sender gets its answer.
+    """
+
     def __init__(
-        self, publish: Callable[[Iterable[Event]], None], onward: Mapping[str, str] | None = None
+        self,
+        publish: Callable[[Iterable[Event]], None],
+        collectors: Mapping[str, str] | None = None,
     ) -> None:
-        """`onward` has, for a signal's path, the URL of a collector that gets a copy and gives the answer."""
-        self._publish, self._onward = publish, onward or {}
-        self._traces, self._lock = Traces(), threading.Lock()
-        self._client = httpx.AsyncClient(timeout=10.0) if onward else None
+        self._publish = publish
+        self._collectors = collectors or {}
+        self._traces = Traces()
+        self._lock = threading.Lock()
+        self._client = httpx.AsyncClient(timeout=_COLLECTOR_TIMEOUT_S) if collectors else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        content_type = request.headers.get("content-type", "")
+        media_type = content_type.partition(";")[0].strip().lower()
         try:
             response = await self._answer(request, scope["path"], media_type)
-        except _Refused as refused:
-            response = _status(refused.status, refused.message, media_type)
+        except _Refusal as refusal:
+            log_fault(logger, f"Refused: {refusal.message}.", refusal.__cause__ or refusal)
+            response = refusal.response(media_type)
+        except Exception as error:
+            # The server answers with a 500, but it logs nothing.
+            log_fault(logger, "An export request failed.", error, logging.ERROR)
+            raise
         await response(scope, receive, send)
 
     async def _answer(self, request: Request, path: str, media_type: str) -> Response:
-        body = await _limited_body(request)
-        if path not in SIGNALS:
-            raise _Refused(404, "spans go to /v1/traces")
+        body = await _read_body(request)
+        if path not in SIGNAL_PATHS:
+            raise _Refusal(404, f"spans go to {TRACES_PATH}")
         if request.method != "POST":
-            raise _Refused(405, "OTLP is sent with POST")
+            raise _Refusal(405, "OTLP is sent with POST")
         if media_type not in (_JSON, _PROTOBUF):
-            raise _Refused(415, f"the content type must be {_PROTOBUF} or {_JSON}")
-        if path == "/v1/traces":
-            await run_in_threadpool(
-                self._take, body, request.headers.get("content-encoding", ""), media_type == _JSON
-            )
-        if self._client is not None and path in self._onward:
-            return await _pass_on(self._client, self._onward[path], request, body)
-        return Response(b"{}" if media_type == _JSON else b"", media_type=media_type)
+            raise _Refusal(415, f"the content type must be {_PROTOBUF} or {_JSON}")
+        if path == TRACES_PATH:
+            encoding = request.headers.get("content-encoding", "").strip().lower()
+            await run_in_threadpool(self._record, body, encoding, media_type)
+        if self._client is not None and path in self._collectors:
+            return await _pass_on(self._client, self._collectors[path], request, body)
+        empty_message = b"{}" if media_type == _JSON else b""
+        return Response(empty_message, media_type=media_type)
 
-    def _take(self, body: bytes, encoding: str, is_json: bool) -> None:
-        with self._lock:  # one body at a time also bounds memory
+    def _record(self, body: bytes, encoding: str, media_type: str) -> None:
+        # Decoding is inside the lock too, since one body at a time bounds the memory.
+        with self._lock:
+            data = _decompressed(body, encoding)
             try:
-                spans = spans_in(_inflated(body, encoding.strip().lower()), is_json=is_json)
-            except ValueError:
-                raise _Refused(400, "the body is no ExportTraceServiceRequest") from None
+                spans = spans_in(data, is_json=media_type == _JSON)
+            except ValueError as error:
+                raise _Refusal(400, "the body is no ExportTraceServiceRequest") from error
             self._publish(self._traces.add(spans))
 
 
-async def _limited_body(request: Request) -> bytes:
-    """Reads on past the limit, since a client that is still sending would miss the answer."""
-    body, size = bytearray(), 0
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    size = 0
+    # Reading goes on past the limit, since a client that is still sending would miss the answer.
     async for chunk in request.stream():
         size += len(chunk)
-        body += chunk if size <= MAX_BODY_BYTES else b""
-    if size > MAX_BODY_BYTES:
-        raise _too_large()
+        if size <= _MAX_BODY_BYTES:
+            body += chunk
+    if size > _MAX_BODY_BYTES:
+        raise _Refusal(413, _TOO_LARGE)
     return bytes(body)
 
 
-def _inflated(body: bytes, encoding: str) -> bytes:
+def _decompressed(body: bytes, encoding: str) -> bytes:
     if encoding in ("", "identity") or not body:
         return body
     if encoding not in ("gzip", "deflate"):
-        raise _Refused(415, "the only compression is gzip")
-    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)
+        raise _Refusal(415, "the only compression is gzip")
+    damaged = _Refusal(400, "the body is no whole gzip stream")
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
-        data = inflater.decompress(body, MAX_BODY_BYTES + 1)
-    except zlib.error:
-        data = b""
-    if len(data) > MAX_BODY_BYTES:
-        raise _too_large()
+        data = inflater.decompress(body, _MAX_BODY_BYTES + 1)
+    except zlib.error as error:
+        raise damaged from error
+    if len(data) > _MAX_BODY_BYTES:
+        raise _Refusal(413, _TOO_LARGE)
     if not inflater.eof:
-        raise _Refused(400, "the body is no whole gzip stream")
+        raise damaged
     return data
 
 
-def _too_large() -> _Refused:
-    return _Refused(413, f"the body is over {MAX_BODY_BYTES >> 20} MB; send smaller batches")
-
-
 async def _pass_on(client: httpx.AsyncClient, url: str, request: Request, body: bytes) -> Response:
+    """Send a copy of the request to the user's collector, and return its answer."""
     headers = [
-        (name, value) for name, value in request.headers.raw if name.decode() not in _NOT_PASSED_ON
+        (name, value) for name, value in request.headers.raw if name not in _HEADERS_NOT_PASSED_ON
     ]
     try:
         answer = await client.post(url, headers=headers, content=body)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise _Refused(
-            502, f"treetop cannot reach your own collector ({type(error).__name__})"
-        ) from None
-    kept = {
-        name: answer.headers[name]
-        for name in ("content-type", "retry-after")
-        if name in answer.headers
-    }
+        message = f"treetop cannot reach your own collector ({type(error).__name__})"
+        raise _Refusal(502, message) from error
+    kept = {name: answer.headers[name] for name in _HEADERS_PASSED_BACK if name in answer.headers}
     return Response(answer.content, answer.status_code, kept)
-
-
-def _status(status: int, message: str, media_type: str) -> Response:
-    """A google.rpc.Status, whose field 2 is the message. Ours are short enough for a length of one byte."""
-    if media_type == _PROTOBUF:
-        return Response(
-            b"\x12%c%s" % (len(message), message.encode()), status, media_type=_PROTOBUF
-        )
-    return JSONResponse({"message": message}, status)

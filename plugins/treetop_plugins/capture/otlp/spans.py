@@ -1,56 +1,96 @@
-"""What a span means, by the `gen_ai.*` conventions, OpenInference's, and some older names."""
+"""Works out what a span means, by the `gen_ai.*` conventions, OpenInference's and older names."""
 
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from treetop.api import Call, Stop, Tool, Usage, decoder, digest
+from treetop.api import Call, Stop, Tool, Usage, digest
+from treetop_plugins.capture.otlp.attributes import Attributes
 
-Attributes = dict[str, object]
+Role = Literal["agent", "call", "tool"]
 
-# One span often has the same count under several names. The first holds.
+# Each of these lists the names under which instrumentors give one fact, in order of preference.
 _INPUT = (
-    *("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens"),
-    *("ai.usage.inputTokens", "ai.usage.promptTokens"),
+    "gen_ai.usage.input_tokens",
+    "llm.token_count.prompt",
+    "gen_ai.usage.prompt_tokens",
+    "ai.usage.inputTokens",
+    "ai.usage.promptTokens",
 )
 _OUTPUT = (
-    *("gen_ai.usage.output_tokens", "llm.token_count.completion", "gen_ai.usage.completion_tokens"),
-    *("ai.usage.outputTokens", "ai.usage.completionTokens"),
+    "gen_ai.usage.output_tokens",
+    "llm.token_count.completion",
+    "gen_ai.usage.completion_tokens",
+    "ai.usage.outputTokens",
+    "ai.usage.completionTokens",
 )
 _CACHE_READ = (
-    *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.details.cache_read_tokens"),
-    *("llm.token_count.prompt_details.cache_read", "ai.usage.cachedInputTokens"),
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.details.cache_read_tokens",
+    "llm.token_count.prompt_details.cache_read",
+    "ai.usage.cachedInputTokens",
     "ai.usage.inputTokenDetails.cacheReadTokens",
 )
 _CACHE_WRITE = (
-    *("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens"),
-    *("gen_ai.usage.details.cache_write_tokens", "llm.token_count.prompt_details.cache_write"),
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.details.cache_write_tokens",
+    "llm.token_count.prompt_details.cache_write",
     "ai.usage.inputTokenDetails.cacheWriteTokens",
 )
 _REASONING = (
-    *("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.details.reasoning_tokens"),
-    *("gen_ai.usage.details.thoughts_tokens", "llm.token_count.completion_details.reasoning"),
-    *("gen_ai.usage.output_tokens.reasoning", "ai.usage.reasoningTokens"),
+    "gen_ai.usage.reasoning.output_tokens",
+    "gen_ai.usage.details.reasoning_tokens",
+    "gen_ai.usage.details.thoughts_tokens",
+    "llm.token_count.completion_details.reasoning",
+    "gen_ai.usage.output_tokens.reasoning",
+    "ai.usage.reasoningTokens",
 )
-_SERVED = (
+_SERVED_MODEL = (
     "gen_ai.response.model",
     "llm.response.model_name",
     "ai.response.model",
     "llm.model_name",
 )
-_ASKED = ("gen_ai.request.model", "llm.request.model_name", "model")
+_REQUESTED_MODEL = ("gen_ai.request.model", "llm.request.model_name", "model")
 _CAP = ("gen_ai.request.max_tokens", "max_completion_tokens", "max_tokens", "max_output_tokens")
-_STOP = ("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+_STOP_REASON = ("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
+_COST = ("operation.cost", "llm.cost.total")
+_RESPONSE_ID = ("gen_ai.response.id", "ai.response.id")
+_KIND = ("openinference.span.kind", "gen_ai.operation.name")
+_AGENT_NAME = ("gen_ai.agent.name", "agent_name", "agent.name", "lc_agent_name")
+_AGENT_RUN = ("gen_ai.agent.call.id", "gen_ai.conversation.id")
+_TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_TOOL_CALL_ID = ("gen_ai.tool.call.id", "lc_tool_call_id", "ai.toolCall.id")
+_TOOL_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "tool_arguments",
+    "ai.toolCall.args",
+    "input.value",
+)
+
+# A span does not say whose words it uses, and frameworks have spellings of their own.
 _STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "length"),
-    **dict.fromkeys(("tool_call", "tool_calls", "tool-calls", "tool_use"), "tool"),
+    "length": "length",
+    "max_tokens": "length",
+    "max_output_tokens": "length",
+    "tool_call": "tool",
+    "tool_calls": "tool",
+    "tool-calls": "tool",
+    "tool_use": "tool",
     "error": "error",
 }
-_CALLS = ("chat", "generate_content", "text_completion", "LLM")
-_NEVER_CALLS = ("embeddings", "EMBEDDING", "RERANKER", "invoke_workflow", "create_agent", "AGENT")
-_MAX_TEXT = 200
-_decode_object = decoder(dict[str, Any])
+_CALL_KINDS = ("chat", "generate_content", "text_completion", "LLM")
+_TOOL_KINDS = ("execute_tool", "TOOL")
+# Spans of these kinds can carry token counts, but are no model calls.
+_NON_CALL_KINDS = (
+    "embeddings",
+    "EMBEDDING",
+    "RERANKER",
+    "invoke_workflow",
+    "create_agent",
+    "AGENT",
+)
 
 
 class Span(Struct, kw_only=True, eq=False):
@@ -63,122 +103,123 @@ class Span(Struct, kw_only=True, eq=False):
     started: float | None
     ended: float | None
     failed: bool
-    role: Literal["agent", "call", "tool"] | None = None
+    role: Role | None = None
+    """What the span stands for. None is for any other step, which only links its neighbours."""
     event: Call | Tool | None = None
+    """The call or tool call, as yet without its agent."""
     service: str = ""
     agent_name: str | None = None
     agent_run: str | None = None
-    """Tells two runs of one agent apart before their own spans arrive."""
+    """An id that tells two runs of one agent apart before their own spans arrive."""
     response_id: str | None = None
 
     @property
     def key(self) -> str:
+        """An id that is unique across traces."""
         return f"{self.trace}/{self.id}"
 
     @property
     def has_usage(self) -> bool:
+        """Whether it is a call with token counts."""
         return isinstance(self.event, Call) and self.event.usage is not None
 
 
 def interpret(span: Span, attributes: Attributes) -> None:
-    metadata = _embedded(attributes, "metadata")
-    kind = _text(attributes, "openinference.span.kind", "gen_ai.operation.name")
-    operation = _text(attributes, "gen_ai.operation.name")
-    span.service = _text(attributes, "service.name") or "otlp"
-    span.agent_name = _text(
-        attributes | metadata, "gen_ai.agent.name", "agent_name", "agent.name", "lc_agent_name"
-    )
-    span.agent_run = _text(attributes, "gen_ai.agent.call.id", "gen_ai.conversation.id")
-    is_graph = kind == "CHAIN" and span.name == metadata.get("lc_agent_name")
-    if operation == "invoke_agent" or (kind == "AGENT" and span.agent_name) or is_graph:
-        span.role = "agent"
-    elif kind in ("execute_tool", "TOOL") or span.name == "ai.toolCall":
-        if not span.name.endswith("(merged)"):  # ADK's wrapper for parallel calls
-            span.role, span.event = "tool", _tool(span, attributes | metadata)
-    elif kind not in _NEVER_CALLS and (
-        kind in _CALLS or _count(attributes, *_INPUT, *_OUTPUT) is not None
-    ):
-        span.role, span.event = (
-            "call",
-            _call(span, _embedded(attributes, "llm.invocation_parameters") | attributes),
-        )
-        span.response_id = _text(attributes, "gen_ai.response.id", "ai.response.id")
+    """Fill in the span's role, its event and its names from its attributes."""
+    metadata = attributes.embedded("metadata")
+    with_metadata = attributes | metadata
+    span.service = attributes.text("service.name") or "otlp"
+    span.agent_name = with_metadata.text(*_AGENT_NAME)
+    span.agent_run = attributes.text(*_AGENT_RUN)
+    span.role = _role(span, attributes, metadata)
+    if span.role == "tool":
+        span.event = _tool(span, with_metadata)
+    elif span.role == "call":
+        span.event = _call(span, attributes.embedded("llm.invocation_parameters") | attributes)
+        span.response_id = attributes.text(*_RESPONSE_ID)
+
+
+def _role(span: Span, attributes: Attributes, metadata: Attributes) -> Role | None:
+    kind = attributes.text(*_KIND)
+    if _is_agent(span, attributes, metadata):
+        return "agent"
+    if kind in _TOOL_KINDS or span.name == "ai.toolCall":
+        # Google's ADK wraps parallel tool calls in one more span, which is no tool call itself.
+        return None if span.name.endswith("(merged)") else "tool"
+    if kind in _NON_CALL_KINDS:
+        return None
+    if kind in _CALL_KINDS or attributes.count(*_INPUT, *_OUTPUT) is not None:
+        return "call"
+    return None
+
+
+def _is_agent(span: Span, attributes: Attributes, metadata: Attributes) -> bool:
+    if attributes.text("gen_ai.operation.name") == "invoke_agent":
+        return True
+    kind = attributes.text(*_KIND)
+    if kind == "AGENT":
+        return span.agent_name is not None
+    # In LangGraph, an agent is the chain that bears the agent's name.
+    return kind == "CHAIN" and span.name == metadata.whole_text("lc_agent_name")
 
 
 def _call(span: Span, attributes: Attributes) -> Call:
-    usage, reason = _usage(attributes), (_text(attributes, *_STOP) or "").lower()
-    waited_s = _number(attributes, "gen_ai.response.time_to_first_chunk")
+    first_token = None
+    delay_s = attributes.number("gen_ai.response.time_to_first_chunk")
+    if span.started and delay_s:
+        first_token = span.started + delay_s
     return Call(
         id=span.key,
         origin="trace",
-        model=_text(attributes, *_SERVED),
-        requested_model=_text(attributes, *_ASKED),
-        effort=_text(attributes, "reasoning_effort"),
+        model=attributes.text(*_SERVED_MODEL),
+        requested_model=attributes.text(*_REQUESTED_MODEL),
+        effort=attributes.text("reasoning_effort"),
         started=span.started,
-        first_token=span.started + waited_s if span.started and waited_s else None,
+        first_token=first_token,
         ended=span.ended or span.started,
-        stop=_STOPS.get(reason, "end") if reason else "error" if span.failed else None,
-        usage=usage,
-        cost_usd=_number(attributes, "operation.cost", "llm.cost.total"),
-        cap=_count(attributes, *_CAP) or None,
+        stop=_stop(span, attributes),
+        usage=_usage(attributes),
+        cost_usd=attributes.number(*_COST),
+        cap=attributes.count(*_CAP) or None,
     )
+
+
+def _stop(span: Span, attributes: Attributes) -> Stop | None:
+    if reason := attributes.text(*_STOP_REASON):
+        return _STOPS.get(reason.lower(), "end")
+    return "error" if span.failed else None
 
 
 def _usage(attributes: Attributes) -> Usage | None:
-    prompt, output = _count(attributes, *_INPUT), _count(attributes, *_OUTPUT)
-    if prompt is None and output is None:
+    whole_input = attributes.count(*_INPUT)
+    output = attributes.count(*_OUTPUT)
+    if whole_input is None and output is None:
         return None
-    read, write, reasoning = (
-        _count(attributes, *names) for names in (_CACHE_READ, _CACHE_WRITE, _REASONING)
-    )
-    if reasoning and reasoning > (output or 0):  # so this producer counts it beside the output
+    reasoning = attributes.count(*_REASONING)
+    if reasoning and reasoning > (output or 0):
+        # This instrumentor must be counting the reasoning beside the output, and not within it.
         output = (output or 0) + reasoning
     return Usage.fitted(
-        input=prompt, cache_read=read, cache_write=write, output=output, reasoning=reasoning
+        input=whole_input,
+        cache_read=attributes.count(*_CACHE_READ),
+        cache_write=attributes.count(*_CACHE_WRITE),
+        output=output,
+        reasoning=reasoning,
     )
 
 
 def _tool(span: Span, attributes: Attributes) -> Tool:
-    names = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "input.value")
-    arguments = next(
-        (value for name in names if isinstance(value := attributes.get(name), str)), None
-    )
-    vendor_id = _text(attributes, "gen_ai.tool.call.id", "lc_tool_call_id", "ai.toolCall.id")
-    return Tool(
-        id=f"{span.key}::{vendor_id or ''}",
+    vendor_id = attributes.text(*_TOOL_CALL_ID) or ""
+    tool = Tool(
+        id=f"{span.key}::{vendor_id}",
         origin="trace",
-        name=_text(attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name") or span.name,
+        name=attributes.text(*_TOOL_NAME) or span.name,
         started=span.started,
         ended=span.ended,
         failed=span.failed,
-        digest=digest(arguments) if arguments and arguments != "__REDACTED__" else None,
     )
-
-
-def _embedded(attributes: Attributes, name: str) -> Attributes:
-    """An attribute that holds a JSON object in a string."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(text := attributes.get(name), str):
-            return _decode_object(text.encode())
-    return {}
-
-
-def _text(attributes: Attributes, *names: str) -> str | None:
-    for value in map(attributes.get, names):
-        value = value[-1] if isinstance(value, list) and value else value
-        if isinstance(value, str) and value:
-            return value[:_MAX_TEXT]
-    return None
-
-
-def _number(attributes: Attributes, *names: str) -> float | None:
-    for value in map(attributes.get, names):
-        with suppress(ValueError, OverflowError):
-            if isinstance(value, int | float | str) and 0 <= float(value) < 1e9:
-                return float(value)
-    return None
-
-
-def _count(attributes: Attributes, *names: str) -> int | None:
-    number = _number(attributes, *names)
-    return None if number is None else int(number)
+    arguments = attributes.whole_text(*_TOOL_ARGUMENTS)
+    # Redacted arguments all look alike, which would be taken for a loop.
+    if arguments and arguments != "__REDACTED__":
+        tool.digest = digest(arguments)
+    return tool

@@ -1,5 +1,6 @@
 """Runs a command as if treetop were not in between: same terminal, same signals, same exit."""
 
+import logging
 import os
 import resource
 import signal
@@ -13,50 +14,72 @@ import click
 
 from treetop.api import printable
 
-_FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (*_FROM_THE_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-CANNOT_RUN, NOT_FOUND = 126, 127
+logger = logging.getLogger(__name__)
+
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
+_FORWARDED_SIGNALS = (
+    *_KEYBOARD_SIGNALS,
+    signal.SIGTERM,
+    signal.SIGHUP,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+)
+# These are the exit statuses that a shell gives.
+_CANNOT_RUN = 126
+_NOT_FOUND = 127
+_SIGNAL_BASE = 128
 
 
 def run_child(command: Sequence[str], env: Mapping[str, str]) -> int:
-    """Its exit status, or minus the signal that ended it."""
+    """Run a command, and return its exit status, or minus the signal that ended it."""
     process: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
+    early_signals: list[int] = []
 
-    def pass_on(number: int, _frame: object) -> None:
+    def forward(number: int, _frame: object) -> None:
         if process is None:
-            early.append(number)
-        elif (
-            number not in _FROM_THE_TERMINAL or not _in_foreground()
-        ):  # else the command has it already
+            early_signals.append(number)
+        elif not _came_from_keyboard(number):
             process.send_signal(number)
 
-    for number in _PASSED_ON:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command inherits
-            signal.signal(number, pass_on)
-    try:
-        process = subprocess.Popen(command, env=env, close_fds=False)
-    except OSError as error:
-        click.echo(
-            f"treetop: {printable(command[0])} cannot be run: {(error.strerror or '').lower()}.",
-            err=True,
-        )
-        sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN)
-    for received in early:
-        process.send_signal(received)
+    for number in _FORWARDED_SIGNALS:
+        # An ignored signal stays ignored, as under nohup, so that the command inherits that.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, forward)
+    process = _start(command, env)
+    for early_signal in early_signals:
+        process.send_signal(early_signal)
     return process.wait()
 
 
-def exit_as(status: int) -> NoReturn:
-    if status < 0:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the command has left its own core
-        with suppress(OSError):  # SIGKILL has no handler to reset
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    sys.exit(status if status >= 0 else 128 - status)
+def exit_like_child(status: int) -> NoReturn:
+    """End treetop in the way that `run_child` says that the command ended."""
+    if status >= 0:
+        sys.exit(status)
+    number = -status
+    # The command has left its own core dump, if one was due.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError):  # SIGKILL has no handler to reset.
+        signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    sys.exit(_SIGNAL_BASE + number)
 
 
-def _in_foreground() -> bool:
-    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+def _start(command: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, env=env, close_fds=False)
+    except OSError as error:
+        logger.info("The command could not be started.", exc_info=True)
+        cause = (error.strerror or "").lower()
+        click.echo(f"treetop: {printable(command[0])} cannot be run: {cause}.", err=True)
+        sys.exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN)
+
+
+def _came_from_keyboard(number: int) -> bool:
+    """The terminal sends such a signal to all its foreground processes, the command included."""
+    if number not in _KEYBOARD_SIGNALS:
+        return False
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False  # There is no terminal.

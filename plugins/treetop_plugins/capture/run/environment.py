@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 import httpx
 
 from treetop.api import UserError
-from treetop_plugins.capture.otlp.receiver import SIGNALS
+from treetop_plugins.capture.otlp.receiver import SIGNAL_PATHS, TRACES_PATH
 from treetop_plugins.capture.tap.proxy import upstream_url
 
-# Those with no default are tapped only if the user has set them.
-BASE_URLS = {
+# A variable that has no default here is tapped only if the user has set it.
+_DEFAULT_BASE_URLS = {
     "OPENAI_BASE_URL": "https://api.openai.com/v1",
     "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
@@ -18,59 +18,83 @@ BASE_URLS = {
     "OPENROUTER_BASE_URL": None,
     "ORCAROUTER_BASE_URL": None,
 }
-_ENDPOINT, _TRACES_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
+_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
+_TRACES_ENDPOINT = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
+_PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
+_TRACES_PROTOCOL = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
+_USUAL_GRPC_PORT = 4317
 _OTLP_DEFAULTS = {
-    "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+    _PROTOCOL: "http/protobuf",
     "OTEL_BSP_SCHEDULE_DELAY": "500",
     # With the default of 128, a long conversation's messages crowd its token counts out.
     "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "10000",
 }
 
 
-def tapped(env: Mapping[str, str], tap_for: Callable[[httpx.URL], str]) -> dict[str, str]:
-    """Each base URL keeps its path, which some clients look at."""
-    changes = {}
-    usual = BASE_URLS | {
-        "OPENAI_BASE_URL": env.get("OPENAI_API_BASE") or BASE_URLS["OPENAI_BASE_URL"]
-    }
-    for name, default in usual.items():
-        if text := env.get(name) or default:
-            try:
-                url = upstream_url(text)
-            except ValueError as error:
-                raise UserError(f"{name} cannot be used: {error}.") from None
-            changes[name] = tap_for(url.copy_with(raw_path=b"/")) + url.raw_path.decode().rstrip(
-                "/"
-            )
-    return changes
+def base_url_variables(
+    env: Mapping[str, str], tap_for: Callable[[httpx.URL], str]
+) -> dict[str, str]:
+    """Return the variables that send a command's model calls through taps.
+
+    `tap_for` takes an upstream's origin, and returns the URL of a tap in front of it.
+    """
+    variables = {}
+    for name in _DEFAULT_BASE_URLS:
+        upstream = _upstream_of(name, env)
+        if upstream is not None:
+            origin = upstream.copy_with(raw_path=b"/")
+            # The base URL keeps its path, which some clients look at.
+            variables[name] = tap_for(origin) + upstream.raw_path.decode().rstrip("/")
+    return variables
+
+
+def _upstream_of(name: str, env: Mapping[str, str]) -> httpx.URL | None:
+    text = env.get(name)
+    if not text and name == "OPENAI_BASE_URL":
+        text = env.get("OPENAI_API_BASE")  # This is the older name of the same setting.
+    text = text or _DEFAULT_BASE_URLS[name]
+    if text is None:
+        return None
+    try:
+        return upstream_url(text)
+    except ValueError as error:
+        raise UserError(f"{name} cannot be used: {error}.") from None
 
 
 def exports_by_grpc(env: Mapping[str, str]) -> bool:
-    """The user's own collector speaks a protocol that the receiver cannot pass on."""
+    """Say whether the user's own collector speaks gRPC, which the receiver cannot pass on."""
+    if protocol := env.get(_TRACES_PROTOCOL) or env.get(_PROTOCOL):
+        return protocol == "grpc"
     endpoint = env.get(_TRACES_ENDPOINT) or env.get(_ENDPOINT) or ""
-    protocol = env.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or env.get(
-        "OTEL_EXPORTER_OTLP_PROTOCOL"
-    )
-    return protocol == "grpc" or (not protocol and endpoint.rstrip("/").endswith(":4317"))
+    return endpoint.rstrip("/").endswith(f":{_USUAL_GRPC_PORT}")
 
 
-def own_collectors(env: Mapping[str, str]) -> dict[str, str]:
-    onward = (
-        {path: env[_ENDPOINT].rstrip("/") + path for path in SIGNALS} if env.get(_ENDPOINT) else {}
-    )
-    return onward | ({"/v1/traces": env[_TRACES_ENDPOINT]} if env.get(_TRACES_ENDPOINT) else {})
+def users_collectors(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the URL of the user's own collector for each signal's path that has one."""
+    collectors = {}
+    if endpoint := env.get(_ENDPOINT):
+        collectors = {path: endpoint.rstrip("/") + path for path in SIGNAL_PATHS}
+    if traces_endpoint := env.get(_TRACES_ENDPOINT):
+        collectors[TRACES_PATH] = traces_endpoint
+    return collectors
 
 
-def traced(env: Mapping[str, str], receiver: str) -> dict[str, str]:
-    defaults = {name: value for name, value in _OTLP_DEFAULTS.items() if not env.get(name)}
-    return defaults | {_ENDPOINT: receiver, _TRACES_ENDPOINT: f"{receiver}/v1/traces"}
+def otlp_variables(env: Mapping[str, str], receiver_url: str) -> dict[str, str]:
+    """Return the variables that send a command's spans to the receiver."""
+    variables = {name: value for name, value in _OTLP_DEFAULTS.items() if not env.get(name)}
+    variables[_ENDPOINT] = receiver_url
+    variables[_TRACES_ENDPOINT] = receiver_url + TRACES_PATH
+    return variables
 
 
-def around_proxies(env: Mapping[str, str]) -> dict[str, str]:
-    """A company's proxy cannot reach this machine's loopback. The tap uses that proxy in the command's place."""
+def no_proxy_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep a command's traffic to treetop away from a company's proxy.
+
+    That proxy cannot reach this machine's loopback. The tap uses it in the command's place.
+    """
     if not any(name.lower() in ("http_proxy", "all_proxy") for name in env):
         return {}
     exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    return dict.fromkeys(
-        ("no_proxy", "NO_PROXY"), exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")
-    )
+    if exempt != "*":
+        exempt = f"{exempt},127.0.0.1".lstrip(",")
+    return {"no_proxy": exempt, "NO_PROXY": exempt}

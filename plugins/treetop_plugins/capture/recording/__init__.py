@@ -1,0 +1,12 @@
+"""Turns copies of HTTP requests and responses into events. It knows nothing of who copies them.
+
+A source of traffic, such as the tap's proxy, opens a `Recorder` and calls `observe` for each
+request. The bytes of a response then take this path:
+
+1. `observer` keeps any fault away from the source.
+2. `framing` cuts the bytes into JSON documents.
+3. `protocols` parses the documents.
+4. `output_counter` gives the usage so far, with the help of `estimate`.
+5. `exchange` makes the call's events, and `callers` those of the agent that made it.
+6. `recorder` publishes the events.
+"""

@@ -1,0 +1,207 @@
+"""Tells who makes each call: an agent that the request's headers name, or else a conversation."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+
+from msgspec import structs
+
+from treetop.api import Agent, Event, State, Stop, Tool, canonical_model
+from treetop_plugins.capture.recording.agent_headers import MAX_NAME_LENGTH, named_agent
+from treetop_plugins.capture.recording.protocols.base import RequestSummary
+
+# On the wire, a tool that hangs looks like a program that has ended. A caller that is quiet for
+# this long is therefore released, and is not left to look stalled.
+_QUIET_S = 300.0
+# A tree leaves the monitor's window only as a whole, so conversations must not join one for ever.
+_GROUP_LIFETIME_S = 3600.0
+_MAX_CALLERS = 10_000
+_ANSWERED_STOPS = ("end", "tool")
+
+
+class Caller:
+    """Owns what is known of one agent between its calls, of which several can be in flight.
+
+    It is used only under the recorder's lock.
+    """
+
+    def __init__(self, agent: Agent, now: float) -> None:
+        self.agent = agent
+        self.seen_at = now
+        self.calls_in_flight = 0
+        self.last_request = RequestSummary()
+        self.last_stop: Stop | None = None
+        self.last_answer_ids: frozenset[str] = frozenset()
+        """The vendor's ids for its latest whole response, and for that response's tool calls."""
+        self._failures_in_a_row = 0
+        self._open_tool_ids: list[str] = []
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether no header names this caller, so that it is known only by its messages."""
+        return bool(self.agent.provisional)
+
+    def retries_of(self, request: RequestSummary) -> int:
+        """Return how often in a row this same request has just failed."""
+        last = self.last_request
+        is_repeat = request.opening_hash == last.opening_hash and request.turns == last.turns
+        return self._failures_in_a_row if is_repeat else 0
+
+    def begin_call(self, request: RequestSummary, now: float) -> list[Event]:
+        """Take note of a request. It shows that the tools of earlier responses have ended."""
+        self._failures_in_a_row = self.retries_of(request)
+        self.last_request = request
+        self.calls_in_flight += 1
+        self.seen_at = now
+        events: list[Event] = [
+            Tool(id=tool_id, origin="wire", agent=self.agent.id, ended=now)
+            for tool_id in self._open_tool_ids
+        ]
+        self._open_tool_ids.clear()
+        events.append(self.event("running"))
+        return events
+
+    def end_call(
+        self, stop: Stop, tools: Iterable[Tool], answer_ids: frozenset[str], now: float
+    ) -> Agent:
+        """Take note of the end of a response, and return the agent in its new state."""
+        self.last_stop = stop
+        self.calls_in_flight -= 1
+        self.seen_at = now
+        self._open_tool_ids += [tool.id for tool in tools]
+        if stop in _ANSWERED_STOPS:
+            self.last_answer_ids = answer_ids
+        if stop == "error":
+            self._failures_in_a_row += 1
+        else:
+            self._failures_in_a_row = 0
+
+        if self.calls_in_flight or stop == "tool":
+            return self.event("running")
+        return self.event("done" if self.is_finished_child else "waiting")
+
+    @property
+    def is_finished_child(self) -> bool:
+        """Whether it has a parent, and its last response ended its turn."""
+        return self.last_stop == "end" and self.agent.parent is not None
+
+    def could_send(self, request: RequestSummary) -> bool:
+        """Say whether this request could be the next one in the caller's conversation."""
+        if request.opening_hash != self.last_request.opening_hash:
+            return False
+        # Only a request that got no whole answer is made again.
+        if self.last_stop in _ANSWERED_STOPS:
+            return request.turns > self.last_request.turns
+        return request.turns >= self.last_request.turns
+
+    def is_referred_to_by(self, request: RequestSummary) -> bool:
+        """Say whether the request names the caller's latest response, or one of its tool calls."""
+        return not self.last_answer_ids.isdisjoint(request.refers_to)
+
+    def event(self, state: State) -> Agent:
+        """Return the event that shows this caller in a state."""
+        return structs.replace(self.agent, origin="wire", state=state, at=self.seen_at)
+
+
+class Callers:
+    """Owns the callers that were active lately. It is used only under the recorder's lock.
+
+    Conversations hang under a row that groups them, which is called `group_label`.
+    """
+
+    def __init__(self, group_label: str) -> None:
+        self._group_label = group_label
+        self._scope = secrets.token_hex(6)
+        self._callers: dict[str, Caller] = {}
+        self._group_id = ""
+        self._group_began = 0.0
+        self._conversation_count = 0
+
+    def identify(
+        self, headers: Mapping[str, str], request: RequestSummary, now: float
+    ) -> tuple[Caller, list[Event]]:
+        """Return who makes this request and, for a new conversation, the event for its group."""
+        agent = named_agent(headers, self._scope)
+        if agent is not None:
+            return self._named_caller(agent, now), []
+        continued = self._continued_conversation(request)
+        if continued is not None:
+            return continued, []
+        group = self._current_group(now)
+        return self._new_conversation(group, request, now), [group]
+
+    def release_quiet(self, now: float) -> list[Agent]:
+        """Forget the callers that are long quiet or too many, and return their last events."""
+        events = []
+        for caller in list(self._callers.values()):
+            is_crowded = len(self._callers) > _MAX_CALLERS
+            if is_crowded or now - caller.seen_at > _QUIET_S:
+                events += self._release(caller, "waiting")
+        return events
+
+    def release_all(self, state: State) -> list[Agent]:
+        """Forget every caller, and return the events that leave them in this state."""
+        events = []
+        for caller in list(self._callers.values()):
+            events += self._release(caller, state)
+        return events
+
+    def _release(self, caller: Caller, state: State) -> list[Agent]:
+        if caller.calls_in_flight:
+            return []
+        del self._callers[caller.agent.id]
+        if caller.is_finished_child:
+            return []  # It is shown as done already.
+        return [caller.event(state)]
+
+    def _named_caller(self, agent: Agent, now: float) -> Caller:
+        caller = self._callers.setdefault(agent.id, Caller(agent, now))
+        if agent.parent is not None:
+            caller.agent.parent = agent.parent
+        return caller
+
+    def _continued_conversation(self, request: RequestSummary) -> Caller | None:
+        """Workers can open alike, so ids decide first, and then how far each one has got."""
+        idle = [caller for caller in self._conversations() if not caller.calls_in_flight]
+        referred_to = [caller for caller in idle if caller.is_referred_to_by(request)]
+        if len(referred_to) == 1:
+            caller = referred_to[0]
+            opens_alike = request.opening_hash == caller.last_request.opening_hash
+            # A request that continues a stored response carries no history to compare.
+            if opens_alike or request.turns == 0:
+                return caller
+
+        def likelihood(caller: Caller) -> tuple[bool, int]:
+            return caller.is_referred_to_by(request), caller.last_request.turns
+
+        candidates = [caller for caller in idle if caller.could_send(request)]
+        return max(candidates, key=likelihood, default=None)
+
+    def _conversations(self) -> list[Caller]:
+        return [caller for caller in self._callers.values() if caller.is_conversation]
+
+    def _current_group(self, now: float) -> Agent:
+        """Return the row for new conversations. A new one starts hourly, and after a lull."""
+        if now - self._group_began > _GROUP_LIFETIME_S or not self._conversations():
+            self._group_id = f"tap-{secrets.token_hex(4)}"
+            self._group_began = now
+        return Agent(
+            id=self._group_id,
+            origin="wire",
+            label=self._group_label,
+            provider="tap",
+            provisional=True,
+        )
+
+    def _new_conversation(self, group: Agent, request: RequestSummary, now: float) -> Caller:
+        self._conversation_count += 1
+        model = canonical_model(request.model or "conversation")[:MAX_NAME_LENGTH]
+        agent = Agent(
+            id=f"{group.id}/{self._conversation_count}",
+            parent=group.id,
+            label=f"{model} #{self._conversation_count}",
+            provider="tap",
+            provisional=True,
+        )
+        caller = Caller(agent, now)
+        self._callers[agent.id] = caller
+        return caller

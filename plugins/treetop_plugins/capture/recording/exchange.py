@@ -1,0 +1,227 @@
+"""Makes the events for one model call: its request, and the response to it."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from msgspec import structs
+
+from treetop.api import Call, Event, Stop, Tool
+from treetop.api.usage import priced_tier
+from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.recording.estimate import TokenScales
+from treetop_plugins.capture.recording.framing import Framer
+from treetop_plugins.capture.recording.output_counter import OutputCounter, UsageReading
+from treetop_plugins.capture.recording.protocols.base import CallParser
+from treetop_plugins.capture.response_ids import ResponseIds
+
+logger = logging.getLogger(__name__)
+
+_SERVED_MODEL_HEADERS = ("x-orca-fallback-model", "x-orca-resolved-model", "openai-model")
+_FAILED_STOPS = ("error", "cancelled")
+_MAX_CHOICES = 1000
+_MAX_TOOL_ID_LENGTH = 200
+# These are published only when they change. Most lines of a long stream then hold little more
+# than a count and a time.
+_STEADY_FIELDS = (
+    "aliases",
+    "model",
+    "requested_model",
+    "effort",
+    "first_token",
+    "cap",
+    "signature_class",
+)
+
+
+class Outcome(NamedTuple):
+    """How a call ended, its last events, and the tool calls that its response asked for."""
+
+    stop: Stop
+    events: list[Event]
+    tools: list[Tool]
+
+
+class Exchange:
+    """Owns the state of one call in flight. It is used only under the recorder's lock."""
+
+    def __init__(
+        self,
+        parser: CallParser,
+        *,
+        call_id: str,
+        agent_id: str,
+        started: float,
+        retries: int,
+        scales: TokenScales,
+        response_ids: ResponseIds,
+    ) -> None:
+        self.parser = parser
+        self._id = call_id
+        self._agent_id = agent_id
+        self._started = started
+        self._retries = retries
+        self._response_ids = response_ids
+        self._counter = OutputCounter(parser, scales)
+        self._framer = Framer()
+        self._served_model: str | None = None
+        self._http_error: str | None = None
+        self._first_token_at: float | None = None
+        self._grew_at: float | None = None
+        self._published: Call | None = None
+
+    def begin_response(self, status: int, headers: Mapping[str, str]) -> None:
+        """Take in the response's status and headers."""
+        self._framer = Framer(headers.get("content-encoding", ""))
+        self._served_model = _served_model(headers)
+        self._http_error = None if 200 <= status < 300 else str(status)
+
+    def feed(self, chunk: bytes, now: float) -> None:
+        """Take in a chunk of the response. Raises ValueError if no more of it can be followed."""
+        size_before = self._output_size()
+        self._parse(self._framer.feed(chunk))
+        if self._output_size() != size_before:
+            self._grew_at = now
+            if self._first_token_at is None:
+                self._first_token_at = now
+
+    def progress(self) -> list[Event]:
+        """Return an event for the call so far, or none if nothing has changed since the last."""
+        call = self._call(self._counter.so_far(self._first_token_delay_s))
+        call.at = self._grew_at
+        previous = self._published
+        if call == previous:
+            return []
+        self._published = call
+        if previous is None:
+            return [call]
+        return [_without_unchanged_fields(call, previous)]
+
+    def finish(self, now: float, *, cancelled: bool, error: str | None) -> Outcome:
+        """End the call. `error` names a failure that the response itself cannot show."""
+        self._parse(self._framer.finish())
+        stop = self._stop(cancelled, error)
+        reading = self._counter.final(
+            self._first_token_delay_s,
+            was_streamed=self._framer.is_stream,
+            was_broken_off=stop in _FAILED_STOPS,
+        )
+        if reading.usage is not None and reading.basis is None:
+            self._counter.learn(reading.usage)
+
+        call = self._call(reading)
+        call.ended = now
+        call.stop = stop
+        call.error = self._http_error or self.parser.error or error
+        call.cost_usd = self.parser.cost_usd
+
+        events: list[Event] = []
+        if _has_output(self._published) and not _has_output(call):
+            # An upsert cannot clear a field, so an estimate that no count replaces is withdrawn.
+            events.append(Call(id=self._id, withdrawn=True))
+        events.append(call)
+        events += self._side_calls(call)
+        tools = [] if stop in _FAILED_STOPS else self._tools(now)
+        return Outcome(stop, events, tools)
+
+    @property
+    def _first_token_delay_s(self) -> float:
+        if self._first_token_at is None:
+            return 0.0
+        return self._first_token_at - self._started
+
+    def _output_size(self) -> tuple[float, int, int]:
+        """Return each measure of the output. A change in any means that the model is writing."""
+        return self.parser.text.weight, self.parser.hinted_tokens, self.parser.counted_output
+
+    def _parse(self, documents: Iterable[bytes]) -> None:
+        for document in documents:
+            try:
+                self.parser.read_response(document)
+            except (ValueError, RecursionError) as error:
+                # The usage may still come in another document.
+                log_fault(logger, "A part of a response was skipped.", error)
+
+    def _stop(self, cancelled: bool, error: str | None) -> Stop:
+        vendor_stop = self.parser.stop
+        if vendor_stop == "length":
+            return "length"
+        if vendor_stop == "error" or self._http_error or self.parser.error:
+            return "error"
+        # A client may hang up as soon as it has the stop reason, so only an earlier break counts.
+        if vendor_stop is None and error:
+            return "error"
+        if vendor_stop is None and cancelled:
+            return "cancelled"
+        return "tool" if self.parser.tools else "end"
+
+    def _call(self, reading: UsageReading) -> Call:
+        parser = self.parser
+        request = parser.request
+        call = Call(
+            id=self._id,
+            origin="wire",
+            agent=self._agent_id,
+            aliases=self._response_ids.aliases(parser.response_id, self._id),
+            model=self._served_model or parser.model,
+            requested_model=request.model,
+            effort=request.effort,
+            service_tier=priced_tier(parser.service_tier),
+            started=self._started,
+            first_token=self._first_token_at,
+            usage=reading.usage,
+            basis=reading.basis,
+            cap=request.cap,
+            retries=self._retries or None,
+            signature_class=parser.signature_class,
+        )
+        if 1 < request.choices < _MAX_CHOICES:
+            call.responses = request.choices
+        return call
+
+    def _side_calls(self, call: Call) -> list[Call]:
+        # An agent's own log names these after the vendor's response id, and the two must join.
+        response_id = call.aliases[0] if call.aliases else self._id
+        return [
+            Call(
+                id=f"{response_id}/{side_call.position}",
+                origin="wire",
+                agent=self._agent_id,
+                model=side_call.model or call.model,
+                ended=call.ended,
+                stop="end",
+                usage=side_call.usage,
+            )
+            for side_call in self.parser.side_calls
+        ]
+
+    def _tools(self, now: float) -> list[Tool]:
+        tools = []
+        for position, tool_call in enumerate(self.parser.tools.values()):
+            vendor_id = (tool_call.id or "")[:_MAX_TOOL_ID_LENGTH]
+            tool = Tool(
+                id=f"{self._id}/{position}::{vendor_id}",
+                origin="wire",
+                agent=self._agent_id,
+                name=tool_call.name,
+                started=now,
+                digest=tool_call.digest,
+            )
+            tools.append(tool)
+        return tools
+
+
+def _served_model(headers: Mapping[str, str]) -> str | None:
+    for name in _SERVED_MODEL_HEADERS:
+        if model := headers.get(name):
+            return model
+    return None
+
+
+def _has_output(call: Call | None) -> bool:
+    return call is not None and call.usage is not None and call.usage.output is not None
+
+
+def _without_unchanged_fields(call: Call, previous: Call) -> Call:
+    unchanged = [name for name in _STEADY_FIELDS if getattr(call, name) == getattr(previous, name)]
+    return structs.replace(call, **dict.fromkeys(unchanged))

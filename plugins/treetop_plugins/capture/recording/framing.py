@@ -1,0 +1,170 @@
+"""Cuts a response body into JSON documents, however its bytes are split into chunks."""
+
+import codecs
+import re
+import zlib
+from collections.abc import Iterator
+
+MAX_DOCUMENT_BYTES = 64 * 2**20
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_ESCAPE_QUOTE_OR_BRACE = re.compile(rb'\\.|["{}]', re.DOTALL)
+_DATA_FIELD = b"data:"
+_IGNORED_FIELDS = (b":", b"event:", b"id:", b"retry:")
+
+
+class Framer:
+    """Holds the unfinished part of one body, and returns each document once it is whole.
+
+    A body holds server-sent events, one JSON array or one JSON object. Its first byte tells
+    which, since the Content-Type header can be missing.
+    """
+
+    def __init__(self, content_encoding: str = "") -> None:
+        is_compressed = content_encoding.strip().lower() not in ("", "identity")
+        self._inflater = _Inflater() if is_compressed else None
+        self._buffer = bytearray()
+        self._splitter: _ObjectSplitter | _ArraySplitter | _EventSplitter | None = None
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the body may hold more than one document."""
+        return not isinstance(self._splitter, _ObjectSplitter)
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """Return the documents that this chunk completes.
+
+        Raises ValueError for a body that cannot be followed any further.
+        """
+        self._buffer += self._inflater.inflate(chunk) if self._inflater else chunk
+        self._check_size()
+        if self._splitter is None:
+            self._choose_splitter()
+        if self._splitter is None:
+            return []
+        return list(self._splitter.take(self._buffer))
+
+    def finish(self) -> list[bytes]:
+        """Return the documents that the end of the body completes."""
+        if self._splitter is None:
+            return []
+        return list(self._splitter.finish(self._buffer))
+
+    def _check_size(self) -> None:
+        size = len(self._buffer)
+        if isinstance(self._splitter, _EventSplitter):
+            size += self._splitter.held_bytes
+        if size >= MAX_DOCUMENT_BYTES:
+            raise ValueError(f"an event of over {MAX_DOCUMENT_BYTES // 2**20} MB")
+
+    def _choose_splitter(self) -> None:
+        self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8).lstrip()
+        if codecs.BOM_UTF8.startswith(self._buffer):
+            return  # Nothing has come yet, or only a part of a byte order mark.
+        if self._buffer.startswith(b"{"):
+            self._splitter = _ObjectSplitter()
+        elif self._buffer.startswith(b"["):
+            self._splitter = _ArraySplitter()
+        else:
+            self._splitter = _EventSplitter()
+
+
+class _Inflater:
+    """Decompresses a gzip or deflate body, a chunk at a time."""
+
+    def __init__(self) -> None:
+        self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+
+    def inflate(self, chunk: bytes) -> bytes:
+        data = b""
+        while chunk and len(data) < MAX_DOCUMENT_BYTES:
+            if self._stream.eof:  # Some servers compress each event by itself.
+                self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+            try:
+                data += self._stream.decompress(chunk, MAX_DOCUMENT_BYTES)
+            except zlib.error as error:
+                raise ValueError("compression that is neither gzip nor deflate") from error
+            chunk = self._stream.unused_data
+        return data
+
+
+# A splitter's `take` removes whole documents from the front of the buffer and yields them. Its
+# `finish` yields what is left once the body has ended.
+
+
+class _ObjectSplitter:
+    """Reads an unstreamed body, which is a single document."""
+
+    def take(self, buffer: bytearray) -> Iterator[bytes]:
+        return iter(())
+
+    def finish(self, buffer: bytearray) -> Iterator[bytes]:
+        yield bytes(buffer)
+
+
+class _ArraySplitter:
+    """Reads the objects of a JSON array, which is how Gemini streams without `alt=sse`."""
+
+    def __init__(self) -> None:
+        self._scanned = 0
+        self._depth = 0
+        self._is_in_string = False
+
+    def take(self, buffer: bytearray) -> Iterator[bytes]:
+        while match := _ESCAPE_QUOTE_OR_BRACE.search(buffer, self._scanned):
+            self._scanned = match.end()
+            if self._closes_an_element(match[0]):
+                start = buffer.find(b"{")
+                yield bytes(buffer[start : self._scanned])
+                del buffer[: self._scanned]
+                self._scanned = 0
+        # The last byte is scanned again, since it may be the backslash that begins an escape.
+        self._scanned = max(self._scanned, len(buffer) - 1)
+
+    def finish(self, buffer: bytearray) -> Iterator[bytes]:
+        return iter(())
+
+    def _closes_an_element(self, token: bytes) -> bool:
+        """Follow the nesting past this token, and say whether it is back at the top."""
+        if token == b'"':
+            self._is_in_string = not self._is_in_string
+        if self._is_in_string or token not in (b"{", b"}"):
+            return False
+        self._depth += 1 if token == b"{" else -1
+        return self._depth == 0
+
+
+class _EventSplitter:
+    """Reads server-sent events, and holds the lines of the event that is not yet whole."""
+
+    def __init__(self) -> None:
+        self._scanned = 0
+        self._data = bytearray()
+        # Gemini writes an error as bare JSON between the events.
+        self._bare_lines = bytearray()
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._data) + len(self._bare_lines)
+
+    def take(self, buffer: bytearray) -> Iterator[bytes]:
+        end = buffer.rfind(b"\n", self._scanned) + 1
+        lines = buffer[:end].splitlines()
+        del buffer[:end]
+        self._scanned = len(buffer)
+        for line in lines:
+            if line.startswith(_DATA_FIELD):
+                self._data += line.removeprefix(_DATA_FIELD)
+            elif not line:
+                yield from self._end_event()
+            elif not line.startswith(_IGNORED_FIELDS):
+                self._bare_lines += line
+
+    def finish(self, buffer: bytearray) -> Iterator[bytes]:
+        buffer += b"\n\n"
+        return self.take(buffer)
+
+    def _end_event(self) -> Iterator[bytes]:
+        for text in (self._data, self._bare_lines):
+            if text.lstrip().startswith(b"{"):
+                yield bytes(text)
+            text.clear()
