@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.cli import ROOT
+from tests.support.docs import code_block
 from treetop.api import Usage, decoder
 from treetop.api.usage import (
     AnthropicUsage,
@@ -153,3 +155,9 @@ def test_a_routers_cost(fields, dollars):
 )
 def test_stop_words(translate, words, stop):
     assert translate(*words) == stop
+
+
+def test_the_example_in_the_docs_runs():
+    names = {}
+    exec(code_block(ROOT / "docs/usage-shapes.md", "from msgspec import"), names)
+    assert names["usage"] == Usage(input=1000, cache_read=900, output=64)

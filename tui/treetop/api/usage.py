@@ -48,6 +48,8 @@ def priced_tier(name: str | None) -> str | None:
 
 
 class _CostDetails(Struct, gc=False):
+    """What the model's own host charged, where the router passes that on."""
+
     upstream_inference_cost: float | None = None
 
 
@@ -99,14 +101,20 @@ def anthropic_stop(reason: str | None) -> Stop | None:
 
 
 class _CacheCreation(Struct, gc=False):
+    """The cache writes, split by how long they last."""
+
     ephemeral_1h_input_tokens: Count | None = None
 
 
 class _ThinkingDetails(Struct, gc=False):
+    """The part of the output that was thinking."""
+
     thinking_tokens: Count | None = None
 
 
 class _ServerToolUse(Struct, gc=False):
+    """The uses of tools that the vendor runs itself, and charges a fee for."""
+
     web_search_requests: Count | None = None
 
 
@@ -220,11 +228,15 @@ def responses_stop(status: str | None, incomplete_reason: str | None = None) -> 
 
 
 class _InputDetails(Struct, gc=False):
+    """The parts of the input that have their own prices."""
+
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
 
 
 class _OutputDetails(Struct, gc=False):
+    """The part of the output that was reasoning."""
+
     reasoning_tokens: Count | None = None
 
 
