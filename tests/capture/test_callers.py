@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.exchanges import exchange
 from tests.support.wire import Wire
+from treetop.api import Agent
 
 
 @pytest.mark.parametrize(
@@ -51,3 +52,30 @@ def test_a_caller_that_never_comes_back_from_a_tool_is_no_stall():
     wire = Wire().call(exchange("chat", tool=True))
     wire.after(400)
     assert wire.after(4000).alerts == ()
+
+
+@pytest.mark.parametrize(
+    ("parent", "script", "state"),
+    [
+        ("", {}, "waiting"),
+        ("lead", {}, "done"),
+        ("lead", {"tool": True}, "running"),
+        ("lead", {"cut": True}, "waiting"),
+    ],
+)
+def test_the_state_after_a_response(parent, script, state):
+    headers = {"x-treetop-agent": "worker", "x-treetop-parent": parent}
+    wire = Wire().call(exchange("chat", **script), request_headers=headers)
+
+    agents = [event for event in wire.events if isinstance(event, Agent)]
+    assert [agent.state for agent in agents] == ["running", state]
+    # The wire cannot tell when a session began, and must not contradict the session's own log.
+    assert [agent.started for agent in agents] == [None, None]
+
+
+def test_a_tool_runs_until_its_callers_next_request():
+    wire = Wire().call(exchange("chat", tool=True))
+    wire.after(7)
+    wire.call(answer_to_tool("call_1", output=1))
+
+    assert wire.model.totals().tool_s == 7

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import structs
 
-from treetop.api import Agent, Event, State, Stop, Tool, canonical_model
+from treetop.api import Agent, AgentTracker, Event, State, Stop, Tool, canonical_model
 from treetop_plugins.capture.recording.agent_headers import MAX_NAME_LENGTH, named_agent
 from treetop_plugins.capture.recording.protocols.base import RequestSummary
 
@@ -21,11 +21,13 @@ _ANSWERED_STOPS = ("end", "tool")
 class Caller:
     """Owns what is known of one agent between its calls, of which several can be in flight.
 
-    It is used only under the recorder's lock.
+    Its tracker keeps the agent's state and its open tools. The calls are not passed to the
+    tracker, which would publish every field each time that a stream grows. A caller is used only
+    under the recorder's lock.
     """
 
     def __init__(self, agent: Agent, now: float) -> None:
-        self.agent = agent
+        self.agent = structs.replace(agent, origin="wire")
         self.seen_at = now
         self.calls_in_flight = 0
         self.last_request = RequestSummary()
@@ -33,12 +35,18 @@ class Caller:
         self.last_answer_ids: frozenset[str] = frozenset()
         """The vendor's ids for its latest whole response, and for that response's tool calls."""
         self._failures_in_a_row = 0
-        self._open_tool_ids: list[str] = []
+        self._tracker = AgentTracker(agent.id, agent.parent)
+        self._tracker.agent = self.agent
 
     @property
     def is_conversation(self) -> bool:
         """Whether no header names this caller, so that it is known only by its messages."""
         return bool(self.agent.provisional)
+
+    def set_parent(self, parent: str) -> None:
+        """Take note of a parent, which need not be named in the agent's first request."""
+        self.agent.parent = parent
+        self._tracker.interactive = False
 
     def retries_of(self, request: RequestSummary) -> int:
         """Return how often in a row this same request has just failed."""
@@ -52,22 +60,17 @@ class Caller:
         self.last_request = request
         self.calls_in_flight += 1
         self.seen_at = now
-        events: list[Event] = [
-            Tool(id=tool_id, origin="wire", agent=self.agent.id, ended=now)
-            for tool_id in self._open_tool_ids
-        ]
-        self._open_tool_ids.clear()
-        events.append(self.event("running"))
-        return events
+        self._tracker.close_tools(now)
+        self._tracker.working(now)
+        return self._events()
 
     def end_call(
         self, stop: Stop, tools: Iterable[Tool], answer_ids: frozenset[str], now: float
-    ) -> Agent:
-        """Take note of the end of a response, and return the agent in its new state."""
+    ) -> list[Event]:
+        """Take note of the end of a response, and of the tools that it called."""
         self.last_stop = stop
         self.calls_in_flight -= 1
         self.seen_at = now
-        self._open_tool_ids += [tool.id for tool in tools]
         if stop in _ANSWERED_STOPS:
             self.last_answer_ids = answer_ids
         if stop == "error":
@@ -75,14 +78,22 @@ class Caller:
         else:
             self._failures_in_a_row = 0
 
+        for tool in tools:
+            self._tracker.tool_started(tool)
         if self.calls_in_flight or stop == "tool":
-            return self.event("running")
-        return self.event("done" if self.is_finished_child else "waiting")
+            self._tracker.working(now)
+        elif stop == "end":
+            self._tracker.turn_ended(now)
+        else:
+            # After a failed or cut-off response, the program may well try again.
+            self._tracker.paused(now)
+        return self._events()
 
-    @property
-    def is_finished_child(self) -> bool:
-        """Whether it has a parent, and its last response ended its turn."""
-        return self.last_stop == "end" and self.agent.parent is not None
+    def leave(self, state: State) -> list[Event]:
+        """Return the events that leave the agent in this state, unless it is done already."""
+        if self.agent.state != "done":
+            self._tracker.outcome = state
+        return self._events()
 
     def could_send(self, request: RequestSummary) -> bool:
         """Say whether this request could be the next one in the caller's conversation."""
@@ -97,9 +108,10 @@ class Caller:
         """Say whether the request names the caller's latest response, or one of its tool calls."""
         return not self.last_answer_ids.isdisjoint(request.refers_to)
 
-    def event(self, state: State) -> Agent:
-        """Return the event that shows this caller in a state."""
-        return structs.replace(self.agent, origin="wire", state=state, at=self.seen_at)
+    def _events(self) -> list[Event]:
+        # The first call seen need not be the agent's first, and its own log may know better.
+        self.agent.started = None
+        return self._tracker.events()
 
 
 class Callers:
@@ -129,7 +141,7 @@ class Callers:
         group = self._current_group(now)
         return self._new_conversation(group, request, now), [group]
 
-    def release_quiet(self, now: float) -> list[Agent]:
+    def release_quiet(self, now: float) -> list[Event]:
         """Forget the callers that are long quiet or too many, and return their last events."""
         events = []
         for caller in list(self._callers.values()):
@@ -138,25 +150,25 @@ class Callers:
                 events += self._release(caller, "waiting")
         return events
 
-    def release_all(self, state: State) -> list[Agent]:
+    def release_all(self, state: State) -> list[Event]:
         """Forget every caller, and return the events that leave them in this state."""
         events = []
         for caller in list(self._callers.values()):
             events += self._release(caller, state)
         return events
 
-    def _release(self, caller: Caller, state: State) -> list[Agent]:
+    def _release(self, caller: Caller, state: State) -> list[Event]:
         if caller.calls_in_flight:
             return []
         del self._callers[caller.agent.id]
-        if caller.is_finished_child:
-            return []  # It is shown as done already.
-        return [caller.event(state)]
+        return caller.leave(state)
 
     def _named_caller(self, agent: Agent, now: float) -> Caller:
-        caller = self._callers.setdefault(agent.id, Caller(agent, now))
+        if agent.id not in self._callers:
+            self._callers[agent.id] = Caller(agent, now)
+        caller = self._callers[agent.id]
         if agent.parent is not None:
-            caller.agent.parent = agent.parent
+            caller.set_parent(agent.parent)
         return caller
 
     def _continued_conversation(self, request: RequestSummary) -> Caller | None:

@@ -89,8 +89,9 @@ class Recorder:
             return
         now = self.clock()
         outcome = exchange.finish(now, cancelled=cancelled, error=error)
-        agent = caller.end_call(outcome.stop, outcome.tools, exchange.parser.answer_ids(), now)
-        self._publish([*outcome.events, *outcome.tools, agent])
+        answer_ids = exchange.parser.answer_ids()
+        caller_events = caller.end_call(outcome.stop, outcome.tools, answer_ids, now)
+        self._publish(outcome.events + caller_events)
 
     def publish_progress(self) -> None:
         """Publish each call in flight that has changed, and release the callers that are quiet."""
