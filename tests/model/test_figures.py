@@ -27,6 +27,11 @@ def test_latency_is_nearest_rank_and_without_tool_time():
     assert (totals.tokens_per_s, totals.model_s, totals.tool_s) == (100, 210, 30)
 
 
+def test_a_percentile_is_rounded_up_to_a_whole_rank():
+    totals = Model(*(call(at=10 * n, took=n) for n in (1, 2, 3))).totals()
+    assert (totals.latency_p50_s, totals.latency_p95_s) == (2, 3)
+
+
 def test_burn_spreads_a_call_over_its_duration():
     agent = Model(call(took=120, input=10_000, output=2000)).agent("w", 120)
     assert [agent.burn(T0 + after).tokens_per_min for after in (120, 150, 181)] == [6000, 3000, 0]

@@ -7,6 +7,7 @@ logs wrote the same one. Then the agent that started first keeps it, and the oth
 
 import re
 from bisect import bisect_left, insort
+from sys import intern
 from typing import NamedTuple
 
 from treetop.api._events import SCOPE_SEPARATOR
@@ -15,8 +16,8 @@ _SCOPES = re.compile(f"^([0-9a-f]{{12}}{SCOPE_SEPARATOR})+")
 
 
 def without_scope(key: str) -> str:
-    """Return an agent's id as its log wrote it."""
-    return _SCOPES.sub("", key) or key
+    """Return an agent's id as its log wrote it. Equal ids are one object, to save memory."""
+    return intern(_SCOPES.sub("", key) or key)
 
 
 class _Claim(NamedTuple):

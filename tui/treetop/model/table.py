@@ -1,6 +1,6 @@
 """What each source has said under each id."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Generic
 
@@ -46,17 +46,18 @@ class Entry(Struct, Generic[E], eq=False, gc=False):
 
 
 class Table(Generic[E]):
-    """Owns the entries of one type of event. Only the reader thread calls it.
-
-    Dicts with None for values serve as sets that keep their order.
-    """
+    """Owns the entries of one type of event. Only the reader thread calls it."""
 
     def __init__(self) -> None:
         # An entry is listed under its key and under each of its aliases.
         self.by_id: dict[str, Entry[E]] = {}
+        # A dict serves as a set that keeps its order.
         self.changed: dict[Entry[E], None] = {}
         self.has_wire_or_trace = False
-        self._by_source: defaultdict[str, dict[Entry[E], None]] = defaultdict(dict)
+        # Lists take a quarter of the memory of sets. An entry that a source has withdrawn stays
+        # in its list until half of the list is outdated.
+        self._by_source: defaultdict[str, list[Entry[E]]] = defaultdict(list)
+        self._outdated: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Entry[E]]:
         return (entry for name, entry in self.by_id.items() if name == entry.key)
@@ -76,7 +77,7 @@ class Table(Generic[E]):
         if entry is None and not aliases:
             entry = Entry(event.id, source, event)
             self.by_id[event.id] = entry
-            self._by_source[source[0]][entry] = None
+            self._by_source[source[0]].append(entry)
         else:
             if entry is None or aliases:
                 entry = self._join([event.id, *aliases])
@@ -92,9 +93,10 @@ class Table(Generic[E]):
         """Remove an entry with all its parts."""
         for name in (entry.key, *entry.aliases):
             del self.by_id[name]
-        for source in entry.sources:
-            self._unindex(entry, source)
+        sources = entry.sources
         entry.set_parts({})
+        for source in sources:
+            self._note_withdrawal(source)
         self.changed[entry] = None
 
     def take_changed(self) -> Iterable[Entry[E]]:
@@ -109,7 +111,7 @@ class Table(Generic[E]):
             parts[source] = revise(parts[source], event)
         else:
             parts[source] = event
-            self._by_source[source][entry] = None
+            self._by_source[source].append(entry)
         entry.set_parts(parts)
 
     def _withdraw(self, entry: Entry[E], source: str) -> None:
@@ -119,7 +121,7 @@ class Table(Generic[E]):
             parts = entry.by_source()
             del parts[source]
             entry.set_parts(parts)
-            self._unindex(entry, source)
+            self._note_withdrawal(source)
             self.changed[entry] = None
 
     def _join(self, ids: list[str]) -> Entry[E]:
@@ -138,8 +140,11 @@ class Table(Generic[E]):
             self.by_id[name] = entry
         return entry
 
-    def _unindex(self, entry: Entry[E], source: str) -> None:
-        entries = self._by_source[source]
-        del entries[entry]
-        if not entries:
-            del self._by_source[source]
+    def _note_withdrawal(self, source: str) -> None:
+        self._outdated[source] += 1
+        if 2 * self._outdated[source] < len(self._by_source[source]):
+            return
+        del self._outdated[source]
+        listed = dict.fromkeys(self._by_source.pop(source))
+        if current := [entry for entry in listed if source in entry.sources]:
+            self._by_source[source] = current
