@@ -162,9 +162,8 @@ def test_reasoning_is_part_of_output_wherever_the_log_puts_it(home):
         "tokens": {"input": 9, "output": 40, "thoughts": 60},
     }
     append(home / ".gemini/tmp/app/chats/session-1.jsonl", header, reply)
-    assert [pick(agent, "output", "reasoning") for agent in snapshot(home)["agents"]] == [
-        (100, 60)
-    ] * 2
+    counts = [pick(agent, "output", "reasoning") for agent in snapshot(home)["agents"]]
+    assert counts == [(100, 60), (100, 60)]
 
 
 def test_speed_counts_reasoning_once(home):
@@ -235,7 +234,8 @@ def test_a_truncation_stays_listed_after_the_agent_ends_well(home):
         agent="a1",
     )
     seen = snapshot(home)
-    assert (by_label(seen)["a1"]["state"], kinds(seen)) == ("done", ["truncated"])
+    assert by_label(seen)["a1"]["state"] == "done"
+    assert kinds(seen) == ["truncated"]
 
 
 def test_thinking_that_takes_the_whole_cap_is_told_with_its_share_and_cost(log):
@@ -289,7 +289,8 @@ def test_a_half_written_line_is_read_when_it_is_whole(log):
     monitor = Runtime(Config()).monitor([append(log, line[:-5])])
     assert settle(monitor).trees == ()
     append(log, line[-5:])
-    assert (settle(monitor).trees[0].label, monitor.view.problems) == ("한국어", ())
+    assert settle(monitor).trees[0].label == "한국어"
+    assert monitor.view.problems == ()
 
 
 def peak_bytes(path):

@@ -1,3 +1,5 @@
+"""Broken, huge or unreadable input is named, and the rest is read."""
+
 import json
 import os
 import resource
@@ -60,17 +62,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(log):
         json.dumps(ending).encode(),
     )
     seen = snapshot(log)
-    assert (seen["problems"], *pick(seen["totals"], "input", "output", "latency_p50_s")) == (
-        [],
-        10,
-        5,
-        3,
-    )
+    assert seen["problems"] == []
+    assert pick(seen["totals"], "input", "output", "latency_p50_s") == (10, 5, 3)
 
 
 def test_many_broken_lines_are_counted_and_not_all_listed(log):
     problems = snapshot(append(log, GOOD, *[b"x\n"] * 1000))["problems"]
-    assert (len(problems), sum(problem["count"] for problem in problems)) == (6, 1000)
+    assert len(problems) == 6
+    assert sum(problem["count"] for problem in problems) == 1000
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,8 @@ def test_symlink_loops_and_a_fifo_do_no_harm(log, tmp_path):
     write(log, call())
     (tmp_path / "again").symlink_to(tmp_path)
     (tmp_path / "self.treetop.jsonl").symlink_to("self.treetop.jsonl")
-    os.mkfifo(fifo := tmp_path / "pipe.treetop.jsonl")
+    fifo = tmp_path / "pipe.treetop.jsonl"
+    os.mkfifo(fifo)
     assert snapshot(tmp_path)["totals"]["calls"] == 1
     assert "neither a file nor a folder" in snapshot(fifo)["problems"][0]["message"]
 

@@ -1,3 +1,5 @@
+"""Following logs as they grow, move and age, with the kernel's help and by polling."""
+
 import os
 import shutil
 import time

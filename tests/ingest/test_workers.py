@@ -1,3 +1,5 @@
+"""A large one-shot read is spread over processes, and gives what one process would."""
+
 import json
 import os
 import shutil

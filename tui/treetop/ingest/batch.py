@@ -88,8 +88,16 @@ def _limit(tokens: int) -> int:
 
 
 def _tidy_call(call: Call, scope: str, written_at: float) -> None:
-    # This runs for every call, so it is written out: `x and f(x)` leaves an unset field as it is.
     call.agent = call.agent and intern(scope + call.agent)
+    if scope and call.aliases:
+        call.aliases = tuple(scope + alias for alias in call.aliases)
+    if call.ended is None and _is_undated_progress(call):
+        call.at = written_at
+    _share_repeated_values(call)
+
+
+def _share_repeated_values(call: Call) -> None:
+    # This runs for every call, so it is written out. `x and f(x)` leaves an unset field as it is.
     call.model = call.model and _name(call.model)
     call.requested_model = call.requested_model and _name(call.requested_model)
     call.effort = call.effort and _name(call.effort)
@@ -98,10 +106,6 @@ def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.signature_class = call.signature_class and _name(call.signature_class)
     call.cap = call.cap and _limit(call.cap)
     call.default_cap = call.default_cap and _limit(call.default_cap)
-    if scope and call.aliases:
-        call.aliases = tuple(scope + alias for alias in call.aliases)
-    if call.ended is None and _is_undated_progress(call):
-        call.at = written_at
 
 
 def _is_undated_progress(call: Call) -> bool:
