@@ -82,11 +82,3 @@ def unprivileged():
         return json.loads(subprocess.check_output([*prefix, *TREETOP, "snapshot", "--json", path]))
 
     return snapshot
-
-
-def pytest_collection_modifyitems(items):
-    """Expect one failure while the event-log provider does not list `EventDecoder.warnings`."""
-    for item in items:
-        is_broken_line_test = item.name.startswith("test_a_broken_line_is_skipped_and_named")
-        if is_broken_line_test and "whatever" in str(item.callspec.params):
-            item.add_marker(pytest.mark.xfail(reason="an unknown `stop` does not break a line"))

@@ -36,7 +36,8 @@ def bad_call(**fields):
         (bad_call(usage={"input": 1, "cache_read": 2}), "must include cache_read"),
         (bad_call(started="yesterday"), "neither epoch seconds nor RFC 3339"),
         (bad_call(started=1798216052000), "is it in milliseconds?"),
-        (bad_call(stop="whatever"), "stop"),
+        (bad_call(stop="whatever"), "partly read: `stop` is 'whatever'"),
+        (bad_call(cost_usd=float("nan")), "partly read: `cost_usd` is 'NaN'"),
     ],
     ids=lambda value: str(value)[:40],
 )

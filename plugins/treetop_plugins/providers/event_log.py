@@ -24,6 +24,9 @@ class EventLogReader(Reader):
         self.global_ids = self._decoder.global_ids
         if event is not None:
             yield event
+        if self._decoder.warnings:
+            # The event still counts, because it was yielded first.
+            raise ValueError("; ".join(self._decoder.warnings))
 
 
 class EventLogs(LogProvider):

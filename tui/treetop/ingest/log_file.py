@@ -143,11 +143,16 @@ class LogFile:
                 if line is None:
                     self._skip(f"skipped a line of over {MAX_LINE_BYTES >> 20} MB", tail.line)
                     continue
+                events_before = len(events)
                 try:
                     events += reader.read(path, line)
                     self._lines_read += 1
                 except Exception as error:
-                    self._skip(f"skipped: {_reason(error, line)}", tail.line, error)
+                    outcome = "skipped"
+                    if len(events) > events_before:
+                        outcome = "partly read"
+                        self._lines_read += 1
+                    self._skip(f"{outcome}: {_reason(error, line)}", tail.line, error)
                 if tail.offset > stop_after:
                     return False
         return True
