@@ -42,12 +42,12 @@ def test_a_replay_follows_its_speed_and_its_pause():
     assert [event.in_flight for event in replay.poll()] == [True]
 
     clock.seconds = 5
-    replay.steer(paused=True)
+    replay.set_playback(paused=True)
     clock.seconds = 500
     assert list(replay.poll()) == []
     assert replay.now() == T0 + 50
 
-    replay.steer(paused=False)
+    replay.set_playback(paused=False)
     clock.seconds = 505
     assert [event.ended for event in replay.poll()] == [T0 + 100]
 

@@ -1,5 +1,7 @@
 """Muse Code's catalogue of limits, which can be written at any time."""
 
+import time
+
 import pytest
 
 from tests.support.cli import snapshot
@@ -27,10 +29,9 @@ def test_a_late_catalogue_gives_the_live_view_the_caps_of_a_snapshot(at_first, t
     monitor = Runtime(Config()).monitor([logs])
     before = caps(snapshot_json(settle(monitor)))
     catalogue.write_text(newer)
-    (root_log,) = logs.rglob("sessions/*/*/*/*/session.jsonl")
-    with root_log.open("a") as file:
-        file.write('{"retained_marker": {}}\n')
-    after = caps(snapshot_json(monitor.read_once()))
+    monitor.clock = lambda: time.time() + 11
+    after = caps(snapshot_json(settle(monitor)))
+    monitor.stop()
 
     assert after == caps(snapshot(logs))
     assert after != before

@@ -20,9 +20,12 @@ class Reader(ABC):
     Attributes:
         global_ids: Whether its ids are unique everywhere, as UUIDs are. If they are not, treetop
             keeps them apart from the ids of other trees.
+        reads_other_files: Whether its events also depend on files that it opens itself. While the
+            logs are followed, `flush` is then called every ten seconds too.
     """
 
     global_ids: bool = False
+    reads_other_files: bool = False
 
     @abstractmethod
     def read(self, path: Path, line: bytes) -> Iterable[Event]:

@@ -12,7 +12,7 @@ import click
 from treetop.api import Poller, UserError, View
 from treetop.cli.options import CommandFunction, option_group
 from treetop.cli.settings import with_runtime
-from treetop.engine.config import duration_s
+from treetop.engine.config import parse_duration
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime
 
@@ -22,7 +22,7 @@ def _check_duration(
 ) -> str | None:
     if value:
         try:
-            duration_s(value)
+            parse_duration(value)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
     return value
@@ -75,7 +75,7 @@ class SourceOptions:
         since = self.since or default_since
         return self.runtime.monitor(
             [Path(os.path.expanduser(path)) for path in paths],
-            duration_s(since),
+            parse_duration(since),
             pollers=self._host_pollers(["--since", since, "--", *paths]),
             local=self.local or not self.hosts,
         )

@@ -38,10 +38,10 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         # This raises ValueError for a bad duration, which msgspec reports like any wrong value.
-        duration_s(self.since)
+        parse_duration(self.since)
 
 
-def duration_s(text: str) -> float | None:
+def parse_duration(text: str) -> float | None:
     """The seconds in a duration such as `90m` or `2d`, or None for `all`."""
     text = text.strip().lower()
     if text == "all":
@@ -64,10 +64,10 @@ def read_toml(path: Path, shape: type[T]) -> T:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {explain_syntax_error(error, text)}") from None
-    return fit(table, shape, str(path))
+    return validate(table, shape, str(path))
 
 
-def fit(table: Mapping[str, Any], shape: type[T], where: str) -> T:
+def validate(table: Mapping[str, Any], shape: type[T], where: str) -> T:
     """Validate a table of settings as a Struct. Raises UserError, which starts with `where`."""
     try:
         return msgspec.convert(table, shape, strict=False)

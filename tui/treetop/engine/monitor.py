@@ -53,7 +53,7 @@ class Monitor:
         self,
         sources: Sources,
         forest: Forest,
-        book: AlertEvaluator,
+        evaluator: AlertEvaluator,
         since_s: float | None,
         other_problems: Callable[[], list[Problem]],
     ) -> None:
@@ -64,10 +64,10 @@ class Monitor:
         self.listeners: list[Listener] = []
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
-        self._evaluator = book
+        self._evaluator = evaluator
         self._other_problems = other_problems
         self._window = TimeWindow()
-        self._watchdog = Watchdog(book)
+        self._watchdog = Watchdog(evaluator)
         self._problems = ProblemList()
         self._forgotten = ForgottenAgents()
         self._has_loaded = False

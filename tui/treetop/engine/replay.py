@@ -16,7 +16,7 @@ class Replay(Poller):
     """A source that emits recorded events as a clock of its own reaches them.
 
     It owns that clock and the events still to come. The poller's thread calls `poll`, and any
-    thread may call `now` and `steer`. Once it is loaded, `first` and `last` are the times of the
+    thread may call `now` and `set_playback`. Once it is loaded, `first` and `last` are the times of the
     first and the last event.
     """
 
@@ -59,7 +59,7 @@ class Replay(Poller):
                 now += self.speed * (self._wall_clock() - self._position_set_at)
             return min(now, self.last) if self.last else now
 
-    def steer(self, *, speed: float | None = None, paused: bool | None = None) -> None:
+    def set_playback(self, *, speed: float | None = None, paused: bool | None = None) -> None:
         """Change the speed, or pause or resume, from the present position on."""
         position = self.now()
         with self._lock:

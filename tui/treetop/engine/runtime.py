@@ -23,7 +23,7 @@ from treetop.api import (
     UserError,
     View,
 )
-from treetop.engine.config import Config, fit, read_toml
+from treetop.engine.config import Config, read_toml, validate
 from treetop.engine.guarded_prices import GuardedPrices
 from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
@@ -222,13 +222,13 @@ class PluginContext:
 
     def settings(self, shape: type[T]) -> T:
         table = self._runtime.config.plugins.get(self._plugin_name, {})
-        return fit(table, shape, f"[plugins.{self._plugin_name}]")
+        return validate(table, shape, f"[plugins.{self._plugin_name}]")
 
     def report(self, problem: Problem) -> None:
         self._runtime.report(problem)
 
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
-        return self._runtime.monitor(paths, since_s).read_once()
+        return self._runtime.monitor(paths, since_s).read_once(embedded=True)
 
     def write_terminal(self, sequence: str) -> None:
         self._runtime.write_terminal(sequence)

@@ -48,6 +48,11 @@ class LogTree:
         paths = list(self.unread)
         return paths[0] if paths else None
 
+    @property
+    def reads_other_files(self) -> bool:
+        """Whether its reader can have news although none of the tree's files has changed."""
+        return getattr(self._reader, "reads_other_files", False)
+
     def restart(self) -> None:
         """Opens the tree to read every file from its start, in place of its events so far.
 

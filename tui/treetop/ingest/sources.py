@@ -177,6 +177,7 @@ class Sources:
             else:
                 self._owners.file_changed(path, stamp, now)
         self._discovery.note(changes)
+        self._trees.flush_if_due(now)
 
     def _search(self, now: float, *, to_the_end: bool) -> None:
         while True:

@@ -8,6 +8,8 @@ from treetop.ingest.batch import Batch
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.stat_poller import Stamp
 
+_FLUSH_EVERY_S = 10.0
+
 
 class TreeSet:
     """Owns the log trees, and knows which have something to read and which have problems.
@@ -25,6 +27,8 @@ class TreeSet:
         self._all_problems: tuple[Problem, ...] | None = ()
         self._trees_with_deleted_files: dict[LogTree, None] = {}
         self._sources_to_withdraw: list[str] = []
+        self._readers_of_other_files: set[LogTree] = set()
+        self._flushed_at = 0.0
 
     def has_file(self, path: str) -> bool:
         return path in self._by_path
@@ -51,6 +55,16 @@ class TreeSet:
     def file_changed(self, path: str, stamp: Stamp, now: float) -> None:
         for tree in self._by_path.get(path, ()):
             self._mark_unread(tree, path, stamp, now)
+
+    def flush_if_due(self, now: float) -> None:
+        """Gives the readers that open other files a turn to notice a change in those."""
+        if abs(now - self._flushed_at) < _FLUSH_EVERY_S:
+            return
+        self._flushed_at = now
+        for tree in self._readers_of_other_files:
+            # Reading any file of a tree ends with a flush, even if it has no new line.
+            tree.unread[next(iter(tree.paths))] = None
+            self._pending[tree] = None
 
     def file_deleted(self, path: str) -> None:
         for tree in self._by_path.get(path, ()):
@@ -91,6 +105,8 @@ class TreeSet:
             finally:
                 self._update_problems(tree)
             del self._pending[tree]
+            if tree.reads_other_files:
+                self._readers_of_other_files.add(tree)
 
     def problems(self) -> tuple[Problem, ...]:
         """Returns the same tuple for as long as the problems stay the same."""
@@ -103,6 +119,7 @@ class TreeSet:
         for tree in self._by_source.values():
             if tree.is_open and tree.modified_at < cutoff:
                 tree.close()
+                self._readers_of_other_files.discard(tree)
                 self._update_problems(tree)
         for tree in list(self._trees_with_deleted_files):
             if not tree.is_open:

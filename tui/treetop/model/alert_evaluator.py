@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from msgspec import convert, structs
 
 from treetop.api import AgentView, Alert, AlertRule, Problem, printable
-from treetop.model.alert_list import SEVERITY_RANK as SEVERITY_RANK
 from treetop.model.alert_list import AlertList
 
 logger = logging.getLogger(__name__)

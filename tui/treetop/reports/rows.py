@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from treetop.api import AgentView, Alert, AlertSettings, Figures
-from treetop.model.alert_evaluator import SEVERITY_RANK
+from treetop.model.alert_list import SEVERITY_RANK
 from treetop.reports.burn_cache import BurnCache
 
 SortKey = Callable[[AgentView], Any]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from treetop.api import AlertSettings, Context, PriceList, Problem, View
-from treetop.engine.config import fit
+from treetop.engine.config import validate
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class _ScratchContext:
         self._settings = settings
 
     def settings(self, shape: type[T]) -> T:
-        return fit(self._settings, shape, "settings")
+        return validate(self._settings, shape, "settings")
 
     def report(self, problem: Problem) -> None:
         raise AssertionError(f"The plugin reported a problem: {problem}")

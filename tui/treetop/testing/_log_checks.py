@@ -105,7 +105,7 @@ def _read_while_growing(
         with path.open("ab") as file:
             file.write(pieces[path].pop(0))
         monitor.step()
-    return monitor.read_once()
+    return monitor.read_once(embedded=True)
 
 
 def _cut_into_pieces(log: _Log, random: Random) -> list[bytes]:

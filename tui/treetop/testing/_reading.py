@@ -33,4 +33,5 @@ def read(provider: Provider, logs: str | os.PathLike[str] | None = None) -> View
     and anything that the provider raised is in its `problems`. This raises AssertionError if the
     logs do not exist.
     """
-    return monitor_for(provider, None if logs is None else Path(logs)).read_once()
+    monitor = monitor_for(provider, None if logs is None else Path(logs))
+    return monitor.read_once(embedded=True)

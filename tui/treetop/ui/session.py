@@ -7,7 +7,7 @@ from treetop.api import AgentView, Alert, Figures, View
 from treetop.engine.monitor import Monitor
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
-from treetop.model.alert_evaluator import SEVERITY_RANK
+from treetop.model.alert_list import SEVERITY_RANK
 from treetop.reports import layout
 from treetop.reports.burn_cache import STEP_S, BurnCache
 from treetop.reports.rows import RenderContext, worst_alerts

@@ -18,6 +18,7 @@ class TreeReader(Reader):
     """
 
     global_ids = True
+    reads_other_files = True  # The catalogue of models lies outside the session.
 
     def __init__(self) -> None:
         self._sessions: dict[Path, Session] = {}

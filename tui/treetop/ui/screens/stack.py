@@ -104,9 +104,9 @@ class Stack:
         if (replay := self.session.replay) is None:
             self.session.paused ^= action == "pause"
         elif action == "pause":
-            replay.steer(paused=not replay.paused)
+            replay.set_playback(paused=not replay.paused)
         else:
-            replay.steer(
+            replay.set_playback(
                 speed=min(1024, max(1 / 16, replay.speed * (2 if action == "more" else 0.5)))
             )
 
