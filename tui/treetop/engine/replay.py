@@ -16,8 +16,8 @@ class Replay(Poller):
     """A source that emits recorded events as a clock of its own reaches them.
 
     It owns that clock and the events still to come. The poller's thread calls `poll`, and any
-    thread may call `now` and `set_playback`. Once it is loaded, `first` and `last` are the times of the
-    first and the last event.
+    thread may call `now` and `set_playback`. Once it is loaded, `first` and `last` are the
+    times of the first and the last event.
     """
 
     name = "replay"
