@@ -93,9 +93,10 @@ def test_each_end_of_a_turn_withdraws_the_stand_in(method, root_state, child_sta
         tracker.prompted(10)
         tracker.events()
         getattr(tracker, method)(12)
+        error = "cancelled" if (method, state) == ("interrupted", "failed") else None
         assert tracker.events() == [
             Call(id="a@10", withdrawn=True),
-            Agent(id="a", parent=parent, state=state, at=12, started=10),
+            Agent(id="a", parent=parent, state=state, at=12, started=10, error=error),
         ]
 
 

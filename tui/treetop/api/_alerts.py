@@ -24,6 +24,10 @@ class Alert(Struct, frozen=True, kw_only=True):
         cause: Tells apart several alerts of one kind on one agent. A call's id is a good choice.
         at: When the cause arose, in epoch seconds. The default is when the alert first fired.
         sticky: Whether it stays listed after its rule stops returning it.
+        fired_at: When it last fired. treetop fills in this field and the ones below.
+        label: The label of the agent.
+        tree: The id of the root of the agent's tree.
+        cost_usd: What that tree had cost when the alert was last raised, if that is known.
     """
 
     kind: str
@@ -34,6 +38,10 @@ class Alert(Struct, frozen=True, kw_only=True):
     cause: str = ""
     at: float | None = None
     sticky: bool = False
+    fired_at: float | None = None
+    label: str | None = None
+    tree: str | None = None
+    cost_usd: float | None = None
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -25,7 +25,7 @@ from treetop.api._events import (
 )
 
 SCHEMA = 1
-TIME_FIELDS = ("at", "started", "first_token", "ended")
+TIME_FIELDS = ("at", "started", "first_token", "ended", "running_since", "compacted_at")
 _ID_FIELDS = ("id", "agent", "parent")
 _EVENT_TYPES: dict[str, type[Event]] = {"agent": Agent, "call": Call, "tool": Tool}
 
@@ -40,6 +40,12 @@ _CHOICES = {
         ("basis", get_args(Basis), "estimated"),
     ),
     "tool": (("origin", get_args(Origin), None),),
+}
+# 0.1.0 ignored these fields, so a program's log may use their names for something else.
+_LATER_FIELDS = {
+    "agent": {"waiting_for", "error", "compacted_at"},
+    "call": {"failure", "region"},
+    "tool": {"waiting_for", "may_ask", "quick", "running_since", "polls", "result_digest"},
 }
 # JSON has no NaN or infinity, and these are the ways in which libraries write them anyway.
 _NON_FINITE_COST = re.compile(rb'("cost_usd"\s*:\s*)(NaN|-?Infinity|-?[\d.]+[eE]\+?\d{3,})')
@@ -159,6 +165,7 @@ class EventDecoder:
     def _read_event(self, kind: str, record: dict[str, Any]) -> Event:
         record["type"] = kind
         _normalise_ids(record)
+        self._drop_invalid_later_fields(kind, record)
         _normalise_times(record)
         self._replace_unknown_choices(kind, record)
         if kind == "call":
@@ -167,6 +174,18 @@ class EventDecoder:
         if not isinstance(event, Agent):
             self._require_agent_on_first_mention(kind, event)
         return event
+
+    def _drop_invalid_later_fields(self, kind: str, record: dict[str, Any]) -> None:
+        for name in _LATER_FIELDS[kind].intersection(record):
+            if name == "error" and type(record[name]) is int:
+                record[name] = str(record[name])
+            alone = {"id": "-", name: record[name]}
+            try:
+                _normalise_times(alone)
+                msgspec.convert(alone, _EVENT_TYPES[kind], strict=False)
+            except ValueError:
+                del record[name]
+                self._warn(f"`{name}` has a value of the wrong type; the rest of the line counts")
 
     def _replace_unknown_choices(self, kind: str, record: dict[str, Any]) -> None:
         """Keep an event that has a value from a later release, or one with a typing mistake."""

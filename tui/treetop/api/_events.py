@@ -123,6 +123,11 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
         partial: Whether it spends tokens that no log shows, so that its figures are lower bounds.
         provisional: Whether it is a guess at who made some calls. It gives way to the agent that
             another source names for them.
+        waiting_for: With the state `waiting`: `children`, a `permission`, the answer to a
+            `question`, or its next `prompt`, which is the default.
+        error: With the state `failed`: an HTTP status or the type of the error, never its text.
+            `cancelled` says that someone stopped it on purpose, which raises no alert.
+        compacted_at: When its context was last compacted or cleared.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its parent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -141,6 +146,9 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
     minor: bool | None = None
     partial: bool | None = None
     provisional: bool | None = None
+    waiting_for: str | None = None
+    error: str | None = None
+    compacted_at: Time | None = None
 
 
 class Call(_Upsert, kw_only=True, tag="call"):
@@ -171,8 +179,11 @@ class Call(_Upsert, kw_only=True, tag="call"):
         window: The size of the model's context window.
         retries: How many attempts failed before this one.
         error: An HTTP status or the type of an error. Never give its text, which can quote a
-            prompt.
+            prompt. On a call in flight, it says why the attempt before this one failed.
         signature_class: The vendor whose reasoning signature the response carries.
+        failure: The vendor's reason, if the response arrived and was no success, such as
+            `refusal` or `content_filter`. The call and its tokens still count.
+        region: A region that has its own prices, such as `us`.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its agent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -199,6 +210,8 @@ class Call(_Upsert, kw_only=True, tag="call"):
     retries: Count | None = None
     error: str | None = None
     signature_class: str | None = None
+    failure: str | None = None
+    region: str | None = None
 
     @property
     def in_flight(self) -> bool:
@@ -218,11 +231,18 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
         id: Its name in this source. If the vendor's ids repeat, make them unique as `prefix::id`.
         agent: The id of the agent that called it. The first event for a tool must give this.
         name: The name of the tool, such as `bash`.
-        started: When it began to run.
+        started: When the model called it.
         ended: When its result arrived.
         failed: Whether its result was an error.
         digest: A hash of its arguments, by which repeated calls are noticed.
         waits: Whether it waits for subagents or for the user. That is no tool time and no stall.
+        waiting_for: For a tool that `waits` for the user: `permission` or `question`.
+        may_ask: Whether the program may be asking the user for a permission before it runs the
+            tool, without saying so in its log.
+        quick: Whether the tool takes only milliseconds. With `may_ask`, a longer time is a prompt.
+        running_since: When it really began to run, if the log tells that apart from `started`.
+        polls: Whether it only checks on other work, so that calling it again is no loop.
+        result_digest: A hash of its result. The same arguments with a new result are no loop.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its agent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -235,6 +255,12 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
     failed: bool | None = None
     digest: str | None = None
     waits: bool | None = None
+    waiting_for: str | None = None
+    may_ask: bool | None = None
+    quick: bool | None = None
+    running_since: Time | None = None
+    polls: bool | None = None
+    result_digest: str | None = None
 
     @property
     def vendor_id(self) -> str:

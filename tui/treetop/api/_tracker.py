@@ -1,11 +1,16 @@
 """Follows one agent through its turns, so that a provider only has to say what its log shows."""
 
+from collections import deque
 from collections.abc import Iterable
 
-from msgspec import Struct, structs
+from msgspec import Raw, Struct, structs
 
+from treetop.api._decoding import digest
 from treetop.api._event_differ import loses_fields, withdrawal
 from treetop.api._events import Agent, Call, Event, State, Tool
+
+# This is more than the longest cycle of tools that the `loop` alert looks for.
+_RECENT_TOOLS = 8
 
 
 class _Prompt(Struct, frozen=True, gc=False):
@@ -30,6 +35,7 @@ class AgentTracker:
             then. By default, an agent that is created without a parent is interactive.
         outcome: The state that another log gives the agent, as when a parent records that its
             child failed. While set, it stands in for the state, and no call is in flight.
+        outcome_error: The cause that goes with an `outcome` of `failed`, as for `Agent.error`.
         requests: The logged requests that have no response yet, by id. Only read it.
         open_tools: The tools that have started and not ended, by id. Only read it.
     """
@@ -38,11 +44,13 @@ class AgentTracker:
         self.agent = Agent(id=agent_id, parent=parent)
         self.interactive = parent is None
         self.outcome: State | None = None
+        self.outcome_error: str | None = None
         self.requests: dict[str, Call] = {}
         self.open_tools: dict[str, Tool] = {}
         self._prompt: _Prompt | None = None
         self._answered_prompt_at = -1.0
         self._answered_prompts = 0
+        self._recent_digests: deque[str | None] = deque(maxlen=_RECENT_TOOLS)
         # Keyed by identity, so that an object that is recorded many times is given once.
         self._recorded: dict[int, Call | Tool] = {}
         self._given_agent: Agent | None = None
@@ -60,34 +68,52 @@ class AgentTracker:
 
     def working(self, at: float | None) -> None:
         """The agent is in a turn."""
-        self.agent.state = "running"
-        if at != self.agent.at:  # This runs for nearly every line, so a call is worth saving.
-            self.seen(at)
+        self._set_state("running", at)
 
-    def paused(self, at: float | None) -> None:
-        """The agent waits within its turn, as for an approval. `working` ends the wait."""
-        self.agent.state = "waiting"
-        self.seen(at)
+    def paused(self, at: float | None, waiting_for: str | None = None) -> None:
+        """The agent waits within its task, until `working` is called.
+
+        `waiting_for` is `permission`, `question` or `children`.
+        """
+        self._set_state("waiting", at)
+        self.agent.waiting_for = waiting_for
 
     def turn_ended(self, at: float | None) -> None:
         """The turn is over. An interactive agent then waits, and any other is done."""
         self._stop("waiting" if self.interactive else "done", at)
 
     def interrupted(self, at: float | None) -> None:
-        """The turn was cut short. An interactive agent then waits, and any other has failed."""
-        self._stop("waiting" if self.interactive else "failed", at)
+        """Someone cut the turn short. An interactive agent then waits, and any other has failed."""
+        if self.interactive:
+            self._stop("waiting", at)
+        else:
+            self.failed(at, "cancelled")
 
-    def failed(self, at: float | None) -> None:
-        """The agent gave up on an error."""
+    def failed(self, at: float | None, error: str | None = None) -> None:
+        """The agent gave up. `error` is a status or an error's type, never its text."""
         self._stop("failed", at)
+        self.agent.error = error
 
     def exited(self, at: float | None) -> None:
         """The program has ended. The agent is done, unless it had failed."""
-        self._stop("failed" if self.agent.state == "failed" else "done", at)
+        if self.agent.state == "failed":
+            self.failed(at, self.agent.error)
+        else:
+            self._stop("done", at)
+
+    def compacted(self, at: float | None) -> None:
+        """The agent's context was compacted or cleared."""
+        self.agent.compacted_at = at
+
+    def _set_state(self, state: State, at: float | None) -> None:
+        agent = self.agent
+        agent.state = state
+        agent.waiting_for = None
+        agent.error = None
+        self.seen(at)
 
     def _stop(self, state: State, at: float | None) -> None:
-        self.agent.state = state
-        self.seen(at)
+        self._set_state(state, at)
         self.drop_in_flight()
 
     # Calls
@@ -203,6 +229,8 @@ class AgentTracker:
 
     def tool_started(self, tool: Tool) -> None:
         """The model called a tool. It is open until `tool_ended`, unless it has `ended` already."""
+        if tool.id not in self.open_tools:
+            self._recent_digests.append(tool.digest)
         if tool.ended is None:
             self.open_tools[tool.id] = tool
         else:
@@ -210,12 +238,24 @@ class AgentTracker:
         self.record(tool)
         self.seen(tool.ended or tool.started)
 
-    def tool_ended(self, tool_id: str, at: float | None, failed: bool | None = None) -> Tool | None:
-        """A tool has its result. Return the tool, or None if no such tool is open."""
+    def tool_ended(
+        self,
+        tool_id: str,
+        at: float | None,
+        failed: bool | None = None,
+        result: bytes | str | Raw | None = None,
+    ) -> Tool | None:
+        """A tool has its result. Return the tool, or None if no such tool is open.
+
+        Pass the `result`, without any times or ids that the program adds to it, so that a loop
+        can be told from progress. Only a hash is kept, and only if the arguments were a repeat.
+        """
         tool = self.open_tools.pop(tool_id, None)
         if tool is not None:
             tool.ended = at
             tool.failed = failed
+            if result is not None and self._recent_digests.count(tool.digest) > 1:
+                tool.result_digest = digest(bytes(result) if isinstance(result, Raw) else result)
             self.record(tool)
             self.seen(at)
         return tool
@@ -246,6 +286,7 @@ class AgentTracker:
         """
         self.agent.state = None
         self.agent.at = None
+        self._recent_digests.clear()
         self.drop_in_flight()
         self.close_tools()
         self._answered_prompt_at = -1.0
@@ -278,7 +319,7 @@ class AgentTracker:
         agent = None
         in_flight = {}
         if tells_state:
-            agent = structs.replace(self.agent, state=self.outcome or self.agent.state)
+            agent = self._agent_with_outcome()
             if self.outcome is None:
                 in_flight = {call.id: structs.replace(call) for call in self.in_flight()}
 
@@ -295,6 +336,12 @@ class AgentTracker:
         self._given_in_flight = in_flight
         self._recorded = {}
         return withdrawals, updates
+
+    def _agent_with_outcome(self) -> Agent:
+        if self.outcome is None:
+            return structs.replace(self.agent)
+        error = self.outcome_error or self.agent.error
+        return structs.replace(self.agent, state=self.outcome, waiting_for=None, error=error)
 
     def _withdrawals(self, agent: Agent | None, in_flight: dict[str, Call]) -> list[Event]:
         """Take back what is gone, and what would leave a stale field in its successor."""

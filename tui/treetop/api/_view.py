@@ -174,11 +174,28 @@ class InFlightCall(Struct, frozen=True, gc=False):
 
 
 class Activity(Struct, frozen=True, gc=False):
-    """What an agent is doing. `waiting` is for its children and `idle` for the user."""
+    """What an agent is doing.
+
+    Attributes:
+        doing: One word for it. `waiting` is for its children and `idle` for the user.
+        since: When that began.
+        tool: The name of the tool that is open.
+        waiting_for: `children`, `prompt`, `permission` or `question`, if the agent waits.
+        is_guess: Whether `waiting_for` is inferred, and not stated by a log.
+        may_be_prompt: Whether a `silent` agent's open tool could as well be a permission prompt.
+        failed_attempts: How many attempts at its latest call have failed. While the agent is
+            busy, it is trying again.
+        error: Why the agent, or its last attempt, failed.
+    """
 
     doing: Doing
     since: float | None = None
     tool: str | None = None
+    waiting_for: str | None = None
+    is_guess: bool = False
+    may_be_prompt: bool = False
+    failed_attempts: int = 0
+    error: str | None = None
 
     @property
     def busy(self) -> bool:

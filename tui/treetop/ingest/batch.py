@@ -57,6 +57,7 @@ def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
         elif isinstance(event, Tool):
             event.agent = event.agent and intern(scope + event.agent)
             event.name = event.name and _name(event.name)
+            event.waiting_for = event.waiting_for and _name(event.waiting_for)
         else:
             _tidy_agent(event, scope)
 
@@ -104,6 +105,8 @@ def _share_repeated_values(call: Call) -> None:
     call.service_tier = call.service_tier and _name(call.service_tier)
     call.error = call.error and _name(call.error)
     call.signature_class = call.signature_class and _name(call.signature_class)
+    call.failure = call.failure and _name(call.failure)
+    call.region = call.region and _name(call.region)
     call.cap = call.cap and _limit(call.cap)
     call.default_cap = call.default_cap and _limit(call.default_cap)
 
@@ -120,3 +123,5 @@ def _tidy_agent(agent: Agent, scope: str) -> None:
     agent.provider = agent.provider and _name(agent.provider)
     agent.host = agent.host and _name(agent.host)
     agent.tags = agent.tags and tuple(map(_name, agent.tags))
+    agent.waiting_for = agent.waiting_for and _name(agent.waiting_for)
+    agent.error = agent.error and _name(agent.error)

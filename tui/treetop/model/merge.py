@@ -28,6 +28,11 @@ def revise(old: E, new: E) -> E:
             revised.basis = new.basis
         if old.aliases and new.aliases:
             revised.aliases = tuple(dict.fromkeys(old.aliases + new.aliases))
+    elif isinstance(revised, Agent):
+        assert isinstance(new, Agent)
+        if new.state is not None:  # These two explain a state, and go with it.
+            revised.waiting_for = new.waiting_for
+            revised.error = new.error
     return revised
 
 
