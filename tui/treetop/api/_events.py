@@ -11,6 +11,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 SCOPE_SEPARATOR = "::"
 # This is in the year 5138, so a time in milliseconds is larger and can be refused.
 LATEST_TIME = 1e11
+# Even with hooks and formatters around it, a quick tool is done in this time.
+QUICK_TOOL_S = 10.0
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**12)]
 Limit: TypeAlias = Annotated[int, Meta(ge=1, le=10**12)]
@@ -266,6 +268,17 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
     def vendor_id(self) -> str:
         """The id without its prefixes, as the model's vendor wrote it."""
         return self.id.rpartition(SCOPE_SEPARATOR)[2]
+
+    @property
+    def working_span(self) -> tuple[float, float] | None:
+        """When a finished tool began and ended its work, or None if all its time was a wait."""
+        if self.waits or not self.started or not self.ended:
+            return None
+        if self.running_since:
+            return min(max(self.started, self.running_since), self.ended), self.ended
+        if self.quick and self.may_ask and self.ended - self.started > QUICK_TOOL_S:
+            return None
+        return self.started, self.ended
 
 
 Event: TypeAlias = Agent | Call | Tool
