@@ -43,6 +43,10 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         output: All tokens of the response, including `reasoning`.
         reasoning: The output tokens that were spent on thinking.
         searches: The number of web searches that the vendor bills for.
+        cache_write_12h: The part of `cache_write` that was written to the cache for twelve hours.
+        audio_input: The input tokens that were audio, whether or not they were cached.
+        audio_output: The output tokens that were audio.
+        image_output: The output tokens that were images.
     """
 
     input: Count | None = None
@@ -52,6 +56,10 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     output: Count | None = None
     reasoning: Count | None = None
     searches: Count | None = None
+    cache_write_12h: Count | None = None
+    audio_input: Count | None = None
+    audio_output: Count | None = None
+    image_output: Count | None = None
 
     def __post_init__(self) -> None:
         if self.input is not None and (self.cache_read or 0) + (self.cache_write or 0) > self.input:
@@ -60,6 +68,18 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
             raise ValueError(f"output ({self.output}) must include reasoning ({self.reasoning})")
         if self.cache_write_1h and self.cache_write_1h > (self.cache_write or 0):
             raise ValueError(f"cache_write must include cache_write_1h ({self.cache_write_1h})")
+        if self.cache_write_12h or self.audio_input or self.audio_output or self.image_output:
+            self._check_rare_parts()
+
+    def _check_rare_parts(self) -> None:
+        long_writes = (self.cache_write_1h or 0) + (self.cache_write_12h or 0)
+        if long_writes > (self.cache_write or 0):
+            raise ValueError(f"cache_write must include cache_write_12h ({self.cache_write_12h})")
+        if self.input is not None and (self.audio_input or 0) > self.input:
+            raise ValueError(f"input ({self.input}) must include audio_input ({self.audio_input})")
+        media_output = (self.audio_output or 0) + (self.image_output or 0)
+        if self.output is not None and media_output > self.output:
+            raise ValueError(f"output ({self.output}) must include audio_output and image_output")
 
     @classmethod
     def fitted(
@@ -72,6 +92,10 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         output: int | None = None,
         reasoning: int | None = None,
         searches: int | None = None,
+        cache_write_12h: int | None = None,
+        audio_input: int | None = None,
+        audio_output: int | None = None,
+        image_output: int | None = None,
     ) -> "Usage":
         """Return a usage for counts whose parts may be larger than their wholes.
 
@@ -86,6 +110,14 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
             cache_write_1h = min(cache_write_1h, cache_write or 0)
         if reasoning and output is not None:
             reasoning = min(reasoning, output)
+        if cache_write_12h:
+            cache_write_12h = min(cache_write_12h, (cache_write or 0) - (cache_write_1h or 0))
+        if audio_input and input is not None:
+            audio_input = min(audio_input, input)
+        if audio_output and output is not None:
+            audio_output = min(audio_output, output)
+        if image_output and output is not None:
+            image_output = min(image_output, output - (audio_output or 0))
         return cls(
             input=input,
             cache_read=cache_read,
@@ -94,6 +126,10 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
             output=output,
             reasoning=reasoning,
             searches=searches,
+            cache_write_12h=cache_write_12h,
+            audio_input=audio_input,
+            audio_output=audio_output,
+            image_output=image_output,
         )
 
 

@@ -10,15 +10,16 @@ your own, or decode it alone with `treetop.api.decoder`:
 
     call.usage = message.usage.usage()
     call.stop = anthropic_stop(message.stop_reason)
+    call.failure = anthropic_failure(message.stop_reason)
 
-Each vendor has a class for its counts, and a table of its stop words. A kind of token belongs in
+Each vendor has a class for its counts, and tables of its stop words. A kind of token belongs in
 the class's `usage` method. Anything else that changes the price, such as the service tier, is a
 property of the class.
 """
 
 from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct, field
 
 from treetop.api._events import Count, Stop, Usage
 
@@ -30,21 +31,63 @@ __all__ = [
     "OpenAIUsage",
     "RouterCost",
     "SideCall",
+    "anthropic_failure",
     "anthropic_stop",
+    "chat_failure",
     "chat_stop",
+    "gemini_failure",
     "gemini_stop",
     "gemini_usage",
+    "priced_region",
     "priced_tier",
+    "responses_failure",
     "responses_stop",
 ]
 
-_PRICED_TIERS = ("priority", "flex", "fast")
+# Vendors use these words for the usual tier or region, and for one that they do not disclose.
+_STANDARD_NAMES = frozenset(
+    {
+        "",
+        "auto",
+        "default",
+        "global",
+        "not_available",
+        "on_demand",
+        "standard",
+        "standard_only",
+        "traffic_type_unspecified",
+        "unspecified",
+    }
+)
 _MAX_COST_USD = 1e9
 
 
 def priced_tier(name: str | None) -> str | None:
-    """Return the `Call.service_tier` for a vendor's tier, or None if it has the usual prices."""
-    return name if name in _PRICED_TIERS else None
+    """Return the `Call.service_tier` for a vendor's tier, or None if it has the usual prices.
+
+    A tier that treetop does not know is passed on, so that its cost is not taken for exact.
+    """
+    tier = _unless_standard(name)
+    # Vertex AI writes `priority` as ON_DEMAND_PRIORITY, and its other tiers likewise.
+    return tier and tier.removeprefix("on_demand_")
+
+
+def priced_region(name: str | None) -> str | None:
+    """Return the `Call.region` for a vendor's region, or None if it has the usual prices."""
+    return _unless_standard(name)
+
+
+def _unless_standard(name: str | None) -> str | None:
+    if name is None:
+        return None
+    name = name.lower()
+    return None if name in _STANDARD_NAMES else name
+
+
+class _ServerToolUse(Struct, gc=False):
+    """The uses of tools that the vendor runs itself, and charges a fee for."""
+
+    web_search_requests: Count | None = None
 
 
 class _CostDetails(Struct, gc=False):
@@ -89,6 +132,7 @@ _ANTHROPIC_STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
 }
+_ANTHROPIC_FAILURES = ("refusal", "schema_enforcement_failed", "server_timeout")
 # The top-level counts leave out the iterations of these types.
 _ITERATIONS_BILLED_APART = ("compaction", "advisor_message")
 
@@ -98,6 +142,11 @@ def anthropic_stop(reason: str | None) -> Stop | None:
     if not reason:
         return None
     return _ANTHROPIC_STOPS.get(reason, "end")
+
+
+def anthropic_failure(reason: str | None) -> str | None:
+    """Return the `Call.failure` for Anthropic's `stop_reason`, or None if it is no failure."""
+    return reason if reason in _ANTHROPIC_FAILURES else None
 
 
 class _CacheCreation(Struct, gc=False):
@@ -110,12 +159,6 @@ class _ThinkingDetails(Struct, gc=False):
     """The part of the output that was thinking."""
 
     thinking_tokens: Count | None = None
-
-
-class _ServerToolUse(Struct, gc=False):
-    """The uses of tools that the vendor runs itself, and charges a fee for."""
-
-    web_search_requests: Count | None = None
 
 
 class AnthropicCounts(RouterCost):
@@ -174,27 +217,66 @@ class AnthropicUsage(AnthropicCounts):
 
     speed: str | None = None
     iterations: list[AnthropicIteration] | None = None
+    tier: str | None = field(default=None, name="service_tier")
+    inference_geo: str | None = None
 
     @property
     def service_tier(self) -> str | None:
-        """The value for `Call.service_tier`: `fast` in fast mode, and otherwise None."""
-        return priced_tier(self.speed)
+        """The value for `Call.service_tier`: `fast` in fast mode, or else any unusual tier."""
+        return priced_tier(self.speed) or priced_tier(self.tier)
+
+    @property
+    def region(self) -> str | None:
+        """The value for `Call.region`, such as `us`."""
+        return priced_region(self.inference_geo)
+
+    @property
+    def fallback_model(self) -> str | None:
+        """The model that answered after the requested one declined, or None if none did.
+
+        Prefer it for `Call.model`, because a stream can begin by naming the model that declined.
+        """
+        for iteration in self.iterations or ():
+            if iteration.type == "fallback_message":
+                return iteration.model
+        return None
 
     def side_calls(self) -> list[SideCall]:
-        """Return the iterations that `usage()` leaves out: compactions and advisors' answers."""
+        """Return the iterations that `usage()` leaves out.
+
+        They are compactions, advisors' answers, and attempts that a model declined part of the way
+        through, before a fallback model answered.
+        """
         if not self.iterations:
             return []
         return [
             SideCall(position, iteration.model, iteration.usage())
             for position, iteration in enumerate(self.iterations)
-            if iteration.type in _ITERATIONS_BILLED_APART
+            if iteration.type in _ITERATIONS_BILLED_APART or self._is_billed_refusal(iteration)
         ]
+
+    def _is_billed_refusal(self, iteration: AnthropicIteration) -> bool:
+        # An attempt that is declined before it has any output is free.
+        if iteration.type != "message" or not iteration.output_tokens:
+            return False
+        fallback_model = self.fallback_model
+        if fallback_model is None or iteration.model == fallback_model:
+            return False
+        # An iteration with no model can also be an earlier step of the fallback model. The
+        # top-level counts then include it.
+        if iteration.model is None:
+            return any(
+                other.type == "fallback_message" and other.output_tokens == self.output_tokens
+                for other in self.iterations or ()
+            )
+        return True
 
 
 # OpenAI: Chat Completions and Responses, and the hosts that are compatible with them.
 
 _CHAT_STOPS: dict[str, Stop] = {
     "tool_calls": "tool",
+    "function_call": "tool",
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
@@ -204,8 +286,19 @@ _RESPONSES_STATUSES: dict[str | None, Stop] = {
     "completed": "end",
     "incomplete": "end",
     "failed": "error",
+    "cancelled": "cancelled",
 }
 _RESPONSES_INCOMPLETE_REASONS: dict[str | None, Stop] = {"max_output_tokens": "length"}
+# OpenAI has only the first of these. The rest come from compatible hosts and gateways.
+_CHAT_FAILURES = (
+    "content_filter",
+    "function_call_filter",
+    "insufficient_system_resource",
+    "malformed_function_call",
+    "refusal",
+    "sensitive",
+)
+_RESPONSES_FAILURES = ("content_filter", "max_messages", "reasoning_deadline_exceeded")
 
 
 def chat_stop(reason: str | None) -> Stop | None:
@@ -227,17 +320,41 @@ def responses_stop(status: str | None, incomplete_reason: str | None = None) -> 
     return stop
 
 
+def chat_failure(reason: str | None) -> str | None:
+    """Return the `Call.failure` for a Chat Completions `finish_reason`, or None if it is none."""
+    if not reason:
+        return None
+    # Gemini's compatible endpoint adds its own word, as in "content_filter: SAFETY".
+    word = reason.partition(":")[0].lower()
+    return word if word in _CHAT_FAILURES else None
+
+
+def responses_failure(incomplete_reason: str | None) -> str | None:
+    """Return the `Call.failure` for `incomplete_details.reason`, or None if it is no failure."""
+    return incomplete_reason if incomplete_reason in _RESPONSES_FAILURES else None
+
+
+class _CacheWriteDetails(Struct, gc=False):
+    """The cache writes, split by how long they last."""
+
+    ttl_12h_tokens: Count | None = None
+
+
 class _InputDetails(Struct, gc=False):
     """The parts of the input that have their own prices."""
 
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    cache_write_tokens_details: _CacheWriteDetails | None = None
+    audio_tokens: Count | None = None
 
 
 class _OutputDetails(Struct, gc=False):
-    """The part of the output that was reasoning."""
+    """The parts of the output that have their own prices."""
 
     reasoning_tokens: Count | None = None
+    audio_tokens: Count | None = None
+    image_tokens: Count | None = None
 
 
 class OpenAIUsage(RouterCost):
@@ -266,24 +383,30 @@ class OpenAIUsage(RouterCost):
     def usage(self, searches: int | None = None) -> Usage:
         """Return the counts. `searches` is used if the object does not count web searches."""
         whole_input = _first_known(self.prompt_tokens, self.input_tokens)
-        cache = self.prompt_tokens_details or self.input_tokens_details or _InputDetails()
-        output, reasoning = self._output_and_reasoning(whole_input)
+        inputs = self.prompt_tokens_details or self.input_tokens_details or _InputDetails()
+        outputs = self.completion_tokens_details or self.output_tokens_details or _OutputDetails()
+        lifetimes = inputs.cache_write_tokens_details or _CacheWriteDetails()
+        output, reasoning = self._output_and_reasoning(whole_input, outputs.reasoning_tokens)
         server_tools = self.server_tool_use_details or _ServerToolUse()
         return Usage.fitted(
             input=whole_input,
             cache_read=_first_known(
-                cache.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens
+                inputs.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens
             ),
-            cache_write=cache.cache_write_tokens,
+            cache_write=inputs.cache_write_tokens,
             output=output,
             reasoning=reasoning,
             searches=_first_known(server_tools.web_search_requests, searches),
+            cache_write_12h=lifetimes.ttl_12h_tokens,
+            audio_input=inputs.audio_tokens,
+            audio_output=outputs.audio_tokens,
+            image_output=outputs.image_tokens,
         )
 
-    def _output_and_reasoning(self, whole_input: int | None) -> tuple[int | None, int | None]:
+    def _output_and_reasoning(
+        self, whole_input: int | None, reasoning: int | None
+    ) -> tuple[int | None, int | None]:
         output = _first_known(self.completion_tokens, self.output_tokens)
-        details = self.completion_tokens_details or self.output_tokens_details or _OutputDetails()
-        reasoning = details.reasoning_tokens
         if whole_input is None or self.total_tokens is None:
             return output, reasoning
         # xAI and Gemini count reasoning only in the total.
@@ -300,6 +423,30 @@ def _first_known(*counts: int | None) -> int | None:
 # Google: Gemini's generateContent.
 
 _GEMINI_STOPS: dict[str, Stop] = {"MAX_TOKENS": "length"}
+_GEMINI_FAILURES = frozenset(
+    {
+        "BLOCKLIST",
+        "ESCALATION",
+        "IMAGE_OTHER",
+        "IMAGE_PROHIBITED_CONTENT",
+        "IMAGE_RECITATION",
+        "IMAGE_SAFETY",
+        "LANGUAGE",
+        "MALFORMED_FUNCTION_CALL",
+        "MALFORMED_RESPONSE",
+        "MISSING_THOUGHT_SIGNATURE",
+        "MODEL_ARMOR",
+        "NO_IMAGE",
+        "OTHER",
+        "PROHIBITED_CONTENT",
+        "PUP_LIMITED_DISABLED",
+        "RECITATION",
+        "SAFETY",
+        "SPII",
+        "TOO_MANY_TOOL_CALLS",
+        "UNEXPECTED_TOOL_CALL",
+    }
+)
 
 
 def gemini_stop(reason: str | None) -> Stop | None:
@@ -310,6 +457,16 @@ def gemini_stop(reason: str | None) -> Stop | None:
     if not reason:
         return None
     return _GEMINI_STOPS.get(reason, "end")
+
+
+def gemini_failure(reason: str | None, block_reason: str | None = None) -> str | None:
+    """Return the `Call.failure` for Gemini's `finishReason`, or None if it is no failure.
+
+    A prompt that was blocked has no `finishReason`, so pass `promptFeedback.blockReason` too.
+    """
+    if block_reason:
+        return f"blocked prompt: {block_reason}"
+    return reason if reason in _GEMINI_FAILURES else None
 
 
 def gemini_usage(
@@ -334,6 +491,17 @@ def gemini_usage(
     return Usage.fitted(input=whole_input, cache_read=cached, output=output, reasoning=thoughts)
 
 
+class _ModalityCount(Struct, gc=False, rename="camel"):
+    """The tokens of one kind, such as `AUDIO`, in a prompt or an answer."""
+
+    modality: str | None = None
+    token_count: Count = 0
+
+
+def _tokens_of(modality: str, counts: list[_ModalityCount] | None) -> int | None:
+    return next((count.token_count for count in counts or () if count.modality == modality), None)
+
+
 class GeminiUsage(Struct, gc=False, rename="camel"):
     """The `usageMetadata` object of a Gemini response. Gemini omits a count that is zero."""
 
@@ -342,6 +510,15 @@ class GeminiUsage(Struct, gc=False, rename="camel"):
     cached_content_token_count: Count = 0
     candidates_token_count: Count = 0
     thoughts_token_count: Count = 0
+    prompt_tokens_details: list[_ModalityCount] | None = None
+    candidates_tokens_details: list[_ModalityCount] | None = None
+    tier: str | None = field(default=None, name="serviceTier")
+    traffic_type: str | None = None
+
+    @property
+    def service_tier(self) -> str | None:
+        """The value for `Call.service_tier`. Vertex AI calls its tier the traffic type."""
+        return priced_tier(self.tier) or priced_tier(self.traffic_type)
 
     def usage(self, searches: int | None = None) -> Usage:
         """Return the counts. Gemini lists web searches elsewhere, so the caller counts them."""
@@ -352,5 +529,15 @@ class GeminiUsage(Struct, gc=False, rename="camel"):
             candidates=self.candidates_token_count,
             thoughts=self.thoughts_token_count,
         )
-        # A generateContent call is never billed for writing to the cache.
-        return structs.replace(usage, cache_write=0, searches=searches)
+        return Usage.fitted(
+            input=usage.input,
+            cache_read=usage.cache_read,
+            # A generateContent call is never billed for writing to the cache.
+            cache_write=0,
+            output=usage.output,
+            reasoning=usage.reasoning,
+            searches=searches,
+            audio_input=_tokens_of("AUDIO", self.prompt_tokens_details),
+            audio_output=_tokens_of("AUDIO", self.candidates_tokens_details),
+            image_output=_tokens_of("IMAGE", self.candidates_tokens_details),
+        )
