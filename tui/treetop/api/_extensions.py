@@ -21,11 +21,13 @@ class AlertRule(Struct, frozen=True, kw_only=True):
             of its descendants changes, so a rule that compares siblings looks at `agent.children`.
             It must not block. If it raises, the rule is named under problems.
         timed: Whether `check` also runs each second while the agent or a descendant is busy.
+        calm: Whether its alerts are news and not faults, so that `--fail-on any` leaves them out.
     """
 
     kind: str
     check: Callable[[AgentView, float], Iterable[Alert]]
     timed: bool = False
+    calm: bool = False
 
 
 class Notifier(ABC):

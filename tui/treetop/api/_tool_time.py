@@ -7,7 +7,9 @@ from treetop.api._events import Tool
 
 
 def tool_order(tool: Tool) -> tuple[float, str]:
-    """The key by which an agent's tools are sorted."""
+    """The key by which an agent's tools are sorted: when they began to run."""
+    if tool.running_since and tool.started and tool.running_since > tool.started:
+        return tool.running_since, tool.id
     return tool.started or 0, tool.id
 
 
@@ -34,11 +36,13 @@ class ToolTime:
         covered_s = self._covered_s[-1]
         latest_end = self._latest_end[-1]
         for tool in tools[unchanged:]:
-            if tool.started and tool.ended and not tool.waits:
-                uncovered_from = tool.started if tool.started > latest_end else latest_end
-                if tool.ended > uncovered_from:
-                    covered_s += tool.ended - uncovered_from
-                    latest_end = tool.ended
+            span = tool.working_span
+            if span is not None:
+                began, ended = span
+                uncovered_from = began if began > latest_end else latest_end
+                if ended > uncovered_from:
+                    covered_s += ended - uncovered_from
+                    latest_end = ended
             self._covered_s.append(covered_s)
             self._latest_end.append(latest_end)
         return covered_s

@@ -15,6 +15,14 @@ BURN_WINDOW_S = 60.0
 _QUIET_S = 2.0
 # A response that was cut off ends within this share of its cap.
 _TRUNCATION_TOLERANCE = 0.001
+# A call is taken to span a sleep of the machine if it lasted over ten minutes, and also longer
+# than five minutes of queueing plus its output at the slowest pace that is believable.
+_LONG_CALL_S = 600.0
+_LONGEST_QUEUE_S = 300.0
+_SLOWEST_HOSTED_TOKENS_PER_S = 10.0
+_SLOWEST_LOCAL_TOKENS_PER_S = 1.0
+_LARGEST_LIKELY_OUTPUT = 32_000
+_TIERS_THAT_QUEUE = ("flex", "batch")
 
 CapSource: TypeAlias = Literal["user", "request", "learned", "program", "table", "assumed"]
 Doing: TypeAlias = Literal[
@@ -47,6 +55,23 @@ def time_of(call: Call) -> float | None:
     if call.ended is not None:
         return call.ended
     return call.at or call.started
+
+
+def latency_of(call: Call, *, is_hosted: bool) -> float | None:
+    """Return the time from a request to the end of its response, unless the machine slept in it.
+
+    `is_hosted` says that a vendor serves the model. One that runs locally can be far slower.
+    """
+    if call.started is None or call.ended is None or call.ended < call.started:
+        return None
+    latency_s = call.ended - call.started
+    if latency_s <= _LONG_CALL_S or not call.is_single or call.service_tier in _TIERS_THAT_QUEUE:
+        return latency_s
+    output = call.usage.output if call.usage is not None else None
+    if output is None:
+        output = _LARGEST_LIKELY_OUTPUT
+    slowest = _SLOWEST_HOSTED_TOKENS_PER_S if is_hosted else _SLOWEST_LOCAL_TOKENS_PER_S
+    return latency_s if latency_s <= _LONGEST_QUEUE_S + output / slowest else None
 
 
 class CallView(Struct, frozen=True, gc=False):
@@ -85,11 +110,11 @@ class CallView(Struct, frozen=True, gc=False):
 
     @property
     def latency_s(self) -> float | None:
-        """The time from the request to the end of the response."""
-        event = self.event
-        if event.started is None or event.ended is None or event.ended < event.started:
-            return None
-        return event.ended - event.started
+        """The time from the request to the end of the response.
+
+        It is None if that is far too long for the output, because the machine slept in between.
+        """
+        return latency_of(self.event, is_hosted=self.terms.price is not None)
 
     @property
     def time(self) -> float | None:

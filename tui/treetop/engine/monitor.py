@@ -32,6 +32,8 @@ _RETRY_S = 1.0
 _AWAIT_POLLERS_S = 0.005
 _WORTH_SUMMING_BYTES = 2**20
 _PRUNE_EVERY_S = 60.0
+# The reader never rests this long, so such a gap between two views means that the machine slept.
+_SLEEP_GAP_S = 30.0
 
 Listener = Callable[[Sequence[Alert], bool], None]
 """Takes the alerts that fire, and whether they are history.
@@ -219,6 +221,9 @@ class Monitor:
                 del self._failures_by_source[source]
 
     def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
+        is_real_time = self.clock is time.time
+        if self._has_loaded and is_real_time and now - self._view.now > _SLEEP_GAP_S:
+            self._forest.note_wake(now)
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from treetop.api import Activity, Agent, CallView, InFlightCall, State, Tool
+from treetop.api import Activity, Agent, InFlightCall, State, Tool
+from treetop.api._events import QUICK_TOOL_S
+from treetop.model.setbacks import RETRY_WITHIN_S, Setback
 from treetop.model.siblings import ChildSummary
-from treetop.model.speeds import Speeds
 
-# A projection this far past the cap is not believed.
-_WELL_PAST_CAP = 1.5
-# However fast the model, queues and retries take this long.
-_LEAST_STALL_S = 60.0
+_WAITS_FOR_AN_ANSWER = ("permission", "question")
+# A log dates the end of a turn at most this long after the call that ended it.
+_SAME_MOMENT_S = 2.0
 
 
 class AgentFacts(Struct, frozen=True, kw_only=True, gc=False):
@@ -23,10 +23,13 @@ class AgentFacts(Struct, frozen=True, kw_only=True, gc=False):
     flights: Sequence[InFlightCall]
     """Oldest first."""
     open_tool: Tool | None
+    setback: Setback | None
     children: ChildSummary
     last_call_started: float
     last_active: float
     """It covers the subtree: a parent is not silent while a child is heard from."""
+    woke_at: float
+    """When the machine last woke from a sleep during which the agent was at work."""
 
     @property
     def state(self) -> State | None:
@@ -43,54 +46,72 @@ class ActivityResult(NamedTuple):
     flights: tuple[InFlightCall, ...] = ()
     """The calls in flight that have not stalled."""
     expires_at: float = inf
-    """When the agent falls silent, if nothing more is heard."""
-
-
-def clamp_future_time(at: float | None, last_write_at: float, now: float) -> float:
-    """Return `at`, or the time at which the log was written if `at` is missing or in the future.
-
-    A time in the future would make the agent look busy for ever.
-    """
-    if at and at <= max(last_write_at, now):
-        return at
-    return last_write_at
-
-
-def describe_flights(
-    calls: Sequence[CallView], speeds: Speeds, *, last_write_at: float, now: float, stall_s: float
-) -> list[InFlightCall]:
-    """Return calls in flight with their speed and the time at which they stall, oldest first."""
-    # The wire sees the same calls as a log does, and sees them better.
-    from_wire = [call for call in calls if call.event.origin == "wire"]
-    flights = []
-    for call in sorted(from_wire or calls, key=lambda call: call.event.started or 0):
-        last_heard = clamp_future_time(call.time, last_write_at, now)
-        stalls_at = last_heard + _allowed_silence_s(call, speeds, stall_s)
-        flights.append(InFlightCall(call, speeds.of(call.terms.model), stalls_at))
-    return flights
+    """When the activity changes, if nothing more is heard."""
 
 
 def classify_activity(facts: AgentFacts, now: float, stall_s: float) -> ActivityResult:
     """Decide what an agent is doing. It is silent after `stall_s` at work without a sign."""
-    state = facts.state
-    if state == "done" or state == "failed":
-        return ActivityResult(Activity(state, facts.agent.at))
+    if facts.state == "failed":
+        return ActivityResult(_failed(facts, facts.agent.at))
+    if (after_setback := _after_setback(facts, now, stall_s)) is not None:
+        return after_setback
+    if facts.state == "done":
+        return ActivityResult(Activity("done", facts.agent.at))
     if (calling := _in_model_call(facts, now)) is not None:
         return calling
-    if (resting := _at_rest(facts)) is not None:
+    if (resting := _waiting_for_an_answer(facts) or _at_rest(facts)) is not None:
         return ActivityResult(resting)
     return _at_work(facts, now, stall_s)
 
 
-def _allowed_silence_s(call: CallView, speeds: Speeds, stall_s: float) -> float:
-    """How long a call may be silent: the time that it would take to run well past its cap."""
-    speed = speeds.of(call.terms.model)
-    if not speed or call.terms.cap is None:
+def _failed(facts: AgentFacts, at: float | None) -> Activity:
+    error = facts.agent.error if facts.state == "failed" else None
+    return _with_setback(Activity("failed", at, error=error), facts.setback)
+
+
+def _with_setback(activity: Activity, setback: Setback | None) -> Activity:
+    if setback is None:
+        return activity
+    error = activity.error or setback.cause
+    return structs.replace(activity, failed_attempts=setback.failed_attempts, error=error)
+
+
+def _after_setback(facts: AgentFacts, now: float, stall_s: float) -> ActivityResult | None:
+    """An agent whose last call went wrong is about to try again, or else it has failed."""
+    setback = facts.setback
+    if setback is None or not _is_last_word(setback, facts):
+        return None
+    ended = setback.call.ended or facts.last_active
+    gives_up_at = max(ended, facts.woke_at) + _patience_s(setback, facts, stall_s)
+    if facts.state == "done" or now >= gives_up_at:
+        return ActivityResult(_failed(facts, ended))
+    retrying = _with_setback(Activity("running", ended), setback)
+    return ActivityResult(retrying, expires_at=gives_up_at)
+
+
+def _is_last_word(setback: Setback, facts: AgentFacts) -> bool:
+    """Say whether nothing shows that the agent carried on after its last call went wrong."""
+    agent = facts.agent
+    if facts.flights or facts.open_tool is not None or facts.children.busy:
+        return False
+    if agent.state is None or agent.origin == "wire":
+        return True
+    # The wire also sees a program's side calls, whose failure is not the agent's.
+    if setback.call.origin == "wire":
+        return False
+    # A turn that ended some time after the error was ended by the user.
+    ended_later = (agent.at or 0) > (setback.call.ended or inf) + _SAME_MOMENT_S
+    return not (facts.state == "waiting" and ended_later)
+
+
+def _patience_s(setback: Setback, facts: AgentFacts, stall_s: float) -> float:
+    """How long after a setback the agent may still try again."""
+    is_logged = facts.agent.origin != "wire"
+    if is_logged and facts.state == "running":
         return stall_s
-    # One fast call must not make a stall of every call at the usual pace.
-    slowest = min(speed, speeds.published(call.terms.model) or speed)
-    tokens_left = _WELL_PAST_CAP * call.terms.cap.tokens - (call.output or 0)
-    return max(_LEAST_STALL_S, tokens_left / slowest)
+    if is_logged and facts.state == "waiting":
+        return 0.0
+    return RETRY_WITHIN_S if setback.may_be_retried else 0.0
 
 
 def _in_model_call(facts: AgentFacts, now: float) -> ActivityResult | None:
@@ -98,12 +119,27 @@ def _in_model_call(facts: AgentFacts, now: float) -> ActivityResult | None:
         return None
     live = tuple(flight for flight in facts.flights if flight.stalls_at > now)
     if live:
-        first_stall = min(flight.stalls_at for flight in live)
-        return ActivityResult(Activity("model", live[0].call.event.started), live, first_stall)
+        activity = Activity("model", live[0].call.event.started)
+        if facts.setback is not None and facts.setback.call.in_flight:
+            activity = _with_setback(activity, facts.setback)
+        return ActivityResult(activity, live, min(flight.stalls_at for flight in live))
     newest = facts.flights[-1].call
     if (newest.event.started or 0) >= facts.last_call_started:
         return ActivityResult(Activity("silent", newest.time))
     return None
+
+
+def _waiting_for_an_answer(facts: AgentFacts) -> Activity | None:
+    """The activity of an agent whose log says that it has asked the user something."""
+    agent = facts.agent
+    tool = facts.open_tool
+    if facts.state == "waiting" and agent.waiting_for in _WAITS_FOR_AN_ANSWER:
+        return Activity("idle", agent.at, tool.name if tool else None, agent.waiting_for)
+    if tool is None or tool.waiting_for not in _WAITS_FOR_AN_ANSWER:
+        return None
+    if facts.state == "waiting" and (agent.at or 0) > (tool.started or 0):
+        return None  # The turn has ended, and left the tool without a result.
+    return Activity("idle", tool.started, tool.name, tool.waiting_for, is_guess=bool(tool.may_ask))
 
 
 def _at_rest(facts: AgentFacts) -> Activity | None:
@@ -111,26 +147,48 @@ def _at_rest(facts: AgentFacts) -> Activity | None:
     agent = facts.agent
     tool = facts.open_tool
     if _waits_for_children(facts):
-        return Activity("waiting", tool.started if tool else agent.at)
+        return Activity("waiting", tool.started if tool else agent.at, waiting_for="children")
     if _only_groups_others(facts) and facts.children.all_done:
         return Activity("done", facts.last_active)
-    if facts.state == "waiting" or (tool is None and agent.state != "running"):
-        return Activity("idle", agent.at if facts.state else facts.last_active)
-    if tool is None or not tool.waits:
-        return None
+    if facts.state == "waiting":
+        if agent.waiting_for == "children":
+            return _waiting_for_quiet_children(facts, agent.at)
+        return Activity("idle", agent.at, waiting_for="prompt")
+    if tool is None and agent.state != "running":
+        return Activity("idle", facts.last_active)
+    if tool is not None and tool.waits:
+        return _waiting_for_quiet_children(facts, tool.started)
+    return None
+
+
+def _waiting_for_quiet_children(facts: AgentFacts, since: float | None) -> Activity:
     if facts.children.any_silent:
         return Activity("silent", facts.last_active)
-    return Activity("waiting", tool.started)
+    return Activity("waiting", since, waiting_for="children" if facts.children.size else None)
 
 
 def _at_work(facts: AgentFacts, now: float, stall_s: float) -> ActivityResult:
     tool = facts.open_tool
-    silent_at = facts.last_active + stall_s
-    if silent_at <= now:
-        return ActivityResult(Activity("silent", facts.last_active, tool.name if tool else None))
-    if tool is not None:
-        return ActivityResult(Activity("tool", tool.started, tool.name), expires_at=silent_at)
-    return ActivityResult(Activity("running", facts.last_active), expires_at=silent_at)
+    quiet_since = max(facts.last_active, facts.woke_at)
+    silent_at = quiet_since + stall_s
+    if tool is None:
+        if now >= silent_at:
+            return ActivityResult(Activity("silent", facts.last_active))
+        return ActivityResult(Activity("running", facts.last_active), expires_at=silent_at)
+
+    may_be_prompt = bool(tool.may_ask) and tool.running_since is None
+    in_tool = Activity("tool", tool.running_since or tool.started, tool.name)
+    if may_be_prompt and tool.quick:
+        prompt_at = quiet_since + QUICK_TOOL_S
+        if now < prompt_at:
+            return ActivityResult(in_tool, expires_at=prompt_at)
+        return ActivityResult(
+            Activity("idle", tool.started, tool.name, "permission", is_guess=True)
+        )
+    if now < silent_at:
+        return ActivityResult(in_tool, expires_at=silent_at)
+    silent = Activity("silent", facts.last_active, tool.name, may_be_prompt=may_be_prompt)
+    return ActivityResult(silent)
 
 
 def _waits_for_children(facts: AgentFacts) -> bool:

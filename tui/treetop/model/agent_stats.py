@@ -7,6 +7,7 @@ from msgspec import Struct
 from treetop.api import Figures, Tool
 from treetop.model.agent_calls import AgentCalls
 from treetop.model.agent_tools import AgentTools
+from treetop.model.setbacks import Setback, latest_setback
 
 
 class AgentStats(Struct, frozen=True, gc=False):
@@ -17,6 +18,7 @@ class AgentStats(Struct, frozen=True, gc=False):
     first_active: float
     last_active: float
     last_call_started: float
+    setback: Setback | None
 
 
 def compute_stats(calls: AgentCalls, tools: AgentTools, *, partial: bool) -> AgentStats:
@@ -38,4 +40,5 @@ def compute_stats(calls: AgentCalls, tools: AgentTools, *, partial: bool) -> Age
         first_active=min(times, default=inf),
         last_active=max(times, default=0.0),
         last_call_started=last_call_started,
+        setback=latest_setback(calls.views),
     )

@@ -30,13 +30,10 @@ class ToolSums:
         )
 
     def open_tool(self, last_call_started: float) -> Tool | None:
-        """Return the oldest tool that is still running, preferring one that does not just wait."""
+        """Return the oldest tool that is open, of those that best explain a silence."""
         # A tool whose end was never logged is over once the model has been called again.
         first = bisect_left(self._unfinished, (last_call_started, ""), key=tool_order)
-        running = self._unfinished[first:]
-        if not running:
-            return None
-        return next((tool for tool in running if not tool.waits), running[0])
+        return min(self._unfinished[first:], key=_explanation_rank, default=None)
 
 
 class AgentTools:
@@ -77,6 +74,13 @@ class AgentTools:
         sums = self._sums or ToolSums(self.shown)
         self._sums = sums if len(self.shown) > KEEP_SUMS_ABOVE else None
         return sums
+
+
+def _explanation_rank(tool: Tool) -> int:
+    """Lower is better. A quick tool may only be queued behind a slow one."""
+    if tool.waits and tool.waiting_for is None:
+        return 2
+    return 1 if tool.quick else 0
 
 
 def _by_origin(tools: Iterable[Tool]) -> tuple[list[Tool], list[Tool]]:

@@ -114,11 +114,22 @@ class AlertEvaluator:
     def _record(self, finding: tuple[str, int], alerts: list[Alert], now: float) -> None:
         if alerts == self._findings.get(finding, []):
             return
-        self._list.replace(finding, [_validated(alert) for alert in alerts], now)
+        self._list.replace(finding, [self._completed(alert) for alert in alerts], now)
         if alerts:
             self._findings[finding] = alerts
         else:
             del self._findings[finding]
+
+    def _completed(self, alert: Alert) -> Alert:
+        """Validate an alert, and add what a script needs in order to act on it."""
+        alert = _validated(alert)
+        agent = self._views.get(alert.agent)
+        if agent is None:
+            return alert
+        root = agent
+        while root.parent is not None:
+            root = self._views[root.parent]
+        return structs.replace(alert, label=agent.label, tree=root.id, cost_usd=root.total.cost_usd)
 
     def _note_failure(self, rule: AlertRule, error: Exception) -> None:
         problem = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")

@@ -15,9 +15,10 @@ AlertKey = tuple[str, str, str]
 
 
 class _Firing(NamedTuple):
-    """When an alert first fired, and the highest severity that it has fired with."""
+    """When an alert first and last fired, and the highest severity that it has fired with."""
 
-    at: float
+    first_at: float
+    last_at: float
     rank: int
 
 
@@ -68,11 +69,14 @@ class AlertList:
     def _admit(self, alert: Alert, now: float) -> Alert:
         """Date the alert, and fire it unless it has already fired with this severity."""
         rank = SEVERITY_RANK[alert.severity]
-        firing = self._firings.get(alert.key, _Firing(at=now, rank=-1))
-        if alert.at is None:
-            alert = structs.replace(alert, at=firing.at)
-        if rank > firing.rank:
-            self._firings[alert.key] = _Firing(firing.at, rank)
+        firing = self._firings.get(alert.key, _Firing(first_at=now, last_at=now, rank=-1))
+        fires = rank > firing.rank
+        if fires:
+            firing = _Firing(firing.first_at, now, rank)
+            self._firings[alert.key] = firing
+        arose_at = firing.first_at if alert.at is None else alert.at
+        alert = structs.replace(alert, at=arose_at, fired_at=firing.last_at)
+        if fires:
             self._newly_fired.append(alert)
         if alert.sticky:
             self._sticky[alert.key] = alert

@@ -62,6 +62,13 @@ class Forest:
         """Take back all that a source has said."""
         self._ledger.drop_source(source)
 
+    def note_wake(self, at: float) -> None:
+        """This machine has just woken up. The silence of its agents begins again from `at`."""
+        for node in self._expiry:
+            if node.host is None:
+                node.woke_at = at
+                self._stale.add(node)
+
     def forget_before(self, cutoff: float) -> tuple[set[str], set[str]]:
         """Let go of the trees last active before `cutoff`. Returns their agents and sources."""
         old_roots = [root for root in self._nodes.roots if _ended_before(root, cutoff)]

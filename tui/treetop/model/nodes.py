@@ -30,6 +30,7 @@ class Node:
     provider: str | None = None
     host: str | None = None
     last_write_at: float = 0.0
+    woke_at: float = 0.0
     started: float = inf
     lost_calls: bool = False
     calls: AgentCalls = field(default_factory=AgentCalls)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from treetop.api import Call, canonical_model
 from treetop.api._sums import to_exact, to_float
+from treetop.api._view import latency_of
 from treetop.model.catalogue import Catalogue
 from treetop.model.terms import counted_output, model_key
 
@@ -28,10 +29,10 @@ class Speeds:
                 output = counted_output(call, _TIMEABLE_OUTPUT)
                 if output is None or call.basis == "lower_bound":
                     continue
-                if call.started and call.ended and call.ended > call.started:
+                if latency_s := latency_of(call, is_hosted=True):
                     model = model_key(call)
                     self._tokens[model] += sign * output
-                    self._exact_seconds[model] += sign * to_exact(call.ended - call.started)
+                    self._exact_seconds[model] += sign * to_exact(latency_s)
                     changed = True
         return changed
 

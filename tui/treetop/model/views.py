@@ -8,12 +8,11 @@ from treetop.api import Agent, AgentView, Figures, printable
 from treetop.model.activity import (
     ActivityResult,
     AgentFacts,
-    clamp_future_time,
     classify_activity,
-    describe_flights,
 )
 from treetop.model.agent_ids import without_scope
 from treetop.model.agent_stats import AgentStats, compute_stats
+from treetop.model.flights import clamp_future_time, describe_flights
 from treetop.model.nodes import Node
 from treetop.model.siblings import ChildSummary, Row
 from treetop.model.speeds import Speeds
@@ -53,12 +52,19 @@ def build_row(node: Node, speeds: Speeds, now: float, stall_s: float) -> tuple[R
     facts = AgentFacts(
         agent=agent,
         flights=describe_flights(
-            node.calls.in_flight, speeds, last_write_at=last_write_at, now=now, stall_s=stall_s
+            node.calls.in_flight,
+            speeds,
+            last_write_at=last_write_at,
+            woke_at=node.woke_at,
+            now=now,
+            stall_s=stall_s,
         ),
         open_tool=stats.open_tool,
         children=summary,
         last_call_started=stats.last_call_started,
         last_active=last_active,
+        woke_at=node.woke_at,
+        setback=stats.setback,
     )
     result = classify_activity(facts, now, stall_s)
     _update_start(node, agent, stats, last_write_at)
