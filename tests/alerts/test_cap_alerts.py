@@ -28,7 +28,7 @@ def test_a_flash_lite_call_160_seconds_in_flight_may_be_near_its_cap():
     assert model.alerts(150) == []
     alert = model.alert(160)
     assert (alert.kind, alert.basis) == ("near_cap", "projected")
-    assert alert.message == "w may be near its cap: ~55k of 65,536, about 31s left"
+    assert alert.message.startswith("w may be near its cap: ~55k of 65,536, about 31s left.")
 
 
 def test_a_projection_is_withdrawn_if_the_call_ends_small():
@@ -101,3 +101,10 @@ def test_thresholds_are_settings():
 )
 def test_aliases_and_dated_releases_are_no_mismatch(asked, served, same):
     assert answers_to(served, asked) == same
+
+
+@pytest.mark.parametrize(("took", "severity"), [(5, "info"), (190, "warning")])
+def test_only_a_slow_lost_response_may_have_hit_its_cap(took, severity):
+    alert = Model(call(stop="lost", usage=None, took=took)).alert(200)
+    assert (alert.kind, alert.severity) == ("lost_response", severity)
+    assert ("perhaps at its cap" in alert.message) == (severity == "warning")

@@ -1,5 +1,7 @@
 """Pieces of text that several alert messages share."""
 
+import time
+
 from treetop.api import Figures, format_usd
 
 
@@ -13,3 +15,8 @@ def marked_cost(figures: Figures) -> str | None:
 def counted(number: int, noun: str) -> str:
     """Return `1 call` or `2 calls`."""
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def clock_time(at: float | None) -> str:
+    """Return the local time of day. Unlike an age, it stays true while an alert is listed."""
+    return time.strftime("%H:%M", time.localtime(at))

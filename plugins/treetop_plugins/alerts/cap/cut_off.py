@@ -6,6 +6,9 @@ from treetop.api import AgentView, Alert, CallView, format_percent, format_secon
 from treetop_plugins.alerts.history import Matches, Summaries
 from treetop_plugins.alerts.phrases import marked_cost
 
+# No model writes as much as its cap in less time than this.
+_LEAST_TIME_TO_CAP_S = 30.0
+
 
 class TruncatedResponses:
     """Finds the responses that were cut off at their cap."""
@@ -27,7 +30,8 @@ class TruncatedResponses:
                 at=call.time,
                 severity="critical",
                 basis="reported" if is_logged else "estimated",
-                message=f"{agent.label} {verb} cut off at {_size_and_cost(call)}",
+                message=f"{agent.label} {verb} cut off at {_size_and_cost(call)}. "
+                "Check that its work is complete.",
             )
 
 
@@ -54,17 +58,29 @@ class LostResponses:
         if "input" not in agent.own.incomplete:
             return
         for call in self._summaries.of(agent.id, agent.calls, Matches(_is_lost)).items:
-            after = f" after {format_seconds(call.latency_s)}" if call.latency_s else ""
             yield Alert(
                 kind="lost_response",
                 agent=agent.id,
                 cause=call.event.id,
                 at=call.time,
                 basis="estimated",
-                message=f"{agent.label} seems to have lost a response{after}, perhaps at its cap; "
-                "its tokens are in no log",
+                severity="warning" if _may_have_hit_cap(call) else "info",
+                message=f"{agent.label} {_loss_text(call)}",
             )
 
 
 def _is_lost(call: CallView) -> bool:
     return call.event.stop == "lost"
+
+
+def _may_have_hit_cap(call: CallView) -> bool:
+    return call.latency_s is not None and call.latency_s >= _LEAST_TIME_TO_CAP_S
+
+
+def _loss_text(call: CallView) -> str:
+    text = "seems to have lost a response"
+    if call.latency_s:
+        text += f" after {format_seconds(call.latency_s)}"
+    if _may_have_hit_cap(call):
+        return f"{text}, perhaps at its cap. Its tokens are in no log. Try a lower thinking level."
+    return f"{text}, and asked again. Its tokens are in no log, so the totals are too low."

@@ -53,7 +53,8 @@ class ModelMismatch:
                 cause=f"{asked}>{served}",
                 at=occurrences.first_at,
                 message=f"{agent.label} asked for {asked} and got {served}, "
-                f"in {occurrences.calls} of {len(agent.calls)} calls",
+                f"in {occurrences.calls} of {len(agent.calls)} calls. "
+                "Check the router or fallback that chose it.",
             )
 
 

@@ -58,7 +58,8 @@ class FinishedNearCap:
             severity=_severity(share, self._settings),
             basis="estimated" if mark == "~" else "reported",
             message=f"{agent.label} used {format_percent(share)} of its cap in one response: "
-            f"{mark}{call.output:,} of {_cap_text(call.terms.cap)}",
+            f"{mark}{call.output:,} of {_cap_text(call.terms.cap)}. A longer one would be cut "
+            "off, so ask for less at a time.",
         )
 
 
@@ -82,7 +83,8 @@ class InFlightNearCap:
                 cause=flight.call.event.id,
                 severity=_severity(progress.tokens / cap.tokens, self._settings),
                 basis=progress.basis,
-                message=f"{agent.label} {_progress_text(flight, progress, cap)}",
+                message=f"{agent.label} {_progress_text(flight, progress, cap)}. "
+                "Stop it if that is more than you expect.",
             )
 
     def _progress_if_near(self, flight: InFlightCall, cap: Cap, now: float) -> Progress | None:

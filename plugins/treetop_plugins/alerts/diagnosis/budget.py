@@ -31,7 +31,7 @@ def _check_cost(tree: AgentView, limit: float) -> Iterator[Alert]:
         severity="critical" if cost > 2 * limit else "warning",
         basis="estimated" if "cost_usd" in tree.total.estimated else "reported",
         message=f"{tree.label} has cost {tree.total.mark('cost_usd')}{format_usd(cost)}, "
-        f"over its budget of {format_usd(limit)}",
+        f"over its budget of {format_usd(limit)}. Stop it, or raise the budget.",
     )
 
 
@@ -45,5 +45,5 @@ def _check_burn(tree: AgentView, limit: float, now: float) -> Iterator[Alert]:
         cause="burn",
         sticky=True,
         message=f"{tree.label} burned {tree.total.mark('cost_usd')}{format_usd(rate)}/h, "
-        f"over its limit of {format_usd(limit)}/h",
+        f"over its limit of {format_usd(limit)}/h. Sort by burn to see which agent it is.",
     )

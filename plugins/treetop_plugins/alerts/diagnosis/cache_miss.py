@@ -1,5 +1,6 @@
 """The `cache_miss` alert: an agent pays for input that the cache could have served."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -9,218 +10,195 @@ from treetop.api import (
     Alert,
     AlertSettings,
     CallView,
+    Tool,
     format_percent,
     format_seconds,
     format_tokens,
-    format_usd,
 )
+from treetop_plugins.alerts.diagnosis.prompts import (
+    CACHE_LIFE_S,
+    COLD,
+    WARM,
+    Misses,
+    Prompt,
+    prompt_of,
+)
+from treetop_plugins.alerts.diagnosis.siblings import by_role_and_model
 from treetop_plugins.alerts.history import Summaries
 
-# These are the shares of a prompt that the cache serves when it is cold, and when it is warm.
-_COLD = 0.25
-_WARM = 0.5
-# A prompt that falls below this share of the one before it was compacted.
-_SHRUNK = 0.9
-# Vendors cache no shorter prompts than this, and keep them for five minutes.
-_CACHEABLE_INPUT = 2048
-_CACHE_LIFE_S = 300.0
+# A longer gap is more likely a machine that slept than a step that was slow.
+_LONGEST_STEP_S = 3600.0
+_PREFIX_ADVICE = "Look for something that changes early in its prompt, such as a time."
 
 
-class _Prompt(NamedTuple):
-    """The size of one call's input, and how much of it the cache served."""
+class _Expiry(NamedTuple):
+    """A prompt that missed a warm cache because it came too long after the one before it."""
 
-    call: CallView
-    size: int
-    cached: int
+    before: Prompt
+    prompt: Prompt
+    usual_hit: float
 
-    def missed(self, before: "_Prompt") -> bool:
-        """Say whether little came from the cache, although the prompt before could have."""
-        could_hit = min(before.size, self.size)
-        return could_hit >= _CACHEABLE_INPUT and self.cached < _COLD * could_hit
-
-
-def _prompt_of(call: CallView) -> _Prompt | None:
-    usage = call.event.usage
-    if usage is None or not usage.input or usage.cache_read is None or not call.event.is_single:
-        return None
-    return _Prompt(call, usage.input, usage.cache_read)
+    @property
+    def gap_s(self) -> float:
+        return self.prompt.sent_at - self.before.sent_at
 
 
-class _Misses(NamedTuple):
-    """Sums over some prompts that missed the cache."""
+class _CacheHistory:
+    """A summary of how an agent's prompts have fared in the cache.
 
-    calls: int = 0
-    first_at: float | None = None
-    size: int = 0
-    cached: int = 0
-    saving_if_all_hit: float = 0.0
-    """The dollars that the cache would have saved by serving the whole of each prompt."""
-    saving_made: float = 0.0
+    A miss after a gap longer than the cache's life has its explanation, and is kept apart from
+    the misses that have none.
+    """
 
-    def plus(self, prompt: _Prompt) -> "_Misses":
-        saving_per_token = _saving_per_token(prompt)
-        return _Misses(
-            calls=self.calls + 1,
-            first_at=self.first_at or prompt.call.time,
-            size=self.size + prompt.size,
-            cached=self.cached + prompt.cached,
-            saving_if_all_hit=self.saving_if_all_hit + prompt.size * saving_per_token,
-            saving_made=self.saving_made + prompt.cached * saving_per_token,
-        )
-
-    def extra_cost_text(self, usual_hit: float) -> str:
-        """Say what the prompts cost beyond what they would have at the usual hit rate."""
-        extra = usual_hit * self.saving_if_all_hit - self.saving_made
-        return f", about {format_usd(extra)} extra" if extra > 0 else ""
-
-
-def _saving_per_token(prompt: _Prompt) -> float:
-    cost = prompt.call.cost
-    rates = prompt.call.terms.rates
-    if cost is None or rates is None or rates.cache_read is None:
-        return 0.0
-    paid_per_token = (cost.fresh_input + cost.cache_write) / (prompt.size - prompt.cached)
-    return paid_per_token - rates.cache_read / 1e6
-
-
-class _AllMisses:
-    """A summary of all of an agent's prompts that missed the cache."""
-
-    def __init__(self) -> None:
-        self.misses = _Misses()
-        self._before: _Prompt | None = None
+    def __init__(self, least_misses: int) -> None:
+        self.all_misses = Misses()
+        self.expiries: tuple[_Expiry, ...] = ()
+        self.collapse = Misses()
+        """The latest run of misses after hits that was long enough for an alert."""
+        self.hit_before_collapse = 0.0
+        self._least_misses = least_misses
+        self._before: Prompt | None = None
+        self._usual_hit = 0.0
+        self._run = Misses()
 
     def add(self, call: CallView) -> None:
-        prompt = _prompt_of(call)
+        prompt = prompt_of(call)
         if prompt is None:
             return
-        if self._before is not None and prompt.missed(self._before):
-            self.misses = self.misses.plus(prompt)
+        before = self._before
         self._before = prompt
+        if before is None or not prompt.continues(before):
+            return
+        if not prompt.missed(before):
+            self._usual_hit = prompt.cached / prompt.size
+            self._run = Misses()
+        elif prompt.sent_at - before.sent_at < CACHE_LIFE_S:
+            self._add_miss(prompt)
+        elif self._usual_hit >= WARM:
+            self.expiries += (_Expiry(before, prompt, self._usual_hit),)
+
+    def _add_miss(self, prompt: Prompt) -> None:
+        self.all_misses = self.all_misses.plus(prompt)
+        self._run = self._run.plus(prompt)
+        if self._usual_hit >= WARM and self._run.calls >= self._least_misses:
+            self.collapse = self._run
+            self.hit_before_collapse = self._usual_hit
 
 
-class ColdWorkers:
-    """Finds the workers that keep missing the cache while their siblings hit it."""
+class CacheMisses:
+    """Owns the agents' cache histories, which its two checks share."""
 
     def __init__(self, settings: AlertSettings) -> None:
-        self._settings = settings
-        self._summaries: Summaries[_AllMisses] = Summaries()
+        self._least_misses = settings.cache_miss_calls
+        self._summaries: Summaries[_CacheHistory] = Summaries()
 
     def compare(self, workers: Sequence[AgentView]) -> Iterator[Alert]:
-        hit_rates = {}
-        for worker in workers:
-            hit_rate = worker.own.cache_hit
-            if hit_rate is not None and worker.own.metered > 1:
-                hit_rates[worker] = hit_rate
-        if len(hit_rates) < 2:
+        """Find the workers that keep missing the cache while alike siblings hit it."""
+        for alike in by_role_and_model(filter(_could_have_hit, workers)):
+            hit_rates = sorted(worker.own.cache_hit or 0.0 for worker in alike)
+            # Leaving out the coldest leaves a cold worker out of its siblings' median.
+            usual = median(hit_rates[1:] or [0.0])
+            if usual < WARM:
+                continue
+            for worker in alike:
+                if (worker.own.cache_hit or 0.0) < COLD:
+                    yield from self._check_cold_worker(worker, usual)
+
+    def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
+        """Find a collapse of the agent's own hits, or else steps that outlasted the cache."""
+        if not agent.own.cache_read:
             return
-        # A cold worker is left out of its siblings' median by leaving out the coldest.
-        usual = median(sorted(hit_rates.values())[1:])
-        if usual < _WARM:
+        history = self._history(agent)
+        if history.collapse.calls:
+            yield _collapse_alert(agent, history.collapse, history.hit_before_collapse)
             return
-        for worker, hit_rate in hit_rates.items():
-            if hit_rate < _COLD:
-                yield from self._check_cold_worker(worker, usual)
+        expiries = [expiry for expiry in history.expiries if _was_slow_step(agent, expiry)]
+        if expiries:
+            yield _expiry_alert(agent, expiries)
+
+    def _history(self, agent: AgentView) -> _CacheHistory:
+        return self._summaries.of(agent.id, agent.calls, _CacheHistory(self._least_misses))
 
     def _check_cold_worker(self, worker: AgentView, usual: float) -> Iterator[Alert]:
-        misses = self._summaries.of(worker.id, worker.calls, _AllMisses()).misses
-        if misses.calls < self._settings.cache_miss_calls:
-            return
+        history = self._history(worker)
+        misses = history.all_misses
+        if misses.calls < self._least_misses or history.collapse.calls:
+            return  # A collapse has its own alert.
         yield Alert(
             kind="cache_miss",
             agent=worker.id,
             at=misses.first_at,
             message=f"{worker.label} hits the cache on {format_percent(worker.own.cache_hit)} "
             f"of its input and its siblings on {format_percent(usual)}"
-            + misses.extra_cost_text(usual),
+            f"{misses.extra_cost_text(usual)}. {_PREFIX_ADVICE}",
         )
 
 
-class _FirstCollapse:
-    """A summary that holds the first run of misses after hits that is worth an alert.
-
-    One miss is chance, unless a slow turn outlived the cache.
-    """
-
-    def __init__(self, least_misses: int, is_root: bool) -> None:
-        self.misses = _Misses()
-        self.usual_hit = 0.0
-        self.gap_s = 0.0
-        self._least_misses = least_misses
-        self._is_root = is_root
-        self._before: _Prompt | None = None
-        self._is_over = False
-
-    @property
-    def is_found(self) -> bool:
-        return self.misses.calls >= self._least_misses or self.gap_s > 0
-
-    def add(self, call: CallView) -> None:
-        prompt = None if self._is_over else _prompt_of(call)
-        if prompt is None:
-            return
-        before = self._before
-        self._before = prompt
-        if before is None or not _continues(before, prompt):
-            return
-        if not prompt.missed(before):
-            self._add_hit(prompt)
-        elif self.usual_hit >= _WARM:
-            self.misses = self.misses.plus(prompt)
-            self.gap_s = self.gap_s or self._gap_that_outlived_cache(before.call, call)
-
-    def _add_hit(self, prompt: _Prompt) -> None:
-        if self.is_found:
-            self._is_over = True
-        else:
-            self.usual_hit = prompt.cached / prompt.size
-            self.misses = _Misses()
-
-    def _gap_that_outlived_cache(self, before: CallView, after: CallView) -> float:
-        # Between a root's turns, the gap is the user's break and no fault.
-        if self._is_root and before.event.stop != "tool":
-            return 0.0
-        gap_s = _requested_at(after) - _requested_at(before)
-        return gap_s if gap_s >= _CACHE_LIFE_S else 0.0
+def _could_have_hit(worker: AgentView) -> bool:
+    return worker.own.cache_hit is not None and worker.own.metered > 1
 
 
-def _continues(before: _Prompt, prompt: _Prompt) -> bool:
-    """Say whether the prompt extends the one before it, so that the cache could have served it."""
-    if before.size < _CACHEABLE_INPUT or prompt.size < _SHRUNK * before.size:
+def _was_slow_step(agent: AgentView, expiry: _Expiry) -> bool:
+    """Say whether the agent's own work filled the gap, and no wait for a person or a task."""
+    before = expiry.before.call
+    if expiry.gap_s > _LONGEST_STEP_S:
         return False
-    return prompt.call.terms.model == before.call.terms.model
+    if (before.latency_s or 0) >= CACHE_LIFE_S:
+        return True
+    tools = _tools_between(agent, expiry.before.sent_at, expiry.prompt.sent_at)
+    if not tools:
+        return before.event.stop == "tool"
+    return any(_own_work_s(tool) > expiry.gap_s / 2 for tool in tools)
 
 
-def _requested_at(call: CallView) -> float:
-    return call.event.started or call.time or 0
+def _tools_between(agent: AgentView, start: float, end: float) -> Sequence[Tool]:
+    first = bisect_left(agent.tools, start, key=_began)
+    last = bisect_right(agent.tools, end, key=_began)
+    return agent.tools[first:last]
 
 
-class CacheCollapse:
-    """Finds the agents whose own cache hits have collapsed."""
+def _began(tool: Tool) -> float:
+    return tool.running_since or tool.started or 0
 
-    def __init__(self, settings: AlertSettings) -> None:
-        self._settings = settings
-        self._summaries: Summaries[_FirstCollapse] = Summaries()
 
-    def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
-        if not agent.own.cache_read:
-            return
-        is_root = agent.parent is None
-        empty = _FirstCollapse(self._settings.cache_miss_calls, is_root)
-        collapse = self._summaries.of((agent.id, is_root), agent.calls, empty)
-        if not collapse.is_found:
-            return
-        misses = collapse.misses
-        if collapse.gap_s:
-            cause = f"after a gap of {format_seconds(collapse.gap_s)}"
-        else:
-            cause = f"for {misses.calls} calls"
-        yield Alert(
-            kind="cache_miss",
-            agent=agent.id,
-            at=misses.first_at,
-            message=f"{agent.label}'s cache hits fell from {format_percent(collapse.usual_hit)} "
-            f"to {format_percent(misses.cached / misses.size)} {cause}: "
-            f"{format_tokens(misses.size - misses.cached)} tokens were sent again"
-            + misses.extra_cost_text(collapse.usual_hit),
-        )
+def _own_work_s(tool: Tool) -> float:
+    """Return the time for which the tool, or the children that it waited for, surely worked."""
+    if tool.waiting_for is not None or (tool.may_ask and tool.running_since is None):
+        return 0.0
+    return (tool.ended or 0) - _began(tool)
+
+
+def _collapse_alert(agent: AgentView, misses: Misses, usual_hit: float) -> Alert:
+    return Alert(
+        kind="cache_miss",
+        agent=agent.id,
+        at=misses.first_at,
+        message=f"{agent.label}'s cache hits fell from {format_percent(usual_hit)} "
+        f"to {format_percent(misses.cached / misses.size)} for {misses.calls} calls: "
+        f"{_resent_text(misses, usual_hit)}. {_PREFIX_ADVICE}",
+    )
+
+
+def _expiry_alert(agent: AgentView, expiries: list[_Expiry]) -> Alert:
+    misses = Misses()
+    for expiry in expiries:
+        misses = misses.plus(expiry.prompt)
+    gap = format_seconds(min(expiry.gap_s for expiry in expiries))
+    when = f"after a gap of {gap}"
+    if len(expiries) > 1:
+        when = f"{len(expiries)} times, after gaps of {gap} or more"
+    return Alert(
+        kind="cache_miss",
+        agent=agent.id,
+        cause="expired",
+        at=misses.first_at,
+        severity="info",
+        message=f"{agent.label}'s cache expired {when}: "
+        f"{_resent_text(misses, expiries[0].usual_hit)}. "
+        "Shorter steps or a one-hour cache would avoid that.",
+    )
+
+
+def _resent_text(misses: Misses, usual_hit: float) -> str:
+    resent = format_tokens(misses.size - misses.cached)
+    return f"{resent} tokens were sent again{misses.extra_cost_text(usual_hit)}"

@@ -32,7 +32,7 @@ class _Repeats:
         self._recent: tuple[Tool, ...] = ()
 
     def add(self, tool: Tool) -> None:
-        if tool.waits:
+        if tool.waits or tool.polls:
             return
         continued = {}
         for size, earlier in enumerate(reversed(self._recent), start=1):
@@ -48,7 +48,12 @@ class _Repeats:
 
 
 def _is_repeat(tool: Tool, earlier: Tool) -> bool:
-    return bool(tool.digest) and tool.digest == earlier.digest and tool.name == earlier.name
+    if not tool.digest or tool.digest != earlier.digest or tool.name != earlier.name:
+        return False
+    # A new result is progress. Where a result is not known, the arguments decide.
+    if tool.result_digest is None or earlier.result_digest is None:
+        return True
+    return tool.result_digest == earlier.result_digest
 
 
 class Loops:
@@ -83,7 +88,7 @@ class Loops:
             cause="truncation",
             at=calls[0].time,
             severity="critical",
-            message=message,
+            message=f"{message}. Stop it, and split its task or lower its thinking level.",
         )
 
     def _repeat_alert(self, agent: AgentView, run: _Run) -> Alert:
@@ -97,6 +102,7 @@ class Loops:
         repeats = self._costs.of(agent.id, agent.calls[first:last], Sum())
         if cost := marked_cost(repeats.figures):
             message += f"; the repeats cost {cost}"
+        message += ". Stop it, or tell it to try another way."
         return Alert(kind="loop", agent=agent.id, cause="tools", at=began, message=message)
 
 

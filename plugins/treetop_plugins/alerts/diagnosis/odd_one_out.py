@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from treetop.api import AgentView, Alert, canonical_model
-from treetop_plugins.alerts.diagnosis.siblings import model_asked_for
+from treetop_plugins.alerts.diagnosis.siblings import by_role, model_asked_for, ran_beside
 from treetop_plugins.alerts.diagnosis.vendor_ids import issuer_of
 
 _SIGNERS = {
@@ -69,12 +69,9 @@ class _Finding(NamedTuple):
 
 
 def find_odd_ones(workers: Sequence[AgentView]) -> Iterator[Alert]:
-    """Compare the workers that have the same tags."""
-    by_tags: defaultdict[tuple[str, ...], list[AgentView]] = defaultdict(list)
-    for worker in workers:
-        if not worker.children:  # An orchestrator may well run on a dearer model.
-            by_tags[worker.event.tags or ()].append(worker)
-    for siblings in by_tags.values():
+    """Compare the workers that have the same role."""
+    # An orchestrator may well run on a dearer model than the workers beside it.
+    for siblings in by_role(worker for worker in workers if not worker.children):
         if len(siblings) >= _LEAST_SIBLINGS:
             yield from _compare_alike(siblings)
 
@@ -85,6 +82,9 @@ def _compare_alike(siblings: list[AgentView]) -> Iterator[Alert]:
         for worker, finding in _outliers(siblings, evidence):
             findings[worker].append(finding)
     for worker, found in findings.items():
+        # A worker that ran at another time did another job.
+        if len(ran_beside(worker, siblings)) < _LEAST_SIBLINGS - 1:
+            continue
         if _differs_on_purpose(worker, siblings):
             continue
         sentences = ". Also, ".join(finding.sentence for finding in found)
@@ -93,7 +93,7 @@ def _compare_alike(siblings: list[AgentView]) -> Iterator[Alert]:
             agent=worker.id,
             at=worker.calls[0].time,
             basis="estimated" if all(finding.is_inferred for finding in found) else "reported",
-            message=f"{worker.label} is the odd one out: {sentences}",
+            message=f"{worker.label} is the odd one out: {sentences}. Check how it is routed.",
         )
 
 

@@ -18,7 +18,7 @@ class Orphans:
         self._costs: Summaries[Sum] = Summaries()
 
     def check(self, parent: AgentView, now: float) -> Iterator[Alert]:
-        if parent.event.state not in ("done", "failed") or parent.state != parent.event.state:
+        if not _has_ended(parent):
             return
         ended = parent.event.at
         still_active = [child for child in parent.children if child.last_active > (ended or 0)]
@@ -40,17 +40,30 @@ class Orphans:
         return late
 
 
+def _has_ended(parent: AgentView) -> bool:
+    if parent.event.state not in ("done", "failed") or parent.state not in ("done", "failed"):
+        return False
+    if parent.event.origin != "wire":
+        return True
+    # The wire shows when an agent last called the model, and never whether it then waits for its
+    # children. So an end that is dated by its last call is no evidence that it went before them.
+    return not parent.calls or parent.event.at != parent.calls[-1].time
+
+
 def _alert(
     parent: AgentView, child: AgentView, late: tuple[CallView, ...], figures: Figures
 ) -> Alert:
     calls = counted(len(late), "call")
     if cost := marked_cost(figures):
         calls += f", costing {cost},"
-    verb = "failed" if parent.state == "failed" else "ended"
+    verb = "ended"
+    if parent.state == "failed":
+        verb = "was stopped" if parent.activity.error == "cancelled" else "failed"
     return Alert(
         kind="orphan",
         agent=child.id,
         at=late[0].time,
-        message=f"{child.label} has made {calls} since its parent {parent.label} {verb}",
+        message=f"{child.label} has made {calls} since its parent {parent.label} {verb}. "
+        "Nobody may be waiting for its result, so stop it if it still runs.",
         sticky=parent.event.at is None,
     )
