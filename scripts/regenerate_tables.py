@@ -17,6 +17,7 @@ def regenerate(wheel_path: str) -> None:
     with zipfile.ZipFile(wheel_path) as wheel:
         models = json.loads(wheel.read("litellm/model_prices_and_context_window_backup.json"))
     result = library.tables(litellm.limits_from(models))
+    litellm.add_supplements(result, models)
     result.save(tables.BUNDLED)
     print(f"{tables.BUNDLED}: rates for {len(result.names)} names, limits for {len(result.limits)}")
 

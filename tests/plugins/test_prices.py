@@ -12,8 +12,6 @@ from tests.support.cli import as_json, pick, run
 from tests.support.events import LITE, Model, call
 from tests.support.upstream import Answer
 from treetop.api import Usage, canonical_model
-from treetop.engine.config import Config
-from treetop.engine.runtime import Runtime
 from treetop_plugins.prices import library, tables
 
 DECEMBER_MORNING = datetime(2026, 12, 2, 7, tzinfo=UTC)
@@ -107,11 +105,11 @@ def shown(model):
 
 
 def test_every_bundled_price_agrees_with_the_library_at_every_date_hour_and_tier():
-    catalogue = Runtime(Config()).catalogue
-    names = tables.load(tables.BUNDLED).names
+    bundled = tables.load(tables.BUNDLED)
+    names = bundled.names
     assert len(names) > 300
     for (name, key), usage, when in product(names.items(), USAGES, MOMENTS):
-        rates = catalogue.price(name).rates(when.timestamp(), usage.input)
+        rates = bundled.price(key).rates(when.timestamp(), usage.input)
         provider = key.partition("/")[0]
         wanted = library_cost(library_spelling(name), usage, when, provider_id=provider)
         assert rates.cost(usage).total == pytest.approx(wanted), (name, usage, when)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from treetop.api import UNKNOWN, Context, Limits, Price, PriceList, UserError, printable
+from treetop.api import UNKNOWN, Context, Limits, Price, PriceList, Rates, UserError, printable
 
 _RATE_HEADINGS = {
     "input": "INPUT",
@@ -16,6 +16,13 @@ _RATE_HEADINGS = {
     "cache_write_1h": "WRITE 1H",
     "output": "OUTPUT",
     "search": "SEARCH",
+}
+# Few models have these rates, so they are notes and not columns.
+_RARE_RATES = {
+    "cache_write_12h": "12-hour writes",
+    "audio_input": "audio in",
+    "audio_output": "audio out",
+    "image_output": "images out",
 }
 _LIMIT_HEADINGS = {"cap": "CAP", "window": "WINDOW"}
 
@@ -47,7 +54,7 @@ def prices_command(context: Context) -> click.Command:
         if as_json:
             click.echo(json.dumps({"schema": 1, "models": rows}, indent=2))
         else:
-            click.echo(_table(rows))
+            click.echo(_table(rows, with_variants=bool(names)))
 
     @prices.command()
     @click.option(
@@ -92,16 +99,47 @@ def _row(prices: PriceList, model: str) -> Row:
     now = time.time()
     price = prices.price(model)
     limits = prices.limits(model) or Limits()
-    rates = msgspec.structs.asdict(price.rates(now)) if price else {}
     return {
         "model": printable(model),
-        **{name: rates.get(name) for name in _RATE_HEADINGS},
+        **_rate_fields(price.rates(now) if price else None),
         **msgspec.structs.asdict(limits),
         "priced_as": printable(price.model) if price else None,
         "source": price.source if price else None,
         "estimated": price is not None and price.estimated,
         "notes": _notes(price, now) if price else [],
+        "service_tiers": _service_tiers(price, now) if price else {},
+        "regions": _regions(price, now) if price else {},
     }
+
+
+def _rate_fields(rates: Rates | None) -> Row:
+    """Return each rate by its name, with None for those that are unknown."""
+    if rates is None:
+        return dict.fromkeys([*_RATE_HEADINGS, *_RARE_RATES])
+    fields = {name: getattr(rates, name) for name in [*_RATE_HEADINGS, *_RARE_RATES]}
+    if not rates.search and not rates.is_free:
+        fields["search"] = None
+    return fields
+
+
+def _service_tiers(price: Price, now: float) -> dict[str, Row]:
+    """Return today's rates in each tier that has its own."""
+    tiers = {}
+    for tier in price.service_tiers():
+        tariff = price.tariff(now, service_tier=tier)
+        if tariff.service_tier == tier:
+            estimated = price.estimated or tariff.estimated
+            tiers[printable(tier)] = _rate_fields(tariff.rates) | {"estimated": estimated}
+    return tiers
+
+
+def _regions(price: Price, now: float) -> dict[str, Row]:
+    """Return today's standard rates in each region that has its own."""
+    regions = {}
+    for region, factor in price.regions:
+        fields = _rate_fields(price.rates(now).scaled(factor))
+        regions[printable(region)] = fields | {"estimated": price.estimated, "factor": factor}
+    return regions
 
 
 def _notes(price: Price, now: float) -> list[str]:
@@ -117,23 +155,55 @@ def _notes(price: Price, now: float) -> list[str]:
             notes.append(f"{rates.input:g} / {rates.output:g} above {threshold:,} input")
     if any(tariff.hours for tariff in current):
         notes.append("varies with the hour")
+    if any(tariff.weekdays for tariff in current):
+        notes.append("varies with the weekday")
+    return notes + _rare_rate_notes(price.rates(now))
+
+
+def _rare_rate_notes(rates: Rates) -> list[str]:
+    notes = []
+    for name, label in _RARE_RATES.items():
+        rate = getattr(rates, name)
+        if rate is not None:
+            notes.append(f"{label} {rate:g}")
     return notes
 
 
-def _table(rows: list[Row]) -> str:
+def _table(rows: list[Row], *, with_variants: bool) -> str:
     headings = ["MODEL", *_RATE_HEADINGS.values(), *_LIMIT_HEADINGS.values(), "SOURCE"]
-    grid = [headings, *map(_cells, rows)]
+    grid = [headings]
+    for row in rows:
+        grid.append(_cells(row))
+        if with_variants:
+            grid += _variant_cells(row)
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = []
     for model, *figures, source in grid:
         aligned = map(str.rjust, figures, widths[1:])
-        lines.append("  ".join([model.ljust(widths[0]), *aligned, source]))
+        lines.append("  ".join([model.ljust(widths[0]), *aligned, source]).rstrip())
     return "\n".join([*lines, "", "US dollars per million tokens, and per thousand searches."])
 
 
 def _cells(row: Row) -> list[str]:
-    mark = "~" if row["estimated"] else ""
-    rates = [UNKNOWN if row[name] is None else f"{mark}{row[name]:g}" for name in _RATE_HEADINGS]
-    limits = [UNKNOWN if row[name] is None else f"{row[name]:,}" for name in _LIMIT_HEADINGS]
+    limits = {name: UNKNOWN if row[name] is None else f"{row[name]:,}" for name in _LIMIT_HEADINGS}
+    if row["window_estimated"]:
+        limits["window"] = f"~{limits['window']}"
     source = "; ".join([row["source"] or "unpriced", *row["notes"]])
-    return [row["model"], *rates, *limits, source]
+    return [row["model"], *_rate_cells(row), *limits.values(), source]
+
+
+def _variant_cells(row: Row) -> list[list[str]]:
+    """Return the lines under a model, one for each of its tiers and regions."""
+    no_limits = [""] * len(_LIMIT_HEADINGS)
+    lines = []
+    for tier, rates in row["service_tiers"].items():
+        lines.append([f"  tier {tier}", *_rate_cells(rates), *no_limits, ""])
+    for region, rates in row["regions"].items():
+        note = f"{rates['factor']:g} times the rates of any tier"
+        lines.append([f"  region {region}", *_rate_cells(rates), *no_limits, note])
+    return lines
+
+
+def _rate_cells(row: Row) -> list[str]:
+    mark = "~" if row["estimated"] else ""
+    return [UNKNOWN if row[name] is None else f"{mark}{row[name]:g}" for name in _RATE_HEADINGS]

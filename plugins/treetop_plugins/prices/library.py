@@ -20,6 +20,7 @@ from genai_prices.types import (
 )
 
 from treetop.api import Limits, Price, Rates, Tariff, canonical_model
+from treetop_plugins.prices.sellers import split_seller
 from treetop_plugins.prices.tables import Tables
 
 SOURCE = f"genai-prices {genai_prices.__version__}"
@@ -34,6 +35,9 @@ _LIBRARY_NAMES = {
     "reasoning": "output_reasoning_mtok",
     "search": "web_searches_kcount",
     "request": "requests_kcount",
+    "audio_input": "input_audio_mtok",
+    "audio_output": "output_audio_mtok",
+    "image_output": "output_image_mtok",
 }
 # Vendors have different words for the request parameter that picks a service tier.
 _SERVICE_TIER_PARAMETERS = ("service_tier", "speed", "processing")
@@ -59,14 +63,20 @@ def find(name: str, snapshot: DataSnapshot | None = None) -> tuple[str, ModelInf
 
 def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
     """Yield the providers and model names to try, the most specific first."""
-    prefix, _, rest = name.partition("/")
+    seller, sellers_name = split_seller(name)
+    has_prefix = "/" in name
     if _BEDROCK_NAME.match(name):
         yield "aws", name
-    elif rest and prefix in ("azure", "openrouter"):
-        yield prefix, rest
+    if seller:
+        yield seller, sellers_name
+    if seller == "fireworks":
+        yield seller, f"accounts/fireworks/models/{sellers_name}"
+        yield seller, f"accounts/fireworks/routers/{sellers_name}"
+    if has_prefix:
+        yield None, name
     yield None, name.rpartition("/")[2]
     yield None, canonical_model(name)
-    if rest:
+    if has_prefix:
         yield "openrouter", name
 
 
@@ -123,6 +133,7 @@ def price_of(model: ModelInfo) -> Price:
     """Return a price with a tariff for each service tier, date, time of day and size of input.
 
     The library gives the rates for one moment at a time, so it is asked about each combination.
+    For the time before it knows a tier's rates it gives the standard ones, which `gaps` replaces.
     """
     tiers = _service_tiers(model)
     days = _start_dates(model)

@@ -9,7 +9,9 @@ from pathlib import Path
 from msgspec import structs
 
 from treetop.api import Limits, Price, PriceList, Problem, canonical_model
-from treetop_plugins.prices import tables
+from treetop_plugins.prices import corrections, gaps, tables
+from treetop_plugins.prices.sellers import is_another_sellers_price, split_seller
+from treetop_plugins.prices.staleness import newer
 from treetop_plugins.prices.tables import Tables
 
 PUBLISHED_TOKENS_PER_S = {"gemini-3.5-flash-lite": 343.6, "muse-spark-1.2": 165.0}
@@ -35,12 +37,26 @@ class CataloguePrices(PriceList):
         return (
             self._router.price(name)
             or self._library_price(name)
-            or self._updated.price_by_name(canonical)
+            or self._updated_price_by_name(canonical)
             or self._router.price_by_name(canonical)
+            or self._litellm_price(name)
             or self._earlier_versions_price(canonical)
         )
 
     def limits(self, model: str) -> Limits | None:
+        """Return the listed limits. A model with no window borrows an earlier version's."""
+        limits = self._listed_limits(model)
+        if limits.window:
+            return limits
+        earlier = self._earlier_version(canonical_model(model))
+        window = self._listed_limits(earlier).window if earlier else None
+        return structs.replace(limits, window=window, window_estimated=window is not None)
+
+    def models(self) -> tuple[str, ...]:
+        """Return each name that has a price in any of the tables."""
+        return tuple(self._bundled.names | self._updated.names | self._router.names)
+
+    def _listed_limits(self, model: str) -> Limits:
         """Take the cap and the window each from the first table that has it."""
         name = model.strip().lower().rpartition("/")[2]
         canonical = canonical_model(model)
@@ -55,10 +71,6 @@ class CataloguePrices(PriceList):
             window=next((limits.window for limits in known if limits.window), None),
             tokens_per_s=PUBLISHED_TOKENS_PER_S.get(canonical),
         )
-
-    def models(self) -> tuple[str, ...]:
-        """Return each name that has a price in any of the tables."""
-        return tuple(self._bundled.names | self._updated.names | self._router.names)
 
     @cached_property
     def _library_version(self) -> str:
@@ -91,25 +103,64 @@ class CataloguePrices(PriceList):
             return Tables()
 
     def _library_price(self, name: str) -> Price | None:
-        """Return the price from genai-prices, without importing it if a table has the name."""
-        if name in self._updated.names:
-            return self._updated.price_by_name(name)
-        if name in self._bundled.names and self._bundled.library_version == self._library_version:
-            key = self._bundled.names[name]
-            return self._updated.price(key) or self._bundled.price(key)
+        """Return the price from genai-prices, with its gaps filled."""
+        key, installed = self._find_installed(name)
+        updated_key = self._updated.names.get(name)
+        if updated_key != key and updated_key in self._updated.prices:
+            return self._updated_price_by_name(name)
+        if key is None:
+            return None
+        price = self._filled(key, newer(self._updated.price(key), installed))
+        if price is not None and is_another_sellers_price(name, key):
+            return structs.replace(price, estimated=True)
+        return price
+
+    def _find_installed(self, name: str) -> tuple[str | None, Price | None]:
+        """Return a model's key and installed price, without the library if a table has them."""
+        if self._bundled.library_version == self._library_version:
+            key = self._bundled.names.get(name) or self._updated.names.get(name)
+            if key is not None and (key in self._bundled.prices or key in self._updated.prices):
+                return key, self._bundled.price(key)
 
         from treetop_plugins.prices import library
 
         found = library.find(name)
         if found is None:
-            return None
+            return None, None
         key, model = found
         if not library.bills_tokens(model):
+            return None, None
+        return key, library.price_of(model)
+
+    def _updated_price_by_name(self, name: str) -> Price | None:
+        key = self._updated.names.get(name)
+        return self._filled(key, self._updated.price(key)) if key else None
+
+    def _filled(self, key: str, price: Price | None) -> Price | None:
+        if price is None:
             return None
-        return self._updated.price(key) or library.price_of(model)
+        return gaps.filled(corrections.corrected(key, price), self._supplement(key))
+
+    def _supplement(self, key: str) -> Price | None:
+        return self._updated.supplement(key) or self._bundled.supplement(key)
+
+    def _litellm_price(self, name: str) -> Price | None:
+        """Return the price of a model that only LiteLLM lists."""
+        price = self._supplement(name.rpartition("/")[2]) or self._supplement(canonical_model(name))
+        if price is None:
+            return None
+        price = gaps.filled(price, price)
+        seller, _ = split_seller(name)
+        return structs.replace(price, estimated=seller is not None)
 
     def _earlier_versions_price(self, name: str) -> Price | None:
-        """Return the price of the nearest earlier version of the same family, as an estimate."""
+        """Return the price of the nearest earlier version, as an estimate."""
+        earlier = self._earlier_version(name)
+        price = self.price(earlier) if earlier else None
+        return structs.replace(price, estimated=True) if price else None
+
+    def _earlier_version(self, name: str) -> str | None:
+        """Return the name of the nearest earlier version of the same family that has a price."""
         family, number = _family_and_version(name)
         earlier = []
         for other in self.models():
@@ -119,8 +170,7 @@ class CataloguePrices(PriceList):
         if not earlier:
             return None
         _, nearest = max(earlier)
-        price = self.price(nearest)
-        return structs.replace(price, estimated=True) if price else None
+        return nearest
 
 
 def _family_and_version(name: str) -> tuple[str, tuple[int, ...]]:

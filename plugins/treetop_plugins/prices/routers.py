@@ -1,6 +1,7 @@
 """Reads prices and caps from a router's list of models, as OpenRouter and OrcaRouter give it."""
 
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,8 +18,11 @@ _TOKEN_KEYS = {
     "cache_write": "input_cache_write",
     "cache_write_1h": "input_cache_write_1h",
     "reasoning": "internal_reasoning",
+    "audio_input": "audio",
+    "audio_output": "audio_output",
 }
 _USE_KEYS = {"search": "web_search", "request": "request"}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class _TopProvider(msgspec.Struct):
@@ -50,6 +54,16 @@ class _Listing(msgspec.Struct):
     data: list[_Model]
 
 
+class _Schedule(NamedTuple):
+    """When an override of the base price applies. With neither field, it always does."""
+
+    hours: tuple[float, float] | None = None
+    weekdays: tuple[int, ...] | None = None
+
+
+_ALWAYS = _Schedule()
+
+
 def tables_from(body: bytes, source: str) -> Tables:
     """Return the prices and limits in a router's answer. Raise ValueError if it is no list."""
     result = Tables(source=source)
@@ -59,7 +73,7 @@ def tables_from(body: bytes, source: str) -> Tables:
         result.limits.setdefault(name, stated_limits(model.cap, model.context_length))
         try:
             tariffs = _tariffs(model.pricing or {})
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, AttributeError):
             continue  # It has no price, or it has -1 because it only routes to other models.
         result.add(key, Price(model=model.id, source=source, tariffs=tariffs))
         result.names.setdefault(name, key)
@@ -67,18 +81,44 @@ def tables_from(body: bytes, source: str) -> Tables:
 
 
 def _tariffs(pricing: dict[str, Any]) -> tuple[Tariff, ...]:
-    """Return the base tariff, followed by one for each size of input that has other rates."""
-    base = _rates(pricing)
-    tariffs = [Tariff(rates=msgspec.convert(base, Rates))]
-    overrides = [each for each in pricing.get("overrides") or () if "min_prompt_tokens" in each]
-    for override in sorted(overrides, key=_threshold):
-        rates = msgspec.convert(base | _rates(override), Rates)
-        tariffs.append(Tariff(rates=rates, above_input=_threshold(override)))
+    """Return the base tariff, followed by one for each size and time that has other rates.
+
+    Of the overrides that apply to a call, the later ones win, rate by rate.
+    """
+    overrides = pricing.get("overrides") or ()
+    thresholds = sorted({0, *map(_threshold, overrides)})
+    schedules = dict.fromkeys([_ALWAYS, *map(_schedule, overrides)])
+    tariffs = []
+    for threshold, schedule in product(thresholds, schedules):
+        rates = _rates(pricing)
+        for override in overrides:
+            if _threshold(override) <= threshold and _schedule(override) in (_ALWAYS, schedule):
+                rates |= _rates(override)
+        tariff = Tariff(
+            rates=msgspec.convert(rates, Rates),
+            above_input=threshold or None,
+            hours=schedule.hours,
+            weekdays=schedule.weekdays,
+        )
+        tariffs.append(tariff)
     return tuple(tariffs)
 
 
 def _threshold(override: dict[str, Any]) -> int:
-    return int(override["min_prompt_tokens"])
+    return int(override.get("min_prompt_tokens") or 0)
+
+
+def _schedule(override: dict[str, Any]) -> _Schedule:
+    start = _seconds_after_midnight(override.get("utc_start") or 0)
+    end = _seconds_after_midnight(override.get("utc_end") or 0)
+    weekdays = tuple(_WEEKDAYS.index(day) for day in override.get("utc_days") or ())
+    return _Schedule(hours=None if start == end else (start, end), weekdays=weekdays or None)
+
+
+def _seconds_after_midnight(clock: int) -> float:
+    """Convert a time that is written as one number, such as 1030 for half past ten."""
+    hour, minute = divmod(int(clock), 100)
+    return hour % 24 * 3600.0 + minute * 60
 
 
 def _rates(pricing: dict[str, Any]) -> dict[str, float]:

@@ -26,6 +26,8 @@ class Tables(msgspec.Struct, kw_only=True):
         names: For each name of a model, its key in `prices`.
         prices: Each price as JSON, which is decoded only when a log mentions its model.
         limits: The limits for each name of a model.
+        supplements: LiteLLM's prices as JSON, which fill the gaps in `prices`. Each is under the
+            model's key in `prices`, or under its name if it has no price there.
     """
 
     source: str = ""
@@ -33,6 +35,7 @@ class Tables(msgspec.Struct, kw_only=True):
     names: dict[str, str] = {}
     prices: dict[str, msgspec.Raw] = {}
     limits: dict[str, Limits] = {}
+    supplements: dict[str, msgspec.Raw] = {}
 
     def add(self, key: str, price: Price) -> None:
         """Store a price without its source, which is the same for the whole table."""
@@ -44,6 +47,16 @@ class Tables(msgspec.Struct, kw_only=True):
             return None
         price = msgspec.json.decode(self.prices[key], type=Price)
         return msgspec.structs.replace(price, source=self.source)
+
+    def add_supplement(self, key: str, price: Price) -> None:
+        """Store a price from LiteLLM."""
+        self.supplements[key] = msgspec.Raw(encode(price))
+
+    def supplement(self, key: str) -> Price | None:
+        """Return the price from LiteLLM that is stored under a key or a name, or None."""
+        if key not in self.supplements:
+            return None
+        return msgspec.json.decode(self.supplements[key], type=Price)
 
     def price_by_name(self, name: str) -> Price | None:
         """Return the price of the model with this name, or None."""

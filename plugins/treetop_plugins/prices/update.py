@@ -1,14 +1,14 @@
 """Fetches newer prices and caps. The old ones stay until all of the new have been read."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
 import httpx
 
 from treetop.api import UserError
-from treetop_plugins.prices import litellm, routers, tables
+from treetop_plugins.prices import litellm, routers, staleness, tables
 from treetop_plugins.prices.tables import Tables
 
 ROUTERS = {
@@ -21,7 +21,7 @@ _TIMEOUT_S = 30.0
 def update_catalogue(state_dir: Path, prices_url: str | None, caps_url: str | None) -> str:
     """Store the latest prices from genai-prices and caps from LiteLLM, or from their mirrors.
 
-    Return a sentence that says what was stored. Raise UserError if any step fails.
+    Return what to tell the user about it. Raise UserError if any step fails.
     """
     from genai_prices import UpdatePrices
 
@@ -33,14 +33,33 @@ def update_catalogue(state_dir: Path, prices_url: str | None, caps_url: str | No
         if snapshot is None or not snapshot.providers:
             raise ValueError("it lists no models")
     with _as_user_error("caps"):
-        limits = litellm.limits_from(_get(caps_url or litellm.URL).json())
+        litellm_table = _get(caps_url or litellm.URL).json()
+        limits = litellm.limits_from(litellm_table)
         if not limits:
             raise ValueError("it lists no models")
     with _as_user_error("prices"):
         updated = library.tables(limits, snapshot, all_hosts=True)
         updated.source = f"genai-prices, updated {date.today()}"
+        litellm.add_supplements(updated, litellm_table)
+        installed = library.tables({}, all_hosts=True)
+        previous = _previous_update(state_dir, updated.library_version)
+        kept = staleness.keep_newer_prices(updated, previous, installed)
         updated.save(state_dir / tables.UPDATED)
-    return _summary(updated)
+    if not kept:
+        return _summary(updated)
+    return (
+        f"{_summary(updated)} The source is out of date, so treetop kept its newer prices "
+        f"for {len(kept):,} of its models, such as {kept[0]}."
+    )
+
+
+def _previous_update(state_dir: Path, library_version: str) -> Tables:
+    """Return the update that is in use, or empty tables if none is."""
+    with suppress(OSError, ValueError):
+        previous = tables.load(state_dir / tables.UPDATED)
+        if previous.library_version == library_version:
+            return previous
+    return Tables()
 
 
 def update_router(state_dir: Path, router: str) -> str:

@@ -1,13 +1,20 @@
 """Prices and limits of models, and the arithmetic that turns tokens into dollars."""
 
+from functools import lru_cache
 from typing import Annotated, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from treetop.api._events import Usage
 
 Rate: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 _DAY_S = 86_400
+# 1 January 1970 was a Thursday.
+_EPOCH_WEEKDAY = 3
+# The fields of `Rates` that do not price tokens.
+_FEES = ("search", "request")
+# Each is both a count of `Usage` and a field of `Rates`.
+_RARE_TOKENS = ("cache_write_12h", "audio_input", "audio_output", "image_output")
 
 
 class Cost(Struct, frozen=True, gc=False):
@@ -45,7 +52,34 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     reasoning: Rate | None = None
     """Defaults to `output`."""
     search: Rate = 0.0
+    """A 0 means that the fee is unknown, unless the model's tokens are free too."""
     request: Rate = 0.0
+    cache_write_12h: Rate | None = None
+    """Without this rate or one of the next three, such tokens cost at least what others do."""
+    audio_input: Rate | None = None
+    audio_output: Rate | None = None
+    image_output: Rate | None = None
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the model's tokens cost nothing."""
+        return not (self.input or self.output)
+
+    def scaled(self, factor: float) -> "Rates":
+        """Return these rates with those of all tokens multiplied. Fees stay as they are."""
+        return _scaled(self, factor)
+
+    def covers(self, usage: Usage) -> bool:
+        """Whether all that a response used has a rate. If not, its cost is a lower bound."""
+        if usage.searches and not self.search:
+            return self.is_free
+        # A list with no rate for any cache write bills them all as input, so nothing is missing.
+        if usage.cache_write_1h and self.cache_write_1h is None and self.cache_write is not None:
+            return self.is_free
+        for kind in _RARE_TOKENS:
+            if getattr(usage, kind) and getattr(self, kind) is None:
+                return self.is_free
+        return True
 
     def cost(self, usage: Usage) -> Cost:
         """Return what one response costs. Unknown counts cost nothing."""
@@ -61,6 +95,12 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         fresh_usd = fresh * self.input / 1e6
         reasoning_usd = reasoning * reasoning_rate / 1e6
         answer_usd = answer * self.output / 1e6
+        if usage.audio_input:
+            # No count says how much audio was cached, so it is taken to be fresh if it can be.
+            fresh_usd += _premium_usd(min(usage.audio_input, fresh), self.audio_input, self.input)
+        if usage.audio_output or usage.image_output:
+            answer_usd += _premium_usd(usage.audio_output, self.audio_output, self.output)
+            answer_usd += _premium_usd(usage.image_output, self.image_output, self.output)
         search_usd = (usage.searches or 0) * self.search / 1e3
         unsplit_usd = 0.0
         saved_usd = (read + written) * self.input / 1e6 - read_usd - write_usd
@@ -79,11 +119,29 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         )
 
     def _cache_write_usd(self, usage: Usage) -> float:
-        long_lived = usage.cache_write_1h or 0
-        short_lived = (usage.cache_write or 0) - long_lived
-        short_rate = self.input if self.cache_write is None else self.cache_write
-        long_rate = short_rate if self.cache_write_1h is None else self.cache_write_1h
-        return (short_lived * short_rate + long_lived * long_rate) / 1e6
+        rate = self.input if self.cache_write is None else self.cache_write
+        usd = (usage.cache_write or 0) * rate / 1e6
+        usd += _premium_usd(usage.cache_write_1h, self.cache_write_1h, rate)
+        usd += _premium_usd(usage.cache_write_12h, self.cache_write_12h, rate)
+        return usd
+
+
+def _premium_usd(tokens: int | None, own_rate: float | None, usual_rate: float) -> float:
+    """Return what some tokens cost beyond the usual rate, at which they are already counted."""
+    if not tokens or own_rate is None:
+        return 0.0
+    return tokens * (own_rate - usual_rate) / 1e6
+
+
+# The cache lets all calls in a region share one object.
+@lru_cache(maxsize=1024)
+def _scaled(rates: Rates, factor: float) -> Rates:
+    changes = {
+        name: round(rate * factor, 9)
+        for name, rate in structs.asdict(rates).items()
+        if rate is not None and name not in _FEES
+    }
+    return structs.replace(rates, **changes)
 
 
 class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -97,6 +155,10 @@ class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     above_input: int | None = None
     """The rates hold only for calls with more input tokens than this."""
     service_tier: str | None = None
+    weekdays: tuple[int, ...] | None = None
+    """The days in UTC on which the rates hold, with 0 for Monday."""
+    estimated: bool = False
+    """No list states these rates. They are worked out from others."""
 
     def holds(self, at: float, input_tokens: int, service_tier: str | None) -> bool:
         """Whether these rates apply to a call with this time, size and service tier."""
@@ -105,6 +167,8 @@ class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.service_tier is not None and self.service_tier != service_tier:
             return False
         if self.above_input is not None and input_tokens <= self.above_input:
+            return False
+        if self.weekdays and (at // _DAY_S + _EPOCH_WEEKDAY) % 7 not in self.weekdays:
             return False
         if self.hours is None:
             return True
@@ -122,13 +186,25 @@ class Price(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tariffs: tuple[Tariff, ...]
     estimated: bool = False
     """It stands in for a model that has no price of its own."""
+    regions: tuple[tuple[str, float], ...] = ()
+    """Each region that has its own prices, with the factor on the rates of all tokens."""
+    unlisted: tuple[str, ...] = ()
+    """On a call's price, treetop names here the call's tier and region if they have no rates."""
+
+    def tariff(self, at: float, input_tokens: int = 0, service_tier: str | None = None) -> Tariff:
+        """Return the tariff for a call. For a tier that has no rates, it is a standard one."""
+        for tariff in reversed(self.tariffs):
+            if tariff.holds(at, input_tokens, service_tier):
+                return tariff
+        return self.tariffs[0]
 
     def rates(self, at: float, input_tokens: int = 0, service_tier: str | None = None) -> Rates:
         """Return the rates for a call with this time, size and service tier."""
-        for tariff in reversed(self.tariffs[1:]):
-            if tariff.holds(at, input_tokens, service_tier):
-                return tariff.rates
-        return self.tariffs[0].rates
+        return self.tariff(at, input_tokens, service_tier).rates
+
+    def service_tiers(self) -> list[str]:
+        """Return the tiers that have tariffs of their own, sorted."""
+        return sorted({tariff.service_tier for tariff in self.tariffs if tariff.service_tier})
 
 
 class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -137,6 +213,8 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cap: int | None = None
     window: int | None = None
     tokens_per_s: float | None = None
+    window_estimated: bool = False
+    """The window is that of an earlier version, since none is listed for this model."""
 
 
 class PriceList:

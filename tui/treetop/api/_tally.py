@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, structs
 
 from treetop.api._events import Call, Usage
 from treetop.api._figures import Figures, Measure
-from treetop.api._prices import Cost, Price
+from treetop.api._prices import Cost, Price, Rates
 from treetop.api._sums import (
     Number,
     add_sorted,
@@ -238,14 +238,15 @@ class Tally:
         usage = call.event.usage or _NO_USAGE
         if usage.reasoning is not None and not (cost.unsplit and usage.reasoning):
             counts.with_reasoning_cost += 1
-        if terms.price is not None and not terms.logged_cost:
-            self._mark_listed_cost(call.event, usage, terms.price)
+        if terms.price is not None and terms.rates is not None and not terms.logged_cost:
+            self._mark_listed_cost(call.event, usage, terms.price, terms.rates)
 
-    def _mark_listed_cost(self, event: Call, usage: Usage, price: Price) -> None:
-        if usage.input is None or usage.output is None:
+    def _mark_listed_cost(self, event: Call, usage: Usage, price: Price, rates: Rates) -> None:
+        if usage.input is None or usage.output is None or not rates.covers(usage):
             self._counts.with_incomplete_cost += 1
         # A sum over several responses hides the price tier of each, and often the cache.
-        if price.estimated or not event.is_single:
+        is_estimate = price.estimated or price.unlisted or not event.is_single
+        if is_estimate or (usage.audio_input and _may_have_cached_audio(usage, rates)):
             self._counts.with_estimated_cost += 1
 
     def _count_response(self, call: CallView) -> None:
@@ -317,6 +318,11 @@ class Tally:
         if counts.with_incomplete_output:
             measures.update(_DEPENDS_ON_OUTPUT)
         return shared_set(frozenset(measures))
+
+
+def _may_have_cached_audio(usage: Usage, rates: Rates) -> bool:
+    """Whether the cost depends on how much of the audio was cached, which no count says."""
+    return bool(usage.cache_read) and rates.audio_input != rates.input
 
 
 def _spent_without_usage(event: Call) -> bool:

@@ -5,6 +5,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TypeVar
 
+from msgspec import structs
+
 from treetop.api import Limits, Price, PriceList, Rates, Tariff, canonical_model
 
 T = TypeVar("T")
@@ -30,11 +32,16 @@ class Catalogue(PriceList):
         self._user_caps = caps or {}
         self._user_cap = cap
         self._cached_price = lru_cache(maxsize=4096)(self._look_up_price)
+        self._cached_tier_price = lru_cache(maxsize=4096)(self._narrow_to_tier)
         self._cached_limits = lru_cache(maxsize=4096)(self._look_up_limits)
 
     def price(self, model: str) -> Price | None:
         """Return the user's price for a model, or else the best that a list has."""
         return self._cached_price(model)
+
+    def tier_price(self, model: str, service_tier: str | None) -> Price | None:
+        """Return a model's price without the tariffs of other tiers, which is faster to search."""
+        return self._cached_tier_price(model, service_tier)
 
     def limits(self, model: str) -> Limits:
         """Return what the lists say. The user's cap is left out: it is no fact about the model."""
@@ -57,15 +64,28 @@ class Catalogue(PriceList):
         rates = _setting_for(self._user_prices, model)
         if rates is not None:
             return Price(model=model, source=USER_SOURCE, tariffs=(Tariff(rates=rates),))
-        prices = [price for price_list in self._lists if (price := price_list.price(model))]
+        prices = filter(None, (price_list.price(model) for price_list in self._lists))
         # A model's own price in any list beats an estimate in a better one.
         return min(prices, key=lambda price: price.estimated, default=None)
 
+    def _narrow_to_tier(self, model: str, service_tier: str | None) -> Price | None:
+        price = self.price(model)
+        if price is None:
+            return None
+        default, *others = price.tariffs
+        relevant = [each for each in others if each.service_tier in (None, service_tier)]
+        return structs.replace(price, tariffs=(default, *relevant))
+
     def _look_up_limits(self, model: str) -> Limits:
-        known = [limits for price_list in self._lists if (limits := price_list.limits(model))]
+        answers = [price_list.limits(model) for price_list in self._lists]
+        known = [limits for limits in answers if limits is not None]
+        # A model's own window in any list beats a borrowed one in a better list.
+        with_window = [each for each in known if each.window]
+        best = min(with_window, key=lambda each: each.window_estimated, default=Limits())
         return Limits(
             cap=next((each.cap for each in known if each.cap), None),
-            window=next((each.window for each in known if each.window), None),
+            window=best.window,
+            window_estimated=best.window_estimated,
             tokens_per_s=next((each.tokens_per_s for each in known if each.tokens_per_s), None),
         )
 

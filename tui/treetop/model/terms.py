@@ -3,8 +3,9 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 
-from treetop.api import Call, Cap, CapSource, Price, PriceAndLimits, Rates, canonical_model
-from treetop.model.catalogue import USER_SOURCE, Catalogue
+from treetop.api import Call, Cap, CapSource, PriceAndLimits, canonical_model
+from treetop.model.call_rates import marked_price, rates_for, trusts_logged_cost
+from treetop.model.catalogue import Catalogue
 
 ASSUMED_CAP = 65_536
 # Some truncated responses report 0 tokens, or a placeholder.
@@ -58,14 +59,16 @@ class TermsResolver:
     def resolve(self, undated_at: float, call: Call) -> PriceAndLimits:
         """Return a call's terms. `undated_at` picks the prices if it has no time of its own."""
         model = call.model or call.requested_model
-        price = self._catalogue.price(model) if model else None
-        rates = _rates_for(call, price, undated_at) if price is not None else None
-        logged_cost = call.cost_usd is not None and _trusts_logged_cost(call, price)
-        key = (model, call.cap, call.default_cap, call.window, id(rates), logged_cost)
+        rates, unlisted = rates_for(self._catalogue, model, call, undated_at)
+        logged_cost = call.cost_usd is not None and trusts_logged_cost(
+            self._catalogue, model, call, undated_at
+        )
+        key = (model, call.cap, call.default_cap, call.window, id(rates), unlisted, logged_cost)
         terms = self._terms.get(key)
         if terms is None:
             cap = self._choose_cap(model, call)
             window = call.window or (self._catalogue.limits(model).window if model else None)
+            price = marked_price(self._catalogue, model, unlisted)
             terms = PriceAndLimits(model, cap, window, price, rates, logged_cost)
             self._terms[key] = terms
         return terms
@@ -126,12 +129,12 @@ def terms_on_model(
 ) -> PriceAndLimits:
     """Return the price and limits that a call would have had on another model.
 
-    The call keeps its date, its size and, where that model has it, its service tier.
+    The call keeps its date, its size and, where that model has it, its service tier and region.
     `undated_at` picks the prices for a call that has no time of its own.
     """
-    price = catalogue.price(model)
+    rates, unlisted = rates_for(catalogue, model, call, undated_at)
+    price = marked_price(catalogue, model, unlisted)
     limits = catalogue.limits(model)
-    rates = _rates_for(call, price, undated_at) if price is not None else None
     if user_cap := catalogue.user_cap(model):
         cap = Cap(user_cap, "user")
     elif limits.cap:
@@ -139,23 +142,6 @@ def terms_on_model(
     else:
         cap = Cap(ASSUMED_CAP, "assumed")
     return PriceAndLimits(model, cap, limits.window, price, rates)
-
-
-def _rates_for(call: Call, price: Price, undated_at: float) -> Rates:
-    if len(price.tariffs) == 1:
-        return price.tariffs[0].rates
-    # The size of a sum says nothing about the price tier of the responses in it.
-    input_tokens = call.usage.input if call.usage is not None and call.is_single else None
-    at = call.started or call.ended or undated_at
-    return price.rates(at, input_tokens or 0, call.service_tier)
-
-
-def _trusts_logged_cost(call: Call, price: Price | None) -> bool:
-    """Whether the cost in the log is used in place of the list price."""
-    if price is not None and price.source == USER_SOURCE and call.usage is not None:
-        return False
-    # Programs log 0 for a model that they have no price for.
-    return bool(call.cost_usd) or call.usage is None or not (call.usage.input or call.usage.output)
 
 
 def _largest(sorted_sizes: list[int] | None) -> int:

@@ -112,6 +112,9 @@ def _price_origin(terms: PriceAndLimits) -> Line:
             ("; set it in the config file", "dim"),
         ]
     amount = f"{cells.rates(terms.rates)} per M"
-    if price.estimated:
-        return [(f"~{amount}", ""), (f", as {price.model} in {price.source}", "dim")]
-    return [(amount, ""), (f", {price.model} in {price.source}", "dim")]
+    mark = "~" if price.estimated or price.unlisted else ""
+    listed_as = f"as {price.model}" if price.estimated else price.model
+    line = [(f"{mark}{amount}", ""), (f", {listed_as} in {price.source}", "dim")]
+    if price.unlisted:
+        line.append((f"; no rate for {' or '.join(price.unlisted)}", "warning"))
+    return line

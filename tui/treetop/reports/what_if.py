@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import structs
 
-from treetop.api import CallView, UserError, canonical_model
+from treetop.api import CallView, Usage, UserError, canonical_model
 from treetop.model.catalogue import Catalogue
 from treetop.model.terms import terms_on_model
 
@@ -57,11 +57,7 @@ def _with_scaled_output(call: CallView, factor: float) -> CallView:
     event = call.event
     if factor == 1 or event.usage is None:
         return call
-    usage = structs.replace(
-        event.usage,
-        output=_scaled(event.usage.output, factor),
-        reasoning=_scaled(event.usage.reasoning, factor),
-    )
+    usage = _scaled_usage(event.usage, factor)
     basis = "lower_bound" if event.basis == "lower_bound" else "estimated"
     scaled = structs.replace(event, usage=usage, basis=basis)
     cost = call.cost
@@ -71,5 +67,17 @@ def _with_scaled_output(call: CallView, factor: float) -> CallView:
     return CallView(scaled, call.terms)
 
 
-def _scaled(count: int | None, factor: float) -> int | None:
-    return None if count is None else round(count * factor)
+def _scaled_usage(usage: Usage, factor: float) -> Usage:
+    """Return the usage with its output, and each part of that, multiplied."""
+    if usage.output is None:
+        return usage
+    output = round(usage.output * factor)
+    parts = {}
+    remaining = output
+    for name in ("reasoning", "audio_output", "image_output"):
+        count = getattr(usage, name)
+        if count is not None:
+            # Rounding must not make the parts larger than the whole.
+            parts[name] = min(round(count * factor), remaining)
+            remaining -= parts[name]
+    return structs.replace(usage, output=output, **parts)
