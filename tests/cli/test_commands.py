@@ -47,7 +47,17 @@ def test_the_snapshot_keeps_its_contract(log):
     assert list(result) == ["schema", "agents", "totals", "alerts", "problems"]
     assert set(root) >= IDENTITY_KEYS | FIGURE_KEYS
     assert set(result["totals"]) >= FIGURE_KEYS
-    assert list(result["alerts"][0]) == ["kind", "agent", "severity", "basis", "message"]
+    assert list(result["alerts"][0]) == [
+        "kind",
+        "agent",
+        "severity",
+        "basis",
+        "message",
+        "fired_at",
+        "label",
+        "tree",
+        "cost_usd",
+    ]
     assert pick(root, "id", "parent", "calls") == ("root", None, 0)
     assert pick(first_worker, "id", "parent", "calls") == ("w1", "root", 1)
 

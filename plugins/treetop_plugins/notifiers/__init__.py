@@ -15,6 +15,10 @@ def alert_json(alert: Alert) -> dict[str, Any]:
         "basis": alert.basis,
         "message": alert.message,
         "at": alert.at,
+        "fired_at": alert.fired_at,
+        "label": alert.label,
+        "tree": alert.tree,
+        "cost_usd": alert.cost_usd,
     }
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
+from treetop.api._gate import Gate
 from treetop.engine.runtime import Runtime
 
 CommandFunction = Callable[..., Any]
 Decorator = Callable[[CommandFunction], CommandFunction]
 
-ALERT_STATUS = 3
-"""The exit status when an alert that `--fail-on` names has fired."""
 POSITIVE = click.FloatRange(min=0, min_open=True, max=1e12)
 
 
@@ -34,7 +33,8 @@ fail_on_option = click.option(
     "--fail-on",
     metavar="KIND,...",
     multiple=True,
-    help="Exit with status 3 on these kinds of alert, or on any.",
+    help="Exit with status 3 on these kinds of alert, on any, or on empty (no logs); "
+    "and with 1 if a host or path cannot be read.",
 )
 success_option = click.option(
     "--success-at",
@@ -66,22 +66,9 @@ def split_commas(values: Iterable[str]) -> list[str]:
     return [item.strip() for value in values for item in value.split(",")]
 
 
-def failing_kinds(runtime: Runtime, fail_on: Sequence[str]) -> set[str]:
-    """The kinds of alert that `--fail-on` names.
-
-    A misspelt or muted kind would let a CI job pass for ever, so either is an error.
-    """
-    known = {rule.kind for rule in runtime.rules}
-    named = {kind for kind in split_commas(fail_on) if kind}
-
-    unknown = sorted(named - known - {"any"})
-    if unknown:
-        choices = ", ".join(["any", *sorted(known)])
-        message = f"no alert is called {unknown[0]!r}; choose from {choices}"
-        raise click.BadParameter(message, param_hint="--fail-on")
-
-    muted = sorted(named.intersection(runtime.config.alerts.mute))
-    if muted:
-        raise click.BadParameter(f"{muted[0]} is muted in the config file", param_hint="--fail-on")
-
-    return known if "any" in named else named
+def parse_gate(runtime: Runtime, fail_on: Sequence[str]) -> Gate:
+    """The gate that `--fail-on` describes."""
+    try:
+        return Gate.parse(split_commas(fail_on), runtime.rules, runtime.config.alerts.mute)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--fail-on") from None

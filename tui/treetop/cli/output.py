@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from treetop.api import Alert, Problem, View
+from treetop.api._gate import Verdict
 from treetop.engine.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -92,13 +93,22 @@ def print_snapshot(runtime: Runtime, view: View) -> None:
     print_problems(runtime, view.problems)
 
 
-def print_alert(runtime: Runtime, alert: Alert, *, as_json: bool, history: bool = False) -> None:
+def print_alert(runtime: Runtime, alert: Alert, *, as_json: bool, history: bool) -> None:
     """Print an alert on one line. `history` says that it arose before treetop started."""
     from treetop.reports.lines import local_time
-    from treetop.reports.snapshot import alert_json
+    from treetop.reports.snapshot import alert_json, fired_at
 
     if as_json:
-        click.echo(json.dumps({**alert_json(alert), "at": alert.at, "history": history}))
+        fields = alert_json(alert, history=history)
+        click.echo(json.dumps({**fields, "at": alert.at, "history": history}))
     else:
-        when = local_time(alert.at or 0, "%Y-%m-%d %H:%M:%S")
+        when = local_time(fired_at(alert, history=history) or 0, "%Y-%m-%d %H:%M:%S")
         print_lines(runtime, [unstyled(f"{when} {alert.severity} {alert.kind}: {alert.message}")])
+
+
+def exit_if_failed(runtime: Runtime, verdict: Verdict) -> None:
+    """If `--fail-on` has failed, give the reasons on standard error and exit with its status."""
+    if verdict.status:
+        lines = [unstyled(f"treetop: {reason}") for reason in verdict.reasons]
+        print_lines(runtime, lines, err=True)
+        sys.exit(verdict.status)

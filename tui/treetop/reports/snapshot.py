@@ -2,8 +2,8 @@
 
 from msgspec import structs
 
-from treetop.api import AgentView, Alert, Cap, Problem, View
-from treetop.reports.figures_json import Json, figures_json
+from treetop.api import Activity, AgentView, Alert, Cap, Problem, View
+from treetop.reports.figures_json import Json, figures_json, rounded
 
 SCHEMA = 1
 """The version of every command's JSON. Adding a key does not change it."""
@@ -17,7 +17,7 @@ def snapshot_json(view: View) -> Json:
         "schema": SCHEMA,
         "agents": agents,
         "totals": {"agents": len(agents), **figures_json(view.totals()), "cap": shared_cap},
-        "alerts": [alert_json(alert) for alert in view.alerts],
+        "alerts": [alert_json(alert, history=True) for alert in view.alerts],
         "problems": [_problem_json(problem) for problem in view.problems],
     }
 
@@ -38,12 +38,22 @@ def agent_json(agent: AgentView) -> Json:
         "cap_source": cap.source if cap else None,
         "doing": agent.activity.doing,
         "tool": agent.activity.tool,
+        "waiting_for": agent.activity.waiting_for,
+        "error": agent.activity.error,
+        "attempt": _attempt(agent.activity),
         "in_flight": len(agent.flights),
         "requested_models": sorted({call.event.requested_model for call in agent.calls} - {None}),
         "efforts": sorted({call.event.effort for call in agent.calls} - {None}),
         "reward": agent.event.reward,
         "iterations": agent.event.iterations,
     }
+
+
+def _attempt(activity: Activity) -> int | None:
+    """Return which attempt at a call is under way, counted from 1."""
+    if activity.doing == "model" or (activity.busy and activity.failed_attempts):
+        return activity.failed_attempts + 1
+    return None
 
 
 def _nearest_cap(agent: AgentView) -> Cap | None:
@@ -55,13 +65,26 @@ def _nearest_cap(agent: AgentView) -> Cap | None:
     return nearest.terms.cap
 
 
-def alert_json(alert: Alert) -> Json:
+def fired_at(alert: Alert, *, history: bool) -> float | None:
+    """Return the time to stamp an alert with.
+
+    History all fires at the moment when it is read, so its stamp is the time of its cause.
+    """
+    return alert.at if history else alert.fired_at
+
+
+def alert_json(alert: Alert, *, history: bool) -> Json:
+    """Describe an alert. `history` says that it arose before treetop started."""
     return {
         "kind": alert.kind,
         "agent": alert.agent,
         "severity": alert.severity,
         "basis": alert.basis,
         "message": alert.message,
+        "fired_at": fired_at(alert, history=history),
+        "label": alert.label,
+        "tree": alert.tree,
+        "cost_usd": rounded(alert.cost_usd),
     }
 
 

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 import click
 import msgspec
 
+from treetop.api import Problem
 from treetop.api._event_log import header_line
+from treetop.api._gate import is_unread
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.monitor import TICK_S, Monitor
@@ -60,10 +62,16 @@ def _follow(monitor: Monitor) -> None:
         if loaded:
             _write_records(exporter.changes(view))
         if loaded != sync.loaded or time.monotonic() - synced_at > _SYNC_EVERY_S:
-            sync = Sync(time.time(), loaded, view.problems[:_MAX_SYNCED_PROBLEMS])
+            sync = Sync(time.time(), loaded, _worst_problems(view.problems))
             _write_records([sync])
             synced_at = time.monotonic()
         time.sleep(0 if has_more else TICK_S)
+
+
+def _worst_problems(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """Choose the problems to send. Skipped lines must not crowd out what fails `--fail-on`."""
+    unread_first = sorted(problems, key=is_unread, reverse=True)
+    return tuple(unread_first[:_MAX_SYNCED_PROBLEMS])
 
 
 def _write_records(records: Iterable[msgspec.Struct]) -> None:

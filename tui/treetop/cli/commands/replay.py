@@ -48,7 +48,7 @@ def command(runtime: Runtime, file: Path, speed: float, theme: str | None) -> No
 def _play_as_text(runtime: Runtime, monitor: Monitor, replay: Replay) -> None:
     def print_alerts(alerts: Sequence[Alert], history: bool) -> None:
         for alert in alerts:
-            output.print_alert(runtime, alert, as_json=False)
+            output.print_alert(runtime, alert, as_json=False, history=history)
 
     monitor.listeners.append(print_alerts)
     while not replay.finished:

@@ -1,7 +1,5 @@
 """`treetop snapshot`."""
 
-import sys
-
 import click
 
 from treetop.cli import options, output
@@ -18,11 +16,11 @@ def command(
     sources: SourceOptions, paths: tuple[str, ...], as_json: bool, fail_on: tuple[str, ...]
 ) -> None:
     """Print the tree once, as a table or JSON."""
-    failing_kinds = options.failing_kinds(sources.runtime, fail_on)
+    gate = options.parse_gate(sources.runtime, fail_on)
     view = sources.read_once(paths)
     if as_json:
         output.print_json(snapshot_json(view))
     else:
         output.print_snapshot(sources.runtime, view)
-    if any(alert.kind in failing_kinds for alert in view.alerts):
-        sys.exit(options.ALERT_STATUS)
+    verdict = gate.judge(view.alerts, view.problems, has_agents=bool(view.trees))
+    output.exit_if_failed(sources.runtime, verdict)

@@ -1,7 +1,6 @@
 """`treetop watch`."""
 
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from queue import Empty, SimpleQueue
@@ -11,6 +10,7 @@ import click
 from treetop.api import Alert, Problem
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
+from treetop.cli.watch_gate import WatchGate
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime
 
@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Print a line for each alert as it fires, with no screen."""
     runtime = sources.runtime
-    failing_kinds = options.failing_kinds(runtime, fail_on)
+    gate = WatchGate(options.parse_gate(runtime, fail_on))
     monitor = sources.monitor(paths)
     notifiers = runtime.start_notifiers()
     printer = _Printer(runtime, as_json=as_json)
@@ -52,20 +52,24 @@ def command(
         update_metrics = _serve_metrics(runtime, monitor, metrics_address, metrics_port)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    monitor.start()
+    view = monitor.view
     try:
-        while True:
-            alerts = printer.print_next_alerts(_CHECK_EVERY_S)
-            printer.print_new_problems(monitor.view.problems)
-            if any(alert.kind in failing_kinds for alert in alerts):
-                sys.exit(options.ALERT_STATUS)
+        monitor.start()
+        while not gate.is_decided(view, time.monotonic()):
+            gate.note_alerts(printer.print_next_alerts(_CHECK_EVERY_S))
+            view = monitor.view
+            printer.print_new_problems(view.problems)
             if update_metrics is not None:
                 update_metrics()
     except KeyboardInterrupt:
-        pass
+        view = monitor.view
+        printer.print_new_problems(view.problems)
     finally:
         monitor.stop()
         printer.print_new_problems(notifiers.close(_LAST_DELIVERY_S))
+    while alerts := printer.print_next_alerts(0):
+        gate.note_alerts(alerts)
+    output.exit_if_failed(runtime, gate.verdict(view))
 
 
 class _Printer:
