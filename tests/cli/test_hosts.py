@@ -1,5 +1,6 @@
 """Several hosts in one view, through a real sshd on loopback."""
 
+import json
 import os
 import shlex
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import TREETOP, eventually, free_port, pick, run, snapshot
+from tests.support.cli import TREETOP, eventually, free_port, pick, run, snapshot, spawned
 from tests.support.events import append, call, flying, settle, write
 from tests.support.truth import copy_of
 from treetop.api import Call
@@ -183,6 +184,57 @@ def test_a_link_that_is_cut_comes_back_and_counts_nothing_twice(hosts, tmp_path)
         eventually(lambda: is_connected("two") and not monitor.view.problems)
     finally:
         monitor.stop()
+
+
+def share_connections(tmp_path):
+    """Switch on connection sharing, and return the start of an ssh command that uses it."""
+    config = tmp_path / "ssh_config"
+    # A socket's path must be short, so it is given relative to the current folder.
+    config.write_text(config.read_text() + "    ControlMaster auto\n    ControlPath master\n")
+    return ["ssh", "-F", config]
+
+
+def test_quitting_does_not_end_a_session_that_the_user_opened_later(hosts, tmp_path):
+    ssh = share_connections(tmp_path)
+    write(tmp_path / "one/run.treetop.jsonl", call(stop="length"))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with spawned("watch", *host_flags(tmp_path, "one"), cwd=tmp_path) as treetop:
+        assert treetop.stdout.readline()
+        with subprocess.Popen([*ssh, "one", "cat"], cwd=tmp_path, **pipes) as session:
+            assert session.stdout.readline() == "Welcome!\n"
+            treetop.terminate()
+            treetop.wait()
+            assert "still here" in session.communicate("still here")[0]
+
+
+def test_the_users_open_connection_is_used_and_left_open(hosts, tmp_path):
+    ssh = share_connections(tmp_path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*ssh, "one", "cat"], cwd=tmp_path, **pipes) as session:
+        assert session.stdout.readline() == "Welcome!\n"
+        # Without the key, only the open connection can let treetop in.
+        (tmp_path / "key").unlink()
+        flags = host_flags(tmp_path, "one")
+        with spawned("snapshot", "--json", *flags, cwd=tmp_path) as treetop:
+            assert json.load(treetop.stdout)["totals"]["calls"] > 0
+        assert "still here" in session.communicate("still here")[0]
+
+
+@pytest.mark.parametrize("command", ["snapshot", "watch"])
+def test_a_host_that_cannot_be_reached_fails_the_gate(command, hosts, tmp_path):
+    with spawned(command, *host_flags(tmp_path, "down", "one"), "--fail-on", "loop") as process:
+        assert "as host down could not be read" in process.stderr.read()
+        assert process.wait() == 1
+
+
+def test_a_damaged_file_on_a_host_fails_the_gate_among_many_skipped_lines(hosts, tmp_path):
+    for number in range(30):
+        append(write(tmp_path / f"one/{number}.treetop.jsonl", call()), b"not JSON\n")
+    flags = [*host_flags(tmp_path, "one"), "--fail-on", "loop"]
+    run("snapshot", *flags)
+
+    damaged = append(tmp_path / "one/15a.treetop.jsonl", b"not JSON\n" * 3)
+    assert f"as one:{damaged} could not be read" in run("snapshot", *flags, status=1).stderr
 
 
 def test_a_host_that_fails_says_what_to_do_while_the_others_carry_on(hosts, tmp_path):

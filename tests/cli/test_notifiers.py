@@ -1,5 +1,6 @@
 """The bundled notifiers, and the threads that run any notifier."""
 
+import re
 import threading
 import time
 
@@ -158,10 +159,36 @@ def test_a_command_that_hangs_or_fails_is_named(target, cause, home):
         notifier.notify([ALERT])
 
 
-def test_the_terminal_notification_is_wrapped_for_tmux(home):
+def test_the_plain_webhook_body_is_one_that_discord_accepts(home, upstream):
+    hostile = Alert(kind="loop", agent="w", message="``` @everyone [a](b) " + "x" * 500)
+    bundled(webhook, home, target=upstream.url).notify([hostile] * 20)
+    body = upstream.requests[0].json()
+    assert len(body["alerts"]) == 20
+    assert body["content"].startswith("treetop\n```\n''' @everyone")
+    assert body["content"].count("```") == 2
+    assert len(body["content"]) <= 2000
+    assert body["allowed_mentions"] == {"parse": []}
+
+
+def terminal_output(home, env, target="on", alert=ALERT):
     written = []
-    context = make_context(home, env={"TMUX": "1"}, settings={"target": "on"})
+    context = make_context(home, env=env, settings={"target": target})
     context.write_terminal = written.append
     (notifier,) = terminal.treetop_notifiers(context)
-    notifier.notify([ALERT])
-    assert written == ["\x1bPtmux;\x1b\x1b]9;treetop: <!channel> was cut off, really\x07\x1b\\"]
+    notifier.notify([alert])
+    return "".join(written)
+
+
+@pytest.mark.parametrize("target", ["osc9", "osc777", "osc99"])
+def test_gnu_screen_gets_its_own_wrapper_in_short_pieces_of_ascii(target, home):
+    alert = Alert(kind="loop", agent="w", message="≥ě" + "x" * 600)
+    written = terminal_output(home, {"STY": "1.pts", "TERM": "screen"}, target, alert)
+    pieces = re.findall("\x1bP(.*?)\x1b\\\\", written)
+    assert max(len(piece.encode()) for piece in pieces) < 256
+    assert re.fullmatch(f"\x1b][^\x1b]*>=[?]{'x' * 600}\x07", "".join(pieces))
+
+
+@pytest.mark.parametrize("env", [{"TMUX": "1"}, {"TMUX": "1", "STY": "1.pts", "TERM": "tmux"}])
+def test_the_terminal_notification_is_wrapped_for_tmux(env, home):
+    written = terminal_output(home, env)
+    assert written == "\x1bPtmux;\x1b\x1b]9;treetop: <!channel> was cut off, really\x07\x1b\\"

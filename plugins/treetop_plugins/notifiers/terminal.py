@@ -1,4 +1,4 @@
-"""A desktop notification, sent as an escape sequence so that it passes through ssh and tmux."""
+"""A desktop notification, sent as an escape sequence that passes through ssh, tmux and screen."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -13,6 +13,8 @@ _SEQUENCES = {
     "osc777": "\x1b]777;notify;treetop;{}\x07",
     "osc99": "\x1b]99;;treetop: {}\x1b\\",
 }
+# Some releases of GNU screen pass on at most 256 characters at a time.
+_SCREEN_PIECE_LENGTH = 250
 
 
 class Settings(Struct, forbid_unknown_fields=True):
@@ -34,9 +36,27 @@ class Terminal(Notifier):
         text = printable(", ".join(summary_lines(alerts, limit=1)))
         # A semicolon would start the sequence's next field.
         sequence = _SEQUENCES[self._style].format(text.replace(";", ","))
-        if _is_inside_tmux(self._context.env):
+        if _is_inside_screen(self._context.env):
+            sequence = _through_screen(sequence)
+        elif _is_inside_tmux(self._context.env):
             sequence = _through_tmux(sequence)
         self._context.write_terminal(sequence)
+
+
+def _is_inside_screen(env: Mapping[str, str]) -> bool:
+    # A tmux that was started inside screen inherits STY.
+    return bool(env.get("STY")) and not env.get("TERM", "").startswith("tmux")
+
+
+def _through_screen(sequence: str) -> str:
+    """Wrap a sequence so that GNU screen passes it on to the terminal outside."""
+    # The usual terminator would end the wrapper, and a bell ends the sequence just as well.
+    sequence = sequence.replace("\x1b\\", "\x07")
+    # Screen keeps only the low byte of any other character, which would make an escape of U+011B.
+    sequence = sequence.replace("≥", ">=").encode("ascii", "replace").decode()
+    starts = range(0, len(sequence), _SCREEN_PIECE_LENGTH)
+    pieces = [sequence[start : start + _SCREEN_PIECE_LENGTH] for start in starts]
+    return "".join(f"\x1bP{piece}\x1b\\" for piece in pieces)
 
 
 def _is_inside_tmux(env: Mapping[str, str]) -> bool:

@@ -1,4 +1,4 @@
-"""Posts alerts to a URL, as plain JSON or in Slack's shape."""
+"""Posts alerts to a URL, as plain JSON that Discord also accepts, or in Slack's shape."""
 
 import html
 import logging
@@ -14,7 +14,9 @@ from treetop_plugins.notifiers import alert_json, summary_lines
 logger = logging.getLogger(__name__)
 
 _LONGEST_WAIT_S = 120.0
-_MAX_SLACK_LINES = 10
+_MAX_CHAT_LINES = 10
+# Discord refuses a message of over 2,000 characters.
+_MAX_CONTENT_LENGTH = 1900
 # "Request Timeout" and "Too Many Requests". Any other 4xx would only be given again.
 _RETRIED_CLIENT_ERRORS = (408, 429)
 
@@ -84,11 +86,23 @@ class Webhook(Notifier):
 
 
 def _json_body(alerts: Sequence[Alert]) -> dict[str, Any]:
-    return {"schema": 1, "alerts": [alert_json(alert) for alert in alerts]}
+    return {
+        "schema": 1,
+        "alerts": [alert_json(alert) for alert in alerts],
+        # Discord reads these two keys. Without the second, a label could ping @everyone.
+        "content": _discord_content(alerts),
+        "allowed_mentions": {"parse": []},
+    }
+
+
+def _discord_content(alerts: Sequence[Alert]) -> str:
+    """The messages in a code block, where a label cannot turn into a link or a heading."""
+    text = "\n".join(summary_lines(alerts, limit=_MAX_CHAT_LINES)).replace("`", "'")
+    return f"treetop\n```\n{text[:_MAX_CONTENT_LENGTH]}\n```"
 
 
 def _slack_body(alerts: Sequence[Alert]) -> dict[str, Any]:
-    text = "\n".join(["treetop", *summary_lines(alerts, limit=_MAX_SLACK_LINES)])
+    text = "\n".join(["treetop", *summary_lines(alerts, limit=_MAX_CHAT_LINES)])
     # Unescaped, a label such as <!channel> would ping everyone.
     return {"text": html.escape(text, quote=False), "mrkdwn": False}
 

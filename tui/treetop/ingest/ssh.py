@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 _SSH_OPTIONS = (
     "BatchMode=yes",
+    # The user's other sessions would end with a master of ours. An existing one is still used.
+    "ControlMaster=no",
     "ConnectTimeout=10",
     "ServerAliveInterval=5",
     "ClearAllForwardings=yes",
