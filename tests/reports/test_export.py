@@ -38,6 +38,22 @@ def test_only_what_changed_is_exported():
     assert exporter.changes(model.view()) == []
 
 
+def test_a_fact_that_goes_away_here_goes_away_for_the_reader():
+    question = {"waits": True, "waiting_for": "question"}
+    model = Model(Agent(id="w", at=T0, compacted_at=T0), call(id="c"), tool("t"))
+    guesses = [Agent(id="w", error="429"), Call(id="c", agent="w", failure="refusal")]
+    model.add(*guesses, tool("t", **question), source="other")
+    exporter = Exporter()
+    reader = Model(*exporter.changes(model.view()))
+    assert reader.agent("w").tools == (tool("t", **question),)
+
+    model.forest.drop_source("other")
+    agent = reader.add(*exporter.changes(model.view())).agent("w")
+    assert (agent.event.error, agent.event.compacted_at) == (None, T0)
+    assert [each.event.failure for each in agent.calls] == [None]
+    assert agent.tools == (tool("t"),)
+
+
 def contents(model):
     """Return the output of each call and the start of each tool, under its agent and its id."""
     found = {}

@@ -75,31 +75,57 @@ def _agent_stages(agent: Agent, span: _Span | None, is_first_mention: bool) -> I
     at = at or began
     if is_first_mention and 0 < began < at:
         yield Scheduled(began, _as_just_begun(agent, began))
-    yield Scheduled(at, agent)
+    if agent.compacted_at is None:
+        yield Scheduled(at, agent)
+        return
+    # The compaction has a time of its own, which may lie before or after that of the state.
+    state = Scheduled(at, structs.replace(agent, compacted_at=None))
+    compaction = Scheduled(agent.compacted_at, Agent(id=agent.id, compacted_at=agent.compacted_at))
+    yield from sorted([state, compaction], key=lambda stage: stage.at)
 
 
 def _as_just_begun(agent: Agent, began: float) -> Agent:
     state = "running" if agent.state else None
-    return structs.replace(agent, state=state, at=began, reward=None, iterations=None)
+    return structs.replace(
+        agent,
+        state=state,
+        at=began,
+        reward=None,
+        iterations=None,
+        waiting_for=None,
+        error=None,
+        compacted_at=None,
+    )
 
 
 def _work_stages(event: Call | Tool, is_first_mention: bool) -> Iterator[Scheduled]:
     """A call's or tool's event, after those that show it under way if it is already over."""
-    started = event.started or 0.0
-    ended = event.ended or 0.0
-    if is_first_mention and 0 < started < ended and not event.withdrawn:
-        yield from _opening_stages(event, started)
-    updated = event.at if isinstance(event, Call) else None
-    yield Scheduled(ended or updated or started, event)
+    updated = event.at if isinstance(event, Call) else event.running_since
+    if is_first_mention and event.started and not event.withdrawn:
+        if isinstance(event, Tool):
+            yield from _tool_opening_stages(event, event.started)
+        else:
+            yield from _call_opening_stages(event, event.started)
+    yield Scheduled(event.ended or updated or event.started or 0.0, event)
 
 
-def _opening_stages(event: Call | Tool, started: float) -> Iterator[Scheduled]:
-    if isinstance(event, Tool):
-        yield Scheduled(started, structs.replace(event, ended=None, failed=None))
+def _tool_opening_stages(tool: Tool, started: float) -> Iterator[Scheduled]:
+    if (tool.ended or tool.running_since or 0) <= started:
         return
-    yield Scheduled(started, _as_in_flight(event))
-    if event.first_token:
-        yield Scheduled(event.first_token, Call(id=event.id, first_token=event.first_token))
+    just_called = structs.replace(
+        tool, ended=None, failed=None, running_since=None, result_digest=None
+    )
+    yield Scheduled(started, just_called)
+    if tool.running_since and tool.ended:
+        yield Scheduled(tool.running_since, Tool(id=tool.id, running_since=tool.running_since))
+
+
+def _call_opening_stages(call: Call, started: float) -> Iterator[Scheduled]:
+    if (call.ended or 0) <= started:
+        return
+    yield Scheduled(started, _as_in_flight(call))
+    if call.first_token:
+        yield Scheduled(call.first_token, Call(id=call.id, first_token=call.first_token))
 
 
 def _as_in_flight(call: Call) -> Call:
@@ -115,4 +141,5 @@ def _as_in_flight(call: Call) -> Call:
         basis=None,
         cost_usd=None,
         error=None,
+        failure=None,
     )

@@ -8,10 +8,7 @@ from msgspec import structs
 from treetop.api import Agent, AgentView, Call, CallView, Event, Tool, View
 from treetop.reports.changes import changed_items
 
-CallOrTool = TypeVar("CallOrTool", Call, Tool)
-
-# An event cannot set a field back to None. When one of these goes, the agent is withdrawn first.
-_CLEARABLE_FIELDS = ("parent", "partial", "state")
+AnyEvent = TypeVar("AnyEvent", Agent, Call, Tool)
 
 
 class _Exported(NamedTuple):
@@ -49,7 +46,7 @@ class Exporter:
         if before is None:
             events += [event, *_events_of(agent.calls), *agent.tools]
         else:
-            events += _agent_changes(before.event, event)
+            events += _revision(before.event, event)
             old_calls, new_calls = changed_items(before.view.calls, agent.calls)
             events += _differences(_events_of(old_calls), _events_of(new_calls))
             old_tools, new_tools = changed_items(before.view.tools, agent.tools)
@@ -87,23 +84,27 @@ def _events_of(calls: Iterable[CallView]) -> list[Call]:
     return [call.event for call in calls]
 
 
-def _agent_changes(before: Agent, after: Agent) -> list[Agent]:
+def _revision(before: AnyEvent, after: AnyEvent) -> list[AnyEvent]:
+    """Return the events that turn what a reader holds as `before` into `after`."""
     if before == after:
         return []
-    for name in _CLEARABLE_FIELDS:
-        if getattr(before, name) is not None and getattr(after, name) is None:
-            return [Agent(id=after.id, withdrawn=True), after]
+    # An event cannot set a field back to None, so a field only goes by way of a withdrawal.
+    for old, new in zip(structs.astuple(before), structs.astuple(after), strict=True):
+        if old is not None and new is None:
+            return [type(after)(id=after.id, withdrawn=True), after]
     return [after]
 
 
-def _differences(before: Iterable[CallOrTool], after: Iterable[CallOrTool]) -> list[CallOrTool]:
+def _differences(before: Iterable[AnyEvent], after: Iterable[AnyEvent]) -> list[AnyEvent]:
     """Return the events that are new or revised, and a withdrawal for each that is gone."""
     unmatched = {event.id: event for event in before}
     differences = []
     for event in after:
         earlier = unmatched.pop(event.id, None)
-        if event != earlier:
+        if earlier is None:
             differences.append(event)
+        else:
+            differences += _revision(earlier, event)
     for event in unmatched.values():
         differences.append(type(event)(id=event.id, withdrawn=True))
     return differences
