@@ -35,6 +35,31 @@ def test_a_finished_fan_out_is_priced_as_if_it_ran_back_to_back(tree):
     assert first["usd_per_year"] == pytest.approx(12.15 * 24 * 365)
 
 
+def stretches_of(log):
+    """The phases of the only agent, with times counted from T0."""
+    (lane,) = as_json("timeline", log)["trees"][0]["lanes"]
+    return [(each["phase"], each["start"] - T0, each["end"] - T0) for each in lane["stretches"]]
+
+
+@pytest.mark.parametrize(
+    ("facts", "drawn"),
+    [
+        ({}, [("tool", 0, 300)]),
+        ({"may_ask": True, "running_since": T0 + 290}, [("tool", 290, 300)]),
+        ({"may_ask": True, "quick": True}, []),
+        ({"waits": True, "waiting_for": "question"}, []),
+    ],
+)
+def test_a_wait_for_a_person_is_no_tool_time(facts, drawn, log):
+    write(log, Tool(id="t", agent="w", started=T0, ended=T0 + 300, **facts))
+    assert stretches_of(log) == drawn
+
+
+def test_a_call_that_the_machine_slept_through_is_no_model_time(log):
+    write(log, call(), call(at=10, took=8 * 3600, output=200))
+    assert stretches_of(log) == [("generating", 0, 2)]
+
+
 def test_a_lane_holds_its_phases_in_order(tree):
     lane = next(lane for lane in tree["lanes"] if lane["agent"] == "w2")
     phases = [stretch["phase"] for stretch in lane["stretches"]]

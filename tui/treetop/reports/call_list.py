@@ -127,6 +127,8 @@ def _stop(call: CallView, flight: InFlightCall | None) -> Span:
     if event.in_flight:
         # The call never ended, and the agent has stopped waiting for it.
         return "no answer", "dim"
+    if event.failure:
+        return event.failure, "critical"
     style = "dim" if event.stop in _NORMAL_STOPS else "critical"
     return event.error or event.stop or "", style
 

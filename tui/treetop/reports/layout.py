@@ -1,10 +1,13 @@
 """Chooses the columns that fit a width, and lays rows out in them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from treetop.api import Column, Problem, UserError
+from treetop.reports import tree_cells
 from treetop.reports.columns import COLUMNS, FIGURE_COLUMNS, IDENTITY_COLUMNS, TreeColumn
+from treetop.reports.doing import takes_more_words
 from treetop.reports.lines import Line, fit, width_of
 from treetop.reports.plugin_columns import adapt_column
 from treetop.reports.rows import RenderContext, Row
@@ -124,7 +127,25 @@ def choose(
         widths.pop("cap", None)
     left_to_right = dict.fromkeys([*wanted, *columns])
     chosen = [(columns[key], widths[key]) for key in left_to_right if key in widths]
-    return Layout(((columns["agent"], label_width), *chosen), gap)
+    return _widen_now(Layout(((columns["agent"], label_width), *chosen), gap), sample)
+
+
+def _widen_now(layout: Layout, sample: Sequence[Row]) -> Layout:
+    """Widen the NOW column if a row needs it. The labels give the room, so that no figure goes."""
+    has_now = any(column.key == "now" for column, _ in layout.columns)
+    if not has_now or not any(takes_more_words(row.agent.activity) for row in sample):
+        return layout
+    (labels, label_width), *others = layout.columns
+    spare = max(0, label_width - _MIN_LABEL_WIDTH)
+    extra = min(spare, tree_cells.WIDE_NOW_WIDTH - tree_cells.NOW_WIDTH)
+    columns = [(labels, label_width - extra)]
+    for column, width in others:
+        if column.key == "now":
+            cell = partial(tree_cells.activity, width=width + extra)
+            columns.append((replace(column, cell=cell), width + extra))
+        else:
+            columns.append((column, width))
+    return Layout(tuple(columns), layout.gap)
 
 
 def _by_priority(keys: Sequence[str], sort: str | None) -> list[str]:

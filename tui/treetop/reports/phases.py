@@ -22,13 +22,15 @@ def stretches(agent: AgentView, now: float) -> Iterator[Stretch]:
     """Yield the periods in which the agent worked: first those of its calls, then its tools'."""
     in_flight = {flight.call.event.id for flight in agent.flights}
     for call in agent.calls:
-        end = now if call.event.id in in_flight else call.event.ended
-        if end is not None:
-            yield from _call_stretches(call.event, end)
+        if call.event.id in in_flight:
+            yield from _call_stretches(call.event, now)
+        # A finished call has no latency if the machine slept through it.
+        elif call.event.ended is not None and call.latency_s is not None:
+            yield from _call_stretches(call.event, call.event.ended)
     for tool in agent.tools:
-        end = now if _is_running(tool, agent) else tool.ended
-        if tool.started is not None and end is not None and not tool.waits:
-            yield Stretch("tool", tool.started, end)
+        span = _running_span(tool, agent, now) if tool.ended is None else tool.working_span
+        if span is not None:
+            yield Stretch("tool", *span)
 
 
 def _call_stretches(call: Call, end: float) -> Iterator[Stretch]:
@@ -41,9 +43,15 @@ def _call_stretches(call: Call, end: float) -> Iterator[Stretch]:
     yield Stretch("generating", first_token, end)
 
 
-def _is_running(tool: Tool, agent: AgentView) -> bool:
+def _running_span(tool: Tool, agent: AgentView, now: float) -> tuple[float, float] | None:
+    """Return the time that an open tool has worked so far, if it is what the agent is doing."""
     activity = agent.activity
-    return tool.ended is None and activity.doing == "tool" and tool.started == activity.since
+    began = tool.running_since or tool.started
+    if began is None or tool.waits or activity.doing != "tool":
+        return None
+    if activity.since not in (tool.started, began):
+        return None
+    return began, now
 
 
 def phase_by_step(agent: AgentView, steps: Steps, now: float) -> list[Phase | None]:

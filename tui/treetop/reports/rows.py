@@ -115,6 +115,7 @@ def _ids_to_keep(agents: Sequence[AgentView], words: Sequence[str]) -> set[str]:
 
 def _matches(agent: AgentView, words: Sequence[str]) -> bool:
     names = [agent.label, agent.id, agent.provider, agent.host, agent.state, agent.activity.doing]
+    names += [agent.activity.waiting_for, agent.activity.error]
     names += agent.own.models
     names += agent.event.tags or ()
     text = " ".join(name for name in names if name).casefold()

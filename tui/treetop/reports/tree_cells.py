@@ -11,10 +11,12 @@ from treetop.api import (
 )
 from treetop.reports import cells, chart
 from treetop.reports.cap_use import CapUse, cap_use
-from treetop.reports.lines import Line, fit, spread
+from treetop.reports.doing import doing, needs_person
+from treetop.reports.lines import Line, fit, spread, width_of
 from treetop.reports.rows import RenderContext, Row
 
 NOW_WIDTH = 13
+WIDE_NOW_WIDTH = 18
 SPARK_STEPS = 12
 CAP_WIDTH = 7
 GAUGE_WIDTH = 15
@@ -27,7 +29,6 @@ _MOSTLY_REASONING = 0.85
 _COLD_CACHE_HIT = 0.2
 # An agent's first calls fill the cache, so a low hit rate means nothing until it has made more.
 _CACHE_WARM_UP_CALLS = 2
-_STATE_STYLES = {"running": "model", "done": "good", "failed": "critical", "silent": "warning"}
 
 
 def label(row: Row, context: RenderContext) -> Line:
@@ -53,6 +54,8 @@ def _label_style(row: Row, context: RenderContext) -> str:
     alert = _alert_of_row(row, context)
     if alert is not None:
         return cells.severity_style(alert)
+    if needs_person(agent.activity) or agent.activity.may_be_prompt:
+        return ""
     is_resting = not agent.busy and agent.activity.doing != "waiting"
     return "dim" if is_resting and agent.parent else ""
 
@@ -67,45 +70,13 @@ def _alert_of_row(row: Row, context: RenderContext) -> Alert | None:
     return None
 
 
-def doing(agent: AgentView, now: float) -> Line:
-    """Say what the agent is doing. A second span, if there is one, says for how long."""
-    activity = agent.activity
-    if activity.doing == "model":
-        return [("model", "model"), (_age(activity.since, now), "")]
-    if activity.doing == "tool":
-        return [(_short_tool_name(activity.tool), "tool"), (_age(activity.since, now), "")]
-    if _ended_cut_off(agent):
-        return [("cut off", "critical")]
-    age = ""
-    # The age appears once it is in minutes, so that stalled agents are not repainted every second.
-    silent_since = activity.since if activity.doing == "silent" else None
-    if silent_since and now - silent_since >= cells.COUNTS_SECONDS_FOR_S:
-        age = _age(silent_since, now)
-    return [(activity.doing, _STATE_STYLES.get(activity.doing, "dim")), (age, "dim")]
-
-
-def _age(since: float | None, now: float) -> str:
-    return "" if since is None else f" {cells.elapsed(now - since)}"
-
-
-def _short_tool_name(name: str | None) -> str:
-    """Drop the server from the name of an MCP tool, which reads `mcp__server__tool`."""
-    return (name or "tool").lower().split("__")[-1]
-
-
-def _ended_cut_off(agent: AgentView) -> bool:
-    if agent.busy or not agent.calls:
-        return False
-    last_call = agent.calls[-1]
-    return last_call.truncated and last_call.event.is_single
-
-
-def activity(row: Row, context: RenderContext) -> Line:
+def activity(row: Row, context: RenderContext, width: int = NOW_WIDTH) -> Line:
     """Show the agent's alert, what it is doing and, at the right edge, for how long."""
     alert = context.alerts.get(row.agent.id)
     glyph = cells.alert_glyph(alert) if alert else [(" ", "")]
-    what, *how_long = doing(row.agent, context.now)
-    return spread([*glyph, (" ", ""), what], how_long, NOW_WIDTH)
+    prefix = [*glyph, (" ", "")]
+    what, *how_long = doing(row.agent, context.now, room=width - width_of(prefix))
+    return spread([*prefix, what], how_long, width)
 
 
 def cap(row: Row, context: RenderContext) -> Line:

@@ -6,8 +6,9 @@ from treetop.api import AgentView, Alert, format_tokens
 from treetop.reports import agent_facts, call_list, cells, chart, costs
 from treetop.reports.burn_cache import STEP_S, STEPS
 from treetop.reports.cap_use import cap_use
+from treetop.reports.doing import doing
 from treetop.reports.lines import Line, fit, joined, local_time, wrapped
-from treetop.reports.tree_cells import cap_number, doing, model_of
+from treetop.reports.tree_cells import cap_number, model_of
 from treetop.ui.frame import box, side_by_side
 from treetop.ui.session import Session
 
