@@ -76,10 +76,14 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         # A list with no rate for any cache write bills them all as input, so nothing is missing.
         if usage.cache_write_1h and self.cache_write_1h is None and self.cache_write is not None:
             return self.is_free
-        for kind in _RARE_TOKENS:
-            if getattr(usage, kind) and getattr(self, kind) is None:
-                return self.is_free
+        # This runs for every call, and few have any of these.
+        if usage.cache_write_12h or usage.audio_input or usage.audio_output or usage.image_output:
+            return self.is_free or self._covers_rare_tokens(usage)
         return True
+
+    def _covers_rare_tokens(self, usage: Usage) -> bool:
+        used = [kind for kind in _RARE_TOKENS if getattr(usage, kind)]
+        return all(getattr(self, kind) is not None for kind in used)
 
     def cost(self, usage: Usage) -> Cost:
         """Return what one response costs. Unknown counts cost nothing."""
