@@ -127,3 +127,71 @@ def test_without_usage_only_a_long_text_leaves_an_estimate(sentences, keeps_esti
 
     assert (totals.calls, totals.input, totals.exact) == (1, None, False)
     assert (totals.output is not None) == keeps_estimate
+
+
+def basis_in_flight(wire, made):
+    wire.begin(made).response_chunk(made.chunks[0])
+    return wire.calls()[-1].basis
+
+
+@pytest.mark.parametrize(
+    ("protocol", "model", "options", "basis"),
+    [
+        ("chat", "gpt-4o", {}, "estimated"),
+        ("chat", "openai/gpt-5-mini", {}, "lower_bound"),
+        ("chat", "gpt-5.2", {"reasoning_effort": "none"}, "estimated"),
+        ("chat", "model-x", {"reasoning_effort": "high"}, "lower_bound"),
+        ("gemini", "gemini-2.0-flash", {}, "estimated"),
+        ("gemini", "gemini-2.5-flash", {}, "lower_bound"),
+    ],
+)
+def test_a_stream_that_may_hide_reasoning_is_a_lower_bound(protocol, model, options, basis):
+    made = exchange(protocol, [TEXTS["english"]], model=model)
+    made.request |= options
+    assert basis_in_flight(Wire(), made) == basis
+
+
+@pytest.mark.parametrize(
+    ("model", "reasoning", "basis"), [("model-x", 10, "lower_bound"), ("gpt-5", 0, "estimated")]
+)
+def test_a_finished_call_shows_whether_its_model_reasons(model, reasoning, basis):
+    made = exchange("chat", [TEXTS["english"]], model=model, reasoning=reasoning)
+    assert basis_in_flight(Wire().call(made), made) == basis
+
+
+@pytest.mark.parametrize(
+    ("model", "basis"), [("grok-3-mini", "lower_bound"), ("deepseek-v4-flash", "estimated")]
+)
+def test_a_summary_of_reasoning_is_a_lower_bound(model, basis):
+    made = exchange("chat", model=model)
+    made.events[0]["choices"][0]["delta"] = {"reasoning_content": TEXTS["english"]}
+    assert basis_in_flight(Wire(), made) == basis
+
+
+def test_a_lower_bound_stays_one_if_no_count_comes():
+    made = exchange("chat", [TEXTS["english"]] * 50, model="gpt-5")
+    *without_usage, _usage, _done = made.chunks
+
+    (call,) = Wire().call(made, without_usage).calls()
+
+    assert call.basis == "lower_bound"
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("ending", [{"error": "broken stream"}, {"cancelled": True}])
+def test_a_stream_that_breaks_before_its_usage_spent_an_unknown_amount(protocol, ending):
+    made = exchange(protocol)
+    wire = Wire()
+    observer = wire.begin(made)
+
+    observer.response_chunk(made.chunks[0])
+    wire.after(1)
+    observer.end(**ending)
+
+    totals = wire.after(1).totals()
+    assert (totals.output, totals.exact, totals.failed_attempts) == (None, False, 1)
+
+
+def test_a_request_that_was_turned_away_spent_nothing():
+    totals = Wire().call(exchange("chat"), [b"{}"], status=429).after(1).totals()
+    assert (totals.output, totals.exact) == (0, True)

@@ -159,3 +159,51 @@ def test_calls_of_a_client_with_no_agent_share_a_row():
 def test_spans_that_are_each_others_parents_are_still_counted():
     batch = json_batch(span("01", "02"), span("02", "01"), chat_span("03", "01"))
     assert model_of(batch).totals().calls == 1
+
+
+def call_of(attributes):
+    made = span("01", None, **{"gen_ai.operation.name": "chat"}, **attributes)
+    (only,) = json_batch(made)
+    return only.event
+
+
+@pytest.mark.parametrize(
+    ("service", "spans"), [("codex_cli_rs", 0), ("codex-review-bot", 1), ("claude-code-evals", 1)]
+)
+def test_only_the_agent_programs_own_spans_are_left_out(service, spans):
+    body = json.dumps(request_of(chat_span("01", None), service=service)).encode()
+    assert len(spans_in(body, is_json=True)) == spans
+
+
+@pytest.mark.parametrize(
+    ("reasons", "stop", "failure"),
+    [
+        (["length", "stop"], "length", None),
+        (["content_filter", "stop"], "end", None),
+        (["refusal"], "end", "refusal"),
+        ("content-filter", "end", "content_filter"),
+        (["malformed_function_call"], "end", "malformed_function_call"),
+        (["safety"], "end", "SAFETY"),
+        (["other"], "end", None),
+    ],
+)
+def test_finish_reasons(reasons, stop, failure):
+    call = call_of({"gen_ai.response.finish_reasons": reasons})
+    assert (call.stop, call.failure) == (stop, failure)
+
+
+@pytest.mark.parametrize(("served", "tier"), [("flex", "flex"), ("default", None)])
+def test_the_served_tier_outranks_the_requested_one(served, tier):
+    attributes = {"openai.request.service_tier": "priority", "openai.response.service_tier": served}
+    assert call_of(attributes).service_tier == tier
+
+
+def test_the_effort_and_audio_tokens():
+    call = call_of(
+        {
+            "gen_ai.request.reasoning.level": "high",
+            "gen_ai.usage.input_tokens": 100,
+            "gen_ai.usage.audio.input_tokens": 60,
+        }
+    )
+    assert (call.effort, call.usage.audio_input) == ("high", 60)

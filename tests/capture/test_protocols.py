@@ -144,8 +144,18 @@ def test_retries_are_recorded_and_are_no_calls():
 
 
 def test_a_host_that_always_gives_the_same_id_still_makes_two_calls():
-    made = exchange("chat", id="chatcmpl-always-the-same")
+    made = exchange("chat", id="chatcmpl-B9MBs8CjcvOU2jLn4n570S5qMJKcT")
     assert Wire().call(made).call(made).model.totals().calls == 2
+
+
+@pytest.mark.parametrize("response_id", ["1", "chatcmpl-always-the-same", f"msg_{1:024}"])
+def test_two_runs_through_a_gateway_that_repeats_its_ids_make_two_calls(response_id):
+    first = Wire().call(exchange("chat", id=response_id, output=50))
+    second = Wire().call(exchange("chat", id=response_id, output=70))
+
+    totals = Model(*first.events).add(*second.events, source="another log").totals()
+
+    assert (totals.calls, totals.output) == (2, 120)
 
 
 def test_the_events_of_a_stream_give_the_same_when_read_twice():

@@ -101,6 +101,23 @@ def test_the_exit_status_is_the_commands(script, status):
     assert "no model call came by" in result.stderr
 
 
+def test_an_endpoint_that_passed_unread_is_named(model_server):
+    program = "import os, httpx; httpx.post(os.environ['OPENAI_BASE_URL'] + '/embeddings')"
+    assert treetop_run(sys.executable, "-c", program).stderr == (
+        "treetop: requests to /embeddings passed unread, so any cost of theirs is not counted.\n"
+    )
+
+
+@pytest.mark.parametrize(("status", "raises_alert"), [(3, True), (130, False)])
+def test_a_command_that_fails_raises_an_alert_unless_it_was_interrupted(
+    model_server, status, raises_alert
+):
+    program = code_block(RECIPES, "from openai import") + f"\nraise SystemExit({status})"
+    result = treetop_run(sys.executable, "-c", program)
+    assert (f"exit status {status}" in result.stderr) == raises_alert
+    assert snapshot()["agents"][0]["state"] == "failed"
+
+
 def test_a_command_that_is_not_there():
     result = treetop_run("no-such-command")
     assert (result.status, result.stdout) == (127, "")

@@ -1,6 +1,9 @@
-"""Made-up requests and responses, on each of the four wire protocols."""
+"""Made-up requests and responses, on each wire protocol."""
 
+import base64
 import json
+import struct
+import zlib
 from dataclasses import dataclass
 
 INPUT_TOKENS = 1000
@@ -63,6 +66,27 @@ def sse(event):
     if not isinstance(event, str):
         event = json.dumps(event, ensure_ascii=False)
     return f"data: {event}\r\n\r\n".encode()
+
+
+def aws_frame(event=None, exception=None):
+    """Frame an event as Bedrock streams it, or else an exception with this name."""
+    if exception:
+        fields = {":exception-type": exception, ":message-type": "exception"}
+        payload = {"message": "secret"}
+    else:
+        fields = {":event-type": "chunk", ":message-type": "event"}
+        payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode(), "p": "abc"}
+    headers = b""
+    for name, value in fields.items():
+        headers += bytes([len(name)]) + name.encode()
+        headers += struct.pack(">BH", 7, len(value)) + value.encode()
+    content = headers + json.dumps(payload).encode()
+    prelude = struct.pack(">II", len(content) + 16, len(headers))
+    return _with_checksum(_with_checksum(prelude) + content)
+
+
+def _with_checksum(data):
+    return data + struct.pack(">I", zlib.crc32(data))
 
 
 def _chat(script):
@@ -194,5 +218,41 @@ def _gemini(script):
     return Exchange(path, request, events, whole)
 
 
-_BUILDERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+def _interactions(script):
+    request = {
+        "model": script.model,
+        "generation_config": {"max_output_tokens": script.cap},
+        "input": script.prompt,
+    }
+    head = {"id": script.id, "model": script.model}
+    status = script.stop_word(end="completed", tool="requires_action", cut="incomplete")
+    usage = {
+        "total_input_tokens": INPUT_TOKENS,
+        "total_cached_tokens": CACHED_TOKENS,
+        "total_output_tokens": script.output - script.reasoning,
+        "total_thought_tokens": script.reasoning,
+    }
+    last = head | {"status": status, "usage": usage}
+    steps = []
+    if script.tool:
+        function = {"name": "grep", "arguments": {"q": 1}}
+        steps.append({"type": "function_call", "id": script.tool_id} | function)
+
+    first = head | {"status": "in_progress"}
+    events = [{"event_type": "interaction.created", "interaction": first}]
+    for piece in script.pieces:
+        delta = {"type": "text", "text": piece}
+        events.append({"event_type": "step.delta", "index": 0, "delta": delta})
+    events += [{"event_type": "step.start", "index": 1, "step": step} for step in steps]
+    events.append({"event_type": "interaction.completed", "interaction": last})
+    return Exchange("/v1beta/interactions", request, events, last | {"steps": steps})
+
+
+_BUILDERS = {
+    "chat": _chat,
+    "responses": _responses,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+    "interactions": _interactions,
+}
 PROTOCOLS = tuple(_BUILDERS)

@@ -37,7 +37,10 @@ def request_of(*spans, service="app"):
 
 
 def _key_values(attributes):
-    return [
-        {"key": key, "value": {_VALUE_KEYS[type(value)]: str(value)}}
-        for key, value in attributes.items()
-    ]
+    return [{"key": key, "value": _any_value(value)} for key, value in attributes.items()]
+
+
+def _any_value(value):
+    if isinstance(value, list):
+        return {"arrayValue": {"values": [_any_value(item) for item in value]}}
+    return {_VALUE_KEYS[type(value)]: str(value)}

@@ -3,6 +3,7 @@
 import json
 
 from tests.support.events import T0, Model
+from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.observer import observe
 from treetop_plugins.capture.recording.recorder import Recorder
 
@@ -18,12 +19,12 @@ class Wire:
         self.events = []
         self._elapsed_s = 0.0
         recorder_class = Recorder if allow_faults else _StrictRecorder
-        self._recorder = recorder_class(self._publish, "tap", clock=lambda: T0 + self._elapsed_s)
+        self.recorder = recorder_class(self._publish, "tap", clock=lambda: T0 + self._elapsed_s)
 
     def begin(self, exchange, *, status=200, request_headers=None, response_headers=None):
         """Send the request and start the response. The test sends the rest to the observer."""
         path = exchange.path.partition("?")[0]
-        observer = observe(self._recorder, "POST", path, request_headers or {})
+        observer = observe(self.recorder, "POST", path, request_headers or {})
         observer.request_chunk(json.dumps(exchange.request).encode())
         observer.request_ended()
         observer.response_began(status, response_headers or {})
@@ -40,10 +41,25 @@ class Wire:
         observer.end()
         return self
 
+    def request(self, method, path, body, status=200):
+        """Make a request that starts no call, and answer it with this body."""
+        observer = observe(self.recorder, method, path, {})
+        observer.request_ended()
+        observer.response_began(status, {})
+        observer.response_chunk(body if isinstance(body, bytes) else json.dumps(body).encode())
+        observer.end()
+        return self
+
+    def close(self, state="done", error=None):
+        """Close the recorder, as when its program exits."""
+        with self.recorder:
+            self.recorder.ending = Ending(state, error, self.recorder.clock())
+        return self
+
     def after(self, seconds):
         """Move the clock on, and return the view."""
         self._elapsed_s += seconds
-        self._recorder.publish_progress()
+        self.recorder.publish_progress()
         return self.model.view(self._elapsed_s)
 
     def calls(self):

@@ -38,6 +38,16 @@ class Attributes:
                 return value[:MAX_TEXT_LENGTH]
         return None
 
+    def texts(self, *names: str) -> list[str]:
+        """Return the short texts of a list, or a single text as a list of one."""
+        for name in names:
+            value = self._values.get(name)
+            items = value if isinstance(value, list) else [value]
+            texts = [item[:MAX_TEXT_LENGTH] for item in items if isinstance(item, str) and item]
+            if texts:
+                return texts
+        return []
+
     def whole_text(self, *names: str) -> str | None:
         """Return a string at its full length."""
         for name in names:

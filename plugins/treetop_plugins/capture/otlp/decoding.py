@@ -14,7 +14,22 @@ from treetop_plugins.capture.otlp.attributes import MAX_TEXT_LENGTH, Attributes
 from treetop_plugins.capture.otlp.spans import Span, interpret
 
 # These programs' own files say more, and their spans have no ids by which to join the two.
-_SERVICES_READ_FROM_FILES = ("claude-code", "gemini-cli", "codex", "opencode")
+_SERVICES_READ_FROM_FILES = (
+    "claude-code",
+    "claude-code-desktop",
+    "codex",
+    "codex-app-server",
+    "codex-tui",
+    "codex_cli_rs",
+    "codex_desktop",
+    "codex_exec",
+    "codex_mcp_server",
+    "codex_sdk_ts",
+    "codex_tui",
+    "codex_vscode",
+    "gemini-cli",
+    "opencode",
+)
 # Each message of a conversation becomes several attributes with these prefixes. None is needed.
 _CONVERSATION_PREFIXES = ("llm.input_messages.", "llm.output_messages.", "llm.tools.")
 _SCALAR_KINDS = ("string_value", "bool_value", "int_value", "double_value")
@@ -46,7 +61,7 @@ def spans_in(body: bytes, *, is_json: bool) -> list[Span]:
 
 def _spans_of_resource(resource_spans: trace_pb2.ResourceSpans) -> Iterator[Span]:
     resource = _attributes(resource_spans.resource.attributes)
-    if str(resource.get("service.name")).startswith(_SERVICES_READ_FROM_FILES):
+    if resource.get("service.name") in _SERVICES_READ_FROM_FILES:
         return
     for scope in resource_spans.scope_spans:
         for raw in scope.spans:

@@ -5,6 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from treetop.api import Call, Stop, Tool, Usage, digest
+from treetop.api.usage import (
+    anthropic_failure,
+    chat_failure,
+    gemini_failure,
+    priced_region,
+    priced_tier,
+    responses_failure,
+)
 from treetop_plugins.capture.otlp.attributes import Attributes
 
 Role = Literal["agent", "call", "tool"]
@@ -46,6 +54,26 @@ _REASONING = (
     "gen_ai.usage.output_tokens.reasoning",
     "ai.usage.reasoningTokens",
 )
+_AUDIO_INPUT = (
+    "gen_ai.usage.audio.input_tokens",
+    "gen_ai.usage.details.input_audio_tokens",
+    "llm.token_count.prompt_details.audio",
+)
+_AUDIO_OUTPUT = (
+    "gen_ai.usage.audio.output_tokens",
+    "gen_ai.usage.details.output_audio_tokens",
+    "llm.token_count.completion_details.audio",
+)
+_IMAGE_OUTPUT = ("gen_ai.usage.image.output_tokens",)
+# The tier that served a call can differ from the one that was asked for, and so it comes first.
+_TIER = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "openai.request.service_tier",
+    "gen_ai.openai.request.service_tier",
+    "service_tier",
+)
+_EFFORT = ("gen_ai.request.reasoning.level", "reasoning_effort")
 _SERVED_MODEL = (
     "gen_ai.response.model",
     "llm.response.model_name",
@@ -103,6 +131,8 @@ class Span(Struct, kw_only=True, eq=False):
     started: float | None
     ended: float | None
     failed: bool
+    error: str | None = None
+    """The type of the error with which it failed."""
     role: Role | None = None
     """What the span stands for. None is for any other step, which only links its neighbours."""
     event: Call | Tool | None = None
@@ -131,6 +161,8 @@ def interpret(span: Span, attributes: Attributes) -> None:
     span.service = attributes.text("service.name") or "otlp"
     span.agent_name = with_metadata.text(*_AGENT_NAME)
     span.agent_run = attributes.text(*_AGENT_RUN)
+    if span.failed:
+        span.error = attributes.text("error.type")
     span.role = _role(span, attributes, metadata)
     if span.role == "tool":
         span.event = _tool(span, with_metadata)
@@ -168,26 +200,54 @@ def _call(span: Span, attributes: Attributes) -> Call:
     delay_s = attributes.number("gen_ai.response.time_to_first_chunk")
     if span.started and delay_s:
         first_token = span.started + delay_s
+    reasons = attributes.texts(*_STOP_REASON)
     return Call(
         id=span.key,
         origin="trace",
         model=attributes.text(*_SERVED_MODEL),
         requested_model=attributes.text(*_REQUESTED_MODEL),
-        effort=attributes.text("reasoning_effort"),
+        effort=attributes.text(*_EFFORT),
+        service_tier=priced_tier(attributes.text(*_TIER)),
+        region=priced_region(attributes.text("inference_geo")),
         started=span.started,
         first_token=first_token,
         ended=span.ended or span.started,
-        stop=_stop(span, attributes),
+        stop=_stop(span, reasons),
+        failure=_failure(reasons),
+        error=span.error,
         usage=_usage(attributes),
         cost_usd=attributes.number(*_COST),
         cap=attributes.count(*_CAP) or None,
     )
 
 
-def _stop(span: Span, attributes: Attributes) -> Stop | None:
-    if reason := attributes.text(*_STOP_REASON):
-        return _STOPS.get(reason.lower(), "end")
+def _stop(span: Span, reasons: list[str]) -> Stop | None:
+    """There is a reason for each choice. If any choice was cut off, so was the response."""
+    stops = [_STOPS.get(reason.lower(), "end") for reason in reasons]
+    if "length" in stops:
+        return "length"
+    if stops:
+        return stops[-1]
     return "error" if span.failed else None
+
+
+def _failure(reasons: list[str]) -> str | None:
+    """A response has failed only if all of its choices have."""
+    failures = [_failure_at_any_vendor(reason) for reason in reasons]
+    return failures[0] if failures and all(failures) else None
+
+
+def _failure_at_any_vendor(reason: str) -> str | None:
+    # Vercel's AI SDK says this for any reason that it does not know. Gemini's OTHER is a failure.
+    if reason == "other":
+        return None
+    word = reason.replace("-", "_").lower()
+    return (
+        anthropic_failure(word)
+        or chat_failure(word)
+        or responses_failure(word)
+        or gemini_failure(word.upper())
+    )
 
 
 def _usage(attributes: Attributes) -> Usage | None:
@@ -205,6 +265,9 @@ def _usage(attributes: Attributes) -> Usage | None:
         cache_write=attributes.count(*_CACHE_WRITE),
         output=output,
         reasoning=reasoning,
+        audio_input=attributes.count(*_AUDIO_INPUT),
+        audio_output=attributes.count(*_AUDIO_OUTPUT),
+        image_output=attributes.count(*_IMAGE_OUTPUT),
     )
 
 

@@ -110,6 +110,7 @@ class _TreeBuilder:
             label=span.agent_name or span.name,
             provider="otlp",
             state=_final_state(span),
+            error=span.error,
             started=span.started,
             at=span.ended,
         )
@@ -195,6 +196,7 @@ class _TreeBuilder:
         else:
             row.label = root.name
             row.state = _final_state(root)
+            row.error = root.error
             row.at = root.ended
         return row
 

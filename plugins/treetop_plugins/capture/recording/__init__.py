@@ -6,7 +6,9 @@ request. The bytes of a response then take this path:
 1. `observer` keeps any fault away from the source.
 2. `framing` cuts the bytes into JSON documents.
 3. `protocols` parses the documents.
-4. `output_counter` gives the usage so far, with the help of `estimate`.
+4. `output_counter` gives the usage so far, with the help of `estimate` and `reasoning`.
 5. `exchange` makes the call's events, and `callers` those of the agent that made it.
 6. `recorder` publishes the events.
+
+`unread` names the endpoints for which there is no parser.
 """

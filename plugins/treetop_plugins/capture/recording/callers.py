@@ -1,21 +1,32 @@
 """Tells who makes each call: an agent that the request's headers name, or else a conversation."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec import structs
 
-from treetop.api import Agent, AgentTracker, Event, State, Stop, Tool, canonical_model
+from treetop.api import Agent, AgentTracker, Event, State, Stop, canonical_model
 from treetop_plugins.capture.recording.agent_headers import MAX_NAME_LENGTH, named_agent
+from treetop_plugins.capture.recording.exchange import Outcome
 from treetop_plugins.capture.recording.protocols.base import RequestSummary
 
 # On the wire, a tool that hangs looks like a program that has ended. A caller that is quiet for
 # this long is therefore released, and is not left to look stalled.
-_QUIET_S = 300.0
+QUIET_S = 300.0
 # A tree leaves the monitor's window only as a whole, so conversations must not join one for ever.
 _GROUP_LIFETIME_S = 3600.0
 _MAX_CALLERS = 10_000
 _ANSWERED_STOPS = ("end", "tool")
+
+
+class Ending(NamedTuple):
+    """The state in which to leave the callers whose own calls do not say that they failed."""
+
+    state: State = "waiting"
+    error: str | None = None
+    at: float | None = None
+    """When their program exited, if that is known."""
 
 
 class Caller:
@@ -35,6 +46,9 @@ class Caller:
         self.last_answer_ids: frozenset[str] = frozenset()
         """The vendor's ids for its latest whole response, and for that response's tool calls."""
         self._failures_in_a_row = 0
+        self._was_answered = False
+        self._cause_of_failure: str | None = None
+        """Why the agent has failed, if it makes no further call."""
         self._tracker = AgentTracker(agent.id, agent.parent)
         self._tracker.agent = self.agent
 
@@ -64,10 +78,9 @@ class Caller:
         self._tracker.working(now)
         return self._events()
 
-    def end_call(
-        self, stop: Stop, tools: Iterable[Tool], answer_ids: frozenset[str], now: float
-    ) -> list[Event]:
+    def end_call(self, outcome: Outcome, answer_ids: frozenset[str], now: float) -> list[Event]:
         """Take note of the end of a response, and of the tools that it called."""
+        stop = outcome.stop
         self.last_stop = stop
         self.calls_in_flight -= 1
         self.seen_at = now
@@ -77,11 +90,14 @@ class Caller:
             self._failures_in_a_row += 1
         else:
             self._failures_in_a_row = 0
+        self._note_success_or_failure(outcome)
 
-        for tool in tools:
+        for tool in outcome.tools:
             self._tracker.tool_started(tool)
         if self.calls_in_flight or stop == "tool":
             self._tracker.working(now)
+        elif stop == "end" and self._cause_of_failure:
+            self._tracker.failed(now, self._cause_of_failure)
         elif stop == "end":
             self._tracker.turn_ended(now)
         else:
@@ -89,10 +105,26 @@ class Caller:
             self._tracker.paused(now)
         return self._events()
 
-    def leave(self, state: State) -> list[Event]:
-        """Return the events that leave the agent in this state, unless it is done already."""
-        if self.agent.state != "done":
-            self._tracker.outcome = state
+    def _note_success_or_failure(self, outcome: Outcome) -> None:
+        if outcome.stop == "error":
+            self._cause_of_failure = outcome.cause or "error"
+        elif outcome.stop != "cancelled":
+            self._was_answered = True
+            self._cause_of_failure = outcome.cause
+        elif not self._was_answered:
+            # If earlier attempts failed, their error says more than that the last was given up.
+            self._cause_of_failure = self._cause_of_failure or "cancelled"
+
+    def leave(self, ending: Ending) -> list[Event]:
+        """Return the agent's last events. An agent that has ended already stays as it is."""
+        if self.agent.state in ("done", "failed"):
+            return self._events()
+        if self._cause_of_failure:
+            self._tracker.failed(ending.at, self._cause_of_failure)
+        else:
+            self._tracker.outcome = ending.state
+            self._tracker.outcome_error = ending.error
+            self._tracker.seen(ending.at)
         return self._events()
 
     def could_send(self, request: RequestSummary) -> bool:
@@ -146,22 +178,22 @@ class Callers:
         events = []
         for caller in list(self._callers.values()):
             is_crowded = len(self._callers) > _MAX_CALLERS
-            if is_crowded or now - caller.seen_at > _QUIET_S:
-                events += self._release(caller, "waiting")
+            if is_crowded or now - caller.seen_at > QUIET_S:
+                events += self._release(caller, Ending())
         return events
 
-    def release_all(self, state: State) -> list[Event]:
-        """Forget every caller, and return the events that leave them in this state."""
+    def release_all(self, ending: Ending) -> list[Event]:
+        """Forget every caller, and return the events that give them this ending."""
         events = []
         for caller in list(self._callers.values()):
-            events += self._release(caller, state)
+            events += self._release(caller, ending)
         return events
 
-    def _release(self, caller: Caller, state: State) -> list[Event]:
+    def _release(self, caller: Caller, ending: Ending) -> list[Event]:
         if caller.calls_in_flight:
             return []
         del self._callers[caller.agent.id]
-        return caller.leave(state)
+        return caller.leave(ending)
 
     def _named_caller(self, agent: Agent, now: float) -> Caller:
         if agent.id not in self._callers:

@@ -1,15 +1,14 @@
 """Makes the events for one model call: its request, and the response to it."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import structs
 
-from treetop.api import Call, Event, Stop, Tool
+from treetop.api import Call, Event, Stop, Tool, Usage
 from treetop.api.usage import priced_tier
 from treetop_plugins.capture.faults import log_fault
-from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.framing import Framer
 from treetop_plugins.capture.recording.output_counter import OutputCounter, UsageReading
 from treetop_plugins.capture.recording.protocols.base import CallParser
@@ -38,6 +37,8 @@ class Outcome(NamedTuple):
     """How a call ended, its last events, and the tool calls that its response asked for."""
 
     stop: Stop
+    cause: str | None
+    """Why the call was no success: its error, or the vendor's reason for a failure."""
     events: list[Event]
     tools: list[Tool]
 
@@ -53,7 +54,7 @@ class Exchange:
         agent_id: str,
         started: float,
         retries: int,
-        scales: TokenScales,
+        counter: OutputCounter,
         response_ids: ResponseIds,
     ) -> None:
         self.parser = parser
@@ -62,10 +63,11 @@ class Exchange:
         self._started = started
         self._retries = retries
         self._response_ids = response_ids
-        self._counter = OutputCounter(parser, scales)
+        self._counter = counter
         self._framer = Framer()
         self._served_model: str | None = None
         self._http_error: str | None = None
+        self._was_accepted = False
         self._first_token_at: float | None = None
         self._grew_at: float | None = None
         self._published: Call | None = None
@@ -75,15 +77,31 @@ class Exchange:
         self._framer = Framer(headers.get("content-encoding", ""))
         self._served_model = _served_model(headers)
         self._http_error = None if 200 <= status < 300 else str(status)
+        self._was_accepted = self._http_error is None
 
     def feed(self, chunk: bytes, now: float) -> None:
         """Take in a chunk of the response. Raises ValueError if no more of it can be followed."""
         size_before = self._output_size()
-        self._parse(self._framer.feed(chunk))
+        _parse(self._framer.feed(chunk), self.parser.read_response)
         if self._output_size() != size_before:
             self._grew_at = now
             if self._first_token_at is None:
                 self._first_token_at = now
+
+    def end_response(self) -> None:
+        """Take in the rest of the response, once its connection has ended."""
+        _parse(self._framer.finish(), self.parser.read_response)
+
+    def polled(self, documents: Iterable[bytes], now: float) -> None:
+        """Take in the answer to a later request for this response, which runs in the background."""
+        _parse(documents, self.parser.read_poll)
+        # The vendor has just said that it is at work, so the wait so far is no silence.
+        self._grew_at = now
+
+    @property
+    def last_heard_at(self) -> float:
+        """When the output last grew or the vendor last answered a poll, or else the start."""
+        return self._grew_at or self._started
 
     def progress(self) -> list[Event]:
         """Return an event for the call so far, or none if nothing has changed since the last."""
@@ -99,20 +117,14 @@ class Exchange:
 
     def finish(self, now: float, *, cancelled: bool, error: str | None) -> Outcome:
         """End the call. `error` names a failure that the response itself cannot show."""
-        self._parse(self._framer.finish())
         stop = self._stop(cancelled, error)
-        reading = self._counter.final(
-            self._first_token_delay_s,
-            was_streamed=self._framer.is_stream,
-            was_broken_off=stop in _FAILED_STOPS,
-        )
-        if reading.usage is not None and reading.basis is None:
-            self._counter.learn(reading.usage)
-
+        reading = self._final_reading(stop)
         call = self._call(reading)
         call.ended = now
         call.stop = stop
         call.error = self._http_error or self.parser.error or error
+        call.failure = self.parser.failure
+        call.retries = self._retries or None
         call.cost_usd = self.parser.cost_usd
 
         events: list[Event] = []
@@ -121,8 +133,27 @@ class Exchange:
             events.append(Call(id=self._id, withdrawn=True))
         events.append(call)
         events += self._side_calls(call)
-        tools = [] if stop in _FAILED_STOPS else self._tools(now)
-        return Outcome(stop, events, tools)
+        tools = [] if stop in _FAILED_STOPS or call.failure else self._tools(now)
+        cause = call.error if stop == "error" else call.failure
+        return Outcome(stop, cause, events, tools)
+
+    def _final_reading(self, stop: Stop) -> UsageReading:
+        reading = self._counter.final(
+            self._first_token_delay_s,
+            was_streamed=self._framer.is_stream or self.parser.request.background,
+            was_broken_off=stop in _FAILED_STOPS or self.parser.is_pending,
+        )
+        usage = reading.usage
+        if stop not in _FAILED_STOPS:
+            if usage is not None and reading.basis is None:
+                self._counter.learn(usage)
+            return reading
+        has_counts = usage is not None and bool(usage.input or usage.output)
+        was_refused = self._http_error or (stop == "error" and not self._was_accepted)
+        if has_counts or was_refused:
+            return reading
+        # The model may have been at work, so what it spent is unknown. Zeros are placeholders.
+        return UsageReading(Usage())
 
     @property
     def _first_token_delay_s(self) -> float:
@@ -134,14 +165,6 @@ class Exchange:
         """Return each measure of the output. A change in any means that the model is writing."""
         return self.parser.text.weight, self.parser.hinted_tokens, self.parser.counted_output
 
-    def _parse(self, documents: Iterable[bytes]) -> None:
-        for document in documents:
-            try:
-                self.parser.read_response(document)
-            except (ValueError, RecursionError) as error:
-                # The usage may still come in another document.
-                log_fault(logger, "A part of a response was skipped.", error)
-
     def _stop(self, cancelled: bool, error: str | None) -> Stop:
         vendor_stop = self.parser.stop
         if vendor_stop == "length":
@@ -151,9 +174,9 @@ class Exchange:
         # A client may hang up as soon as it has the stop reason, so only an earlier break counts.
         if vendor_stop is None and error:
             return "error"
-        if vendor_stop is None and cancelled:
+        if vendor_stop == "cancelled" or (vendor_stop is None and cancelled):
             return "cancelled"
-        return "tool" if self.parser.tools else "end"
+        return "tool" if self.parser.tools and not self.parser.failure else "end"
 
     def _call(self, reading: UsageReading) -> Call:
         parser = self.parser
@@ -167,12 +190,12 @@ class Exchange:
             requested_model=request.model,
             effort=request.effort,
             service_tier=priced_tier(parser.service_tier),
+            region=parser.region,
             started=self._started,
             first_token=self._first_token_at,
             usage=reading.usage,
             basis=reading.basis,
             cap=request.cap,
-            retries=self._retries or None,
             signature_class=parser.signature_class,
         )
         if 1 < request.choices < _MAX_CHOICES:
@@ -188,6 +211,8 @@ class Exchange:
                 origin="wire",
                 agent=self._agent_id,
                 model=side_call.model or call.model,
+                service_tier=call.service_tier,
+                region=call.region,
                 ended=call.ended,
                 stop="end",
                 usage=side_call.usage,
@@ -209,6 +234,15 @@ class Exchange:
             )
             tools.append(tool)
         return tools
+
+
+def _parse(documents: Iterable[bytes], read: Callable[[bytes], None]) -> None:
+    for document in documents:
+        try:
+            read(document)
+        except (ValueError, RecursionError) as error:
+            # The usage may still come in another document.
+            log_fault(logger, "A part of a response was skipped.", error)
 
 
 def _served_model(headers: Mapping[str, str]) -> str | None:

@@ -1,29 +1,39 @@
 """Cuts a response body into JSON documents, however its bytes are split into chunks."""
 
+import base64
 import codecs
+import json
 import re
+import struct
 import zlib
 from collections.abc import Iterator
+from typing import Protocol
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _ESCAPE_QUOTE_OR_BRACE = re.compile(rb'\\.|["{}]', re.DOTALL)
 _DATA_FIELD = b"data:"
 _IGNORED_FIELDS = (b":", b"event:", b"id:", b"retry:")
+# A frame of an AWS event stream begins with its length, its headers' length and a checksum.
+_AWS_PRELUDE = struct.Struct(">III")
+_AWS_CHECKSUM_BYTES = 4
+# A header is its name, the byte 7 for a string, two bytes of length, and then the string.
+_AWS_ERROR_HEADER = re.compile(rb":(?:exception-type|error-code)\x07..([A-Za-z]+)", re.DOTALL)
+_AWS_CHUNK = re.compile(rb'"bytes"\s*:\s*"([^"]*)"')
 
 
 class Framer:
     """Holds the unfinished part of one body, and returns each document once it is whole.
 
-    A body holds server-sent events, one JSON array or one JSON object. Its first byte tells
-    which, since the Content-Type header can be missing.
+    A body holds server-sent events, an AWS event stream, one JSON array or one JSON object. Its
+    first byte tells which, since the Content-Type header can be missing.
     """
 
     def __init__(self, content_encoding: str = "") -> None:
         is_compressed = content_encoding.strip().lower() not in ("", "identity")
         self._inflater = _Inflater() if is_compressed else None
         self._buffer = bytearray()
-        self._splitter: _ObjectSplitter | _ArraySplitter | _EventSplitter | None = None
+        self._splitter: _Splitter | None = None
 
     @property
     def is_stream(self) -> bool:
@@ -64,6 +74,8 @@ class Framer:
             self._splitter = _ObjectSplitter()
         elif self._buffer.startswith(b"["):
             self._splitter = _ArraySplitter()
+        elif self._buffer.startswith(b"\0"):
+            self._splitter = _AwsFrameSplitter()
         else:
             self._splitter = _EventSplitter()
 
@@ -87,8 +99,14 @@ class _Inflater:
         return data
 
 
-# A splitter's `take` removes whole documents from the front of the buffer and yields them. Its
-# `finish` yields what is left once the body has ended.
+class _Splitter(Protocol):
+    """Finds the documents in one kind of body."""
+
+    def take(self, buffer: bytearray) -> Iterator[bytes]:
+        """Remove whole documents from the front of the buffer, and yield them."""
+
+    def finish(self, buffer: bytearray) -> Iterator[bytes]:
+        """Yield what is left once the body has ended."""
 
 
 class _ObjectSplitter:
@@ -131,6 +149,30 @@ class _ArraySplitter:
             return False
         self._depth += 1 if token == b"{" else -1
         return self._depth == 0
+
+
+class _AwsFrameSplitter:
+    """Reads the binary frames in which Bedrock streams. Each holds a document in base64."""
+
+    def take(self, buffer: bytearray) -> Iterator[bytes]:
+        while len(buffer) >= _AWS_PRELUDE.size:
+            frame_length, headers_length, _checksum = _AWS_PRELUDE.unpack_from(buffer)
+            payload_start = _AWS_PRELUDE.size + headers_length
+            payload_end = frame_length - _AWS_CHECKSUM_BYTES
+            if payload_end < payload_start:
+                raise ValueError("a frame that is shorter than its headers")
+            if len(buffer) < frame_length:
+                return
+            headers = bytes(buffer[_AWS_PRELUDE.size : payload_start])
+            payload = bytes(buffer[payload_start:payload_end])
+            del buffer[:frame_length]
+            if error := _AWS_ERROR_HEADER.search(headers):
+                yield json.dumps({"error": {"type": error[1].decode()}}).encode()
+            elif chunk := _AWS_CHUNK.search(payload):
+                yield base64.b64decode(chunk[1])
+
+    def finish(self, buffer: bytearray) -> Iterator[bytes]:
+        return iter(())
 
 
 class _EventSplitter:

@@ -12,8 +12,8 @@ import httpx
 
 from treetop_plugins.capture.faults import log_fault
 from treetop_plugins.capture.recording.exchange import Exchange
-from treetop_plugins.capture.recording.framing import MAX_DOCUMENT_BYTES
-from treetop_plugins.capture.recording.protocols import parser_for
+from treetop_plugins.capture.recording.framing import MAX_DOCUMENT_BYTES, Framer
+from treetop_plugins.capture.recording.protocols import parser_for, polled_response_id
 from treetop_plugins.capture.recording.protocols.base import CallParser
 from treetop_plugins.capture.recording.recorder import Recorder
 
@@ -47,26 +47,82 @@ class Observer:
 
 def observe(recorder: Recorder, method: str, path: str, headers: Mapping[str, str]) -> Observer:
     """Return the observer for a request that is just beginning. `path` has no query string."""
-    parser = parser_for(path) if method == "POST" else None
-    if parser is None:
+    if response_id := polled_response_id(method, path):
+        return _PollObserver(recorder, response_id)
+    if method != "POST":
         return Observer()
-    return _CallObserver(recorder, parser, headers)
+    if parser := parser_for(path):
+        return _CallObserver(recorder, parser, headers)
+    return _UnreadObserver(recorder, path)
 
 
-class _CallObserver(Observer):
-    """Holds a model call's request until it is whole, and then feeds the call's exchange.
+class _RecordingObserver(Observer):
+    """The base of the observers that use the recorder. Any thread may call one."""
 
-    Any thread may call it, since each step runs under the recorder's lock.
-    """
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._has_failed = False
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Hold the recorder's lock, and report any fault in place of raising it."""
+        try:
+            with self._recorder.lock:
+                yield
+        except Exception as error:
+            self._has_failed = True
+            self._recorder.report_fault(error)
+
+
+class _UnreadObserver(_RecordingObserver):
+    """Takes note of a request that no parser reads, if the vendor accepts it."""
+
+    def __init__(self, recorder: Recorder, path: str) -> None:
+        super().__init__(recorder)
+        self._path = path
+
+    def response_began(self, status: int, headers: Mapping[str, str]) -> None:
+        if httpx.codes.is_success(status):
+            with self._guarded():
+                self._recorder.unread.add(self._path)
+
+
+class _PollObserver(_RecordingObserver):
+    """Holds the unfinished part of the answer to a request for an earlier response."""
+
+    def __init__(self, recorder: Recorder, response_id: str) -> None:
+        super().__init__(recorder)
+        self._response_id = response_id
+        self._framer: Framer | None = None
+
+    def response_began(self, status: int, headers: Mapping[str, str]) -> None:
+        # A poll that fails says nothing about the response itself.
+        if httpx.codes.is_success(status):
+            self._framer = Framer(headers.get("content-encoding", ""))
+
+    def response_chunk(self, chunk: bytes) -> None:
+        with self._guarded():
+            if self._framer is not None and not self._has_failed:
+                self._recorder.read_poll(self._response_id, self._framer.feed(chunk))
+
+    def end(self, *, cancelled: bool = False, error: str | None = None) -> None:
+        with self._guarded():
+            if self._framer is not None:
+                self._recorder.read_poll(self._response_id, self._framer.finish())
+                self._framer = None
+
+
+class _CallObserver(_RecordingObserver):
+    """Holds a model call's request until it is whole, and then feeds the call's exchange."""
 
     def __init__(self, recorder: Recorder, parser: CallParser, headers: Mapping[str, str]) -> None:
-        self._recorder = recorder
+        super().__init__(recorder)
         self._parser = parser
         self._headers = headers
         self._started = recorder.clock()
         self._request_body = bytearray()
         self._exchange: Exchange | None = None
-        self._has_failed = False
+        self._has_ended = False
 
     def request_chunk(self, chunk: bytes) -> None:
         with self._guarded():
@@ -88,19 +144,12 @@ class _CallObserver(Observer):
 
     def end(self, *, cancelled: bool = False, error: str | None = None) -> None:
         with self._guarded():
+            if self._has_ended:
+                return
+            self._has_ended = True
             # A request that the client gave up before it was whole never became a call.
             if self._exchange is not None or error:
                 self._recorder.end_call(self._ensure_begun(), cancelled=cancelled, error=error)
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """Hold the recorder's lock, and report any fault in place of raising it."""
-        try:
-            with self._recorder.lock:
-                yield
-        except Exception as error:
-            self._has_failed = True
-            self._recorder.report_fault(error)
 
     def _ensure_begun(self) -> Exchange:
         """Return the exchange, and begin it if need be: a response can precede a request's end."""

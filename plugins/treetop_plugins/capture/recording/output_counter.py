@@ -7,6 +7,7 @@ from msgspec import structs
 from treetop.api import Basis, Usage
 from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.protocols.base import CallParser
+from treetop_plugins.capture.recording.reasoning import ReasoningHabits
 
 # A model that takes longer than this over its first token has been thinking out of sight.
 _PROMPT_START_S = 5.0
@@ -27,9 +28,10 @@ class UsageReading(NamedTuple):
 class OutputCounter:
     """Reads one call's parser, and fills the gaps in its counts with estimates."""
 
-    def __init__(self, parser: CallParser, scales: TokenScales) -> None:
+    def __init__(self, parser: CallParser, scales: TokenScales, habits: ReasoningHabits) -> None:
         self._parser = parser
         self._scales = scales
+        self._habits = habits
 
     def so_far(self, first_token_delay_s: float) -> UsageReading:
         """Return the vendor's latest counts, plus an estimate of what has streamed since."""
@@ -53,21 +55,25 @@ class OutputCounter:
         usage, basis = self.so_far(first_token_delay_s)
         if reported is None or reported.output is None:
             if usage is not None and (usage.output or 0) >= _MIN_FINAL_ESTIMATE:
-                return UsageReading(usage, "estimated")
+                return UsageReading(usage, basis)
             return UsageReading(reported)
         if self._parser.stop is not None or not was_streamed:
             return UsageReading(reported)
         # The stream ended with no stop reason, so its last count may not be the final one.
         if basis is not None:
-            return UsageReading(usage, "estimated")
+            return UsageReading(usage, basis)
         return UsageReading(usage, "lower_bound" if was_broken_off else None)
 
     def learn(self, reported: Usage) -> None:
         """Improve later estimates, if the final counts show how many tokens the text was."""
         parser = self._parser
+        if reported.reasoning is not None:
+            self._habits.learn(self._model, parser.request.effort, reported.reasoning)
         has_uncounted_reasoning = parser.hides_reasoning and reported.reasoning is None
         if parser.summarises_reasoning or reported.searches or has_uncounted_reasoning:
             return
+        if parser.side_calls:
+            return  # Some of the text can be theirs.
         text_tokens = reported.output or 0
         if not parser.shows_reasoning:
             text_tokens -= reported.reasoning or 0
@@ -100,4 +106,8 @@ class OutputCounter:
         parser = self._parser
         if parser.counted_output or parser.hinted_tokens or parser.shows_reasoning:
             return False
-        return parser.hides_reasoning or first_token_delay_s > _PROMPT_START_S
+        if parser.hides_reasoning or first_token_delay_s > _PROMPT_START_S:
+            return True
+        if parser.announces_reasoning:
+            return False
+        return self._habits.is_expected(self._model, parser.request.effort)

@@ -7,17 +7,21 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
-from treetop.api import Event, State
+from treetop.api import Event
 from treetop_plugins.capture.faults import log_fault, warn_user
-from treetop_plugins.capture.recording.callers import Caller, Callers
+from treetop_plugins.capture.recording.callers import QUIET_S, Caller, Callers, Ending
 from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.exchange import Exchange
+from treetop_plugins.capture.recording.output_counter import OutputCounter
 from treetop_plugins.capture.recording.protocols.base import CallParser
+from treetop_plugins.capture.recording.reasoning import ReasoningHabits
+from treetop_plugins.capture.recording.unread import UnreadEndpoints
 from treetop_plugins.capture.response_ids import ResponseIds
 
 logger = logging.getLogger(__name__)
 
 _PUBLISH_EVERY_S = 0.25
+_MAX_BACKGROUND_CALLS = 10_000
 
 
 class Recorder:
@@ -26,7 +30,8 @@ class Recorder:
     Sources of traffic reach it through `observer.observe`, from any thread. Inside a `with` block,
     its own thread publishes the progress of each call. `lock` guards all of its state, and is held
     while `publish` runs, so `publish` must not wait. `label` names the row that groups the
-    conversations which no header names.
+    conversations which no header names. `on_unread` is told the name of each endpoint whose
+    requests may cost money and pass unread.
     """
 
     def __init__(
@@ -34,16 +39,21 @@ class Recorder:
         publish: Callable[[Iterable[Event]], None],
         label: str,
         clock: Callable[[], float] = time.time,
+        on_unread: Callable[[str], None] | None = None,
     ) -> None:
         self.clock = clock
         self.lock = threading.Lock()
-        self.final_state: State = "waiting"
-        """The state in which callers are left when the recorder closes."""
+        self.ending = Ending()
+        """How callers are left when the recorder closes."""
+        self.unread = UnreadEndpoints(on_unread)
         self._publish = publish
         self._callers = Callers(label)
         self._scales = TokenScales()
+        self._habits = ReasoningHabits()
         self._response_ids = ResponseIds()
         self._in_flight: dict[Exchange, Caller] = {}
+        self._background: dict[str, Exchange] = {}
+        """The calls that the vendor goes on with after their connections ended, by response id."""
         self._reported_faults: set[str] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
@@ -57,8 +67,9 @@ class Recorder:
         self._thread.join()
         with self.lock:
             for exchange in list(self._in_flight):
-                self.end_call(exchange, cancelled=True)
-            self._publish(self._callers.release_all(self.final_state))
+                # A background call goes on without its client, so it is not cancelled.
+                self._finish(exchange, cancelled=not exchange.parser.is_pending)
+            self._publish(self._callers.release_all(self.ending))
 
     def begin_call(
         self, parser: CallParser, headers: Mapping[str, str], started: float
@@ -71,7 +82,7 @@ class Recorder:
             agent_id=caller.agent.id,
             started=started,
             retries=caller.retries_of(parser.request),
-            scales=self._scales,
+            counter=OutputCounter(parser, self._scales, self._habits),
             response_ids=self._response_ids,
         )
         self._in_flight[exchange] = caller
@@ -83,15 +94,53 @@ class Recorder:
     def end_call(
         self, exchange: Exchange, *, cancelled: bool = False, error: str | None = None
     ) -> None:
-        """Publish the end of a call, unless it has ended already. Call this with `lock` held."""
+        """Take note that a call's connection has ended. Call this with `lock` held."""
+        exchange.end_response()
+        response_id = exchange.parser.response_id
+        if response_id is None or not exchange.parser.is_pending:
+            self._finish(exchange, cancelled=cancelled, error=error)
+            return
+        self._background[response_id] = exchange
+        if len(self._background) > _MAX_BACKGROUND_CALLS:
+            oldest_id = next(iter(self._background))
+            self._finish(self._background.pop(oldest_id))
+
+    def read_poll(self, response_id: str, documents: Iterable[bytes]) -> None:
+        """Take in the answer to a request for an earlier response. Call this with `lock` held.
+
+        Only an unfinished background call takes it in, so fetching a response again adds nothing.
+        """
+        exchange = self._background.get(response_id)
+        if exchange is None:
+            return
+        exchange.polled(documents, self.clock())
+        if exchange.parser.is_pending:
+            return
+        del self._background[response_id]
+        if exchange in self._in_flight:
+            self._finish(exchange)
+        else:
+            # It was given up for lack of polls, and its counts revise that call.
+            self._publish(exchange.finish(self.clock(), cancelled=False, error=None).events)
+
+    def _finish(
+        self, exchange: Exchange, *, cancelled: bool = False, error: str | None = None
+    ) -> None:
+        """Publish the end of a call, unless it has ended already."""
         caller = self._in_flight.pop(exchange, None)
         if caller is None:
             return
         now = self.clock()
         outcome = exchange.finish(now, cancelled=cancelled, error=error)
-        answer_ids = exchange.parser.answer_ids()
-        caller_events = caller.end_call(outcome.stop, outcome.tools, answer_ids, now)
+        caller_events = caller.end_call(outcome, exchange.parser.answer_ids(), now)
         self._publish(outcome.events + caller_events)
+
+    def _give_up_unpolled_calls(self) -> None:
+        """A background call that nobody asks after must not stay in flight, and look stalled."""
+        now = self.clock()
+        for exchange in self._background.values():
+            if now - exchange.last_heard_at > QUIET_S:
+                self._finish(exchange)
 
     def publish_progress(self) -> None:
         """Publish each call in flight that has changed, and release the callers that are quiet."""
@@ -101,6 +150,7 @@ class Recorder:
                 if exchange in self._in_flight and (events := exchange.progress()):
                     self._publish(events)
         with self.lock:
+            self._give_up_unpolled_calls()
             if released := self._callers.release_quiet(self.clock()):
                 self._publish(released)
 

@@ -24,6 +24,7 @@ _FORWARDED_SIGNALS = (
     signal.SIGUSR1,
     signal.SIGUSR2,
 )
+_STOP_SIGNALS = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP)
 # These are the exit statuses that a shell gives.
 _CANNOT_RUN = 126
 _NOT_FOUND = 127
@@ -62,6 +63,12 @@ def exit_like_child(status: int) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     sys.exit(_SIGNAL_BASE + number)
+
+
+def was_stopped(status: int) -> bool:
+    """Say whether this status from `run_child` means that someone asked the command to stop."""
+    # A program that handles the signal usually exits with the status that a shell would give.
+    return -status in _STOP_SIGNALS or status - _SIGNAL_BASE in _STOP_SIGNALS
 
 
 def _start(command: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:

@@ -13,9 +13,10 @@ import httpx
 from treetop.api import Context, printable
 from treetop_plugins.capture.journal import Journal
 from treetop_plugins.capture.otlp.receiver import Receiver
+from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.run import environment
-from treetop_plugins.capture.run.child import exit_like_child, run_child
+from treetop_plugins.capture.run.child import exit_like_child, run_child, was_stopped
 from treetop_plugins.capture.run.summary import summary
 from treetop_plugins.capture.serving import serving
 from treetop_plugins.capture.tap.proxy import Proxy
@@ -38,9 +39,18 @@ def run_watched(context: Context, command: Sequence[str]) -> NoReturn:
         otlp_variables = _start_receiver(servers, otlp_journal, env)
         proxy_variables = environment.no_proxy_variables(env)
         status = run_child(command, env | tap_variables | otlp_variables | proxy_variables)
-        recorder.final_state = "done" if status == 0 else "failed"
-    _print_summary(context, tap_journal.paths + otlp_journal.paths)
+        recorder.ending = _ending(status, recorder.clock())
+    _print_summary(context, tap_journal.paths + otlp_journal.paths, recorder.unread.names)
     exit_like_child(status)
+
+
+def _ending(status: int, exited_at: float) -> Ending:
+    if status == 0:
+        return Ending("done", at=exited_at)
+    if was_stopped(status):
+        return Ending("failed", "cancelled", exited_at)
+    cause = f"exit status {status}" if status > 0 else f"signal {-status}"
+    return Ending("failed", cause, exited_at)
 
 
 def _start_taps(servers: ExitStack, recorder: Recorder, env: Mapping[str, str]) -> dict[str, str]:
@@ -64,10 +74,10 @@ def _start_receiver(servers: ExitStack, journal: Journal, env: Mapping[str, str]
     return environment.otlp_variables(env, url)
 
 
-def _print_summary(context: Context, logs: Sequence[Path]) -> None:
+def _print_summary(context: Context, logs: Sequence[Path], unread: Sequence[str]) -> None:
     try:
         view = context.read([path for path in logs if path.exists()])
-        click.echo(summary(view), err=True)
+        click.echo(summary(view, unread), err=True)
     except OSError:
         # The terminal may have gone, and the command's exit status must still be passed on.
         logger.info("The summary could not be printed.", exc_info=True)

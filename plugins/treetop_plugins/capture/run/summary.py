@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 
 from treetop.api import UNKNOWN, Alert, Figures, View, format_percent, format_tokens, format_usd
+from treetop_plugins.capture.recording.unread import unread_notice
 
 _MAX_ALERT_LINES = 5
 _NO_CALLS = "no model call came by. The command may not read OPENAI_BASE_URL and the like."
 
 
-def summary(view: View) -> str:
-    """Return a line of totals, and a line for each of the most serious alerts."""
+def summary(view: View, unread: Sequence[str]) -> str:
+    """Return a line of totals, the most serious alerts, and the endpoints that passed unread."""
     totals = view.totals()
+    lines = []
     if totals.metered or totals.failed_attempts:
         agent_count = sum(1 for agent in view.walk() if agent.calls)
         lines = [_totals_line(totals, agent_count), *_alert_lines(view.alerts)]
-    else:
-        lines = [_NO_CALLS]
-    return "\n".join(f"treetop: {line}" for line in lines)
+    if unread:
+        lines.append(unread_notice(*unread))
+    return "\n".join(f"treetop: {line}" for line in lines or [_NO_CALLS])
 
 
 def _totals_line(totals: Figures, agent_count: int) -> str:

@@ -31,10 +31,15 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
 
 def _serve(context: Context, upstream: str, port: int, log: Path | None) -> None:
     # These imports are slow, and every other command would pay for them.
+    from treetop_plugins.capture.faults import warn_user
     from treetop_plugins.capture.journal import Journal
     from treetop_plugins.capture.recording.recorder import Recorder
+    from treetop_plugins.capture.recording.unread import unread_notice
     from treetop_plugins.capture.serving import announce_and_wait, serving
     from treetop_plugins.capture.tap.proxy import Proxy, upstream_url
+
+    def name_unread(endpoint: str) -> None:
+        warn_user(unread_notice(endpoint))
 
     try:
         target = upstream_url(upstream)
@@ -42,7 +47,7 @@ def _serve(context: Context, upstream: str, port: int, log: Path | None) -> None
         raise click.BadParameter(str(error), param_hint="--upstream") from None
     with (
         Journal("tap", context, log) as journal,
-        Recorder(journal.add, label=target.host) as recorder,
+        Recorder(journal.add, label=target.host, on_unread=name_unread) as recorder,
         serving(Proxy(target, recorder), port) as url,
     ):
         announce_and_wait(f"tap: {url} forwards to {target.host}, and logs to {journal.paths[0]}")

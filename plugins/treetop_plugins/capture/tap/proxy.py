@@ -174,7 +174,7 @@ class _Relay:
 
 
 async def _refuse(request: Request, send: Send, status: int, message: str) -> None:
-    """Answer with an error, in a shape that the clients of all four protocols show."""
+    """Answer with an error, in a shape that the clients of all the protocols show."""
     error = {"type": "treetop_tap_error", "code": status, "message": f"treetop tap: {message}"}
     response = JSONResponse({"type": "error", "error": error}, status)
     await response(request.scope, request.receive, send)

@@ -5,7 +5,7 @@ import json
 from msgspec import Struct, structs
 
 from treetop.api import Count, decoder, signature_class
-from treetop.api.usage import AnthropicUsage, anthropic_stop
+from treetop.api.usage import AnthropicUsage, anthropic_failure, anthropic_stop
 from treetop_plugins.capture.recording.protocols.base import CallParser, ToolCall
 
 
@@ -109,6 +109,7 @@ class AnthropicParser(CallParser):
         if not reason and delta is not None:
             reason = delta.stop_reason
         self.stop = anthropic_stop(reason) or self.stop
+        self.failure = anthropic_failure(reason) or self.failure
         if message.usage is None:
             return
         if self.stop is None and delta is None:
@@ -123,6 +124,8 @@ class AnthropicParser(CallParser):
         self._set_usage(self._counts.usage())
         self.cost_usd = self._counts.dollars()
         self.service_tier = self._counts.service_tier
+        self.region = self._counts.region
+        self.model = self._counts.fallback_model or self.model
         self.side_calls = self._counts.side_calls()
 
     def _read_block(self, index: int | None, block: _Block) -> None:

@@ -1,5 +1,6 @@
 """The facts about one call that every protocol's parser collects."""
 
+import copy
 import re
 import zlib
 from abc import ABC, abstractmethod
@@ -30,6 +31,8 @@ class RequestSummary:
     """How often the model has answered in this conversation."""
     refers_to: tuple[str, ...] = ()
     """The ids of the latest tool calls that it answers, or of the response that it continues."""
+    background: bool = False
+    """Whether the vendor is to go on with the response after the connection has closed."""
 
     def set_cap(self, tokens: int | None) -> None:
         """Set the output limit. Some hosts take -1 or a huge number to mean that there is none."""
@@ -68,14 +71,19 @@ class CallParser(ABC):
     Each protocol's subclass fills in the attributes. It is used only under the recorder's lock.
     """
 
+    announces_reasoning = True
+    """Whether a stream always shows that the model is reasoning, even if it hides the text."""
+
     def __init__(self, model_in_path: str | None = None) -> None:
         self.request = RequestSummary(model=model_in_path)
         self.response_id: str | None = None
         self.model: str | None = None
         self.service_tier: str | None = None
+        self.region: str | None = None
         self.signature_class: str | None = None
         self.stop: Stop | None = None
         self.error: str | None = None
+        self.failure: str | None = None
         self.cost_usd: float | None = None
         self.tools: dict[object, ToolCall] = {}
         """The tool calls, each under whatever key its protocol uses to add pieces to it."""
@@ -94,6 +102,7 @@ class CallParser(ABC):
         """The model has done reasoning that is not part of `text`."""
         self.summarises_reasoning = False
         """`text` holds a summary of the reasoning, so its true size in tokens is unknown."""
+        self._failure_by_choice: dict[int | None, str | None] = {}
 
     @abstractmethod
     def read_request(self, body: bytes) -> None:
@@ -102,6 +111,28 @@ class CallParser(ABC):
     @abstractmethod
     def read_response(self, document: bytes) -> None:
         """Take in one event, or a whole unstreamed body. Raises ValueError if it is malformed."""
+
+    def read_poll(self, document: bytes) -> None:
+        """Take in a document of a later request for the same response, which ran in the background.
+
+        A stream that is resumed can repeat text, so only the status and the counts are new.
+        """
+        text_so_far = copy.copy(self.text)
+        try:
+            self.read_response(document)
+        finally:
+            self.text = text_so_far
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the vendor has accepted a background request, and has not finished it."""
+        has_ended = self.stop is not None or self.error is not None
+        return self.request.background and bool(self.response_id) and not has_ended
+
+    @property
+    def model_name(self) -> str:
+        """The model that answers or, until the response names it, the one that was asked for."""
+        return self.model or self.request.model or ""
 
     @property
     def counted_output(self) -> int:
@@ -120,10 +151,17 @@ class CallParser(ABC):
         self.response_id = self.response_id or response_id
         self.model = model or self.model
 
-    def _set_choice_stop(self, stop: Stop | None) -> None:
-        """Take in how one of the choices stopped. If any was cut off, so was the response."""
-        if stop is not None and self.stop != "length":
+    def _set_choice_stop(self, index: int | None, stop: Stop | None, failure: str | None) -> None:
+        """Take in how one of the choices stopped.
+
+        If any choice was cut off, so was the response. It has failed only if they all have.
+        """
+        if stop is None:
+            return
+        if self.stop != "length":
             self.stop = stop
+        self._failure_by_choice[index] = failure
+        self.failure = failure if all(self._failure_by_choice.values()) else None
 
     def _set_usage(self, usage: Usage) -> None:
         self.usage = usage

@@ -1,15 +1,18 @@
-"""Parses OpenAI's Chat Completions API, as OpenAI and the many compatible hosts speak it."""
+"""Parses OpenAI's Chat Completions API and the older Completions, at any compatible host."""
 
 import json
+import re
 
 from msgspec import Struct
 
-from treetop.api import decoder
-from treetop.api.usage import OpenAIUsage, chat_stop
+from treetop.api import canonical_model, decoder
+from treetop.api.usage import OpenAIUsage, chat_failure, chat_stop
 from treetop_plugins.capture.recording.protocols.base import CallParser, ToolCall, text_of
 
 # Only the last few messages can answer the tool calls of the latest response.
 _RECENT_MESSAGES = 3
+# What these models stream of their reasoning is only a summary, through whichever host.
+_SUMMARISING_MODELS = re.compile(r"claude-|gemini-|gpt-\d|grok-|o\d")
 
 
 class _Function(Struct):
@@ -55,6 +58,15 @@ class _Request(Struct):
     reasoning_effort: str | None = None
     reasoning: _Reasoning | None = None
     messages: list[_Message] = []
+    prompt: object = None
+    """The older Completions API takes one prompt, or a list of them, in place of messages."""
+
+    @property
+    def prompt_count(self) -> int:
+        # A list of numbers is a single prompt, given as tokens.
+        if isinstance(self.prompt, list) and self.prompt and not isinstance(self.prompt[0], int):
+            return len(self.prompt)
+        return 1
 
 
 class _Choice(Struct):
@@ -63,6 +75,8 @@ class _Choice(Struct):
     index: int | None = None
     delta: _Message | None = None
     message: _Message | None = None
+    text: str | None = None
+    """The older Completions API gives this in place of either."""
     finish_reason: str | None = None
 
 
@@ -91,13 +105,17 @@ _decode_chunk = decoder(_Chunk)
 class ChatParser(CallParser):
     """Parses one Chat Completions call."""
 
+    announces_reasoning = False
+
     def read_request(self, body: bytes) -> None:
         request = _decode_request(body)
         summary = self.request
-        summary.model = request.model
+        summary.model = request.model or summary.model
         summary.set_cap(request.max_completion_tokens or request.max_tokens)
         summary.effort = request.reasoning_effort or (request.reasoning or _Reasoning()).effort
-        summary.choices = request.n or 1
+        summary.choices = (request.n or 1) * request.prompt_count
+        if request.prompt is not None:
+            summary.add_message("user", str(request.prompt))
         for message in request.messages:
             summary.add_message(message.role, message.content)
         recent = request.messages[-_RECENT_MESSAGES:]
@@ -125,13 +143,23 @@ class ChatParser(CallParser):
 
     def _read_choice(self, choice: _Choice) -> None:
         message = choice.delta or choice.message or _Message()
-        self.text.add(text_of(message.content or message.refusal))
+        self.text.add(text_of(message.content or message.refusal or choice.text))
         if reasoning := text_of(message.reasoning_content or message.reasoning):
-            self.shows_reasoning = True
-            self.text.add(reasoning)
+            self._read_reasoning(reasoning)
         for piece in message.tool_calls or ():
             self._read_tool_call(piece, choice.index)
-        self._set_choice_stop(chat_stop(choice.finish_reason))
+        reason = choice.finish_reason
+        self._set_choice_stop(choice.index, chat_stop(reason), chat_failure(reason))
+
+    def _read_reasoning(self, text: str) -> None:
+        self.text.add(text)
+        if self.shows_reasoning or self.summarises_reasoning:
+            return
+        if _SUMMARISING_MODELS.match(canonical_model(self.model_name)):
+            self.hides_reasoning = True
+            self.summarises_reasoning = True
+        else:
+            self.shows_reasoning = True
 
     def _read_tool_call(self, piece: _ToolCallPiece, choice_index: int | None) -> None:
         function = piece.function or _Function()

@@ -4,9 +4,11 @@ import json
 
 from msgspec import Struct, field, structs
 
-from treetop.api import decoder, signature_class
-from treetop.api.usage import GeminiUsage, gemini_stop
+from treetop.api import canonical_model, decoder, signature_class
+from treetop.api.usage import GeminiUsage, gemini_failure, gemini_stop
 from treetop_plugins.capture.recording.protocols.base import CallParser, ToolCall
+
+_MODELS_THAT_BILL_SEARCH_BY_PROMPT = ("gemini-1.", "gemini-2.")
 
 
 class _Function(Struct):
@@ -83,9 +85,16 @@ class _Grounding(Struct, rename="camel"):
 class _Candidate(Struct, rename="camel"):
     """One alternative response."""
 
+    index: int = 0
     content: _Content | None = None
     finish_reason: str | None = None
     grounding_metadata: _Grounding | None = None
+
+
+class _PromptFeedback(Struct, rename="camel"):
+    """What Gemini's filters made of the prompt."""
+
+    block_reason: str | None = None
 
 
 class _Chunk(Struct, rename="camel"):
@@ -94,6 +103,7 @@ class _Chunk(Struct, rename="camel"):
     response_id: str | None = None
     model_version: str | None = None
     candidates: list[_Candidate] | None = None
+    prompt_feedback: _PromptFeedback | None = None
     usage_metadata: GeminiUsage | None = None
     error: object = None
 
@@ -103,11 +113,13 @@ _decode_chunk = decoder(_Chunk)
 
 
 class GeminiParser(CallParser):
-    """Parses one generateContent call. It also owns the number of its web searches."""
+    """Parses one generateContent call. It also owns hashes of its web search queries."""
+
+    announces_reasoning = False
 
     def __init__(self, model_in_path: str | None = None) -> None:
         super().__init__(model_in_path)
-        self._searches: int | None = None
+        self._query_hashes: set[int] = set()
 
     def read_request(self, body: bytes) -> None:
         request = _decode_request(body)
@@ -123,7 +135,12 @@ class GeminiParser(CallParser):
         self._set_identity(chunk.response_id, chunk.model_version)
         for candidate in chunk.candidates or ():
             self._read_candidate(candidate)
+        if chunk.prompt_feedback is not None and chunk.prompt_feedback.block_reason:
+            self.stop = "end"
+            self.failure = gemini_failure(None, chunk.prompt_feedback.block_reason)
         counts = chunk.usage_metadata
+        if counts is not None:
+            self.service_tier = counts.service_tier or self.service_tier
         # Vertex AI sends the object without any counts until the last chunk.
         if counts is not None and counts.prompt_token_count is not None:
             self._read_counts(counts)
@@ -144,8 +161,9 @@ class GeminiParser(CallParser):
                 self._read_part(part)
         grounding = candidate.grounding_metadata
         if grounding is not None and grounding.web_search_queries:
-            self._searches = len(grounding.web_search_queries)
-        self._set_choice_stop(gemini_stop(candidate.finish_reason))
+            self._query_hashes.update(hash(str(query)) for query in grounding.web_search_queries)
+        reason = candidate.finish_reason
+        self._set_choice_stop(candidate.index, gemini_stop(reason), gemini_failure(reason))
 
     def _read_part(self, part: _Part) -> None:
         if part.thought:
@@ -166,7 +184,7 @@ class GeminiParser(CallParser):
         self.text.add(arguments)
 
     def _read_counts(self, counts: GeminiUsage) -> None:
-        usage = counts.usage(self._searches)
+        usage = counts.usage(billed_searches(self.model_name, len(self._query_hashes)))
         output = usage.output or 0
         if self.stop is None:
             if output < self.counted_output:
@@ -175,6 +193,18 @@ class GeminiParser(CallParser):
                 # In mid-stream, a zero only means that the output has not been counted yet.
                 usage = structs.replace(usage, output=None, reasoning=None)
         self._set_usage(usage)
+
+
+def billed_searches(model: str, queries: int) -> int | None:
+    """Return the searches that Google bills for, or None if the model made none.
+
+    From Gemini 3 on it bills each query. For earlier models it bills once for the prompt.
+    """
+    if not queries:
+        return None
+    if canonical_model(model).startswith(_MODELS_THAT_BILL_SEARCH_BY_PROMPT):
+        return 1
+    return queries
 
 
 def _answered_tool_ids(message: _Content) -> tuple[str, ...]:

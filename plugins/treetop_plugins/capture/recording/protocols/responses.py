@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from treetop.api import decoder, signature_class
-from treetop.api.usage import OpenAIUsage, responses_stop
+from treetop.api.usage import OpenAIUsage, responses_failure, responses_stop
 from treetop_plugins.capture.recording.protocols.base import CallParser, ToolCall
 
 _REASONING_DELTA = "response.reasoning_text.delta"
@@ -56,6 +56,7 @@ class _Request(Struct):
     max_output_tokens: int | None = None
     reasoning: _Reasoning | None = None
     previous_response_id: str | None = None
+    background: bool | None = None
     input: list[_Item] | str | None = None
 
 
@@ -103,6 +104,7 @@ class ResponsesParser(CallParser):
         request = _decode_request(body)
         summary = self.request
         summary.model = request.model
+        summary.background = bool(request.background)
         summary.set_cap(request.max_output_tokens)
         if request.reasoning is not None:
             summary.effort = request.reasoning.effort
@@ -147,9 +149,17 @@ class ResponsesParser(CallParser):
             tool.add_arguments(str(item.arguments or item.input or item.action))
             self.tools[tool.id] = tool
         elif item.type == "web_search_call":
-            self._search_ids.add(item.id)
+            self._read_web_action(item)
         elif item.type == "reasoning" and item.encrypted_content:
             self.signature_class = signature_class("encrypted_content", item.encrypted_content)
+
+    def _read_web_action(self, item: _Item) -> None:
+        # Opening a page and finding text in it are free. Older responses name no action.
+        action = item.action.get("type") if isinstance(item.action, dict) else "search"
+        if action == "search":
+            self._search_ids.add(item.id)
+        else:
+            self._search_ids.discard(item.id)
 
     def _read_state(self, response: _Response) -> None:
         self._set_identity(response.id, response.model)
@@ -168,3 +178,4 @@ class ResponsesParser(CallParser):
             self._set_error(response.error)
         elif stop is not None:
             self.stop = stop
+            self.failure = responses_failure(details.reason)
