@@ -113,7 +113,7 @@ def test_a_retry_that_is_cut_short_by_the_exit_keeps_the_earlier_cause():
 def test_a_worker_that_recovers_has_not_failed():
     wire = turn_away(Wire(), times=2).call(exchange("chat"), request_headers=WORKER).close()
 
-    assert wire.model.agent("worker").activity.kind == "done"
+    assert last_record(wire, "worker").state == "done"
     assert wire.model.alerts() == []
 
 

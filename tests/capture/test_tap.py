@@ -67,8 +67,8 @@ def test_every_protocol_passes_byte_for_byte_and_is_counted(tap, upstream):
         zipped = gzip.compress(made.body)
         assert_passes_unchanged(tap, upstream, made, zipped, {"content-encoding": "gzip"})
 
-    totals = wait_for_totals("calls", 8)
-    assert pick(totals, "input", "cache_read", "output", "exact") == (8000, 3200, 400, False)
+    totals = wait_for_totals("calls", 10)
+    assert pick(totals, "input", "cache_read", "output", "exact") == (10_000, 4000, 500, False)
 
 
 def test_the_official_client_works_through_it(tap, upstream):
@@ -239,7 +239,7 @@ def test_no_secret_reaches_its_private_log_or_its_messages(upstream, home):
         assert (process.stdout.read(), process.stderr.read()) == ("", "")
 
     (log,) = home.rglob("*.jsonl")
-    assert snapshot()["totals"]["calls"] == 4
+    assert snapshot()["totals"]["calls"] == len(PROTOCOLS)
     assert "SECRET" not in log.read_text()
     assert stat.S_IMODE(log.stat().st_mode) == 0o600
     assert stat.S_IMODE(log.parent.stat().st_mode) == 0o700

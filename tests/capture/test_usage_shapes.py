@@ -161,3 +161,19 @@ def test_the_example_in_the_docs_runs():
     names = {}
     exec(code_block(ROOT / "docs/usage-shapes.md", "from msgspec import"), names)
     assert names["usage"] == Usage(input=1000, cache_read=900, output=64)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"input": 10, "audio_input": 11},
+        {"output": 10, "audio_output": 6, "image_output": 5},
+        {"cache_write": 10, "cache_write_1h": 6, "cache_write_12h": 5},
+    ],
+)
+def test_a_part_that_exceeds_its_whole_is_refused_or_cut_down(counts):
+    with pytest.raises(ValueError, match="must include"):
+        Usage(**counts)
+
+    whole, *parts = [getattr(Usage.fitted(**counts), name) for name in counts]
+    assert sum(parts) == whole == 10

@@ -106,31 +106,29 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         cached = (cache_read or 0) + (cache_write or 0)
         if input is not None and cached > input:
             input += cached
-        if cache_write_1h:
-            cache_write_1h = min(cache_write_1h, cache_write or 0)
-        if reasoning and output is not None:
-            reasoning = min(reasoning, output)
-        if cache_write_12h:
-            cache_write_12h = min(cache_write_12h, (cache_write or 0) - (cache_write_1h or 0))
-        if audio_input and input is not None:
-            audio_input = min(audio_input, input)
-        if audio_output and output is not None:
-            audio_output = min(audio_output, output)
-        if image_output and output is not None:
-            image_output = min(image_output, output - (audio_output or 0))
+        cache_write_1h = _at_most(cache_write_1h, cache_write or 0)
+        shorter_writes = (cache_write or 0) - (cache_write_1h or 0)
+        audio_output = _at_most(audio_output, output)
+        other_output = output and output - (audio_output or 0)
         return cls(
             input=input,
             cache_read=cache_read,
             cache_write=cache_write,
             cache_write_1h=cache_write_1h,
             output=output,
-            reasoning=reasoning,
+            reasoning=_at_most(reasoning, output),
             searches=searches,
-            cache_write_12h=cache_write_12h,
-            audio_input=audio_input,
+            cache_write_12h=_at_most(cache_write_12h, shorter_writes),
+            audio_input=_at_most(audio_input, input),
             audio_output=audio_output,
-            image_output=image_output,
+            image_output=_at_most(image_output, other_output),
         )
+
+
+def _at_most(part: int | None, whole: int | None) -> int | None:
+    if part is None or whole is None:
+        return part
+    return min(part, whole)
 
 
 class _Upsert(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
