@@ -5,15 +5,18 @@ from pathlib import Path
 
 from treetop.api import AgentTracker, Event, Reader
 from treetop_plugins.providers.codex.rollout import Rollout, lines_of
+from treetop_plugins.providers.codex.titles import IndexedTitle
 
 
 class RolloutsReader(Reader):
     """Owns a `Rollout` for each file of a tree. Only the thread that reads the logs calls it."""
 
     global_ids = True
+    reads_other_files = True  # Titles lie in an index that all sessions share.
 
     def __init__(self) -> None:
         self._rollouts: dict[Path, Rollout] = {}
+        self._indexed_titles: dict[Path, IndexedTitle] = {}
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
         if path not in self._rollouts:
@@ -27,9 +30,39 @@ class RolloutsReader(Reader):
         return ()
 
     def flush(self) -> list[Event]:
-        rollouts = [rollout for rollout in self._rollouts.values() if rollout.turn is not None]
-        for rollout in rollouts:
+        rollouts = {path: each for path, each in self._rollouts.items() if each.turn is not None}
+        for path, rollout in rollouts.items():
             rollout.track_flight()
             rollout.finished.clear()  # The tracker has the same events.
+            if rollout.meta.is_subagent:
+                self._describe_subagent(rollout)
+            else:
+                self._describe_root(rollout, path)
         # A thread that was reverted has several files.
-        return AgentTracker.events_of(rollout.tracker for rollout in rollouts)
+        return AgentTracker.events_of(rollout.tracker for rollout in rollouts.values())
+
+    def _describe_root(self, rollout: Rollout, path: Path) -> None:
+        if path not in self._indexed_titles:
+            self._indexed_titles[path] = IndexedTitle(path)
+        title = self._indexed_titles[path].of(rollout.meta.id) or rollout.title
+        parts = [part for part in (rollout.meta.folder, title) if part]
+        rollout.tracker.agent.label = ": ".join(parts) or "root"
+
+    def _describe_subagent(self, rollout: Rollout) -> None:
+        """Add what only the parent's files say: the role in older versions, and a stop."""
+        meta = rollout.meta
+        tracker = rollout.tracker
+        role = meta.role
+        is_stopped = False
+        for parent in self._rollouts.values():
+            if parent.meta.id != meta.parent:
+                continue
+            role = role or parent.children.role_of(meta)
+            if rollout.turn is not None and rollout.turn.ended is None:
+                is_stopped |= parent.children.was_stopped_since(meta, rollout.turn.started)
+        tracker.agent.label = meta.name or role or "subagent"
+        tracker.agent.tags = (role,) if role else None
+        tracker.outcome = "failed" if is_stopped else None
+        tracker.outcome_error = "cancelled" if is_stopped else None
+        # The response that it was waiting for will never have its usage logged.
+        tracker.agent.partial = True if is_stopped and rollout.flight() else None
