@@ -1,15 +1,17 @@
-"""Muse Code's catalogue of limits, which can be written at any time."""
+"""Muse Code's catalogue of limits, and the ends of turns that the recordings lack."""
 
 import time
 
 import pytest
 
 from tests.support.cli import snapshot
-from tests.support.events import settle
+from tests.support.events import T0, append, settle
+from tests.support.facts import read_facts
 from tests.support.truth import copy_of
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.reports.snapshot import snapshot_json
+from treetop_plugins.providers.muse_code.reader import TreeReader
 
 
 def caps(seen):
@@ -36,3 +38,46 @@ def test_a_late_catalogue_gives_the_live_view_the_caps_of_a_snapshot(at_first, t
     assert after == caps(snapshot(logs))
     assert after != before
     assert 150_000 in [cap for cap, _ in after.values()]
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Append an event to a session whose turn has started, and read it all."""
+    path = tmp_path / "s/session.jsonl"
+
+    def append_and_read(at, source, kind, **fields):
+        envelope = {
+            "stream": {"id": "s"},
+            "recorded_at": (T0 + at) * 1e6,
+            "payload_type": "runtime.session",
+            "payload": {"kind": source, "event": {"kind": kind} | fields},
+        }
+        append(path, envelope)
+        return read_facts(TreeReader(), path)
+
+    append_and_read(0, "run", "started")
+    return append_and_read
+
+
+def test_retries_show_while_they_happen_and_name_the_cause_of_failure(log):
+    log(1, "task", "status", details={"phase": "opening_stream"})
+    log(2, "task", "status", details={"phase": "retry_scheduled", "facets": [{"http_status": 429}]})
+    (call,) = log(7, "task", "status", details={"phase": "opening_stream"}).calls
+    assert (call.retries, call.error) == (1, "429")
+    assert log(8, "run", "terminal", terminal="failed").agents["s"].error == "429"
+
+
+def test_a_cancelled_response_has_unknown_usage(log):
+    log(1, "task", "status", details={"phase": "opening_stream"})
+    facts = log(8, "run", "terminal", terminal="cancelled")
+    assert [(call.stop, call.usage.output) for call in facts.calls] == [("cancelled", None)]
+    assert facts.agents["s"].state == "waiting"
+
+
+def test_the_wait_for_an_approval_is_no_tool_time(log):
+    log(1, "run", "assistant_tool_calls_committed", tool_calls=[{"call_id": "c", "name": "bash"}])
+    facts = log(1, "approval", "requested", presentation_phase="human_pending")
+    assert facts.agents["s"].waiting_for == "permission"
+    log(900, "approval", "decision_applied")
+    (tool,) = log(904, "run", "tool_result_batch_committed", results=[{"tool_call_id": "c"}]).tools
+    assert tool.working_span == (T0 + 900, T0 + 904)

@@ -52,17 +52,27 @@ class RolloutsReader(Reader):
         """Add what only the parent's files say: the role in older versions, and a stop."""
         meta = rollout.meta
         tracker = rollout.tracker
-        role = meta.role
-        is_stopped = False
-        for parent in self._rollouts.values():
-            if parent.meta.id != meta.parent:
-                continue
-            role = role or parent.children.role_of(meta)
-            if rollout.turn is not None and rollout.turn.ended is None:
-                is_stopped |= parent.children.was_stopped_since(meta, rollout.turn.started)
+        parents = [each for each in self._rollouts.values() if each.meta.id == meta.parent]
+        role = meta.role or _role_in_spawn(rollout, parents)
+        is_stopped = _was_stopped(rollout, parents)
         tracker.agent.label = meta.name or role or "subagent"
         tracker.agent.tags = (role,) if role else None
         tracker.outcome = "failed" if is_stopped else None
         tracker.outcome_error = "cancelled" if is_stopped else None
         # The response that it was waiting for will never have its usage logged.
         tracker.agent.partial = True if is_stopped and rollout.flight() else None
+
+
+def _role_in_spawn(child: Rollout, parents: list[Rollout]) -> str | None:
+    for parent in parents:
+        if role := parent.children.role_of(child.meta):
+            return role
+    return None
+
+
+def _was_stopped(child: Rollout, parents: list[Rollout]) -> bool:
+    """Whether the parent closed or interrupted the child in a turn whose end was never logged."""
+    turn = child.turn
+    if turn is None or turn.ended is not None:
+        return False
+    return any(parent.children.was_stopped_since(child.meta, turn.started) for parent in parents)

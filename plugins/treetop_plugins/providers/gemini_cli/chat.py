@@ -7,12 +7,19 @@ versions repeat the whole history. So only a message that is the latest so far s
 
 from dataclasses import dataclass
 
-from treetop.api import AgentTracker, Call, State, Tool, digest, epoch
-from treetop_plugins.providers.gemini_cli import records
+from treetop.api import AgentTracker, Call, State, Tool, Usage, epoch
+from treetop.api.usage import gemini_failure, gemini_stop
+from treetop_plugins.providers.gemini_cli import notices, records
 from treetop_plugins.providers.gemini_cli.records import Message, ToolCall
+from treetop_plugins.providers.gemini_cli.tools import tools_of
 
-_FINISHED_STATUSES = ("success", "error", "cancelled")
-_CONTEXT_TAGS = ("<session_context>", "<state_snapshot>")
+_SNAPSHOT_TAG = "<state_snapshot>"
+# The program adds messages that begin like this to the history, and sends no request for them.
+_UNSENT_STARTS = ("<session_context>", _SNAPSHOT_TAG, "I ran the following shell command:")
+# A compression puts these words in the model's mouth, after its summary.
+_AFTER_SUMMARY = b"Got it. Thanks for the additional context!"
+# A message that was cancelled at once can be logged just after the notice of that.
+_LATE_MESSAGE_S = 0.25
 # A larger message is a tool's result, and decoding it would only cost time.
 _MAX_DECODED_BYTES = 200_000
 
@@ -27,6 +34,7 @@ class Spawn:
     agent_id: str | None
     """The subagent's id, which is logged only once the whole batch of calls has ended."""
     outcome: State | None
+    error: str | None
 
 
 class Chat:
@@ -37,6 +45,8 @@ class Chat:
         started: The time in the file's header.
         first_text: A subagent's first message, which contains its task.
         spawns: The agent's calls of subagents, by the id of the tool call.
+        unnamed_tool: A stand-in for the tools at work, if the latest response has called some that
+            the log does not show yet.
     """
 
     def __init__(self, tracker: AgentTracker, started: float | None) -> None:
@@ -46,7 +56,11 @@ class Chat:
         self.started = started
         self.first_text: str | None = None
         self.spawns: dict[str, Spawn] = {}
+        self.unnamed_tool: Tool | None = None
         self._model: str | None = None
+        self._last_call: Call | None = None
+        self._finish_reason: str | None = None
+        self._cancelled_at = -1.0
         self._last_input_at: float | None = None
         self._seen_ids: set[str] = set()
 
@@ -76,89 +90,148 @@ class Chat:
         text = ""
         if self.first_text is None or len(message.content) < _MAX_DECODED_BYTES:
             text = message.text()
-        # Context starts no call for a root. In a subagent's message, the task can follow it.
-        if self.is_root and text.startswith(_CONTEXT_TAGS):
+        if text.startswith(_SNAPSHOT_TAG):
+            self.tracker.compacted(at)
+        # In a subagent's message, the task can follow the context.
+        if self.is_root and text.startswith(_UNSENT_STARTS):
             return
         if self.first_text is None:
             self.first_text = "" if self.is_root else text
-        if at >= self.at:
-            self._last_input_at = at
-            self.tracker.close_tools()
+        if at < self.at:
+            return
+        self._last_input_at = at
+        self._last_call = None
+        self._finish_reason = None
+        self.unnamed_tool = None
+        self.tracker.close_tools()
+        if at - self._cancelled_at > _LATE_MESSAGE_S:
             self.tracker.prompted(at, requested_model=self._model)
 
     def _read_other(self, message: Message, at: float) -> None:
         if message.type == "error":
-            self.tracker.interrupted(at)
+            self._read_error(message.text(), at)
+        elif message.type == "info":
+            self._read_info(message.text(), at)
         elif message.type == "gemini":
             # With no tokens it is no call, but a placeholder left by a compression or a resume.
+            if _AFTER_SUMMARY in bytes(message.content):
+                self.tracker.compacted(at)
+            self.unnamed_tool = None
             self.tracker.drop_in_flight()
             self.tracker.paused(at)
 
+    def _read_error(self, text: str, at: float) -> None:
+        """Other errors than the API's, such as that of a slash command, do not end a turn."""
+        if (cause := notices.api_error(text)) is not None:
+            self.unnamed_tool = None
+            self.tracker.request_failed(at, cause)
+            self.tracker.failed(at, cause)
+
+    def _read_info(self, text: str, at: float) -> None:
+        if text.startswith(notices.CANCELLED):
+            self._cancel(at)
+        elif notices.is_halt(text):
+            self._stop_turn(at)
+        elif (reason := notices.finish_reason(text)) is not None:
+            self._read_finish_reason(reason, at)
+
+    def _cancel(self, at: float) -> None:
+        """The user pressed Esc. A response under way has spent tokens that are never logged."""
+        for request in self.tracker.in_flight():
+            request.ended = at
+            request.stop = "cancelled"
+            request.usage = Usage()
+            self.tracker.responded(request)
+        self._cancelled_at = at
+        self._stop_turn(at)
+
+    def _stop_turn(self, at: float) -> None:
+        self.unnamed_tool = None
+        self.tracker.close_tools(at)
+        self.tracker.interrupted(at)
+
+    def _read_finish_reason(self, reason: str, at: float) -> None:
+        """The notice can come before its response or after it. An empty response is not logged."""
+        if self._last_call is None:
+            self._finish_reason = reason
+        else:
+            _set_finish_reason(self._last_call, reason)
+            self.tracker.record(self._last_call)
+        if (failure := gemini_failure(reason)) is not None:
+            self.unnamed_tool = None
+            self.tracker.failed(at, failure)
+
     def _read_response(self, message_id: str, message: Message, at: float, is_new: bool) -> None:
-        tracker = self.tracker
-        tools = [self._read_tool_call(call, at) for call in message.tool_calls or ()]
+        calls = message.tool_calls or []
+        tools = tools_of(self.id, calls, at)
+        for call, tool in zip(calls, tools, strict=True):
+            if call.is_spawn:
+                self._note_spawn(call, tool, at)
         last_at = max([at, *(tool.ended for tool in tools if tool.ended)])
         is_latest = last_at >= self.at
 
         if message.tokens is not None:
             usage = message.tokens.usage()
-            call = Call(id=message_id, requested_model=message.model, ended=at, usage=usage)
-            if is_new:
-                call.started = self._input_before(at)
-            if is_new and is_latest:
-                tracker.responded(call)
-            else:
-                tracker.record(call)
-
+            model_call = Call(id=message_id, requested_model=message.model, ended=at, usage=usage)
+            self._report_call(model_call, is_new=is_new, is_latest=is_latest)
         if is_latest:
             self._model = message.model
-            self._advance_turn(tools, last_at)
+            self._advance_turn(message, tools, last_at)
         else:
             for tool in tools:
-                tracker.record(tool)
+                self.tracker.record(tool)
+
+    def _report_call(self, call: Call, *, is_new: bool, is_latest: bool) -> None:
+        if is_new:
+            call.started = self._input_before(call.ended or 0)
+        if is_new and is_latest:
+            _set_finish_reason(call, self._finish_reason)
+            self._finish_reason = None
+            self._last_call = call
+            self.tracker.responded(call)
+        else:
+            self.tracker.record(call)
 
     def _input_before(self, at: float) -> float | None:
         if self._last_input_at is not None and self._last_input_at <= at:
             return self._last_input_at
         return None
 
-    def _advance_turn(self, tools: list[Tool], at: float) -> None:
-        """Set the state from the tools of the latest response."""
+    def _advance_turn(self, message: Message, tools: list[Tool], at: float) -> None:
+        """Set the state from the latest response and its tools."""
         tracker = self.tracker
         tracker.drop_in_flight()
         tracker.working(at)
+        self.unnamed_tool = None
+        if not tools:
+            self._read_answer(message, at)
+            return
         for tool in tools:
             tracker.tool_started(tool)
+        if all(tool.ended for tool in tools):
+            self._end_batch(message.tool_calls or [], at)
 
-        # A subagent goes on until it calls `complete_task`.
-        if any(tool.name == "complete_task" and tool.ended and not tool.failed for tool in tools):
-            tracker.exited(at)
-        elif self.is_root and not tools:
-            tracker.turn_ended(at)
+    def _end_batch(self, calls: list[ToolCall], at: float) -> None:
         # Before 0.44, tool results have no message of their own.
-        if tools and all(tool.ended for tool in tools):
-            self._last_input_at = at
+        self._last_input_at = at
+        # A subagent goes on until it calls `complete_task`.
+        if any(call.name == "complete_task" and call.failure is None for call in calls):
+            self.tracker.exited(at)
+        elif self.is_root and all(call.status == "cancelled" for call in calls):
+            self._cancel(at)  # The user refused them all, which ends the turn.
 
-    def _read_tool_call(self, call: ToolCall, at: float) -> Tool:
-        display = call.result_display if isinstance(call.result_display, dict) else {}
-        tool = Tool(
-            id=f"{self.id}::{call.id}",
-            name=call.name,
-            started=at,
-            # White space is left out, because the old format is indented.
-            digest=digest(b"".join(bytes(call.args).split())),
-        )
-        if call.status in _FINISHED_STATUSES and call.timestamp:
-            tool.ended = epoch(call.timestamp)
-            # The status of a spawning call says success even when the subagent failed.
-            tool.failed = call.status != "success" or display.get("state") in ("error", "cancelled")
-        # Before 0.39, the spawning tool is named after the subagent.
-        if call.name == "invoke_agent" or display.get("isSubagentProgress"):
-            tool.waits = True
-            self._note_spawn(call, tool, at)
-        elif call.name == "ask_user":
-            tool.waits = True
-        return tool
+    def _read_answer(self, message: Message, at: float) -> None:
+        """Set the state from a response that shows no tool calls."""
+        call = self._last_call or Call(id=self.id)
+        if call.failure:
+            self.tracker.failed(at, call.failure)
+        elif bytes(message.content) == b'""' and call.stop != "length":
+            # Up to 0.61, tool calls are logged only once they have ended. A response that has
+            # neither text nor tool calls is not logged at all, so this one has called tools.
+            tool_id = f"{self.id}/{message.id}/unnamed"
+            self.unnamed_tool = Tool(id=tool_id, agent=self.id, started=at, may_ask=True)
+        elif self.is_root:
+            self.tracker.turn_ended(at)
 
     def _note_spawn(self, call: ToolCall, tool: Tool, at: float) -> None:
         try:
@@ -174,4 +247,10 @@ class Chat:
             at=at,
             agent_id=call.agent_id,
             outcome=outcome,
+            error=call.failure if tool.failed else None,
         )
+
+
+def _set_finish_reason(call: Call, reason: str | None) -> None:
+    call.stop = gemini_stop(reason)
+    call.failure = gemini_failure(reason)

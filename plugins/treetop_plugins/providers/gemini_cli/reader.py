@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import AgentTracker, Event, Reader, epoch
+from treetop.api import AgentTracker, Event, EventDiffer, Reader, epoch
 from treetop_plugins.providers.gemini_cli import is_in_session_folder, records
 from treetop_plugins.providers.gemini_cli.chat import Chat, Spawn
 
@@ -19,7 +19,9 @@ class SessionReader(Reader):
 
     def __init__(self) -> None:
         self._chats: dict[Path, Chat] = {}
-        self._root_label = "main"
+        self._project: str | None = None
+        self._title: str | None = None
+        self._unnamed_tools = EventDiffer()
 
     def read(self, path: Path, line: bytes) -> Iterable[Event]:
         record = records.decode_record(line)
@@ -31,6 +33,8 @@ class SessionReader(Reader):
             raise ValueError("it comes before the session's header")
         for message in record.all_messages():
             chat.read(message)
+        if chat.is_root:
+            self._title = (record.update or record).summary or self._title
         return ()
 
     def flush(self) -> list[Event]:
@@ -42,10 +46,16 @@ class SessionReader(Reader):
         for chat in chats:
             chat.tracker.agent.started = starts.get(chat.id)
             if chat.is_root:
-                chat.tracker.agent.label = self._root_label
+                chat.tracker.agent.label = self._root_label()
             else:
                 _describe_subagent(chat.tracker, spawns.get(chat.id))
-        return AgentTracker.events_of(chat.tracker for chat in chats)
+        latest = {chat.id: chat for chat in chats}
+        unnamed = [chat.unnamed_tool for chat in latest.values() if chat.unnamed_tool]
+        events = self._unnamed_tools.update(unnamed)
+        return events + AgentTracker.events_of(chat.tracker for chat in chats)
+
+    def _root_label(self) -> str:
+        return ": ".join(part for part in (self._project, self._title) if part) or "main"
 
     def _open_chat(self, path: Path, session_id: str, header: records.Record) -> None:
         started = epoch(header.start_time) if header.start_time else None
@@ -60,7 +70,7 @@ class SessionReader(Reader):
 
         project = _project_name(path)
         if project and len(project) < _HASH_LENGTH:
-            self._root_label = project
+            self._project = project
 
     def _starts(self) -> dict[str, float]:
         """Return the earliest start that any file gives each agent."""
@@ -90,11 +100,14 @@ def _project_name(path: Path) -> str | None:
 
 def _describe_subagent(tracker: AgentTracker, spawn: Spawn | None) -> None:
     tracker.agent.label = spawn.label if spawn else "subagent"
+    tracker.agent.tags = (spawn.label,) if spawn else None
     # A subagent that fails just stops writing, so only its parent's record can tell.
     if spawn is not None and tracker.agent.state != "done":
         tracker.outcome = spawn.outcome
+        tracker.outcome_error = spawn.error
     else:
         tracker.outcome = None
+        tracker.outcome_error = None
 
 
 def _match_spawns(chats: list[Chat]) -> dict[str, Spawn]:

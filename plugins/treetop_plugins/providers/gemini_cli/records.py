@@ -7,6 +7,8 @@ from msgspec import Raw, Struct, field
 from treetop.api import Count, Usage, decoder
 from treetop.api.usage import gemini_usage
 
+_SUBAGENT_FAILURES = ("TIMEOUT", "MAX_TURNS", "ERROR_NO_COMPLETE_TASK_CALL")
+
 
 class Tokens(Struct):
     """The counts of Gemini's API for one response, under Gemini CLI's own names."""
@@ -37,7 +39,28 @@ class ToolCall(Struct, rename="camel"):
     status: str | None = None
     timestamp: str | None = None
     agent_id: str | None = None
+    result: Raw = Raw()
     result_display: Any = None
+
+    @property
+    def is_spawn(self) -> bool:
+        """Whether it runs a subagent. Before 0.39, that tool is named after the subagent."""
+        return self.name == "invoke_agent" or bool(self._display.get("isSubagentProgress"))
+
+    @property
+    def failure(self) -> str | None:
+        """Why a finished call failed, if it did. A spawn's status says success in any case."""
+        state = self._display.get("state")
+        reason = str(self._display.get("terminateReason"))
+        if "cancelled" in (self.status, state) or reason == "ABORTED":
+            return "cancelled"
+        if self.status == "success" and state != "error":
+            return None
+        return reason.lower() if reason in _SUBAGENT_FAILURES else "error"
+
+    @property
+    def _display(self) -> dict[str, Any]:
+        return self.result_display if isinstance(self.result_display, dict) else {}
 
 
 class Part(Struct):
@@ -70,6 +93,8 @@ class Update(Struct):
     """The value of `$set`, in which some versions repeat the whole history."""
 
     messages: list[Message] | None = None
+    summary: str | None = None
+    """The session's title."""
 
 
 class Record(Message):
@@ -78,6 +103,7 @@ class Record(Message):
     session_id: str | None = None
     start_time: str | None = None
     kind: str | None = None
+    summary: str | None = None
     messages: list[Message] | None = None
     update: Update | None = field(default=None, name="$set")
 

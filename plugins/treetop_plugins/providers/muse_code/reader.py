@@ -59,10 +59,12 @@ class TreeReader(Reader):
         agent = tracker.agent
         agent.parent = child.parent if child else session.folder_parent
         agent.label = _label(session, child)
+        agent.tags = (child.role,) if child and child.role else None
         if session.id in self._children.parents_of_unlogged:
             agent.partial = True
         has_ended = agent.state in ("done", "failed")
         tracker.outcome = child.outcome if child and not has_ended else None
+        tracker.outcome_error = child.error if child else None
 
 
 def _label(session: Session, child: Child | None) -> str | None:
@@ -73,7 +75,7 @@ def _label(session: Session, child: Child | None) -> str | None:
     if session.tracker.agent.state is None and not session.has_calls:
         # A child's approvals can lie in a top-level log with its id, which must not rename it.
         return None
-    return session.title or "main"
+    return ": ".join(part for part in (session.folder, session.title) if part) or "main"
 
 
 def _is_reminder(session: Session, child: Child | None) -> bool:
@@ -101,6 +103,8 @@ def _stand_ins(children: dict[str, Child], sessions: dict[str, Session]) -> Iter
                 parent=child.parent,
                 label=child.label or "subagent",
                 state=child.outcome or "running",
+                error=child.error,
+                tags=(child.role,) if child.role else None,
                 started=child.started,
                 at=child.last_active,
                 partial=True if child.roll_up is None else None,

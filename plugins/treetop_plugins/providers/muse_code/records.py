@@ -82,10 +82,12 @@ class Producer(Struct):
 
 
 class Facet(Struct):
-    """One aspect of a status. Only that of kind `producer` is read."""
+    """One aspect of a status. The kinds `producer` and `external_attempt` are read."""
 
     kind: str = ""
     detail: Producer | None = None
+    http_status: int | None = None
+    error_kind: str | None = None
 
 
 class Details(Struct):
@@ -102,6 +104,14 @@ class Details(Struct):
                 return facet.detail.response_id
         return None
 
+    @property
+    def error(self) -> str | None:
+        """The HTTP status or the kind of error with which an attempt failed."""
+        for facet in self.facets:
+            if facet.http_status or facet.error_kind:
+                return str(facet.http_status or facet.error_kind)
+        return None
+
 
 class ToolCall(Struct):
     """A call of a tool. `args` is JSON text."""
@@ -115,6 +125,7 @@ class ToolResult(Struct):
     """The result of the tool call with this id."""
 
     tool_call_id: str = ""
+    text: Raw = Raw()
 
 
 class Event(EventKind):

@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 
 from msgspec import structs
 
-from treetop.api import AgentTracker, Call, Stop, Tool, digest, signature_class
-from treetop.api.usage import chat_stop
+from treetop.api import AgentTracker, Call, Stop, Tool, Usage, digest, signature_class
+from treetop.api.usage import chat_failure, chat_stop
 from treetop_plugins.providers.muse_code import records
 from treetop_plugins.providers.muse_code.catalogue import Catalogue
 from treetop_plugins.providers.muse_code.children import CONTROL_TYPES, LINK_EVENTS, Children
@@ -33,6 +33,7 @@ _KNOWN_EVENTS = {
         "model_completed",
         "assistant_tool_calls_committed",
         "tool_result_batch_committed",
+        "context_compaction_installed",
         "terminal",
     ),
     "task": ("status", "completed", "failed", "cancelled", "timed_out"),
@@ -40,6 +41,7 @@ _KNOWN_EVENTS = {
 }
 # No capture shows Muse's word for a response that is cut off. It may be one of the Responses API's.
 _CUT_OFF_REASONS = ("max_output_tokens", "incomplete")
+_QUESTION_TOOL = "request_user_input"
 
 
 class Session:
@@ -55,6 +57,7 @@ class Session:
         """The session in whose folder this log lies."""
         self.tracker = AgentTracker(self.id, parent=self.folder_parent)
         self.title: str | None = None
+        self.folder: str | None = None
         self.is_reminder = False
         self._catalogue = catalogue
         self._children = children
@@ -62,6 +65,7 @@ class Session:
         self._session_model: str | None = None
         self._run_models: dict[str | None, str] = {}
         self._models_by_call: dict[str, str | None] = {}
+        self._last_error: str | None = None
         # These describe the response whose `model_completed` comes next.
         self._request_id: str | None = None
         self._response_id: str | None = None
@@ -123,8 +127,8 @@ class Session:
                 self._run_models[record.run_id] = record.model_id
         if payload.new_name:
             self.title = payload.new_name
-        elif not self.title and record.workspace_root:
-            self.title = PurePath(record.workspace_root).name
+        elif not self.folder and record.workspace_root:
+            self.folder = PurePath(record.workspace_root).name
 
     def _read_event(self, envelope: Envelope, at: float) -> None:
         kinds = records.decode_kinds(envelope.payload)
@@ -145,6 +149,7 @@ class Session:
 
     def _read_run_event(self, payload: Payload, event: Event, record_id: str, at: float) -> None:
         if event.kind == "started":
+            self._last_error = None
             self.tracker.working(at)
         elif event.kind == "reasoning_committed":
             signature = event.encrypted_content or ""
@@ -155,31 +160,58 @@ class Session:
             self._start_tools(event, at)
         elif event.kind == "tool_result_batch_committed":
             for result in event.results:
-                self.tracker.tool_ended(f"{self.id}::{result.tool_call_id}", at)
-        elif event.terminal == "failed":
-            self.tracker.failed(at)
+                self.tracker.tool_ended(f"{self.id}::{result.tool_call_id}", at, result=result.text)
+        elif event.kind == "context_compaction_installed":
+            self.tracker.compacted(at)
+        else:
+            self._end_turn(event.terminal, at)
+
+    def _end_turn(self, terminal: str | None, at: float) -> None:
+        if terminal == "failed":
+            self.tracker.failed(at, self._last_error)
+        elif terminal == "cancelled":
+            for request_id in list(self.tracker.requests):
+                self._cancel_request(request_id, at)
+            self.tracker.close_tools(at)
+            self.tracker.interrupted(at)
         else:
             self.tracker.turn_ended(at)
 
     def _read_task_event(self, payload: Payload, event: Event, at: float) -> None:
         request_id = f"{self.id}/{event.task_id or ''}"
         details = event.details or Details()
-        if event.kind != "status":
+        if event.kind == "cancelled":
+            self._cancel_request(request_id, at)
+        elif event.kind != "status":
             self.tracker.drop_in_flight(request_id)
         elif details.phase == "opening_stream":
             self._request_id = request_id
             self._start_request(request_id, payload.run_id, at)
+        elif details.phase == "retry_scheduled":
+            self._last_error = details.error
+            if request_id in self.tracker.requests:
+                self.tracker.requests[request_id].error = details.error
         elif details.phase == "stream_succeeded":
             self._request_id = request_id
             self._response_id = details.response_id
+
+    def _cancel_request(self, request_id: str, at: float) -> None:
+        """A response that is cut short has spent tokens that are never logged."""
+        request = self.tracker.requests.get(request_id)
+        if request is not None:
+            call = structs.replace(request, ended=at, stop="cancelled", usage=Usage())
+            self.tracker.responded(call)
 
     def _read_approval_event(self, event: Event, record_id: str, at: float) -> None:
         if event.kind == "automated_review_completed":
             self.tracker.record(_review_call(event, record_id, at))
         elif event.presentation_phase == "human_pending":
-            self.tracker.paused(at)
-        elif event.kind == "decision_applied" and self.tracker.agent.state == "waiting":
+            self.tracker.paused(at, "permission")
+        elif event.kind == "decision_applied" and self.tracker.agent.waiting_for == "permission":
             self.tracker.working(at)
+            for tool in self.tracker.open_tools.values():
+                tool.running_since = at
+                self.tracker.record(tool)
 
     def _requested_model(self, run_id: str | None) -> str | None:
         return self._run_models.get(run_id) or self._session_model
@@ -192,6 +224,7 @@ class Session:
         earlier_attempt = self.tracker.requests.get(request_id)
         if earlier_attempt is not None:
             request.retries = (earlier_attempt.retries or 0) + 1
+            request.error = earlier_attempt.error
         self._catalogue.set_limits(request, request.requested_model)
         self.tracker.requested(request)
 
@@ -205,6 +238,7 @@ class Session:
             started=_start_of(event, at),
             ended=at,
             stop=_stop(event.finish_reason),
+            failure=chat_failure(event.finish_reason),
             usage=event.usage.usage() if event.usage else None,
             signature_class=self._signature_class,
         )
@@ -212,6 +246,7 @@ class Session:
         self._models_by_call[call.id] = model
         self._catalogue.set_limits(call, model)
         self.tracker.responded(call, self._request_id)
+        self._last_error = call.failure
         self._response_id = None
         self._signature_class = None
 
@@ -225,8 +260,12 @@ class Session:
                 started=at,
                 digest=digest(bytes(logged.args)),
             )
-            if "wait" in (logged.name or ""):
+            if logged.name == _QUESTION_TOOL:
                 tool.waits = True
+                tool.waiting_for = "question"
+            elif "wait" in (logged.name or ""):
+                tool.waits = True
+                tool.polls = True
             self.tracker.tool_started(tool)
 
 

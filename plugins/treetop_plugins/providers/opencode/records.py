@@ -53,6 +53,8 @@ class ToolState(Struct):
 
     status: str = ""
     input: Raw = Raw()
+    output: Raw = Raw()
+    error: Raw = Raw()
     time: Times | None = None
 
 
@@ -131,6 +133,8 @@ class Message(Struct):
     model_id: str | None = field(default=None, name="modelID")
     variant: str | None = None
     finish: str | None = None
+    summary: object = None
+    """True for the response that compacts a session."""
     error: Error | None = None
     # These are read only for version 2, where a message holds its parts and its usage.
     model: Model | None = None

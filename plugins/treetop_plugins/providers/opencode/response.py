@@ -7,24 +7,34 @@ normally has one step. OpenCode writes `step-finish` only after the step's tools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec import Raw
-
-from treetop.api import AgentTracker, Call, Stop, Tool, digest
-from treetop_plugins.providers.opencode.records import Error, Message, Model, Part, Tokens
+from treetop.api import AgentTracker, Call, Stop, Tool, Usage, digest
+from treetop.api.usage import chat_failure
+from treetop_plugins.providers.opencode.records import (
+    Error,
+    Message,
+    Model,
+    Part,
+    Tokens,
+    ToolState,
+)
 
 # This is what OpenCode asks for, unless an experimental setting raises it.
 DEFAULT_CAP = 32_000
 _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "stop": "end"}
-# These tools wait for a subagent and for the user.
-_WAITING_TOOLS = ("task", "question")
+_WAITS_FOR_USER = {"question": "question", "plan_enter": "question", "plan_exit": "question"}
+_QUICK_TOOLS = ("apply_patch", "edit", "list", "multiedit", "patch", "read", "skill", "write")
+# A tool's error says this if the user turned it down and gave no other instruction.
+_REFUSALS = (b"rejected permission to use this specific tool call.", b"dismissed this question")
 
 
 class _StoredPart(NamedTuple):
-    """A part, with the time at which it was first written and a digest in place of its input."""
+    """A part, with the time at which it was first written and digests in place of its texts."""
 
     part: Part
     created: float
-    input_digest: str | None
+    input_digest: str | None = None
+    result_digest: str | None = None
+    was_refused: bool = False
 
 
 class _Step(NamedTuple):
@@ -73,6 +83,11 @@ class Response:
         has_subagents = any(part.tool == "task" for part in parts)
         return has_subagents and not any(part.type == "step-finish" for part in parts)
 
+    @property
+    def was_refused(self) -> bool:
+        """Whether the user turned down one of its tools, which ends the turn."""
+        return any(stored.was_refused for stored in self._parts.values())
+
     def set_message(self, message: Message) -> None:
         """Take a new version of the message."""
         self.message = message
@@ -85,12 +100,10 @@ class Response:
         created = written_ms / 1000
         if part_id in self._parts:
             created = min(created, self._parts[part_id].created)
-        input_digest = None
-        if part.state is not None:
-            input_digest = digest(bytes(part.state.input))
-            # The raw input would keep the whole row in memory, with the tool's output.
-            part.state.input = Raw()
-        self._parts[part_id] = _StoredPart(part, created, input_digest)
+        if part.state is None:
+            self._parts[part_id] = _StoredPart(part, created)
+        else:
+            self._parts[part_id] = _stored_tool(part, part.state, created)
 
     def report(self, tracker: AgentTracker) -> None:
         """Tell the tracker of the tools and the ended calls that are new or have changed."""
@@ -166,6 +179,7 @@ class Response:
         call = self._call(step)
         call.ended = _end_of_stream(step)
         call.stop = _STOPS.get(finish.reason)
+        call.failure = failure_of(finish.reason)
         call.usage = finish.tokens.usage(self._is_old_version) if finish.tokens else None
         call.cost_usd = finish.cost
         return call
@@ -175,6 +189,8 @@ class Response:
         call.ended = self.last_active
         call.stop = "cancelled" if error.is_interruption else "error"
         call.error = error.summary
+        if step.parts:
+            call.usage = Usage()  # The response had begun, so it spent tokens.
         return call
 
     def _tools(self) -> Iterator[Tool]:
@@ -196,9 +212,38 @@ class Response:
             tool.digest = stored.input_digest
         if status in ("completed", "error"):
             tool.failed = status == "error"
-        if tool.name in _WAITING_TOOLS:
+            tool.result_digest = stored.result_digest
+        if tool.name in _WAITS_FOR_USER:
             tool.waits = True
+            tool.waiting_for = _WAITS_FOR_USER[tool.name]
+        elif tool.name == "task" or stored.was_refused:
+            tool.waits = True
+        elif status != "pending":
+            # The rules for permissions are in no table, and a tool that asks is `running` too.
+            tool.may_ask = True
+            tool.quick = True if tool.name in _QUICK_TOOLS else None
         return tool
+
+
+def failure_of(finish_reason: str | None) -> str | None:
+    """Return the `Call.failure` for one of OpenCode's finish reasons, such as `content-filter`."""
+    if finish_reason == "error":
+        return finish_reason
+    return chat_failure((finish_reason or "").replace("-", "_"))
+
+
+def _stored_tool(part: Part, state: ToolState, created: float) -> _StoredPart:
+    error = bytes(state.error)
+    result = bytes(state.output) or error
+    # The raw texts would keep the whole row in memory.
+    part.state = ToolState(status=state.status, time=state.time)
+    return _StoredPart(
+        part,
+        created,
+        input_digest=digest(bytes(state.input)),
+        result_digest=digest(result) if result else None,
+        was_refused=any(refusal in error for refusal in _REFUSALS),
+    )
 
 
 def _seconds(milliseconds: float | None) -> float | None:

@@ -8,13 +8,14 @@ from treetop.api import AgentTracker, Event
 from treetop.api.sqlite import Store
 from treetop_plugins.providers.opencode import records
 from treetop_plugins.providers.opencode.records import Message, Part
-from treetop_plugins.providers.opencode.response import Response
+from treetop_plugins.providers.opencode.response import Response, failure_of
 from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 
 _LAST_WITH_REASONING_IN_OUTPUT = (1, 3, 15)
 # A row can be committed a little after the time that it carries.
 _OVERLAP_MS = 5000
 _EVENTS_PER_QUERY = 500
+_PLACEHOLDER_TITLE = "New session - "
 
 _UPDATED_ROWS = """
     select {columns}, time_updated, cast(data as blob) as json from {table}
@@ -84,6 +85,8 @@ class Session:
         if not self._responses:
             return []
         self._tracker.agent.label = _label(row)
+        role = _role(row)
+        self._tracker.agent.tags = (role,) if role and row.parent_id else None
         self._report_responses()
         return self._tracker.events()
 
@@ -166,12 +169,19 @@ class Session:
         for message_id, response in self._responses.items():
             if message_id in self._changed_ids:
                 response.report(self._tracker)
+                self._note_compaction(response)
         self._changed_ids = set()
         awaits_usage = any(response.awaits_usage for response in self._responses.values())
         self._tracker.agent.partial = True if awaits_usage or self._has_lost_usage else None
         latest = max(self._responses.values(), key=lambda response: response.started)
         self._report_state(latest)
         self._retire_before(latest)
+
+    def _note_compaction(self, response: Response) -> None:
+        message = response.message
+        if message.summary is True and response.is_complete and message.error is None:
+            earlier = self._tracker.agent.compacted_at or 0
+            self._tracker.compacted(max(earlier, response.last_active))
 
     def _report_state(self, latest: Response) -> None:
         tracker = self._tracker
@@ -180,14 +190,18 @@ class Session:
         if message.error is not None and message.error.is_interruption:
             tracker.interrupted(at)
         elif message.error is not None:
-            tracker.failed(at)
+            tracker.failed(at, message.error.summary)
+        elif latest.is_complete and latest.was_refused:
+            tracker.interrupted(at)
         elif not latest.is_complete or message.finish == "tool-calls":
             tracker.working(at)
             if call := latest.call_in_flight():
                 tracker.requested(call)
-        elif message.finish == "length":
+        elif failure := failure_of(message.finish):
+            tracker.failed(at, failure)
+        elif message.finish == "length" and not tracker.interactive:
             # A subagent that is cut off ends there, although its parent's task says `completed`.
-            tracker.interrupted(at)
+            tracker.failed(at, "max_output_tokens")
         else:
             tracker.turn_ended(at)
 
@@ -207,14 +221,22 @@ def _has_reasoning_in_output(version: str | None) -> bool:
     return (0, 1) < numbers <= _LAST_WITH_REASONING_IN_OUTPUT
 
 
+def _role(row: SessionRow) -> str | None:
+    # A subagent's title is `<task> (@<role> subagent)`.
+    task, _, suffix = (row.title or "").rpartition(" (@")
+    if row.parent_id and task and not row.agent:
+        return suffix.removesuffix(" subagent)")
+    return row.agent
+
+
 def _label(row: SessionRow) -> str | None:
-    """Return `role: task` for a subagent, and `role: folder` for a root."""
-    role = row.agent
+    """Return `role: task` for a subagent. A root is `folder: title`, or else `role: folder`."""
+    title = row.title or ""
+    folder = PurePath(row.directory or "").name
     if row.parent_id:
-        # A subagent's title is `<task> (@<role> subagent)`.
-        subject, _, suffix = (row.title or "").rpartition(" (@")
-        if subject and not role:
-            role = suffix.removesuffix(" subagent)")
+        parts = (_role(row), title.rpartition(" (@")[0])
+    elif title and not title.startswith(_PLACEHOLDER_TITLE):
+        parts = (folder, title)
     else:
-        subject = PurePath(row.directory or "").name
-    return ": ".join(part for part in (role, subject) if part) or None
+        parts = (row.agent, folder)
+    return ": ".join(part for part in parts if part) or None

@@ -85,6 +85,7 @@ class Attempt:
                 parent=run_id,
                 label=f"example {rollout.example}",
                 state=state,
+                error=None if is_latest else "cancelled",
                 started=midnight + rollout.started_s,
                 at=midnight + self._clock_s,
                 partial=True,

@@ -7,10 +7,10 @@ sum of their tokens.
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from treetop.api import AgentTracker, Call, Count, Event, Tool, Usage, decoder, digest
-from treetop_plugins.providers.verifiers.traces import Sampling, Span, ToolCall
+from treetop_plugins.providers.verifiers.traces import Sampling, Span, ToolCall, cause_of
 
 
 class Metadata(Struct):
@@ -27,6 +27,8 @@ class Message(Struct):
     """A message of the conversation. A tool call is usually JSON text within the JSON."""
 
     role: str | None = None
+    content: Raw = Raw()
+    tool_call_id: str | None = None
     tool_calls: list[ToolCall | str] | None = None
 
 
@@ -75,6 +77,16 @@ class Row(Struct):
             return [message for message in self.completion if message.role == "assistant"]
         return [Message("assistant")] if self.completion else []
 
+    def results(self) -> list[dict[str | None, str]]:
+        """Return, for each response, the digests of its tools' results by the id of the call."""
+        results: list[dict[str | None, str]] = []
+        for message in self.completion if isinstance(self.completion, list) else ():
+            if message.role == "assistant":
+                results.append({})
+            elif message.role == "tool" and results:
+                results[-1][message.tool_call_id] = digest(bytes(message.content))
+        return results
+
 
 decode_metadata = decoder(Metadata)
 decode_row = decoder(Row)
@@ -94,10 +106,10 @@ def row_events(row: Row, rollout_id: str, run_id: str) -> list[Event]:
     if len(responses) > 1:
         for call in _times_of_calls(rollout_id, spans):
             tracker.responded(call)
-    for tool in _tools(rollout_id, responses, spans):
+    for tool in _tools(rollout_id, row, spans):
         tracker.tool_started(tool)
     if row.error:
-        tracker.failed(row.ended)
+        tracker.failed(row.ended, cause_of(row.error))
     else:
         tracker.turn_ended(row.ended)
     return tracker.events()
@@ -122,9 +134,10 @@ def _times_of_calls(rollout_id: str, spans: list[Span]) -> Iterator[Call]:
             yield Call(id=f"{rollout_id}/{index}", started=span.start, ended=span.end, responses=0)
 
 
-def _tools(rollout_id: str, responses: list[Message], spans: list[Span]) -> Iterator[Tool]:
+def _tools(rollout_id: str, row: Row, spans: list[Span]) -> Iterator[Tool]:
     """Tools are not timed, but they run between the response that calls them and the next call."""
-    for index, response in enumerate(responses):
+    results = row.results()
+    for index, response in enumerate(row.responses()):
         started = spans[index].end if index < len(spans) else None
         ended = spans[index + 1].start if index + 1 < len(spans) else started
         for position, logged in enumerate(response.tool_calls or ()):
@@ -135,4 +148,5 @@ def _tools(rollout_id: str, responses: list[Message], spans: list[Span]) -> Iter
                 started=started,
                 ended=ended,
                 digest=digest(bytes(tool.arguments)),
+                result_digest=results[index].get(tool.id),
             )

@@ -4,13 +4,13 @@ Each line is a finished episode. An episode has one or more traces, and a trace 
 rollout: its try at one example.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
 from treetop.api import AgentTracker, Call, Count, Event, Tool, Usage, decoder, digest
-from treetop.api.usage import chat_stop
+from treetop.api.usage import chat_failure, chat_stop
 
 
 class Span(Struct):
@@ -70,9 +70,11 @@ class ToolCall(Struct):
 
 
 class Message(Struct):
-    """A message, without its text."""
+    """A message. A tool's result has the `tool_call_id` of its call."""
 
     role: str | None = None
+    content: Raw = Raw()
+    tool_call_id: str | None = None
     tool_calls: list[ToolCall] | None = None
 
 
@@ -147,6 +149,7 @@ class Trace(Struct):
     info: Info = field(default_factory=Info)
     extra_usage: list[Counts] = []
     ok: bool = True
+    errors: list[Any] = []
     timing: Timing = field(default_factory=Timing)
 
     @property
@@ -154,6 +157,12 @@ class Trace(Struct):
         """The latest time that the trace mentions."""
         spans = (self.timing.scoring, self.timing.agent, *(call.time for call in self.calls))
         return max((span.end for span in spans if span and span.end), default=self.timing.start)
+
+    @property
+    def role(self) -> str | None:
+        """The agent's name, if the environment has several agents."""
+        name = self.agent.name if self.agent else None
+        return None if name == "agent" else name
 
     @property
     def reward(self) -> float | None:
@@ -177,6 +186,23 @@ class Episode(Trace):
 decode_episode = decoder(Episode)
 
 
+def cause_of(error: Any) -> str | None:
+    """Return the HTTP status or the class of a saved error, and never its message."""
+    if not isinstance(error, dict):
+        return None
+    # Version 0.1 has the class under `error`.
+    cause = str(error.get("status_code") or error.get("type") or error.get("error") or "")
+    return cause if cause.isidentifier() or cause.isdecimal() else None
+
+
+def result_digest(later: Iterable[Message], tool: ToolCall) -> str | None:
+    """Return a digest of a tool's result, given the messages that follow its call."""
+    for message in later:
+        if message.tool_call_id == tool.id:
+            return digest(bytes(message.content))
+    return None
+
+
 def episode_events(episode: Episode, run_id: str) -> list[Event]:
     """Return the events of an episode's rollouts, and of their judges."""
     traces = [episode] if episode.traces is None else episode.traces
@@ -193,6 +219,7 @@ def _rollout_events(trace: Trace, task: Task | None, run_id: str) -> list[Event]
     tracker.agent.label = _label(trace, task)
     tracker.agent.started = trace.timing.start
     tracker.agent.reward = trace.reward
+    tracker.agent.tags = (trace.role,) if trace.role else None
     for index, call in enumerate(trace.calls):
         tracker.responded(_call(f"{trace.id}/{index}", call))
     for tool in _tools(trace):
@@ -200,7 +227,7 @@ def _rollout_events(trace: Trace, task: Task | None, run_id: str) -> list[Event]
     if trace.ok:
         tracker.turn_ended(trace.ended)
     else:
-        tracker.failed(trace.ended)
+        tracker.failed(trace.ended, cause_of(trace.errors[-1]) if trace.errors else None)
     return tracker.events()
 
 
@@ -212,10 +239,7 @@ def _label(trace: Trace, task: Task | None) -> str:
         label = f"example {task.data.idx}"
     else:
         label = f"example {(task.key or '')[:8]}"
-    role = trace.agent.name if trace.agent else None
-    if role and role != "agent":
-        return f"{label} {role}"
-    return label
+    return f"{label} {trace.role}" if trace.role else label
 
 
 def _call(call_id: str, call: ModelCall) -> Call:
@@ -230,6 +254,8 @@ def _call(call_id: str, call: ModelCall) -> Call:
         started=time.start if time.end else None,
         ended=time.end,
         stop="error" if call.error else chat_stop(call.finish_reason),
+        error=cause_of(call.error),
+        failure=chat_failure(call.finish_reason),
         usage=call.usage.usage() if call.usage else None,
         cost_usd=call.usage.cost if call.usage else None,
     )
@@ -238,6 +264,7 @@ def _call(call_id: str, call: ModelCall) -> Call:
 def _tools(trace: Trace) -> Iterator[Tool]:
     """Tools are not timed, but they run between the response that calls them and the next call."""
     gaps = _gaps_after_calls(trace.calls)
+    messages = [node.message for node in trace.nodes]
     for index, node in enumerate(trace.nodes):
         if not node.sampled:
             continue
@@ -249,6 +276,7 @@ def _tools(trace: Trace) -> Iterator[Tool]:
                 started=gap.start,
                 ended=gap.end or gap.start,
                 digest=digest(bytes(tool.arguments)),
+                result_digest=result_digest(messages[index + 1 :], tool),
             )
 
 
