@@ -4,10 +4,13 @@ import json
 
 import pytest
 
-from tests.support.cli import pick, snapshot
+from tests.support.cli import kinds, pick, snapshot
 from tests.support.events import T0, append
 from tests.support.facts import read_facts
 from tests.support.rollouts import RolloutFile, counts
+from treetop.engine.config import Config
+from treetop.engine.runtime import Runtime
+from treetop.reports.snapshot import snapshot_json
 from treetop_plugins.providers.codex.reader import RolloutsReader
 
 ESCALATED = {"cmd": "make", "sandbox_permissions": "require_escalated"}
@@ -255,3 +258,40 @@ def test_the_request_after_a_compaction_starts_when_that_ends(root):
     facts = read(root)
     assert facts.agents["root"].compacted_at == T0 + 40
     assert [call.started for call in facts.calls] == [T0 + 40]
+
+
+@pytest.mark.parametrize("is_logged", [True, False])
+def test_a_compaction_without_usage_makes_the_totals_lower_bounds(is_logged, root):
+    root.start(1)
+    if is_logged:
+        root.answer(39)
+        root.count(39, (100, 10), (100, 10))
+    root.line(40, "compacted", {"message": ""})
+    root.answer(42)
+    root.count(42, (150, 20), (50, 10))
+    root.event(42, "task_complete")
+    assert spent(root)[2] is is_logged
+
+
+def test_a_prompt_that_a_kill_left_open_is_gone_with_the_next_turn(root):
+    root.start(1, approval_policy="on-request")
+    root.call(2, "exec_command", **ESCALATED)
+    assert kinds(snapshot(root.path)) == ["needs_you"]
+    root.start(50)
+    root.answer(52)
+    root.count(52, (100, 10), (100, 10))
+    root.event(52, "task_complete")
+    assert kinds(snapshot(root.path)) == []
+
+
+def test_a_root_whose_turn_is_over_waits_for_its_children(root, tmp_path):
+    root.start(1)
+    root.event(5, "task_complete")
+    child = RolloutFile(tmp_path, "child", at=3, parent_thread_id="root")
+    child.start(3)
+    child.call(60, "exec_command", cmd="make")
+    monitor = Runtime(Config()).monitor([tmp_path])
+    monitor.clock = lambda: T0 + 200
+    seen = snapshot_json(monitor.read_once())
+    assert pick(seen["agents"][0], "state", "waiting_for") == ("waiting", "children")
+    assert kinds(seen) == []

@@ -34,6 +34,7 @@ class RolloutsReader(Reader):
         for path, rollout in rollouts.items():
             rollout.track_flight()
             rollout.finished.clear()  # The tracker has the same events.
+            rollout.tracker.agent.partial = True if rollout.has_unlogged_calls else None
             if rollout.meta.is_subagent:
                 self._describe_subagent(rollout)
             else:
@@ -59,8 +60,8 @@ class RolloutsReader(Reader):
         tracker.agent.tags = (role,) if role else None
         tracker.outcome = "failed" if is_stopped else None
         tracker.outcome_error = "cancelled" if is_stopped else None
-        # The response that it was waiting for will never have its usage logged.
-        tracker.agent.partial = True if is_stopped and rollout.flight() else None
+        if is_stopped and rollout.flight():
+            tracker.agent.partial = True  # That response's usage will never be logged.
 
 
 def _role_in_spawn(child: Rollout, parents: list[Rollout]) -> str | None:

@@ -289,6 +289,7 @@ class Notice(Activity):
     """The payload of `event_msg`: a turn's start or end, a prompt, or a count of tokens."""
 
     turn_id: str | None = None
+    call_id: str | None = None
     message: str | None = None
     info: TokenInfo | None = None
     error: Error | None = None

@@ -22,6 +22,7 @@ _NOTICES = {
     "token_count",
     "error",
     "context_compacted",
+    "patch_apply_end",
     "sub_agent_activity",
     "thread_name_updated",
     "thread_settings_applied",
@@ -52,6 +53,7 @@ class Rollout:
         started: The time of the first line.
         turn: The latest turn of the thread's own.
         title: The latest name that the file gives the thread.
+        has_unlogged_calls: Whether it has spent tokens that no line shows.
         tracker: The thread's state, calls and tools.
         children: What the thread has said of its subagents.
         finished: Each new or revised call and tool with its turn, for a reader that gives turns
@@ -67,6 +69,7 @@ class Rollout:
         self.turn: Turn | None = None
         self.title: str | None = None
         self.tracker = tracker or AgentTracker(thread_id)
+        self.has_unlogged_calls = False
         self.children = Children()
         self.finished: list[tuple[Turn, Call | Tool]] = []
         self._history: History | None = None
@@ -172,8 +175,11 @@ class Rollout:
             case "error":
                 # Older versions log a turn's error apart from the `task_complete` that follows.
                 self._error = Error(notice.message or "", notice.codex_error_info)
+            case "patch_apply_end":
+                # Its output waits for the response's other tools, which would look like a prompt.
+                self._end_tool(self._tool_id(notice.call_id), b"", at)
             case "context_compacted":
-                self._read_compaction(at)
+                self.tracker.compacted(at)
             case "thread_name_updated":
                 self.title = notice.thread_name
 
@@ -189,8 +195,10 @@ class Rollout:
 
     def _read_compaction(self, at: float) -> None:
         self.tracker.compacted(at)
+        # A compaction that the server does is not logged as a response, and has no usage.
         if self._responses.input_at is not None:
-            self._responses.input_at = at  # The next request had to wait for it.
+            self.has_unlogged_calls = True
+        self._responses.input_at = at
 
     # Turns
 
@@ -241,7 +249,7 @@ class Rollout:
             return
         item = records.decode_item(line.payload)
         if is_tool_output:
-            self._end_tool(self._tool_id(item), bytes(item.output), at)
+            self._end_tool(self._tool_id(item.call_id), bytes(item.output), at)
             self.children.read_output(item, at)
             self._responses.input_at = at
         elif item_type == "agent_message" or (item_type == "message" and item.role != "assistant"):
@@ -256,7 +264,7 @@ class Rollout:
         self._error = None  # The turn has gone on.
         if item.is_tool_call:
             may_prompt = self._may_prompt and self.meta.source != "exec"
-            tool = tools.new_tool(self._tool_id(item), item, at, may_prompt=may_prompt)
+            tool = tools.new_tool(self._tool_id(item.call_id), item, at, may_prompt=may_prompt)
             self.tracker.tool_started(tool)
             self.finished.append((turn, tool))
             self.children.read_call(item)
@@ -267,8 +275,8 @@ class Rollout:
             tools.separate_prompt(tool, output)
             self.finished.append((self._current_turn(at), tool))
 
-    def _tool_id(self, item: Item) -> str:
-        return f"{self.meta.id}::{item.call_id}"
+    def _tool_id(self, call_id: str | None) -> str:
+        return f"{self.meta.id}::{call_id}"
 
 
 def _notice_in(line: Line) -> Notice | None:

@@ -91,7 +91,7 @@ class Chat:
         if self.first_text is None or len(message.content) < _MAX_DECODED_BYTES:
             text = message.text()
         if text.startswith(_SNAPSHOT_TAG):
-            self.tracker.compacted(at)
+            self._note_compression(at)
         # In a subagent's message, the task can follow the context.
         if self.is_root and text.startswith(_UNSENT_STARTS):
             return
@@ -115,10 +115,14 @@ class Chat:
         elif message.type == "gemini":
             # With no tokens it is no call, but a placeholder left by a compression or a resume.
             if _AFTER_SUMMARY in bytes(message.content):
-                self.tracker.compacted(at)
+                self._note_compression(at)
             self.unnamed_tool = None
             self.tracker.drop_in_flight()
             self.tracker.paused(at)
+
+    def _note_compression(self, at: float) -> None:
+        self.tracker.compacted(at)
+        self.tracker.agent.partial = True  # Its two calls are not logged.
 
     def _read_error(self, text: str, at: float) -> None:
         """Other errors than the API's, such as that of a slash command, do not end a turn."""

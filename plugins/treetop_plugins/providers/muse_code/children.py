@@ -28,7 +28,6 @@ class Child:
     last_active: float = 0.0
     session_id: str | None = None
     label: str | None = None
-    role: str | None = None
     is_reminder: bool = False
     outcome: State | None = None
     error: str | None = None
@@ -53,7 +52,6 @@ class Children:
         child.parent = record.parent_session_id or child.parent
         child.session_id = record.child_session_id or record.subagent_session_id or child.session_id
         child.label = record.role or child.label
-        child.role = record.role or child.role
         child.roll_up = record.usage or child.roll_up
         if payload_type == "subagent.control.result_ready":
             child.outcome = "failed" if record.error_kind else "done"
@@ -95,7 +93,6 @@ def _merge_into(children: dict[str, Child], child_id: str, child: Child) -> None
         child = replace(
             child,
             label=child.label or earlier.label,
-            role=child.role or earlier.role,
             error=child.error or earlier.error,
             outcome=child.outcome or earlier.outcome,
             roll_up=child.roll_up or earlier.roll_up,

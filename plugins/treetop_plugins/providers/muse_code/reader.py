@@ -59,7 +59,6 @@ class TreeReader(Reader):
         agent = tracker.agent
         agent.parent = child.parent if child else session.folder_parent
         agent.label = _label(session, child)
-        agent.tags = (child.role,) if child and child.role else None
         if session.id in self._children.parents_of_unlogged:
             agent.partial = True
         has_ended = agent.state in ("done", "failed")
@@ -104,7 +103,6 @@ def _stand_ins(children: dict[str, Child], sessions: dict[str, Session]) -> Iter
                 label=child.label or "subagent",
                 state=child.outcome or "running",
                 error=child.error,
-                tags=(child.role,) if child.role else None,
                 started=child.started,
                 at=child.last_active,
                 partial=True if child.roll_up is None else None,
