@@ -230,15 +230,23 @@ def test_the_wait_for_an_approval_is_no_tool_time(output, span, root):
     assert tool.working_span == span
 
 
+def test_a_patch_that_was_applied_is_no_prompt(root):
+    root.start(1, approval_policy="on-request")
+    root.call(2, "apply_patch")
+    root.event(3, "patch_apply_end", call_id="call")
+    assert [tool.ended for tool in read(root).tools] == [T0 + 3]
+
+
 def test_which_tools_poll(root):
     root.start(1)
     root.call(2, "write_stdin", "empty", session_id=1, chars="")
     root.call(2, "write_stdin", "absent", session_id=1)
     root.call(2, "write_stdin", "typed", session_id=1, chars="y\n")
     root.call(2, "wait", "cell", cell_id="1")
+    root.call(2, "exec_command", "pause", cmd="sleep 5 && cat build.log")
     script = 'await tools.write_stdin({session_id: 1, chars: ""})'
     root.item(2, "custom_tool_call", name="exec", call_id="script", input=script)
-    assert [tool.polls for tool in read(root).tools] == [True, True, None, True, True]
+    assert [tool.polls for tool in read(root).tools] == [True, True, None, True, True, True]
 
 
 def test_results_are_compared_without_their_times_and_ids(root):

@@ -164,8 +164,6 @@ class Rollout:
                 self._responses.read_token_count(self._current_turn(at), notice.info, at)
             case "item_completed" if notice.item is not None:
                 self._read_completed_item(notice.item, notice.started_at_ms, at)
-            case "sub_agent_activity":
-                self._read_subagent_activity(notice, at)
             case "task_started":
                 self._start_turn(notice, at)
             case "user_message":
@@ -180,8 +178,15 @@ class Rollout:
                 self._end_tool(self._tool_id(notice.call_id), b"", at)
             case "context_compacted":
                 self.tracker.compacted(at)
-            case "thread_name_updated":
-                self.title = notice.thread_name
+            case _:
+                self._read_news(notice, at)
+
+    def _read_news(self, notice: Notice, at: float) -> None:
+        """Read a notice that changes nothing in the thread's own turn."""
+        if notice.type == "thread_name_updated":
+            self.title = notice.thread_name
+        elif notice.type == "sub_agent_activity":
+            self._read_subagent_activity(notice, at)
 
     def _read_completed_item(self, item: Activity, started_ms: float | None, at: float) -> None:
         if item.type == "SubAgentActivity":

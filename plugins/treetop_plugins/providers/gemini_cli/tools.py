@@ -12,6 +12,7 @@ from treetop_plugins.providers.gemini_cli.records import ToolCall
 _FINISHED_STATUSES = ("success", "error", "cancelled")
 _WAITS_FOR_USER = {"ask_user": "question", "exit_plan_mode": "permission"}
 _POLLING_TOOLS = ("list_background_processes", "read_background_output")
+_SLEEP_COMMAND = b'"sleep '
 _QUICK_TOOLS = frozenset(
     {
         "activate_skill",
@@ -48,12 +49,14 @@ def tools_of(agent_id: str, calls: list[ToolCall], at: float) -> list[Tool]:
 
 
 def _tool(agent_id: str, call: ToolCall, at: float) -> Tool:
+    arguments = bytes(call.args)
+    polls = call.name in _POLLING_TOOLS or _SLEEP_COMMAND in arguments
     tool = Tool(
         id=f"{agent_id}::{call.id}",
         name=call.name,
         started=at,
-        digest=_digest_of_json(bytes(call.args)),
-        polls=True if call.name in _POLLING_TOOLS else None,
+        digest=_digest_of_json(arguments),
+        polls=True if polls else None,
     )
     if call.status in _FINISHED_STATUSES and call.timestamp:
         tool.ended = epoch(call.timestamp)

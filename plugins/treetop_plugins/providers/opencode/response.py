@@ -23,6 +23,7 @@ DEFAULT_CAP = 32_000
 _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "stop": "end"}
 _WAITS_FOR_USER = {"question": "question", "plan_enter": "question", "plan_exit": "question"}
 _QUICK_TOOLS = ("apply_patch", "edit", "list", "multiedit", "patch", "read", "skill", "write")
+_SLEEP_COMMAND = b'"sleep '
 # A tool's error says this if the user turned it down and gave no other instruction.
 _REFUSALS = (b"rejected permission to use this specific tool call.", b"dismissed this question")
 
@@ -35,6 +36,7 @@ class _StoredPart(NamedTuple):
     input_digest: str | None = None
     result_digest: str | None = None
     was_refused: bool = False
+    sleeps: bool = False
 
 
 class _Step(NamedTuple):
@@ -210,6 +212,7 @@ class Response:
         status = part.state.status if part.state else ""
         if status != "pending":
             tool.digest = stored.input_digest
+            tool.polls = True if stored.sleeps else None
         if status in ("completed", "error"):
             tool.failed = status == "error"
             tool.result_digest = stored.result_digest
@@ -233,6 +236,7 @@ def failure_of(finish_reason: str | None) -> str | None:
 
 
 def _stored_tool(part: Part, state: ToolState, created: float) -> _StoredPart:
+    arguments = bytes(state.input)
     error = bytes(state.error)
     result = bytes(state.output) or error
     # The raw texts would keep the whole row in memory.
@@ -240,9 +244,10 @@ def _stored_tool(part: Part, state: ToolState, created: float) -> _StoredPart:
     return _StoredPart(
         part,
         created,
-        input_digest=digest(bytes(state.input)),
+        input_digest=digest(arguments),
         result_digest=digest(result) if result else None,
         was_refused=any(refusal in error for refusal in _REFUSALS),
+        sleeps=_SLEEP_COMMAND in arguments,
     )
 
 
