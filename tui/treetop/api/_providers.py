@@ -111,9 +111,13 @@ class LogProvider(_FileProvider):
         patterns: Globs for the names of files to offer to `recognise`. It is required.
         folders: Names of folders to search to any depth when they lie near the current folder.
         documents: Globs for those of its files that are read whole, and again after each change.
+        shared: Globs for those of its files that make no tree of their own, such as the logs of
+            another program that this one runs. They must match `patterns` too. Shared files with
+            equal `tree` keys are read together, by each tree whose `period` overlaps theirs.
     """
 
     documents: tuple[str, ...] = ()
+    shared: tuple[str, ...] = ()
 
     def tree(self, path: Path) -> str:
         """Return a key that is equal for all files that one reader should get.
@@ -126,8 +130,17 @@ class LogProvider(_FileProvider):
         """Return more files or folders to search, when the user has named a path with this file.
 
         For example, a session's log can bring in the logs of its subagents from another folder.
+        A provider that has `shared` files is also asked when the user has named no path.
         """
         return ()
+
+    def period(self, path: Path) -> tuple[float, float] | None:
+        """Return the first and the last time that a file covers, or None if it tells none.
+
+        Only a provider that has `shared` files is asked: for its own files as well as those, and
+        again after each change. The times are epoch seconds.
+        """
+        return None
 
     @abstractmethod
     def reader(self) -> Reader:

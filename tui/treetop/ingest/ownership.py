@@ -3,12 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Container
+from fnmatch import fnmatchcase
+from os.path import basename
 from pathlib import Path
 
 from treetop.api import LogProvider, Problem
 from treetop.ingest.discovery import FileProvider, Found, Place
 from treetop.ingest.plugins import describe
 from treetop.ingest.poller_pool import PollerPool
+from treetop.ingest.shared_files import SharedFiles
 from treetop.ingest.stat_poller import FileId, Stamp, is_same_file
 from treetop.ingest.tree_set import TreeSet
 
@@ -35,6 +38,7 @@ class FileOwners:
         self.counts: Counter[str] = Counter()
         """How many files each provider has recognised."""
         self._companions: list[Place] = []
+        self._shared_files: dict[LogProvider, SharedFiles] = {}
 
     def problems(self) -> list[Problem]:
         return list(self._problems.values())
@@ -57,6 +61,8 @@ class FileOwners:
         self._offer_to_all(found._replace(providers=providers), stamp, now)
 
     def file_changed(self, path: str, stamp: Stamp, now: float) -> None:
+        for files in self._shared_files.values():
+            files.file_changed(path, stamp)
         if path in self._unrecognised:
             found = self._unrecognised[path]._replace(providers=self._asked[path])
             self._offer_to_all(found, stamp, now)
@@ -70,6 +76,18 @@ class FileOwners:
         self._problems.pop(("unknown", path), None)
         self._problems.pop(("unreadable", path), None)
         self._trees.file_deleted(path)
+        for files in self._shared_files.values():
+            files.file_deleted(path)
+
+    def match_shared_files(self, now: float) -> None:
+        """Gives the trees their shared files. Call it once the new files have been offered."""
+        for provider, files in self._shared_files.items():
+            while (changed := files.next_changed()) is not None:
+                path, stamp = changed
+                try:
+                    files.match(path, stamp, now)
+                except Exception as error:
+                    self._note_failure(provider, path, error)
 
     def forget_deleted_files(self, existing_paths: Container[str]) -> None:
         """Forgets the names of deleted files, once no tree holds their events."""
@@ -103,31 +121,51 @@ class FileOwners:
 
     def _offer_to(self, provider: FileProvider, path: str, stamp: Stamp, now: float) -> bool:
         """Returns whether the provider took the file."""
+        if isinstance(provider, LogProvider) and provider.shared and _is_shared(provider, path):
+            # It does not count as taken, so that its own provider is asked again when it grows.
+            self._shared_files_of(provider).add_shared_file(path, stamp)
+            return False
         try:
             if not provider.recognise(Path(path)):
                 return False
             self._hand_over(provider, path, stamp, now)
-        except FileNotFoundError:
-            return False
-        except OSError as error:
-            logger.warning("%s cannot be read.", path, exc_info=True)
-            self._problems["unreadable", path] = Problem(f"cannot be read: {describe(error)}", path)
-            return False
         except Exception as error:
-            logger.exception("The provider %s failed on %s.", provider.name, path)
-            problem = Problem(f"failed on {path}: {describe(error)}", f"provider {provider.name}")
-            self._problems["provider", provider.name] = problem
+            self._note_failure(provider, path, error)
             return False
         self._problems.pop(("unreadable", path), None)
         return True
+
+    def _note_failure(self, provider: FileProvider, path: str, error: Exception) -> None:
+        if isinstance(error, FileNotFoundError):
+            return
+        if isinstance(error, OSError):
+            logger.warning("%s cannot be read.", path, exc_info=error)
+            self._problems["unreadable", path] = Problem(f"cannot be read: {describe(error)}", path)
+        else:
+            logger.error("The provider %s failed on %s.", provider.name, path, exc_info=error)
+            problem = Problem(f"failed on {path}: {describe(error)}", f"provider {provider.name}")
+            self._problems["provider", provider.name] = problem
 
     def _hand_over(self, provider: FileProvider, path: str, stamp: Stamp, now: float) -> None:
         if not isinstance(provider, LogProvider):
             if self._pollers.add_store(provider, path):
                 self.counts[provider.name] += 1
             return
-        if self._trees.add_file(provider, provider.tree(Path(path)), path, stamp, now):
+        key = provider.tree(Path(path))
+        if self._trees.add_file(provider, key, path, stamp, now):
             self.counts[provider.name] += 1
-        if self._wants_companions:
+        if provider.shared:
+            self._shared_files_of(provider).add_own_file(path, key, stamp)
+        if self._wants_companions or provider.shared:
             for companion in provider.companions(Path(path)):
                 self._companions.append(Place(Path(companion), (provider,)))
+
+    def _shared_files_of(self, provider: LogProvider) -> SharedFiles:
+        if provider not in self._shared_files:
+            self._shared_files[provider] = SharedFiles(provider, self._trees)
+        return self._shared_files[provider]
+
+
+def _is_shared(provider: LogProvider, path: str) -> bool:
+    name = basename(path)
+    return any(fnmatchcase(name, glob) for glob in provider.shared)

@@ -100,6 +100,7 @@ class Sources:
         else:
             self._add_places(now, once=once)
         self._search(now, to_the_end=once)
+        self._owners.match_shared_files(now)
         if not self._has_found_history:
             self._history.update(self._trees.pending())
             self._has_found_history = not self.is_searching
@@ -190,7 +191,12 @@ class Sources:
                 self._discovery.add(companion, now)
 
     def _is_outside(self, companion: Place) -> bool:
-        return not any(companion.path.is_relative_to(place.path) for place in self.places)
+        """Whether no place has it searched in full for its provider already."""
+        return not any(
+            companion.path.is_relative_to(place.path)
+            for place in self.places
+            if not place.nearby and companion.providers[0] in place.providers
+        )
 
     def _offer(self, found: Found, now: float) -> None:
         if self._owners.was_offered(found):

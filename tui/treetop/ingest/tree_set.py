@@ -36,6 +36,10 @@ class TreeSet:
     def is_open(self, source: str) -> bool:
         return source in self._by_source and self._by_source[source].is_open
 
+    def is_recent(self, stamp: Stamp, now: float) -> bool:
+        """Whether a file was written within the window, so that it opens its tree."""
+        return self._since_s is None or stamp.modified_at >= now - self._since_s
+
     def add_file(
         self, provider: LogProvider, key: str, path: str, stamp: Stamp, now: float
     ) -> bool:
