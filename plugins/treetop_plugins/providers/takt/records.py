@@ -57,6 +57,7 @@ class Record(RecordType, rename="camel"):
     phase: int | None = None
     phase_execution_id: str | None = None
     status: str | None = None
+    reason: str | None = None
     system_prompt: str | None = None
     user_instruction: str | None = None
     instruction: str | None = None
@@ -70,12 +71,14 @@ class Record(RecordType, rename="camel"):
 
 
 class ProviderEvent(Struct):
-    """A line of `-provider-events.jsonl`. Its `session_id` is the id of a Codex thread."""
+    """A line of `-provider-events.jsonl`. Its `session_id` is Codex's or Claude Code's."""
 
     event_type: str = ""
+    provider: str | None = None
     timestamp: str | None = None
     step: str | None = None
     session_id: str | None = None
+    call_id: str | None = None
 
 
 class Counts(AnthropicCounts):
@@ -108,6 +111,7 @@ class StepDefinition(Struct, rename="camel"):
     """A step as the workflow defines it."""
 
     name: str = ""
+    persona: str | None = None
     tags: tuple[str, ...] = ()
     parallel: Any = None
     team_leader: _TeamLeader | None = None

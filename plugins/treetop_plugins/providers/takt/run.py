@@ -28,7 +28,25 @@ _RUN_STATES: dict[str | None, State] = {
 }
 _STEP_RECORD_PREFIXES = ("step_", "phase_", "workflow_call_")
 _KNOWN_RECORD_PREFIXES = ("workflow_", *_STEP_RECORD_PREFIXES)
-_FAILED_STATUSES = ("error", "failed", "aborted", "blocked")
+STEP_ERROR = "step_error"
+_ERRORS_BY_STATUS: dict[str | None, str] = {
+    "error": STEP_ERROR,
+    "failed": STEP_ERROR,
+    "aborted": STEP_ERROR,
+    "blocked": "needs_input",
+}
+# The reason for an abort can quote the model, so only its beginning is used, to name its kind.
+_ERRORS_BY_REASON = {
+    "Workflow interrupted": "cancelled",
+    "user_interrupted": "cancelled",
+    "User input cancelled": "cancelled",
+    "User input required": "needs_input",
+    "Max steps reached": "iteration_limit",
+    "Loop detected": "loop_detected",
+    "Workflow blocked": "needs_input",
+    "Workflow aborted by step transition": "abort_rule",
+    "Step ": STEP_ERROR,
+}
 
 
 @dataclass(eq=False)
@@ -41,8 +59,10 @@ class Phase:
     system_prompt: str
     """A judge's is kept whole, to work out its later prompts. Of others, only a digest is kept."""
     prompts: set[str]
-    """Digests of the messages that it sent to Codex."""
+    """Digests of the messages that it sent, as Codex and as Claude Code would log them."""
     ended: float = inf
+    asked_model: bool = True
+    """A judge may decide without a model, so it has asked one only once it logs a stage."""
 
 
 @dataclass
@@ -62,7 +82,8 @@ class Step:
     iterations: set[int] = field(default_factory=set)
     visits: list[Visit] = field(default_factory=list)
     """A parallel step's children have phases, but no visits."""
-    failed: bool = False
+    error: str | None = None
+    """The kind of failure with which it last completed, if that was no success."""
     effort: str | None = None
 
     def last_visit_before(self, at: float) -> float:
@@ -70,10 +91,10 @@ class Step:
         return max((visit.started for visit in self.visits if visit.started <= at), default=0)
 
 
-class TurnStart(NamedTuple):
-    """An `init` provider event, which says that a step has started a turn on a Codex thread."""
+class Mention(NamedTuple):
+    """A provider event in which a step names a session or a tool call of its agent program."""
 
-    thread_id: str
+    id: str
     at: float
     step_name: str
 
@@ -83,6 +104,7 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.id = f"takt/{folder.name}"
+        self.project = str(folder.parent.parent.parent)
         self.meta = records.Meta()
         self.workflow_name: str | None = None
         self.started: float | None = None
@@ -90,16 +112,28 @@ class Run:
         self.steps: dict[StepPath, Step] = {}
         self.phases: dict[tuple[StepPath, str], Phase] = {}
         self.definitions: dict[str, StepDefinition] = {}
-        self.turn_starts: list[TurnStart] = []
+        self.turn_starts: list[Mention] = []
+        self.turn_ends: list[Mention] = []
+        self.tool_uses: dict[str, Mention] = {}
         # TAKT has two usage files, which describe the same tokens.
         self.phase_usage: list[UsageRecord] = []
         self.plain_usage: list[UsageRecord] = []
         self._logged_outcome: State | None = None
+        self._logged_error: str | None = None
 
     @property
     def state(self) -> State:
         """The outcome in the session log, or else the status in `meta.json`."""
         return self._logged_outcome or _RUN_STATES.get(self.meta.status, "running")
+
+    @property
+    def error(self) -> str | None:
+        """The kind of error that ended the run, or `cancelled` if someone stopped it."""
+        if self.state != "failed":
+            return None
+        if self._logged_error is None and self.meta.status == "aborted":
+            return "cancelled"
+        return self._logged_error
 
     def was_running_at(self, at: float) -> bool:
         """Return whether a time lies between the run's start and its end, if it has ended."""
@@ -151,8 +185,15 @@ class Run:
                 self._define(msgspec.convert(step.parallel, list[StepDefinition]))
 
     def _read_provider_event(self, event: records.ProviderEvent) -> None:
-        if event.event_type == "init" and event.session_id and event.step and event.timestamp:
-            self.turn_starts.append(TurnStart(event.session_id, epoch(event.timestamp), event.step))
+        if not event.step or not event.timestamp:
+            return
+        at = epoch(event.timestamp)
+        if event.event_type == "init" and event.session_id:
+            self.turn_starts.append(Mention(event.session_id, at, event.step))
+        elif event.event_type == "result" and event.session_id:
+            self.turn_ends.append(Mention(event.session_id, at, event.step))
+        elif event.event_type == "tool_use" and event.call_id and event.provider != "codex":
+            self.tool_uses[event.call_id] = Mention(event.call_id, at, event.step)
 
     def _read_usage(self, path: Path, record: UsageRecord) -> None:
         self.last_active = max(self.last_active, epoch(record.timestamp))
@@ -178,6 +219,7 @@ class Run:
             self._logged_outcome = "done"
         elif record.type == "workflow_abort":
             self._logged_outcome = "failed"
+            self._logged_error = _error_of(record.reason or "")
         elif record.step is not None and record.type.startswith(_STEP_RECORD_PREFIXES):
             path = tuple(frame.step for frame in record.stack)
             # The stack of a parallel step's child ends with the parent.
@@ -200,7 +242,7 @@ class Run:
         else:
             self._read_phase_record(record, path, at)
         if record.type.endswith("_complete"):
-            step.failed = record.status in _FAILED_STATUSES
+            step.error = _ERRORS_BY_STATUS.get(record.status)
 
     def _mark_active(self, path: StepPath, at: float) -> Step:
         """Note activity in a step and in those that enclose it, and return the step."""
@@ -218,7 +260,8 @@ class Run:
         if phase is None:
             return
         if record.type == "phase_judge_stage":
-            phase.prompts.add(_prompt_digest(phase.system_prompt, record.instruction))
+            phase.prompts |= _prompt_digests(phase.system_prompt, record.instruction)
+            phase.asked_model = True
         elif record.type == "phase_complete":
             phase.ended = at
 
@@ -230,13 +273,19 @@ def _new_phase(record: Record, step: StepPath, at: float) -> Phase:
         number=record.phase or EXECUTE,
         started=at,
         system_prompt=system_prompt if record.phase == JUDGE else digest(system_prompt),
-        prompts={_prompt_digest(system_prompt, record.user_instruction)},
+        prompts=_prompt_digests(system_prompt, record.user_instruction),
+        asked_model=record.phase != JUDGE,
     )
 
 
-def _prompt_digest(system_prompt: str, instruction: str | None) -> str:
-    """Return the digest of the user's message that Codex logs for these two texts."""
-    message = instruction or ""
-    if system_prompt:
-        message = f"{system_prompt}\n\n{message}"
-    return digest(message)
+def _prompt_digests(system_prompt: str, instruction: str | None) -> set[str]:
+    """Claude Code logs the instruction alone, and Codex logs it after the system prompt."""
+    instruction = instruction or ""
+    return {digest(instruction), digest(f"{system_prompt}\n\n{instruction}")}
+
+
+def _error_of(reason: str) -> str:
+    for beginning, error in _ERRORS_BY_REASON.items():
+        if reason.startswith(beginning):
+            return error
+    return "aborted"

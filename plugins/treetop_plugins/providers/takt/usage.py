@@ -1,7 +1,8 @@
-"""Turns TAKT's own usage records into calls, for the steps whose Codex rollouts are not there.
+"""Turns TAKT's own usage records into calls, for the phases whose session files are missing.
 
 Every record is a sum over many responses, so it is never held against a cap. A Codex record is
 its thread's total since the thread began, so the thread's previous record is subtracted from it.
+A Claude record covers its phase alone, but leaves out the subagents, so it is a lower bound.
 """
 
 from collections.abc import Iterator
@@ -69,6 +70,7 @@ def _call(run: Run, entry: _Entry, usage: Usage) -> Call:
         effort=step.effort if step else None,
         ended=entry.at,
         usage=usage,
+        basis=None if entry.record.provider == "codex" else "lower_bound",
         responses=None,
     )
 
