@@ -108,3 +108,9 @@ def test_an_alert_stays_listed_after_its_agent_ends():
     model.view(6)
     assert model.add(Agent(id="w", state="done", at=T0 + 7)).alerts(5000) == [("near_cap", "w")]
     assert len(model.fired) == 1
+
+
+def test_a_borrowed_window_is_marked():
+    alert = Model(call(model="claude-opus-5-6", input=940_000)).alert()
+    assert "~94% of its context window: 940,000 of ~1,000,000 tokens" in alert.message
+    assert alert.basis == "estimated"

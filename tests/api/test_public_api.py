@@ -11,6 +11,7 @@ from msgspec import Struct
 
 import treetop.api
 from tests.support import api_surface
+from treetop.api import usage
 from treetop.api._hooks import Hooks
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
@@ -118,7 +119,10 @@ def is_named_by_treetop(annotation):
     if not inspect.isclass(annotation):
         return False
     # These only mirror the nesting of a vendor's JSON, and a plugin never has to name one.
-    if annotation.__module__ == "treetop.api.usage" and annotation.__name__.startswith("_"):
+    if (
+        annotation.__module__.startswith("treetop.api.usage")
+        and annotation.__name__ not in usage.__all__
+    ):
         return False
     return annotation.__module__.startswith("treetop")
 

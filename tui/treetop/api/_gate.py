@@ -16,7 +16,7 @@ _EMPTY = "empty"
 
 # A problem is known by its words, since another host, of any release, sends nothing else.
 _LOST_SOURCE = re.compile(
-    r"cannot be (read|listed)|none of its \d+ lines|is no log that|is neither a file"
+    r"cannot be (read|listed)|none of its \d+ lines|its only line|is no log that|is neither a file"
     r"|skipped a document|internal error|provider \S+ failed"
 )
 # With another host's name before it, a place reads `build1:provider codex`.

@@ -48,6 +48,8 @@ class PriceAndLimits(Struct, frozen=True, gc=False):
     rates: Rates | None
     logged_cost: bool = False
     """The cost is the log's own figure; `rates` only break it down."""
+    window_estimated: bool = False
+    """The window is borrowed from a related model."""
 
 
 def time_of(call: Call) -> float | None:

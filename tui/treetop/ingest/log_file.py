@@ -84,10 +84,13 @@ class LogFile:
         where = str(self.tail.path)
         if self._unreadable:
             return [Problem(f"cannot be read: {self._unreadable}", where)]
-        if self._lines_skipped > 1 and not self._lines_read:
+        if self._lines_skipped and not self._lines_read and not self._is_document:
             first = self._faults[0]
+            loss = f"none of its {self._lines_skipped} lines could be read"
+            if self._lines_skipped == 1:
+                loss = "its only line could not be read"
             message = (
-                f"none of its {self._lines_skipped} lines could be read; {first.message}. "
+                f"{loss}; {first.message}. "
                 f"It is damaged, or in a format that {self._provider.name} does not know"
             )
             return [Problem(message, where, first.line, self._lines_skipped)]

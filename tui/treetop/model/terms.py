@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 
-from treetop.api import Call, Cap, CapSource, PriceAndLimits, canonical_model
+from treetop.api import Call, Cap, CapSource, Limits, PriceAndLimits, canonical_model
 from treetop.model.call_rates import marked_price, rates_for, trusts_logged_cost
 from treetop.model.catalogue import Catalogue
 
@@ -67,9 +67,11 @@ class TermsResolver:
         terms = self._terms.get(key)
         if terms is None:
             cap = self._choose_cap(model, call)
-            window = call.window or (self._catalogue.limits(model).window if model else None)
+            limits = self._catalogue.limits(model) if model else Limits()
+            window = call.window or limits.window
+            is_borrowed = call.window is None and limits.window_estimated
             price = marked_price(self._catalogue, model, unlisted)
-            terms = PriceAndLimits(model, cap, window, price, rates, logged_cost)
+            terms = PriceAndLimits(model, cap, window, price, rates, logged_cost, is_borrowed)
             self._terms[key] = terms
         return terms
 
@@ -141,7 +143,9 @@ def terms_on_model(
         cap = Cap(limits.cap, "table")
     else:
         cap = Cap(ASSUMED_CAP, "assumed")
-    return PriceAndLimits(model, cap, limits.window, price, rates)
+    return PriceAndLimits(
+        model, cap, limits.window, price, rates, window_estimated=limits.window_estimated
+    )
 
 
 def _largest(sorted_sizes: list[int] | None) -> int:

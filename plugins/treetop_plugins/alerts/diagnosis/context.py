@@ -25,9 +25,10 @@ class FullContext:
         share = _prompt_size(call) / call.terms.window
         if share < self._threshold or (share > _LARGER_WINDOW and call.event.window is None):
             return
+        mark = "~" if call.terms.window_estimated else ""
         message = (
-            f"{agent.label} has filled {format_percent(share)} of its context window: "
-            f"{_prompt_size(call):,} of {call.terms.window:,} tokens"
+            f"{agent.label} has filled {mark}{format_percent(share)} of its context window: "
+            f"{_prompt_size(call):,} of {mark}{call.terms.window:,} tokens"
         )
         if cost := marked_cost(call.figures):
             message += f", at {cost} a call"
@@ -38,6 +39,7 @@ class FullContext:
             cause=str(agent.event.compacted_at or ""),
             at=call.time,
             severity="info" if agent.state == "done" else "warning",
+            basis="estimated" if call.terms.window_estimated else "reported",
             message=f"{message}. Compact it, or start afresh.",
         )
 
