@@ -307,13 +307,13 @@ def test_a_failure_raises_one_alert_and_a_stop_on_purpose_none(logs, reason, ale
     assert kinds(snapshot(logs)).count("failed") == alerts
 
 
-def test_steps_that_follow_each_other_are_told_apart_where_their_tags_are_equal(logs):
+def test_steps_that_do_different_jobs_are_told_apart_where_their_tags_are_equal(logs):
     for path in run_folder(logs).rglob("*.json*"):
         path.write_text(re.sub(r'"tags": ?\[[^]]*\]', '"tags":["work"]', path.read_text()))
     steps = by_label(snapshot(logs))
     assert steps["implement"]["tags"] == ["work", "step:implement"]
     assert steps["fix"]["tags"] == ["work", "step:fix"]
-    assert steps["arch-review"]["tags"] == ["work"]
+    assert steps["arch-review"]["tags"] == ["work", "persona:arch"]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,6 @@ from treetop_plugins.providers.takt.usage import RecordedCall, recorded_calls
 
 # A program can log a turn's start a little before TAKT logs that of its phase.
 _PHASE_SLACK_S = 1.0
-# No alert rule compares fewer siblings than this.
-_LEAST_COMPARED = 3
 
 
 def rows_and_recorded_calls(run: Run, turns: Mapping[StepPath, list[Turn]]) -> Iterator[Event]:
@@ -143,7 +141,7 @@ def _add_role_tags(run: Run, rows: dict[StepPath, Agent]) -> None:
     alike = Counter((rows[path].parent, rows[path].tags) for path in run.steps)
     for path in run.steps:
         row = rows[path]
-        if alike[row.parent, row.tags] >= _LEAST_COMPARED:
+        if alike[row.parent, row.tags] > 1:
             row.tags = (*(row.tags or ()), _role(run, path))
 
 
