@@ -240,9 +240,8 @@ def test_a_truncation_stays_listed_after_the_agent_ends_well(home):
 
 def test_thinking_that_takes_the_whole_cap_is_told_with_its_share_and_cost(log):
     write(log, call(output=32_000, reasoning=32_000, stop="length"))
-    assert snapshot(log)["alerts"][0]["message"].endswith(
-        "32,000 tokens, 100% of them reasoning; that call cost $0.087"
-    )
+    message = snapshot(log)["alerts"][0]["message"]
+    assert "32,000 tokens, 100% of them reasoning; that call cost $0.087" in message
 
 
 def test_a_lowered_cap_is_learned_from_a_truncation(home):
@@ -269,7 +268,8 @@ def test_a_subagent_that_is_served_another_model_is_told_and_priced_by_that(home
 
 def test_a_slow_turn_that_outlives_the_cache_is_flagged_with_its_gap_and_cost(log):
     warm = [
-        call(at=at, model="claude-sonnet-4-6", input=100_000, cache_read=95_000) for at in (0, 10)
+        call(at=at, model="claude-sonnet-4-6", stop="tool", input=100_000, cache_read=95_000)
+        for at in (0, 10)
     ]
     cold = call(
         at=400, model="claude-sonnet-4-6", input=100_000, cache_read=5000, cache_write=95_000

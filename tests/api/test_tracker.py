@@ -210,3 +210,12 @@ def test_the_latest_of_several_files_tells_the_state(tracker):
         Agent(id="a", state="waiting", at=20, started=20),
     ]
     assert AgentTracker.events_of([resumed, tracker]) == []
+
+
+def test_an_outcome_dates_the_end_of_the_agent():
+    tracker = AgentTracker("child", "parent")
+    tracker.prompted(10)
+    tracker.outcome = "failed"
+    tracker.outcome_at = 25
+    (agent,) = tracker.events()
+    assert (agent.state, agent.at, agent.started) == ("failed", 25, 10)

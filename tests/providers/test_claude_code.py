@@ -127,10 +127,11 @@ def test_without_a_sidecar_a_child_hangs_under_the_agent_that_spawned_it(order, 
 
 
 def test_a_call_keeps_the_id_that_it_had_in_flight_so_that_its_alert_fires_once(home):
-    monitor = follow(claude(home, prompt(), answer("m1"), prompt(3)))
+    first_id = "msg_01F8kFEx1m2wuMIrf7whOGuu"
+    monitor = follow(claude(home, prompt(), answer(first_id), prompt(3)))
     (flight,) = settle(monitor).trees[0].flights
     claude(home, answer("m2", at=5))
     assert [call.event.id for call in settle(monitor).trees[0].calls] == [
-        "m1",
+        first_id,
         flight.call.event.id,
     ]

@@ -13,9 +13,28 @@ def stamp(at):
     return datetime.fromtimestamp(T0 + at, UTC).isoformat()
 
 
-def prompt(at=0):
+def prompt(at=0, content="go", **fields):
     """A `user` line of Claude Code."""
-    return {"type": "user", "timestamp": stamp(at), "message": {"role": "user", "content": "go"}}
+    message = {"role": "user", "content": content}
+    return {"type": "user", "timestamp": stamp(at), "message": message, **fields}
+
+
+def tool_use(name, at=1, *, tool_id="t1", arguments=None, **usage):
+    """An `assistant` line of Claude Code that calls one tool."""
+    block = {"type": "tool_use", "id": tool_id, "name": name, "input": arguments or {}}
+    message_id = usage.pop("message_id", f"m-{tool_id}")
+    return answer(message_id, at=at, stop="tool_use", content=[block], **usage)
+
+
+def tool_result(at, *, tool_id="t1", text="ok", is_error=False, **fields):
+    """A `user` line of Claude Code with a tool's result."""
+    block = {"type": "tool_result", "tool_use_id": tool_id, "content": text, "is_error": is_error}
+    return prompt(at, [block], **fields)
+
+
+def system(subtype, at, **fields):
+    """A `system` line of Claude Code."""
+    return {"type": "system", "subtype": subtype, "timestamp": stamp(at), **fields}
 
 
 def answer(

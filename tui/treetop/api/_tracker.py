@@ -36,6 +36,7 @@ class AgentTracker:
         outcome: The state that another log gives the agent, as when a parent records that its
             child failed. While set, it stands in for the state, and no call is in flight.
         outcome_error: The cause that goes with an `outcome` of `failed`, as for `Agent.error`.
+        outcome_at: When that log says that the agent ended, if it does.
         requests: The logged requests that have no response yet, by id. Only read it.
         open_tools: The tools that have started and not ended, by id. Only read it.
     """
@@ -45,6 +46,7 @@ class AgentTracker:
         self.interactive = parent is None
         self.outcome: State | None = None
         self.outcome_error: str | None = None
+        self.outcome_at: float | None = None
         self.requests: dict[str, Call] = {}
         self.open_tools: dict[str, Tool] = {}
         self._prompt: _Prompt | None = None
@@ -68,7 +70,10 @@ class AgentTracker:
 
     def working(self, at: float | None) -> None:
         """The agent is in a turn."""
-        self._set_state("running", at)
+        if self.agent.state == "running":  # Most lines of a log come here, so it must be quick.
+            self.seen(at)
+        else:
+            self._set_state("running", at)
 
     def paused(self, at: float | None, waiting_for: str | None = None) -> None:
         """The agent waits within its task, until `working` is called.
@@ -341,7 +346,10 @@ class AgentTracker:
         if self.outcome is None:
             return structs.replace(self.agent)
         error = self.outcome_error or self.agent.error
-        return structs.replace(self.agent, state=self.outcome, waiting_for=None, error=error)
+        agent = structs.replace(self.agent, state=self.outcome, waiting_for=None, error=error)
+        if self.outcome_at is not None:
+            agent.at = max(self.outcome_at, agent.at or 0)
+        return agent
 
     def _withdrawals(self, agent: Agent | None, in_flight: dict[str, Call]) -> list[Event]:
         """Take back what is gone, and what would leave a stale field in its successor."""

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from treetop.api import Context, LogProvider, Reader, head, hookimpl
 
-_SESSION_FILE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TELLTALE_KEYS = re.compile(
     rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
 )
+# Qwen Code borrows those keys, but its messages have `parts` where Claude Code's have `content`.
+_QWEN_KEYS = re.compile(rb'"role"\s*:\s*"(?:user|model)"\s*,\s*"parts"|"systemPayload"\s*:')
+_DESKTOP_SESSIONS = "Library/Application Support/Claude/local-agent-mode-sessions"
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 
 
@@ -31,15 +34,21 @@ class ClaudeCode(LogProvider):
         folders = [Path(folder).expanduser() for folder in configured if folder]
         folders.append(self._context.home / ".claude")
         folders.append(self._context.home / ".config/claude")
-        return [folder / "projects" for folder in folders]
+        projects = [folder / "projects" for folder in folders]
+        return [*projects, self._context.home / _DESKTOP_SESSIONS]
 
     def recognise(self, path: Path) -> bool:
         # A workflow's agents lie two folders deeper, beside a journal that is no transcript.
         if "subagents" in path.parts[-4:]:
+            if path.parent.parent.name == "subagents" and _UUID.fullmatch(path.parent.name):
+                return False  # Qwen Code puts the session's folder inside `subagents`.
             return path.name.startswith("agent-") and super().recognise(path)
-        if path.parent.parent.name == "projects" and _SESSION_FILE.fullmatch(path.name):
+        if path.suffix != ".jsonl":
+            return False
+        if path.parent.parent.name == "projects" and _UUID.fullmatch(path.stem):
             return True
-        return path.suffix == ".jsonl" and bool(_TELLTALE_KEYS.search(head(path)))
+        start = head(path)
+        return bool(_TELLTALE_KEYS.search(start)) and not _QWEN_KEYS.search(start)
 
     def tree(self, path: Path) -> str:
         for folder in path.parents[:3]:

@@ -1,321 +1,336 @@
-"""Turns the lines of one Claude Code agent into calls, tools and a state.
+"""Turns the lines of one Claude Code agent into its state, and hands their parts on.
 
-- A `user` line is input for the model: a prompt, or a tool's result.
+- A `user` line is a prompt, a tool's result, or a note that the model never answers.
 - An `api-request` line is one attempt at a call. Only newer versions write it, and never for a
   subagent that is a fork.
-- An `assistant` line is one block of a response. Each repeats the response's id and its usage,
-  and the last is right. A line whose model is `<synthetic>` is Claude Code's own, and no call.
+- An `assistant` line is one block of a response. If its model is `<synthetic>`, it is Claude Code's
+  own, and no call.
+- A `system` or `progress` line tells of a retry, a compaction, a hook or the end of a turn.
 """
 
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import PurePath
-from typing import NamedTuple
 
-from treetop.api import AgentTracker, Call, Event, Tool, digest
-from treetop.api.usage import anthropic_stop
-from treetop_plugins.providers.claude_code import records
+from treetop.api import AgentTracker, Call
+from treetop_plugins.providers.claude_code import prompts, records
+from treetop_plugins.providers.claude_code.attempts import Attempts
 from treetop_plugins.providers.claude_code.caps import default_cap
-from treetop_plugins.providers.claude_code.records import Block, Line, Message, Sidecar
+from treetop_plugins.providers.claude_code.records import Details, Line, Message
+from treetop_plugins.providers.claude_code.responses import Responses, is_cap_error
+from treetop_plugins.providers.claude_code.session import Session
+from treetop_plugins.providers.claude_code.subagents import Subagent
+from treetop_plugins.providers.claude_code.tools import ToolCalls
 
-LINE_TYPES = frozenset(
-    ("assistant", "user", "api-request", "fork-context-ref", "cost-state", "custom-title")
-)
-_SPAWNING_TOOLS = ("Agent", "Task")
-_WAITING_TOOLS = (*_SPAWNING_TOOLS, "TaskOutput", "AskUserQuestion", "ExitPlanMode")
-
-
-class Spawn(NamedTuple):
-    """What a parent's transcript says of a child. The oldest versions have no sidecar to say it."""
-
-    child_id: str
-    parent_id: str
-    session_id: str
-    label: str
-
-
-@dataclass
-class Session:
-    """What the transcripts of one session share. It belongs to their reader."""
-
-    owners: dict[str, "Transcript"] = field(default_factory=dict)
-    """Whose each response is, by its id. Side questions and forks repeat their parent's."""
-    spawns: list[Spawn] = field(default_factory=list)
-    """The spawns that the reader has yet to pass on to the children."""
-    logs_requests: bool = False
-    """Whether any `api-request` line has been seen."""
+# The types of line that give a title, the best first.
+_TITLE_TYPES = ("custom-title", "ai-title", "summary")
+# A compaction agent gets its answer just before its parent logs the boundary.
+_COMPACTION_SLACK_S = 60.0
 
 
 class Transcript:
-    """Follows one agent. It owns the agent's tracker and the response that is being read.
+    """Follows one agent, and owns its tracker. Only the thread that reads the logs calls it.
 
-    Only the thread that reads the logs calls it.
+    Attributes:
+        subagent: What other files say of it, or None if it is the session itself.
+        teammate_name: Its name in a team, if it is a session that another session leads.
+        turn_is_over: Whether its last turn ended well, and no other has begun.
+        end_is_guess: Whether only a text with no stop reason says so. A tool call may follow.
     """
 
     def __init__(self, agent_id: str, session_id: str, session: Session) -> None:
         self.id = agent_id
-        self.is_root = agent_id == session_id
-        self._session_id = session_id
+        self.session_id = session_id
+        is_root = agent_id == session_id
+        self.tracker = AgentTracker(agent_id, None if is_root else session_id)
+        self.subagent = None if is_root else Subagent(self.tracker, session)
+        self.tools = ToolCalls(self.tracker, session_id, session)
+        self._attempts = Attempts(self.tracker)
+        self.responses = Responses(self.tracker, self._attempts, session)
+        self.teammate_name: str | None = None
+        self.turn_is_over = False
+        self.end_is_guess = False
         self._session = session
-        self._tracker = AgentTracker(agent_id, None if self.is_root else session_id)
-        self._sidecar = Sidecar()
-        self._spawn: Spawn | None = None
+        self._local_lines = prompts.LocalLines()
         self._is_fork = False
         self._in_copied_history = False
-        self._last_input_at: float | None = None
-        self._last_request_id = ""
-        self._last_request_digest: str | None = None
-        self._call: Call | None = None
-        self._last_usage_and_stop: object = None
-        self._calls_without_requested_model: list[str] = []
-        self._labels_by_spawning_tool: dict[str, str] = {}
+        self._folder: str | None = None
+        self._titles: dict[str, str] = {}
+        self._compactions: list[float] = []
 
     def read(self, line: Line) -> None:
         """Take in a line of one of the `LINE_TYPES`."""
-        tracker = self._tracker
-        message = line.message
-        at = line.timestamp.timestamp() if line.timestamp else tracker.agent.at
-        if line.type == "assistant" and isinstance(message, Message):
-            self._read_assistant(line, message, at)
-        elif line.type == "user" and isinstance(message, Message):
-            self._read_user(line, message, at)
-        elif line.type == "api-request":
-            self._read_request(line, at)
-        elif line.type == "fork-context-ref":
-            # A copy of the parent's last response follows, up to the fork's first `user` line.
-            self._is_fork = True
-            self._in_copied_history = True
-        elif line.type == "cost-state" and tracker.agent.state is not None:
-            # It is written at exit. Its totals repeat those of the whole tree, and are not read.
-            tracker.exited(None)
-        elif line.type == "custom-title" and line.custom_title:
-            tracker.agent.label = line.custom_title
+        at = line.timestamp.timestamp() if line.timestamp else self.tracker.agent.at
+        _READERS[line.type](self, line, at)
 
-    def note_start(self, at: float) -> None:
-        """Take `at` as the start of the session, unless an earlier line has given one."""
-        if self._tracker.agent.started is None:
-            self._tracker.agent.started = at
+    def session_label(self) -> str | None:
+        """Return a session's folder and title, as in `api: Clean the build folder`."""
+        if self.teammate_name:
+            return self.teammate_name
+        titles = [self._titles[kind] for kind in _TITLE_TYPES if kind in self._titles]
+        parts = [self._folder, *titles[:1]]
+        return ": ".join(part for part in parts if part) or None
 
-    def events(self) -> list[Event]:
-        """Return what has changed since the last time."""
-        tracker = self._tracker
-        if self.is_root and tracker.agent.state is None:
-            return []  # The session has had no prompt.
-        self._fill_in_requested_models()
-        # A subagent that has finished can be sent a new task, while its sidecar stays as it is.
-        is_between_calls = tracker.agent.state == "running" and not tracker.in_flight()
-        tracker.outcome = "done" if self._sidecar.finished and is_between_calls else None
-        return tracker.events()
+    def has_unlogged_compaction(self) -> bool:
+        """Whether it was compacted by a call that no compaction agent's transcript holds."""
+        logged = self._session.logged_compactions.values()
+        return any(
+            all(abs(at - answered_at) > _COMPACTION_SLACK_S for answered_at in logged)
+            for at in self._compactions
+        )
 
-    # What other files say of a subagent
-
-    def read_sidecar(self, sidecar: Sidecar) -> None:
-        """Take in the subagent's sidecar."""
-        self._sidecar = sidecar
-        self._describe_subagent()
-
-    def note_spawn(self, spawn: Spawn) -> None:
-        """Take in what the parent's transcript says of this subagent."""
-        self._spawn = spawn
-        self._describe_subagent()
-
-    def _describe_subagent(self) -> None:
-        """The sidecar outranks the parent's transcript, whichever is read first."""
-        agent = self._tracker.agent
-        sidecar = self._sidecar
-        spawn_label = None
-        if self._spawn is not None:
-            agent.parent = self._spawn.parent_id
-            spawn_label = self._spawn.label
-        agent.parent = sidecar.parent_agent_id or agent.parent
-        agent.label = sidecar.description or spawn_label or sidecar.agent_type
-        agent.tags = (sidecar.agent_type,) if sidecar.agent_type else None
-
-    def _fill_in_requested_models(self) -> None:
-        """Where no line names the model that was asked for, the sidecar does."""
-        model = self._sidecar.model
-        if model in (None, "inherit"):
-            return
-        for call_id in self._calls_without_requested_model:
-            if self._session.owners[call_id] is self:
-                self._tracker.record(Call(id=call_id, requested_model=model))
-        self._calls_without_requested_model.clear()
+    def _end_turn(self, at: float | None) -> None:
+        self._attempts.abandon(at)
+        self.tracker.turn_ended(at)
+        self.turn_is_over = True
+        self.end_is_guess = False
 
     # `user` lines
 
-    def _read_user(self, line: Line, message: Message, at: float | None) -> None:
-        tracker = self._tracker
+    def _read_user(self, line: Line, at: float | None) -> None:
+        message = line.message
+        if not isinstance(message, Message):
+            return
         self._in_copied_history = False
-        if self.is_root and tracker.agent.label is None and line.cwd:
-            tracker.agent.label = PurePath(line.cwd).name
-        if line.is_compact_summary or message.is_local_command():
-            return
-
+        ends_with_result = False
         for block in message.blocks():
+            ends_with_result = block.tool_use_id is not None
             if block.tool_use_id is not None:
-                self._end_tool(block.tool_use_id, block, line, at)
-
-        self._last_input_at = at
-        if message.is_interruption():
-            tracker.close_tools()
-            tracker.interrupted(at)
-        elif self._session.logs_requests and not self._is_fork:
-            tracker.working(at)  # An `api-request` line will announce the call.
+                self.tools.end(block.tool_use_id, block, line, at)
+        if ends_with_result:
+            self._await_response(line, at)
         else:
-            model = self._call.model if self._call else None
+            self._read_text(line, message.text(), at)
+
+    def _read_text(self, line: Line, text: str, at: float | None) -> None:
+        details = line.details()
+        if self.subagent is None:
+            self._read_settings(details, at)
+        if details.is_compact_summary:
+            return
+        # The note of an interruption comes after the results of the tools that it cut short.
+        if text.startswith(prompts.INTERRUPTION):
+            self._interrupt(at)
+        elif not self._local_lines.is_local(details, text, at):
+            if details.permission_mode is not None:
+                self.tools.close()  # A session that is resumed leaves its last tools unanswered.
+            self._read_prompt(line, text, at)
+        elif self.tracker.agent.state != "running":
+            self.responses.last_input_at = at  # A command can lead to a call after all.
+
+    def _read_settings(self, details: Details, at: float | None) -> None:
+        permissions = self._session.permissions
+        if self._folder is None and details.cwd:
+            self._folder = PurePath(details.cwd).name
+            permissions.note_folder(details.cwd)
+        if details.permission_mode:
+            permissions.note_mode(at, details.permission_mode, details.entrypoint)
+
+    def _read_prompt(self, line: Line, text: str, at: float | None) -> None:
+        self._read_notifications(text, at)
+        if not self._session.logs_requests:
+            self._attempts.abandon(at)
+        if self.subagent is not None and text == "Warmup":
+            self.subagent.housekeeping = "warm-up"
+        self.responses.has_new_prompt = True
+        self._await_response(line, at)
+
+    def _await_response(self, line: Line, at: float | None) -> None:
+        responses = self.responses
+        responses.last_input_at = at
+        responses.has_new_input = True
+        self.turn_is_over = False
+        if self._session.logs_requests and not self._is_fork:
+            self.tracker.working(at)  # An `api-request` line will announce the call.
+        else:
+            model = responses.call.model if responses.call else None
             cap = default_cap(line.version, model)
-            tracker.prompted(at, requested_model=model, default_cap=cap)
+            self.tracker.prompted(at, requested_model=model, default_cap=cap)
 
-    def _end_tool(self, tool_id: str, result: Block, line: Line, at: float | None) -> None:
-        if self._tracker.tool_ended(tool_id, at, bool(result.is_error)) is None:
-            return
-        label = self._labels_by_spawning_tool.pop(tool_id, None)
-        if not label:
-            return
-        with suppress(ValueError):  # A spawn that fails has a string for its result.
-            child_id = records.decode_spawn_result(line.tool_use_result).agent_id
-            if child_id:
-                self._session.spawns.append(Spawn(child_id, self.id, self._session_id, label))
+    def _interrupt(self, at: float | None) -> None:
+        self.responses.last_input_at = at
+        self.turn_is_over = False
+        self.tools.close()
+        self._attempts.abandon(at)
+        self.tracker.interrupted(at)
 
-    # `api-request` lines
+    # `api-request` and `assistant` lines
 
     def _read_request(self, line: Line, at: float | None) -> None:
-        params = line.params or records.Params()
-        effort = params.output_config.effort if params.output_config else None
-        request = Call(
-            id=str(line.id),
-            started=at,
-            requested_model=params.model,
-            cap=params.max_tokens or None,
-            effort=None if effort is None else str(effort),
-        )
-        # An agent has one request at a time. A retry has a new id and the same digest.
-        unanswered = self._tracker.requests.get(self._last_request_id)
-        if unanswered is not None:
-            self._tracker.drop_in_flight(unanswered.id)
-            if line.request_digest and line.request_digest == self._last_request_digest:
-                request.retries = (unanswered.retries or 0) + 1
-
-        self._tracker.requested(request)
-        self._last_request_id = request.id
-        self._last_request_digest = line.request_digest
         self._session.logs_requests = True
+        self.turn_is_over = False
+        self._attempts.read_request(line, at)
 
-    # `assistant` lines
-
-    def _read_assistant(self, line: Line, message: Message, at: float | None) -> None:
-        if self._in_copied_history:
+    def _read_assistant(self, line: Line, at: float | None) -> None:
+        message = line.message
+        if self._in_copied_history or not isinstance(message, Message):
             return
         if message.model == "<synthetic>":
-            self._read_synthetic(line, at)
-        elif message.id is not None and self._claim(message.id, line):
-            self._read_response(message.id, message, line, at)
-
-    def _read_response(
-        self, message_id: str, message: Message, line: Line, at: float | None
-    ) -> None:
-        call = self._call
-        if call is None or call.id != message_id:
-            call = self._begin_response(message_id, message.model, line, at)
-        else:
-            self._tracker.record(call)
-            if at is not None and at > (call.ended or 0):
-                call.ended = at
-        if (message.usage, message.stop_reason) != self._last_usage_and_stop:
-            self._read_usage(call, message)
+            self._read_synthetic(line, message.text(), at)
+            return
+        previous = self.responses.call
+        call = self.responses.read(message.id, message, line, at) if message.id else None
+        if call is None:
+            return
+        if call is not previous and self.tracker.open_tools:
+            self.tools.close()
         self._read_blocks(call, message, at)
 
-        if call.stop == "end" or (call.stop is None and self._looks_final(message)):
-            self._tracker.turn_ended(at)
+        if call.stop == "tool" or not self._ends_turn(call, message):
+            self.turn_is_over = False
+            self.tracker.working(at)
         else:
-            self._tracker.working(at)
-
-    def _read_synthetic(self, line: Line, at: float | None) -> None:
-        if line.is_api_error_message:
-            self._tracker.request_failed(at, str(line.api_error_status or "API error"))
-            self._tracker.failed(at)
-        else:
-            self._tracker.turn_ended(at)
-
-    def _claim(self, message_id: str, line: Line) -> bool:
-        """Take a response as this agent's. Return False if the line is a copy of another's."""
-        if line.request_session_id not in (None, line.session_id):
-            return False  # A forked session has copied it from its source.
-        owners = self._session.owners
-        owner = owners.setdefault(message_id, self)
-        if owner is self:
-            return True
-        # A child that repeats its parent's response can be read first.
-        if self.is_root or owner._tracker.agent.parent == self.id:
-            owners[message_id] = self
-            return True
-        return False
-
-    def _begin_response(
-        self, message_id: str, model: str | None, line: Line, at: float | None
-    ) -> Call:
-        tracker = self._tracker
-        request_id = line.request_ref or self._last_request_id
-        request = tracker.requests.get(request_id)
-        call = Call(
-            id=message_id,
-            model=model,
-            requested_model=line.requested_model,
-            effort=None if line.effort is None else str(line.effort),
-            started=request.started if request else self._last_input_at,
-            ended=at,
-        )
-        tracker.responded(call, request_id)
-        tracker.close_tools()
-        if call.cap is None:
-            call.default_cap = default_cap(line.version, model)
-        if call.requested_model is None and not self.is_root:
-            self._calls_without_requested_model.append(call.id)
-        self._call = call
-        self._last_usage_and_stop = None
-        return call
-
-    def _read_usage(self, call: Call, message: Message) -> None:
-        self._last_usage_and_stop = (message.usage, message.stop_reason)
-        counts = records.decode_usage(message.usage)
-        stop = anthropic_stop(message.stop_reason)
-        # A line with no stop reason has a placeholder for its output, which a final line outranks.
-        if counts is None or (stop is None and call.stop is not None):
-            return
-
-        call.usage = counts.usage()
-        call.service_tier = counts.service_tier
-        call.stop = stop
-        call.basis = "lower_bound" if stop is None else None
-        for side in counts.side_calls():
-            side_call = Call(
-                id=f"{call.id}/{side.position}",
-                model=side.model or call.model,
-                ended=call.ended,
-                stop="end",
-                usage=side.usage,
-            )
-            self._tracker.record(side_call)
+            self._end_turn(at)
+            self.end_is_guess = call.stop is None
 
     def _read_blocks(self, call: Call, message: Message, at: float | None) -> None:
         for block in message.blocks():
             if block.type == "tool_use" and block.id:
-                self._begin_tool(block.id, block, at)
+                self.tools.start(block.id, block, at)
             elif block.type == "thinking" and len(block.signature) > len('""'):
                 call.signature_class = "anthropic"
 
-    def _begin_tool(self, tool_id: str, block: Block, at: float | None) -> None:
-        arguments = bytes(block.input)
-        tool = Tool(id=tool_id, name=block.name, started=at, digest=digest(arguments))
-        if block.name in _WAITING_TOOLS:
-            tool.waits = True
-        self._tracker.tool_started(tool)
-        if block.name in _SPAWNING_TOOLS:
-            with suppress(ValueError):  # The model can write arguments of any shape.
-                description = records.decode_spawn_input(arguments).description
-                self._labels_by_spawning_tool[tool_id] = description or ""
+    def _ends_turn(self, call: Call, message: Message) -> bool:
+        if call.stop is None:
+            return self._looks_final(message)
+        # Some gateways say `end_turn` of a response that calls tools.
+        return call.stop == "end" and (call.failure is not None or not self.tracker.open_tools)
 
     def _looks_final(self, message: Message) -> bool:
-        """The oldest versions log no stop reason. There, text with no tool call ends the turn."""
+        """With no stop reason, a text ends the turn, unless its colon leads up to a tool call."""
         blocks = message.blocks()
-        return bool(blocks) and blocks[-1].type == "text" and not self._tracker.open_tools
+        if not blocks or blocks[-1].type != "text" or self.tracker.open_tools:
+            return False
+        return not bytes(blocks[-1].text).endswith(b':"')
+
+    def _read_synthetic(self, line: Line, text: str, at: float | None) -> None:
+        self.tools.close()
+        details = line.details()
+        if not details.is_api_error_message:
+            self._end_turn(at)
+            return
+        self.turn_is_over = False
+        if is_cap_error(details, text):
+            self.responses.read_cap_error(line, text, at)
+            self.tracker.failed(at, "max_output_tokens")
+        elif (call := self.responses.call) and call.failure and not self.responses.has_new_input:
+            self.tracker.failed(at, call.failure)  # The line only explains that response.
+        else:
+            self._attempts.give_up(details, text, at)
+
+    # `system` and `progress` lines
+
+    def _read_system(self, line: Line, at: float | None) -> None:
+        if at is None:
+            return
+        details = line.details()
+        if details.subtype == "api_error":
+            self._attempts.read_error(details, at, self.responses.call)
+        elif details.subtype == "turn_duration":
+            self._read_end_of_turn(at)
+        elif details.subtype == "stop_hook_summary":
+            # A hook that objects gives the model a new prompt, which is logged first.
+            if not (details.hook_errors and self.responses.has_new_prompt):
+                self._read_end_of_turn(at)
+        elif details.subtype == "compact_boundary":
+            self._read_compaction(line, at)
+        elif details.subtype == "local_command":
+            self._local_lines.note_command(at)
+
+    def _read_end_of_turn(self, at: float | None) -> None:
+        """End the turn, unless it has failed or the line is older than the next turn."""
+        if self.tracker.agent.state == "running" and (at or 0) >= (
+            self.responses.last_input_at or 0
+        ):
+            self.tools.close()
+            self._end_turn(at)
+
+    def _read_compaction(self, line: Line, at: float) -> None:
+        agent = self.tracker.agent
+        self.tracker.compacted(at)
+        if at >= (agent.started or 0):  # A fork copies the compactions of its source.
+            self._compactions.append(at)
+        if agent.state == "running" and not self.tracker.requests:
+            self._await_response(line, at)  # The time that it took is no part of the next call.
+
+    def _read_progress(self, line: Line, at: float | None) -> None:
+        progress = line.data
+        if progress is None or at is None:
+            return
+        if progress.elapsed_time_seconds is not None:
+            self.tools.note_running(line.parent_tool_use_id, at - progress.elapsed_time_seconds)
+            self.tracker.seen(at)
+        elif progress.hook_event in ("Stop", "SubagentStop"):
+            if (progress.hook_event == "Stop") == (self.subagent is None):
+                self._read_end_of_turn(at)
+        elif progress.hook_event == "PermissionRequest":
+            self.tools.note_prompt(line.parent_tool_use_id)
+        elif progress.hook_name == "Notification:permission_prompt":
+            self.tools.note_prompt(None)
+
+    # Reports of a background job's end, which are logged up to three times
+
+    def _read_queue_operation(self, line: Line, at: float | None) -> None:
+        agent = self.tracker.agent
+        if line.timestamp and agent.started is None and self.subagent is None:
+            # This is a fork's first line of its own. The lines that it copies have older times.
+            agent.started = at
+        self._read_notifications(records.decode_text(line.details().content), at)
+
+    def _read_attachment(self, line: Line, at: float | None) -> None:
+        attachment = line.attachment
+        if attachment is None:
+            return
+        if attachment.type == "queued_command":
+            self._read_notifications(bytes(attachment.prompt).decode(errors="replace"), at)
+        elif attachment.type == "task_status" and attachment.task_id:
+            status = records.decode_text(attachment.status) or ""
+            self._session.note_ending(attachment.task_id, at, status)
+
+    def _read_notifications(self, text: str | None, at: float | None) -> None:
+        for task_id, status in prompts.task_notifications(text or ""):
+            self._session.note_ending(task_id, at, status)
+
+    # Other lines
+
+    def _read_call_started(self, line: Line, at: float | None) -> None:
+        self.tools.note_running(line.details().tool_use_id, at)
+        self.tracker.seen(at)
+
+    def _read_permission_mode(self, line: Line, at: float | None) -> None:
+        if mode := line.details().permission_mode:
+            self._session.permissions.note_mode(at, mode)
+
+    def _read_title(self, line: Line, at: float | None) -> None:
+        details = line.details()
+        if title := details.custom_title or details.ai_title or details.summary:
+            self._titles[line.type] = title
+
+    def _read_fork_reference(self, line: Line, at: float | None) -> None:
+        """A copy of the parent's last response follows, up to the fork's first `user` line."""
+        self._is_fork = True
+        self._in_copied_history = True
+
+    def _read_cost_state(self, line: Line, at: float | None) -> None:
+        """It is written at exit. Its totals repeat those of the whole tree, and are not read."""
+        if self.tracker.agent.state is not None:
+            self.turn_is_over = False
+            self.tools.close()
+            self._attempts.abandon(at)
+            self.tracker.exited(None)
+
+
+_READERS: dict[str, Callable[[Transcript, Line, float | None], None]] = {
+    "user": Transcript._read_user,
+    "assistant": Transcript._read_assistant,
+    "api-request": Transcript._read_request,
+    "system": Transcript._read_system,
+    "progress": Transcript._read_progress,
+    "queue-operation": Transcript._read_queue_operation,
+    "attachment": Transcript._read_attachment,
+    "call-started": Transcript._read_call_started,
+    "permission-mode": Transcript._read_permission_mode,
+    "fork-context-ref": Transcript._read_fork_reference,
+    "cost-state": Transcript._read_cost_state,
+    **dict.fromkeys(_TITLE_TYPES, Transcript._read_title),
+}
+LINE_TYPES = frozenset(_READERS)
