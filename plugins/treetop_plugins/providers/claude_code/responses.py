@@ -152,7 +152,9 @@ class Responses:
             self._region = counts.region
         call.service_tier = self._tier
         call.region = self._region
-        if counts.iterations:
+        iterations = counts.iterations
+        # Nearly every response has one plain iteration, which only repeats its counts.
+        if iterations and (len(iterations) > 1 or iterations[0].type != "message"):
             self._read_iterations(call, counts)
 
     def _read_iterations(self, call: Call, counts: AnthropicUsage) -> None:
