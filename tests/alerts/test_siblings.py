@@ -52,7 +52,7 @@ def test_a_worker_that_ran_after_the_others_is_not_compared_with_them(difference
 
 
 @pytest.mark.parametrize("difference", [{"took": 18}, {"model": SPARK}])
-@pytest.mark.parametrize("role", [{"tags": ("planner",)}, {"minor": True}])
+@pytest.mark.parametrize("role", [{"role": "planner"}, {"tags": ("planner",)}, {"minor": True}])
 def test_another_role_and_housekeeping_are_not_compared(difference, role):
     events = fan_out(5, calls=2, odd=difference)
     assert len(Model(*events).alerts()) == 1

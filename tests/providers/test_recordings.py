@@ -82,10 +82,10 @@ def test_a_bom_crlf_blank_lines_and_unknown_records_change_nothing(case, tmp_pat
         ("codex/fanout", [], ["near_cap", "truncated"]),
         ("codex/legacy", [], ["lost_response"]),
         ("muse-code/fanout", [], ["model_mismatch", "near_cap", "odd_one_out"]),
-        ("opencode/quirks", [], ["straggler", "straggler", "truncated"]),
+        ("opencode/quirks", [], ["failed", "truncated"]),
         ("takt/review-sol", ["--cap", 65536], []),
         ("takt/review-luna", ["--cap", 65536], ["near_cap"]),
-        ("verifiers/eval", [], ["loop", "near_cap", "truncated"]),
+        ("verifiers/eval", [], ["failed", "loop", "near_cap", "truncated"]),
     ],
 )
 def test_alerts(case, flags, alerts, tmp_path):

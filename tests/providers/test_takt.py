@@ -310,10 +310,11 @@ def test_a_failure_raises_one_alert_and_a_stop_on_purpose_none(logs, reason, ale
 def test_steps_that_do_different_jobs_are_told_apart_where_their_tags_are_equal(logs):
     for path in run_folder(logs).rglob("*.json*"):
         path.write_text(re.sub(r'"tags": ?\[[^]]*\]', '"tags":["work"]', path.read_text()))
-    steps = by_label(snapshot(logs))
-    assert steps["implement"]["tags"] == ["work", "step:implement"]
-    assert steps["fix"]["tags"] == ["work", "step:fix"]
-    assert steps["arch-review"]["tags"] == ["work", "persona:arch"]
+    view = Runtime(Config()).monitor([logs]).read_once()
+    roles = {agent.label: agent.event.role for agent in view.walk()}
+    assert roles["implement"] == "step:implement"
+    assert roles["fix"] == "step:fix"
+    assert roles["arch-review"] == "persona:arch"
 
 
 @pytest.mark.parametrize(

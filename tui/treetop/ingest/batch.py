@@ -125,3 +125,4 @@ def _tidy_agent(agent: Agent, scope: str) -> None:
     agent.tags = agent.tags and tuple(map(_name, agent.tags))
     agent.waiting_for = agent.waiting_for and _name(agent.waiting_for)
     agent.error = agent.error and _name(agent.error)
+    agent.role = agent.role and _name(agent.role)

@@ -78,7 +78,7 @@ class AgentTools:
 
 def _explanation_rank(tool: Tool) -> int:
     """Lower is better. A quick tool may only be queued behind a slow one."""
-    if tool.waits and tool.waiting_for is None:
+    if tool.waits and not tool.waiting_for:
         return 2
     return 1 if tool.quick else 0
 

@@ -163,7 +163,7 @@ def _began(tool: Tool) -> float:
 
 def _own_work_s(tool: Tool) -> float:
     """Return the time for which the tool, or the children that it waited for, surely worked."""
-    if tool.waiting_for is not None or (tool.may_ask and tool.running_since is None):
+    if tool.waiting_for or (tool.may_ask and tool.running_since is None):
         return 0.0
     return (tool.ended or 0) - _began(tool)
 

@@ -1,7 +1,7 @@
 """What the rules that compare an agent with its siblings have in common."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from math import inf
 
 from treetop.api import AgentView, Alert, canonical_model
@@ -63,19 +63,23 @@ def model_asked_for(worker: AgentView) -> str:
 
 
 def by_role(siblings: Iterable[AgentView]) -> list[list[AgentView]]:
-    """Group the siblings that have the same tags, which is where providers put a role."""
-    groups: defaultdict[tuple[str, ...], list[AgentView]] = defaultdict(list)
+    """Group the siblings that have the same role and tags."""
+    groups: defaultdict[Hashable, list[AgentView]] = defaultdict(list)
     for sibling in siblings:
-        groups[sibling.event.tags or ()].append(sibling)
+        groups[_job(sibling)].append(sibling)
     return list(groups.values())
 
 
 def by_role_and_model(siblings: Iterable[AgentView]) -> list[list[AgentView]]:
     """Group the siblings that have the same role and asked for the same model."""
-    groups: defaultdict[tuple[str, tuple[str, ...]], list[AgentView]] = defaultdict(list)
+    groups: defaultdict[Hashable, list[AgentView]] = defaultdict(list)
     for sibling in siblings:
-        groups[model_asked_for(sibling), sibling.event.tags or ()].append(sibling)
+        groups[model_asked_for(sibling), _job(sibling)].append(sibling)
     return list(groups.values())
+
+
+def _job(agent: AgentView) -> tuple[str | None, tuple[str, ...]]:
+    return agent.event.role, agent.event.tags or ()
 
 
 def ran_beside(worker: AgentView, siblings: Iterable[AgentView]) -> list[AgentView]:

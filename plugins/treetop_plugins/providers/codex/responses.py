@@ -33,8 +33,6 @@ class Turn:
     id: str
     started: float
     ended: float | None = None
-    prompt: str | None = None
-    """A digest of the user's message."""
     responses: int = 0
 
 
@@ -62,7 +60,7 @@ class Responses:
         total: The running total of the `token_count` events.
     """
 
-    def __init__(self, thread_id: str, report: Callable[[Turn, Call], None]) -> None:
+    def __init__(self, thread_id: str, report: Callable[[Call], None]) -> None:
         self.thread_id = thread_id
         self.has_usage_records = False
         self.window: int | None = None
@@ -181,7 +179,7 @@ class Responses:
         call.ended = at
         call.usage = gap.usage()
         call.responses = None
-        self._report(turn, call)
+        self._report(call)
 
     # The ends of turns
 
@@ -206,7 +204,7 @@ class Responses:
         elif self._last is not None and self._last in self._uncounted:
             self._last.call.stop = "cancelled"
             self._last.call.usage = Usage()
-            self._report(self._last.turn, self._last.call)
+            self._report(self._last.call)
 
     def fail(self, turn: Turn, error: Error, at: float) -> None:
         """Account for the response that made the turn fail."""
@@ -220,7 +218,7 @@ class Responses:
                 last.call.stop = "length"
             else:
                 last.call.failure = reason
-            self._report(last.turn, last.call)
+            self._report(last.call)
         elif is_at_cap:
             self._drop(turn, at, "lost")
         else:
@@ -259,7 +257,7 @@ class Responses:
     def _count(self, response: _Response, counts: Counts) -> None:
         response.call.usage = counts.usage(response.searches)
         response.call.stop = "tool" if response.calls_tools else "end"
-        self._report(response.turn, response.call)
+        self._report(response.call)
 
     def _drop(self, turn: Turn, at: float, stop: Stop, error: str | None = None) -> None:
         """End the pending response without usage."""
@@ -275,4 +273,4 @@ class Responses:
         if self.input_at is None:
             self.input_at = at  # A response that broke off is asked for again.
         self._uncounted.append(response)
-        self._report(response.turn, call)
+        self._report(call)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from treetop.api import AgentTracker, Call, Tool, digest, epoch
+from treetop.api import AgentTracker, Call, epoch
 from treetop_plugins.providers.codex import records, tools
 from treetop_plugins.providers.codex.children import Children
 from treetop_plugins.providers.codex.history import History
@@ -56,8 +56,6 @@ class Rollout:
         has_unlogged_calls: Whether it has spent tokens that no line shows.
         tracker: The thread's state, calls and tools.
         children: What the thread has said of its subagents.
-        finished: Each new or revised call and tool with its turn, for a reader that gives turns
-            to other agents. The reader clears it.
     """
 
     def __init__(self, path: Path, tracker: AgentTracker | None = None) -> None:
@@ -71,9 +69,8 @@ class Rollout:
         self.tracker = tracker or AgentTracker(thread_id)
         self.has_unlogged_calls = False
         self.children = Children()
-        self.finished: list[tuple[Turn, Call | Tool]] = []
         self._history: History | None = None
-        self._responses = Responses(thread_id, self._report_call)
+        self._responses = Responses(thread_id, self.tracker.responded)
         self._may_prompt = True
         self._error: Error | None = None
         self.tracker.restart()
@@ -167,7 +164,7 @@ class Rollout:
             case "task_started":
                 self._start_turn(notice, at)
             case "user_message":
-                self._read_prompt(notice, at)
+                self._read_prompt(at)
             case "task_complete" | "turn_aborted":
                 self._end_turn(notice, at)
             case "error":
@@ -220,9 +217,8 @@ class Rollout:
             self.turn = Turn(f"{self.meta.id}@{at}", at)
         return self.turn
 
-    def _read_prompt(self, notice: Notice, at: float) -> None:
-        turn = self._current_turn(at)
-        turn.prompt = turn.prompt or digest(notice.message or "")
+    def _read_prompt(self, at: float) -> None:
+        self._current_turn(at)
         self._responses.input_at = at
 
     def _end_turn(self, notice: Notice, at: float) -> None:
@@ -240,10 +236,6 @@ class Rollout:
             self._end_tool(tool_id, b"", at)
         self._responses.end_turn()
         turn.ended = at
-
-    def _report_call(self, turn: Turn, call: Call) -> None:
-        self.tracker.responded(call)
-        self.finished.append((turn, call))
 
     # Items
 
@@ -271,14 +263,12 @@ class Rollout:
             may_prompt = self._may_prompt and self.meta.source != "exec"
             tool = tools.new_tool(self._tool_id(item.call_id), item, at, may_prompt=may_prompt)
             self.tracker.tool_started(tool)
-            self.finished.append((turn, tool))
             self.children.read_call(item)
 
     def _end_tool(self, tool_id: str, output: bytes, at: float) -> None:
         tool = self.tracker.tool_ended(tool_id, at, result=tools.comparable_result(output))
         if tool is not None:
             tools.separate_prompt(tool, output)
-            self.finished.append((self._current_turn(at), tool))
 
     def _tool_id(self, call_id: str | None) -> str:
         return f"{self.meta.id}::{call_id}"

@@ -1,6 +1,6 @@
 """The rows of a run: one for the run, one for each step, and one for each part of a team."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from math import inf
 
@@ -28,13 +28,14 @@ def rows_and_recorded_calls(run: Run, turns: Mapping[StepPath, list[Turn]]) -> I
     for path in dict.fromkeys([*run.steps, *turns, *stand_ins]):
         rows[path] = _step_agent(run, path, turns.get(path, []), stand_ins[path])
     _leave_errors_to_children(rows)
-    _add_role_tags(run, rows)
     yield from rows.values()
 
 
 def _step_agent(run: Run, path: StepPath, turns: list[Turn], records: list[RecordedCall]) -> Agent:
     is_logged = path in run.steps
     agent = _logged_step(run, path) if is_logged else _team_part(run, path, turns, records)
+    if is_logged:
+        agent.role = _role(run, path)
     _add_facts_of_sessions(agent, turns)
     if _lacks_counts(run, path, turns, records):
         agent.partial = True
@@ -132,20 +133,8 @@ def _leave_errors_to_children(rows: dict[StepPath, Agent]) -> None:
             parent.error = None
 
 
-def _add_role_tags(run: Run, rows: dict[StepPath, Agent]) -> None:
-    """Keep the alert rules from comparing steps that do different jobs.
-
-    The rules take siblings with equal tags to be alike, so such steps get one more tag. Only the
-    parts of a team are alike, and those children of a parallel step that share a persona.
-    """
-    alike = Counter((rows[path].parent, rows[path].tags) for path in run.steps)
-    for path in run.steps:
-        row = rows[path]
-        if alike[row.parent, row.tags] > 1:
-            row.tags = (*(row.tags or ()), _role(run, path))
-
-
 def _role(run: Run, path: StepPath) -> str:
+    """Each step has a job of its own, except for parallel children that share a persona."""
     definition = run.definitions.get(path[-1])
     is_parallel_child = not run.steps[path].visits
     if is_parallel_child and definition is not None and definition.persona:
