@@ -1,0 +1,1 @@
+"""Copies the model calls of the Python program that it runs in."""

@@ -1,0 +1,1 @@
+"""`treetop capture`: runs a command, and copies its model calls without changing them."""

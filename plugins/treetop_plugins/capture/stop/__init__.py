@@ -1,0 +1,1 @@
+"""`treetop stop`: cancels the calls of a captured or tapped agent."""
