@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import pluggy
 
 from treetop.api._alerts import AlertSettings
-from treetop.api._events import Problem
+from treetop.api._events import Call, Problem
 from treetop.api._extensions import AlertRule, Column, Notifier
 from treetop.api._prices import PriceList
 from treetop.api._providers import Provider
-from treetop.api._view import View
+from treetop.api._view import CallView, View
 
 if TYPE_CHECKING:
     import click
@@ -65,6 +65,12 @@ class Context(Protocol):
     @property
     def prices(self) -> PriceList:
         """The prices and limits from all plugins, where the user's own prices come first."""
+
+    def price_call(self, call: Call) -> CallView:
+        """Return a call with its price and limits, so that its `cost` is what treetop would show.
+
+        A call that has no time is priced as of now. Any thread may call this.
+        """
 
     def settings(self, shape: type[T]) -> T:
         """Return the plugin's `[plugins.NAME]` table of the config file as the Struct `shape`.

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import EntryPoint
@@ -14,6 +15,8 @@ import platformdirs
 from treetop.api import (
     AlertRule,
     AlertSettings,
+    Call,
+    CallView,
     LogProvider,
     Poller,
     PriceList,
@@ -33,6 +36,7 @@ from treetop.ingest.sources import Sources
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.catalogue import Catalogue
 from treetop.model.forest import Forest
+from treetop.model.terms import price_alone
 
 if TYPE_CHECKING:
     from treetop.engine.replay import Replay
@@ -219,6 +223,9 @@ class PluginContext:
     @property
     def prices(self) -> PriceList:
         return self._runtime.catalogue
+
+    def price_call(self, call: Call) -> CallView:
+        return price_alone(self._runtime.catalogue, call, time.time())
 
     def settings(self, shape: type[T]) -> T:
         table = self._runtime.config.plugins.get(self._plugin_name, {})

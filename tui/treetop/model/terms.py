@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 
-from treetop.api import Call, Cap, CapSource, Limits, PriceAndLimits, canonical_model
+from treetop.api import Call, CallView, Cap, CapSource, Limits, PriceAndLimits, canonical_model
 from treetop.model.call_rates import marked_price, rates_for, trusts_logged_cost
 from treetop.model.catalogue import Catalogue
 
@@ -107,6 +107,11 @@ class TermsResolver:
             if tokens and tokens * _OVERSHOOT > largest_output:
                 return Cap(tokens, source)
         return None
+
+
+def price_alone(catalogue: Catalogue, call: Call, undated_at: float) -> CallView:
+    """Return a call with its terms, without what other calls of its tree show about caps."""
+    return CallView(call, TermsResolver(catalogue).resolve(undated_at, call))
 
 
 def counted_output(call: Call, at_least: int) -> int | None:

@@ -1,12 +1,15 @@
 """A `Context` that knows nothing of the machine that the tests run on."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from treetop.api import AlertSettings, Context, PriceList, Problem, View
+from treetop.api import AlertSettings, Call, CallView, Context, PriceList, Problem, View
 from treetop.engine.config import validate
+from treetop.model.catalogue import Catalogue
+from treetop.model.terms import price_alone
 
 T = TypeVar("T")
 
@@ -14,14 +17,19 @@ T = TypeVar("T")
 class _ScratchContext:
     """Implements `Context` with fixed values. It never changes, so any thread may use it."""
 
-    def __init__(self, home: Path, env: Mapping[str, str], settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, home: Path, env: Mapping[str, str], settings: Mapping[str, Any], prices: PriceList
+    ) -> None:
         self.home = home
         self.cwd = home
         self.state_dir = home / "state"
         self.env = env
         self.alerts = AlertSettings()
-        self.prices = PriceList()
+        self.prices = prices
         self._settings = settings
+
+    def price_call(self, call: Call) -> CallView:
+        return price_alone(Catalogue([self.prices]), call, time.time())
 
     def settings(self, shape: type[T]) -> T:
         return validate(self._settings, shape, "settings")
@@ -41,14 +49,16 @@ def make_context(
     *,
     env: Mapping[str, str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    prices: PriceList | None = None,
 ) -> Context:
     """Return a context to pass to your plugin's hooks in a test.
 
-    It has no logs and no prices, and its `report` raises AssertionError.
+    It has no logs, and its `report` raises AssertionError.
 
     Args:
         home: Its home folder and current folder. Its state folder is `home/state`.
         env: Its environment variables. The default is none at all.
         settings: The plugin's `[plugins.NAME]` table, as if it came from the config file.
+        prices: The prices and limits that it knows. The default is none at all.
     """
-    return _ScratchContext(Path(home), env or {}, settings or {})
+    return _ScratchContext(Path(home), env or {}, settings or {}, prices or PriceList())
