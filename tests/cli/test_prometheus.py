@@ -57,6 +57,26 @@ def get(url, **params):
         return None
 
 
+@pytest.mark.parametrize(
+    ("address", "allowed_hosts", "headers", "status"),
+    [
+        ("127.0.0.1", [], {"host": "page.example"}, 403),
+        ("127.0.0.1", [], {"origin": "https://page.example"}, 403),
+        ("127.0.0.1", [], {"host": "host.docker.internal:9464"}, 200),
+        ("127.0.0.1", ["devbox"], {"host": "devbox:9464"}, 200),
+    ],
+)
+def test_a_server_on_loopback_refuses_foreign_names(address, allowed_hosts, headers, status):
+    port = free_port()
+    Metrics(Model().view, [], None).serve(address, port, allowed_hosts)
+
+    response = httpx.get(f"http://127.0.0.1:{port}/metrics", headers=headers)
+
+    assert response.status_code == status
+    assert ("treetop_agents" in response.text) == (status == 200)
+    assert ("is not this machine" in response.text) == (status == 403)
+
+
 @contextmanager
 def prometheus(folder, scraped_port):
     """Run Prometheus with the example rules, and yield a function that queries it."""

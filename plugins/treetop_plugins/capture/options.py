@@ -29,8 +29,16 @@ def port_option(default: int) -> Callable[[Command], Command]:
     )
 
 
-class Retention(Struct, frozen=True, forbid_unknown_fields=True):
-    """The settings that say when a server's own logs in the state folder are deleted."""
+class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[plugins.NAME]` table of a command that runs a server."""
 
     keep_days: Annotated[float, Meta(gt=0)] = 14.0
+    """The server's own logs in the state folder are deleted at this age."""
     keep_mb: Annotated[float, Meta(gt=0)] = 512.0
+    """The oldest of those logs are deleted once they take more room than this."""
+    allowed_hosts: tuple[str, ...] = ()
+    """Names or globs that a request's `Host` and `Origin` may have, besides this machine's."""
+
+
+# The journal reads its two limits from the same table.
+Retention = ServerSettings

@@ -4,13 +4,16 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from treetop.api import UserError
+from treetop.api.loopback import foreign_header
 
 _LOOPBACK = "127.0.0.1"
 # Clients keep idle connections for up to 90 s, and a request fails if it is sent just as the
@@ -18,14 +21,18 @@ _LOOPBACK = "127.0.0.1"
 _KEEP_ALIVE_S = 300
 # At shutdown, requests that are under way get this long to finish.
 _GRACE_S = 2
+_HOW_TO_ALLOW = "To allow it, add the name to allowed_hosts under [plugins.COMMAND] in the config."
 
 
 @contextmanager
-def serving(app: ASGIApp, port: int = 0) -> Iterator[str]:
-    """Serve the app while the block runs, and yield its URL. Port 0 means any free port."""
+def serving(app: ASGIApp, port: int = 0, allowed_hosts: Sequence[str] = ()) -> Iterator[str]:
+    """Serve the app while the block runs, and yield its URL. Port 0 means any free port.
+
+    A request gets status 403 if its `Host` or `Origin` is neither this machine nor allowed.
+    """
     with _listen(port) as listener:
         url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
-        server = uvicorn.Server(_config(app))
+        server = uvicorn.Server(_config(_guarded(app, allowed_hosts)))
         thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
         thread.start()
         try:
@@ -42,6 +49,21 @@ def announce_and_wait(announcement: str) -> None:
         with suppress(OSError):  # Standard error may be closed, or lie on a full disk.
             os.write(2, os.fsencode(announcement + "\n"))
         threading.Event().wait()
+
+
+def _guarded(app: ASGIApp, allowed_hosts: Sequence[str]) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        reason = foreign_header(headers.get("host"), headers.get("origin"), allowed_hosts)
+        if reason is None:
+            await app(scope, receive, send)
+            return
+        message = f"{reason} {_HOW_TO_ALLOW}"
+        # The models' SDKs show `error.message`, and OTLP's exporters show `message`.
+        body = {"error": {"type": "permission_error", "message": message}, "message": message}
+        await JSONResponse(body, 403)(scope, receive, send)
+
+    return guard
 
 
 def _listen(port: int) -> socket.socket:

@@ -2,13 +2,16 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from ipaddress import ip_address
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from treetop.api import Alert, UserError, View
+from treetop.api.loopback import foreign_header
 from treetop.reports.cap_use import cap_use
 from treetop.reports.counters import COUNTERS, Counters, Labels, Sums
 
@@ -35,15 +38,20 @@ class Metrics(Collector):
             self._fired[kind, "warning"] = 0
             self._fired[kind, "critical"] = 0
 
-    def serve(self, address: str, port: int) -> None:
-        """Start a server in the background. Raises UserError if it cannot listen there."""
+    def serve(self, address: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
+        """Start a server in the background. Raises UserError if it cannot listen there.
+
+        On loopback, it refuses a `Host` or `Origin` that is neither this machine nor allowed.
+        """
         registry = CollectorRegistry()
         registry.register(self)
         try:
-            start_http_server(port, address, registry)
+            server, _ = start_http_server(port, address, registry)
         except OSError as error:
             reason = (error.strerror or "").lower()
             raise UserError(f"Cannot serve metrics on {address}:{port}: {reason}.") from None
+        if ip_address(server.server_address[0]).is_loopback:
+            server.set_app(_guarded(make_wsgi_app(registry), [address, *allowed_hosts]))
 
     def count(self, alerts: Sequence[Alert], history: bool) -> None:
         """Count alerts that have just fired. This is a listener for the monitor."""
@@ -71,6 +79,17 @@ class Metrics(Collector):
         yield _hosts_gauge(view)
         yield _cap_gauge(view)
         yield _problems_gauge(view)
+
+
+def _guarded(app: WSGIApplication, allowed_hosts: Sequence[str]) -> WSGIApplication:
+    def guard(request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        reason = foreign_header(request.get("HTTP_HOST"), request.get("HTTP_ORIGIN"), allowed_hosts)
+        if reason is None:
+            return app(request, start_response)
+        start_response("403 Forbidden", [("Content-Type", "text/plain")])
+        return [f"{reason} To allow it, use --metrics-allow-host.\n".encode()]
+
+    return guard
 
 
 def _usage_counters(usage: Sums) -> list[Metric]:

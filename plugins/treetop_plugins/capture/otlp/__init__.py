@@ -30,8 +30,13 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
 def _serve(context: Context, port: int, log: Path | None) -> None:
     # These imports are slow, and every other command would pay for them.
     from treetop_plugins.capture.journal import Journal
+    from treetop_plugins.capture.options import ServerSettings
     from treetop_plugins.capture.otlp.receiver import Receiver
     from treetop_plugins.capture.serving import announce_and_wait, serving
 
-    with Journal("otlp", context, log) as journal, serving(Receiver(journal.add), port) as url:
+    allowed_hosts = context.settings(ServerSettings).allowed_hosts
+    with (
+        Journal("otlp", context, log) as journal,
+        serving(Receiver(journal.add), port, allowed_hosts) as url,
+    ):
         announce_and_wait(f"otlp: {url} receives spans, and logs to {journal.paths[0]}")
