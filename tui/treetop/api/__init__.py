@@ -22,10 +22,11 @@ from treetop.api._events import (
 )
 from treetop.api._extensions import AlertRule, Column, Notifier
 from treetop.api._figures import Figures, Measure
+from treetop.api._gate import Verdict
 from treetop.api._hooks import API_VERSION, Context, UserError, hookimpl
 from treetop.api._models import canonical_model
 from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
-from treetop.api._providers import LogProvider, Poller, Provider, Reader, StoreProvider
+from treetop.api._providers import LogProvider, Poller, ProcessLogs, Provider, Reader, StoreProvider
 from treetop.api._text import (
     UNKNOWN,
     format_percent,
@@ -48,6 +49,7 @@ from treetop.api._view import (
     Progress,
     View,
 )
+from treetop.api._watch import Watch
 
 # These are the names that 0.1.0 gave to three of the classes.
 Flight = InFlightCall
@@ -92,6 +94,7 @@ __all__ = [
     "PriceAndLimits",
     "PriceList",
     "Problem",
+    "ProcessLogs",
     "Progress",
     "Provider",
     "Rates",
@@ -106,7 +109,9 @@ __all__ = [
     "Tool",
     "Usage",
     "UserError",
+    "Verdict",
     "View",
+    "Watch",
     "canonical_model",
     "decoder",
     "digest",

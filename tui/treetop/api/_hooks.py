@@ -10,11 +10,13 @@ from treetop.api._alerts import AlertSettings
 from treetop.api._events import Call, Problem
 from treetop.api._extensions import AlertRule, Column, Notifier
 from treetop.api._prices import PriceList
-from treetop.api._providers import Provider
+from treetop.api._providers import ProcessLogs, Provider
 from treetop.api._view import CallView, View
+from treetop.api._watch import Watch
 
 if TYPE_CHECKING:
     import click
+    import psutil
 
 API_VERSION = 2
 """This rises when the API gains something. A plugin states its minimum as `requires_api = N`."""
@@ -87,6 +89,22 @@ class Context(Protocol):
         Without `paths`, it reads the usual places. With `since_s`, it keeps only the trees that
         were active in that many seconds before now. It raises UserError for a missing path.
         """
+
+    def watch(
+        self,
+        *,
+        fail_on: Sequence[str] = (),
+        notify: Sequence[str] = (),
+        budget_usd: float | None = None,
+    ) -> Watch:
+        """Begin to follow logs of your choice, with the user's alert rules and notifiers.
+
+        The arguments are the values of `--fail-on`, `--notify` and `--budget`, as `treetop watch`
+        takes them. It raises ValueError if `fail_on` names an unknown or muted kind of alert.
+        """
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        """Return what a provider's `logs_of` says about a process, or None if none knows it."""
 
     def write_terminal(self, sequence: str) -> None:
         """Send a control sequence to the user's terminal between two frames, if there is one."""

@@ -4,8 +4,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from treetop.api._events import Event, Problem
+
+if TYPE_CHECKING:
+    import psutil
+
+
+class ProcessLogs(Struct, frozen=True, kw_only=True):
+    """What a provider knows about one running process of its agent program.
+
+    Attributes:
+        globs: Absolute glob patterns for the logs of the sessions that the process runs. The
+            files need not exist yet.
+        is_shared: Whether it is a daemon that works for several clients. Neither it nor its
+            children belong to the client that happened to start it, and it is never signalled.
+        caveat: A sentence for the user, if the process has its work done elsewhere, so that its
+            logs cannot be named and ending it does not end its spending.
+    """
+
+    globs: tuple[str, ...] = ()
+    is_shared: bool = False
+    caveat: str | None = None
 
 
 class Reader(ABC):
@@ -101,6 +124,15 @@ class _FileProvider(ABC):
         offered even if it matches no pattern.
         """
         return any(fnmatchcase(path.name, pattern) for pattern in self.patterns)
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        """Return the logs that a running process writes, or None if it is not this program.
+
+        Answer only from evidence, such as a file that names the process's id and start time, or a
+        log that it holds open for writing. Never read its environment or memory. It is called
+        several times a second, so it must be quick. It may let psutil's errors pass.
+        """
+        return None
 
 
 class LogProvider(_FileProvider):

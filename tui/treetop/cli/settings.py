@@ -9,7 +9,7 @@ import click
 from msgspec import structs
 
 from treetop.cli.options import POSITIVE, CommandFunction, option_group
-from treetop.engine.config import Config
+from treetop.engine.config import Config, with_notify_targets
 from treetop.engine.runtime import Runtime, load_config
 
 _setting_options = option_group(
@@ -60,7 +60,7 @@ def with_runtime(function: CommandFunction) -> CommandFunction:
             since=options.get("since"),
             disable=(*config.disable, *disable),
             alerts=structs.replace(config.alerts, budget_usd=budget or config.alerts.budget_usd),
-            plugins=_with_notify_targets(config.plugins, notify),
+            plugins=with_notify_targets(config.plugins, notify),
         )
         return function(Runtime(config, config_file=config_file), **options)
 
@@ -71,19 +71,3 @@ def _override(config: Config, **flags: Any) -> Config:
     """Replace the settings whose flags were given. A flag that was not given is None."""
     changes = {name: value for name, value in flags.items() if value is not None}
     return structs.replace(config, **changes)
-
-
-def _with_notify_targets(
-    plugin_settings: dict[str, dict[str, Any]], notify: Sequence[str]
-) -> dict[str, dict[str, Any]]:
-    """Apply each `--notify NAME=X`, which sets that plugin's `target`.
-
-    Without `=X`, the config file's target is kept, and if there is none the target is `on`.
-    """
-    result = dict(plugin_settings)
-    for value in notify:
-        name, _, target = value.partition("=")
-        settings = dict(result.get(name, {}))
-        settings["target"] = target or settings.get("target", "on")
-        result[name] = settings
-    return result

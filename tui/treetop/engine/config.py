@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -50,6 +50,22 @@ def parse_duration(text: str) -> float | None:
     if match is None:
         raise ValueError(f"{text!r} is no duration; write it like 30m, 6h or 2d, or all")
     return float(match["number"]) * _SECONDS_PER_UNIT[match["unit"]]
+
+
+def with_notify_targets(
+    plugin_settings: dict[str, dict[str, Any]], notify: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """Apply each `--notify NAME=X`, which sets that plugin's `target`.
+
+    Without `=X`, the config file's target is kept, and if there is none the target is `on`.
+    """
+    result = dict(plugin_settings)
+    for value in notify:
+        name, _, target = value.partition("=")
+        settings = dict(result.get(name, {}))
+        settings["target"] = target or settings.get("target", "on")
+        result[name] = settings
+    return result
 
 
 def read_toml(path: Path, shape: type[T]) -> T:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 from msgspec import structs
 
-from treetop.api import Alert, Problem, View
+from treetop.api import Alert, Event, Problem, View
 from treetop.engine import pacing
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
@@ -64,6 +64,8 @@ class Monitor:
         """Trees that have not been active for this long are left out. None keeps them all."""
         self.clock: Callable[[], float] = time.time
         self.listeners: list[Listener] = []
+        self.event_filter: Callable[[list[Event]], list[Event]] | None = None
+        """If it is set, the forest gets what it returns for each batch's events."""
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = evaluator
@@ -131,6 +133,13 @@ class Monitor:
             self._prune_if_due(now)
         return has_more
 
+    def last_step(self) -> View:
+        """Ends a loop of `step`: reads all that is left, closes the sources and returns a view."""
+        with closing(self.sources):
+            self.sources.look(self.clock(), once=True)
+            self._read_to_the_end()
+            return self._publish(self.clock(), None, final=True)
+
     def _run(self) -> None:
         with closing(self.sources), self._watchdog.watching():
             while not self._stopped.is_set():
@@ -195,9 +204,12 @@ class Monitor:
         if batch.restart:
             self._failures_by_source.pop(batch.source, None)
             self._forest.drop_source(batch.source)
+        events = batch.events
+        if self.event_filter is not None:
+            events = self.event_filter(events)
         agents = self._forest.apply(
             batch.source,
-            batch.events,
+            events,
             provider=batch.provider,
             written_at=batch.written_at,
             host=batch.host,

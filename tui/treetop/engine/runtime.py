@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import platformdirs
+from msgspec import structs
 
 from treetop.api import (
     AlertRule,
@@ -21,12 +22,14 @@ from treetop.api import (
     Poller,
     PriceList,
     Problem,
+    ProcessLogs,
     Provider,
     StoreProvider,
     UserError,
     View,
+    Watch,
 )
-from treetop.engine.config import Config, read_toml, validate
+from treetop.engine.config import Config, read_toml, validate, with_notify_targets
 from treetop.engine.guarded_prices import GuardedPrices
 from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
@@ -39,6 +42,8 @@ from treetop.model.forest import Forest
 from treetop.model.terms import price_alone
 
 if TYPE_CHECKING:
+    import psutil
+
     from treetop.engine.replay import Replay
 
 logger = logging.getLogger(__name__)
@@ -132,6 +137,13 @@ class Runtime:
         return usable
 
     @cached_property
+    def file_providers(self) -> tuple[FileProvider, ...]:
+        """The providers that read logs or stores."""
+        return tuple(
+            each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
+        )
+
+    @cached_property
     def rules(self) -> list[AlertRule]:
         """The plugins' alert rules, muted ones included."""
         return self.plugins.registered("treetop_alert_rules")
@@ -160,6 +172,10 @@ class Runtime:
             plugin_pollers = [(each, None) for each in self.providers if isinstance(each, Poller)]
             pollers = [*plugin_pollers, *pollers]
         sources = Sources(places, pollers, since_s=since_s, companions=bool(paths))
+        return self.monitor_of(sources, since_s)
+
+    def monitor_of(self, sources: Sources, since_s: float | None = None) -> Monitor:
+        """Build a monitor of these sources, with the user's prices and alert rules."""
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
         return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems)
@@ -172,12 +188,28 @@ class Runtime:
 
     def places(self, paths: Sequence[Path]) -> list[Place]:
         """Where to look for logs: the paths that the user named, or else the usual places."""
-        providers = tuple(
-            each for each in self.providers if isinstance(each, LogProvider | StoreProvider)
-        )
+        providers = self.file_providers
         if paths:
             return [Place(self._existing_absolute_path(path), providers) for path in paths]
         return self._usual_places(providers)
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        """Ask each provider about a process, and return the first answer."""
+        import psutil
+
+        for provider in self.file_providers:
+            try:
+                logs = provider.logs_of(process)
+            except psutil.Error:
+                continue  # The process has ended, or is another user's.
+            except Exception as error:
+                logger.exception("The provider %s failed on a process.", provider.name)
+                message = f"failed to name the logs of a process: {describe(error)}"
+                self.report(Problem(message, f"provider {provider.name}"))
+                continue
+            if logs is not None:
+                return logs
+        return None
 
     def _existing_absolute_path(self, path: Path) -> Path:
         if self.cwd is None and not path.is_absolute():
@@ -236,6 +268,25 @@ class PluginContext:
 
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
         return self._runtime.monitor(paths, since_s).read_once(embedded=True)
+
+    def watch(
+        self,
+        *,
+        fail_on: Sequence[str] = (),
+        notify: Sequence[str] = (),
+        budget_usd: float | None = None,
+    ) -> Watch:
+        from treetop.engine.log_watch import LogWatch
+
+        config = self._runtime.config
+        alerts = structs.replace(config.alerts, budget_usd=budget_usd or config.alerts.budget_usd)
+        plugins = with_notify_targets(config.plugins, notify)
+        # Plugins read their settings once, so other settings need a runtime of their own.
+        runtime = Runtime(structs.replace(config, alerts=alerts, plugins=plugins))
+        return LogWatch(runtime, fail_on)
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        return self._runtime.logs_of(process)
 
     def write_terminal(self, sequence: str) -> None:
         self._runtime.write_terminal(sequence)

@@ -105,6 +105,11 @@ class Sources:
             self._history.update(self._trees.pending())
             self._has_found_history = not self.is_searching
 
+    def add_place(self, place: Place, now: float) -> None:
+        """Has the next `look` search one more place. Call it only after the first `look`."""
+        self.places += (place,)
+        self._discovery.add(place, now)
+
     def start_pollers(self) -> None:
         """Starts the pollers' threads. Until then, the process is free to fork."""
         self._pollers.start()

@@ -4,14 +4,44 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from treetop.api import AlertSettings, Call, CallView, Context, PriceList, Problem, View
+from treetop.api import (
+    Alert,
+    AlertSettings,
+    Call,
+    CallView,
+    Context,
+    PriceList,
+    Problem,
+    ProcessLogs,
+    Verdict,
+    View,
+    Watch,
+)
 from treetop.engine.config import validate
 from treetop.model.catalogue import Catalogue
 from treetop.model.terms import price_alone
 
+if TYPE_CHECKING:
+    import psutil
+
 T = TypeVar("T")
+
+
+class _EmptyWatch:
+    """Implements `Watch` for a context that has no logs."""
+
+    view = View(now=0.0)
+
+    def add(self, path: Path) -> None:
+        """Do nothing, since no provider could read the log."""
+
+    def poll(self) -> list[Alert]:
+        return []
+
+    def finish(self) -> Verdict:
+        return Verdict(0)
 
 
 class _ScratchContext:
@@ -39,6 +69,18 @@ class _ScratchContext:
 
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
         return View(now=0.0)
+
+    def watch(
+        self,
+        *,
+        fail_on: Sequence[str] = (),
+        notify: Sequence[str] = (),
+        budget_usd: float | None = None,
+    ) -> Watch:
+        return _EmptyWatch()
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        return None
 
     def write_terminal(self, sequence: str) -> None:
         """Do nothing, since a test has no terminal."""

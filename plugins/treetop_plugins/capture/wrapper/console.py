@@ -1,0 +1,67 @@
+"""Writes treetop's lines to standard error, and never over a full-screen program."""
+
+import logging
+import os
+import termios
+import threading
+
+import click
+
+from treetop.api import Alert, printable
+
+logger = logging.getLogger(__name__)
+
+_STDOUT = 1
+_STDERR = 2
+_LOCAL_MODES = 3  # This is an index into the result of `tcgetattr`.
+
+
+class Console:
+    """Owns the warnings that wait for the command to end. Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._warned: set[str] = set()
+        self._held: list[str] = []
+
+    def alert(self, alert: Alert) -> None:
+        """Print an alert, unless the command owns the terminal. The summary lists it too."""
+        shares_terminal = os.isatty(_STDERR) and os.isatty(_STDOUT)
+        if not shares_terminal and not _is_raw_terminal():
+            say(f"{alert.severity} {alert.kind}: {alert.message}")
+
+    def warn(self, message: str) -> None:
+        """Print a warning once. While a program reads single keys, it waits for `release`."""
+        with self._lock:
+            if message in self._warned:
+                return
+            self._warned.add(message)
+            if _is_raw_terminal():
+                self._held.append(message)
+                return
+        say(message)
+
+    def release(self) -> None:
+        """Print the warnings that have waited. Call it once the command has ended."""
+        with self._lock:
+            held = self._held
+            self._held = []
+        for message in held:
+            say(message)
+
+
+def say(line: str) -> None:
+    """Print a line at once."""
+    try:
+        click.echo(f"treetop: {printable(line)}", err=True)
+    except OSError:
+        # The terminal may have gone, and the command's exit status must still be passed on.
+        logger.info("A line could not be printed.", exc_info=True)
+
+
+def _is_raw_terminal() -> bool:
+    """Whether standard error is a terminal in the mode that full-screen programs set."""
+    try:
+        return not termios.tcgetattr(_STDERR)[_LOCAL_MODES] & termios.ICANON
+    except termios.error:
+        return False
