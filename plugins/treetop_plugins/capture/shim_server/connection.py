@@ -1,0 +1,100 @@
+"""Follows one connection from a shim, which carries the copy of one call."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.recording.observer import Observer, observe
+from treetop_plugins.capture.recording.recorder import Recorder
+from treetop_plugins.capture.shim_server.protocol import (
+    Begin,
+    End,
+    FromShim,
+    NotWrapped,
+    ResponseHead,
+    ToShim,
+    encode_frame,
+    take_frame,
+)
+
+logger = logging.getLogger(__name__)
+
+# This is more than a socket holds, so that one read empties it.
+_READ_BYTES = 2**19
+
+
+class Connection:
+    """Owns one socket, its unfinished frame, and the observer of its call.
+
+    The server's thread calls it, except that the recorder cancels a call from any thread.
+    """
+
+    def __init__(
+        self, peer: socket.socket, recorder: Recorder, on_complaint: Callable[[NotWrapped], None]
+    ) -> None:
+        self._socket = peer
+        self._recorder = recorder
+        self._on_complaint = on_complaint
+        self._socket_lock = threading.Lock()
+        self._buffer = bytearray()
+        self._begin: Begin | None = None
+        self._observer = Observer()
+
+    def read(self) -> bool:
+        """Handle all that has arrived, without waiting. Returns whether more can follow."""
+        try:
+            received = self._socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return True
+        except OSError:
+            return False
+        self._buffer += received
+        try:
+            while frame := take_frame(self._buffer):
+                self._handle(*frame)
+        except (ValueError, RecursionError) as error:
+            log_fault(logger, "A shim sent something that is not in the protocol.", error)
+            return False
+        return bool(received)
+
+    def close(self) -> None:
+        """Close the socket. A call that has not ended by now was cancelled."""
+        self._observer.end(cancelled=True)
+        with self._socket_lock:
+            self._socket.close()
+
+    def _handle(self, kind: bytes, payload: bytes) -> None:
+        match kind:
+            case FromShim.RESPONSE_BYTES:
+                self._observer.response_chunk(payload)
+            case FromShim.REQUEST_BYTES:
+                self._observer.request_chunk(payload)
+            case FromShim.BEGIN if self._begin is None:
+                self._begin = msgspec.json.decode(payload, type=Begin)
+                self._observer = self._observe(self._begin)
+            case FromShim.REQUEST_ENDED:
+                self._observer.request_ended()
+                self._send(ToShim.GO)
+            case FromShim.RESPONSE_HEAD:
+                self._begin_response(msgspec.json.decode(payload, type=ResponseHead))
+            case FromShim.END:
+                end = msgspec.json.decode(payload, type=End)
+                self._observer.end(cancelled=end.cancelled, error=end.error)
+            case FromShim.NOT_WRAPPED:
+                self._on_complaint(msgspec.json.decode(payload, type=NotWrapped))
+
+    def _observe(self, begin: Begin) -> Observer:
+        return observe(self._recorder, begin.method, begin.path, begin.headers)
+
+    def _begin_response(self, head: ResponseHead) -> None:
+        self._observer.response_began(head.status, head.headers)
+
+    def _send(self, kind: ToShim, payload: bytes = b"") -> None:
+        # The program may have exited, and what it sent before that must still be read.
+        with self._socket_lock, suppress(OSError):
+            self._socket.sendall(encode_frame(kind, payload))
