@@ -19,27 +19,29 @@ _LOOPBACK = "127.0.0.1"
 # Clients keep idle connections for up to 90 s, and a request fails if it is sent just as the
 # server closes its connection.
 _KEEP_ALIVE_S = 300
-# At shutdown, requests that are under way get this long to finish.
 _GRACE_S = 2
 _HOW_TO_ALLOW = "To allow it, add the name to allowed_hosts under [plugins.COMMAND] in the config."
 
 
 @contextmanager
-def serving(app: ASGIApp, port: int = 0, allowed_hosts: Sequence[str] = ()) -> Iterator[str]:
+def serving(
+    app: ASGIApp, port: int = 0, allowed_hosts: Sequence[str] = (), *, grace_s: int = _GRACE_S
+) -> Iterator[str]:
     """Serve the app while the block runs, and yield its URL. Port 0 means any free port.
 
     A request gets status 403 if its `Host` or `Origin` is neither this machine nor allowed.
+    When the block ends, requests that are under way get `grace_s` to finish.
     """
     with _listen(port) as listener:
         url = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
-        server = uvicorn.Server(_config(_guarded(app, allowed_hosts)))
+        server = uvicorn.Server(_config(_guarded(app, allowed_hosts), grace_s))
         thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
         thread.start()
         try:
             yield url
         finally:
             server.should_exit = True
-            thread.join(2 * _GRACE_S)
+            thread.join(grace_s + _GRACE_S)
 
 
 def announce_and_wait(announcement: str) -> None:
@@ -78,7 +80,7 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _config(app: ASGIApp) -> uvicorn.Config:
+def _config(app: ASGIApp, grace_s: int) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         interface="asgi3",
@@ -96,5 +98,5 @@ def _config(app: ASGIApp) -> uvicorn.Config:
         server_header=False,
         date_header=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
-        timeout_graceful_shutdown=_GRACE_S,
+        timeout_graceful_shutdown=grace_s,
     )

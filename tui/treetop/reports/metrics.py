@@ -50,7 +50,7 @@ class Metrics(Collector):
         except OSError as error:
             reason = (error.strerror or "").lower()
             raise UserError(f"Cannot serve metrics on {address}:{port}: {reason}.") from None
-        if ip_address(server.server_address[0]).is_loopback:
+        if ip_address(server.socket.getsockname()[0]).is_loopback:
             server.set_app(_guarded(make_wsgi_app(registry), [address, *allowed_hosts]))
 
     def count(self, alerts: Sequence[Alert], history: bool) -> None:

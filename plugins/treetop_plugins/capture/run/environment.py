@@ -1,11 +1,10 @@
-"""Points a command's base-URL and OTLP variables at treetop, and treetop at where they pointed."""
+"""Points a command's base-URL variables at treetop, and treetop at where they pointed."""
 
 from collections.abc import Callable, Mapping
 
 import httpx
 
 from treetop.api import UserError
-from treetop_plugins.capture.otlp.receiver import SIGNAL_PATHS, TRACES_PATH
 from treetop_plugins.capture.tap.proxy import upstream_url
 
 # A variable that has no default here is tapped only if the user has set it.
@@ -17,17 +16,6 @@ _DEFAULT_BASE_URLS = {
     "GOOGLE_VERTEX_BASE_URL": None,
     "OPENROUTER_BASE_URL": None,
     "ORCAROUTER_BASE_URL": None,
-}
-_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
-_TRACES_ENDPOINT = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
-_PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
-_TRACES_PROTOCOL = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
-_USUAL_GRPC_PORT = 4317
-_OTLP_DEFAULTS = {
-    _PROTOCOL: "http/protobuf",
-    "OTEL_BSP_SCHEDULE_DELAY": "500",
-    # With the default of 128, a long conversation's messages crowd its token counts out.
-    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "10000",
 }
 
 
@@ -59,32 +47,6 @@ def _upstream_of(name: str, env: Mapping[str, str]) -> httpx.URL | None:
         return upstream_url(text)
     except ValueError as error:
         raise UserError(f"{name} cannot be used: {error}.") from None
-
-
-def exports_by_grpc(env: Mapping[str, str]) -> bool:
-    """Say whether the user's own collector speaks gRPC, which the receiver cannot pass on."""
-    if protocol := env.get(_TRACES_PROTOCOL) or env.get(_PROTOCOL):
-        return protocol == "grpc"
-    endpoint = env.get(_TRACES_ENDPOINT) or env.get(_ENDPOINT) or ""
-    return endpoint.rstrip("/").endswith(f":{_USUAL_GRPC_PORT}")
-
-
-def users_collectors(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the URL of the user's own collector for each signal's path that has one."""
-    collectors = {}
-    if endpoint := env.get(_ENDPOINT):
-        collectors = {path: endpoint.rstrip("/") + path for path in SIGNAL_PATHS}
-    if traces_endpoint := env.get(_TRACES_ENDPOINT):
-        collectors[TRACES_PATH] = traces_endpoint
-    return collectors
-
-
-def otlp_variables(env: Mapping[str, str], receiver_url: str) -> dict[str, str]:
-    """Return the variables that send a command's spans to the receiver."""
-    variables = {name: value for name, value in _OTLP_DEFAULTS.items() if not env.get(name)}
-    variables[_ENDPOINT] = receiver_url
-    variables[_TRACES_ENDPOINT] = receiver_url + TRACES_PATH
-    return variables
 
 
 def no_proxy_variables(env: Mapping[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ import httpx
 
 from treetop.api import Context, printable
 from treetop_plugins.capture.journal import Journal
-from treetop_plugins.capture.otlp.receiver import Receiver
+from treetop_plugins.capture.otlp.wrapped import receiving_spans
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.run import environment
@@ -31,16 +31,15 @@ def run_watched(context: Context, command: Sequence[str]) -> NoReturn:
     label = printable(Path(command[0]).name)
     with (
         Journal("run-tap", context) as tap_journal,
-        Journal("run-otlp", context) as otlp_journal,
+        receiving_spans(context, "run-otlp", command) as spans,
         Recorder(tap_journal.add, label) as recorder,
         ExitStack() as servers,
     ):
         tap_variables = _start_taps(servers, recorder, env)
-        otlp_variables = _start_receiver(servers, otlp_journal, env)
         proxy_variables = environment.no_proxy_variables(env)
-        status = run_child(command, env | tap_variables | otlp_variables | proxy_variables)
+        status = run_child(command, env | tap_variables | spans.variables | proxy_variables)
         recorder.ending = _ending(status, recorder.clock())
-    _print_summary(context, tap_journal.paths + otlp_journal.paths, recorder.unread.names)
+    _print_summary(context, tap_journal.paths + spans.logs, recorder.unread.names)
     exit_like_child(status)
 
 
@@ -61,17 +60,6 @@ def _start_taps(servers: ExitStack, recorder: Recorder, env: Mapping[str, str]) 
         return servers.enter_context(serving(Proxy(upstream, recorder)))
 
     return environment.base_url_variables(env, tap_for)
-
-
-def _start_receiver(servers: ExitStack, journal: Journal, env: Mapping[str, str]) -> dict[str, str]:
-    """Start the OTLP receiver if it can be used, and return the variables that point at it."""
-    if environment.exports_by_grpc(env):
-        notice = "treetop: spans go to your gRPC collector as before, so only the tap watches."
-        click.echo(notice, err=True)
-        return {}
-    receiver = Receiver(journal.add, environment.users_collectors(env))
-    url = servers.enter_context(serving(receiver))
-    return environment.otlp_variables(env, url)
 
 
 def _print_summary(context: Context, logs: Sequence[Path], unread: Sequence[str]) -> None:
