@@ -44,3 +44,14 @@ def _any_value(value):
     if isinstance(value, list):
         return {"arrayValue": {"values": [_any_value(item) for item in value]}}
     return {_VALUE_KEYS[type(value)]: str(value)}
+
+
+def field(number, content):
+    """Encode a protobuf field that holds a message or a string."""
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _varint(number):
+    if number < 0x80:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + _varint(number >> 7)

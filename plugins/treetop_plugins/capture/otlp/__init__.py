@@ -1,7 +1,7 @@
 """`treetop otlp`: an OTLP/HTTP receiver for the spans of agent frameworks.
 
 `receiver` takes a request, `decoding` turns its body into spans, `spans` works out what each span
-means, and `traces` puts them together into agent trees. `wrapped` runs the receiver around a
+means, and `tree` puts those of one trace together. `wrapped` runs the receiver around a
 command, and `collectors` passes that command's requests on to the user's own collector.
 """
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf import json_format, message
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from treetop.api import decoder
+from treetop_plugins.capture.otlp import limits
 from treetop_plugins.capture.otlp.attributes import MAX_TEXT_LENGTH, Attributes
+from treetop_plugins.capture.otlp.schema import ShallowRequest
 from treetop_plugins.capture.otlp.spans import Span, interpret
 
 # These programs' own files say more, and their spans have no ids by which to join the two.
@@ -32,7 +33,7 @@ _SERVICES_READ_FROM_FILES = (
 )
 # Each message of a conversation becomes several attributes with these prefixes. None is needed.
 _CONVERSATION_PREFIXES = ("llm.input_messages.", "llm.output_messages.", "llm.tools.")
-_SCALAR_KINDS = ("string_value", "bool_value", "int_value", "double_value")
+_READ_KINDS = ("string_value", "bool_value", "int_value", "double_value", "array_value")
 # JSON of the wrong shape raises the last three.
 _DECODING_ERRORS = (
     message.DecodeError,
@@ -48,9 +49,14 @@ _decode_json = decoder(dict[str, Any])
 
 
 def spans_in(body: bytes, *, is_json: bool) -> list[Span]:
-    """Return the spans in an ExportTraceServiceRequest. Raises ValueError if it is malformed."""
+    """Return the spans in an ExportTraceServiceRequest.
+
+    Raises ValueError if it is malformed, and Refusal if it is over one of the `limits`.
+    """
     try:
-        request = _parse_json(body) if is_json else ExportTraceServiceRequest.FromString(body)
+        encoded = _json_to_protobuf(body) if is_json else body
+        limits.check_protobuf(encoded)
+        request: Any = ShallowRequest.FromString(encoded)
     except _DECODING_ERRORS as error:
         raise ValueError(type(error).__name__) from error
     spans: list[Span] = []
@@ -90,22 +96,47 @@ def _epoch_seconds(nanoseconds: int) -> float | None:
     return nanoseconds / 1e9 if nanoseconds else None
 
 
-def _parse_json(body: bytes) -> ExportTraceServiceRequest:
+def _json_to_protobuf(body: bytes) -> bytes:
+    limits.check_json(body)
     document = _decode_json(body.strip() or b"{}")
-    for span in _json_spans(document):
-        # OTLP's JSON writes ids in hex, where protobuf's own JSON has base64.
-        for key in ("traceId", "spanId", "parentSpanId"):
-            span[key] = base64.b64encode(bytes.fromhex(span.get(key) or "")).decode()
-        # Nothing reads these two, and links hold more ids in hex.
-        span["links"] = None
-        span["events"] = None
-    return json_format.ParseDict(document, ExportTraceServiceRequest(), ignore_unknown_fields=True)
+    resources = document.get("resourceSpans") or []
+    scopes = _children(resources, "scopeSpans")
+    spans = _children(scopes, "spans")
+    for span in spans:
+        _prepare_json_span(span)
+    request = trace_pb2.TracesData()
+    json_format.ParseDict(document, request, ignore_unknown_fields=True)
+    return request.SerializeToString()
 
 
-def _json_spans(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for resource_spans in document.get("resourceSpans") or ():
-        for scope in resource_spans.get("scopeSpans") or ():
-            yield from scope.get("spans") or ()
+def _children(parents: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    """Join the parents' lists. There can be no more resources or scopes than spans."""
+    limits.check_span_count(len(parents))
+    children: list[dict[str, Any]] = []
+    for parent in parents:
+        children += parent.get(key) or ()
+    limits.check_span_count(len(children))
+    return children
+
+
+def _prepare_json_span(span: dict[str, Any]) -> None:
+    # OTLP's JSON writes ids in hex, where protobuf's own JSON has base64.
+    for key in ("traceId", "spanId", "parentSpanId"):
+        span[key] = base64.b64encode(bytes.fromhex(span.get(key) or "")).decode()
+    # Nothing reads these two, and links hold more ids in hex.
+    span["links"] = None
+    span["events"] = None
+    # Protobuf's JSON parser is slow, so it gets only the attributes that may be read.
+    pairs = {pair.get("key") or "": pair for pair in span.get("attributes") or ()}
+    span["attributes"] = [pair for key, pair in pairs.items() if _may_be_read(key, pair)]
+
+
+def _may_be_read(key: str, pair: dict[str, Any]) -> bool:
+    value = pair.get("value") or {}
+    if key.startswith(_CONVERSATION_PREFIXES) or "kvlistValue" in value:
+        return False
+    items = (value.get("arrayValue") or {}).get("values") or ()
+    return all("stringValue" in item for item in items)
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
@@ -117,9 +148,6 @@ def _attributes(pairs: Iterable[KeyValue]) -> dict[str, object]:
 
 
 def _value(value: AnyValue) -> object:
+    """Return a scalar, or the bytes of an array, which `Attributes` parses if it is asked for."""
     kind = value.WhichOneof("value")
-    if kind == "array_value":
-        return [_value(item) for item in value.array_value.values]
-    if kind in _SCALAR_KINDS:
-        return getattr(value, kind)
-    return None
+    return getattr(value, kind) if kind in _READ_KINDS else None
