@@ -1,6 +1,6 @@
 """Turns copies of HTTP requests and responses into events. It knows nothing of who copies them.
 
-A source of traffic, such as the tap's proxy, opens a `Recorder` and calls `observe` for each
+A source of traffic, such as the tap's proxy, calls `open_recording`, and then `observe` for each
 request. The bytes of a response then take this path:
 
 1. `observer` keeps any fault away from the source.
@@ -10,5 +10,10 @@ request. The bytes of a response then take this path:
 5. `exchange` makes the call's events, and `callers` those of the agent that made it.
 6. `recorder` publishes the events.
 
-`unread` names the endpoints for which there is no parser.
+`opening` sets a recorder up. `unread` names the endpoints for which there is no parser. `lineage`
+knows which agents are stopped, and `refusal` makes the response that a refused call gets.
 """
+
+from treetop_plugins.capture.recording.opening import Recording, open_recording
+
+__all__ = ["Recording", "open_recording"]

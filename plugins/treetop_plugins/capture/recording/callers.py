@@ -1,4 +1,4 @@
-"""Tells who makes each call: an agent that the request's headers name, or else a conversation."""
+"""Tells who makes each call: an agent that the headers or a shim name, or else a conversation."""
 
 import secrets
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from msgspec import structs
 from treetop.api import Agent, AgentTracker, Event, State, Stop, canonical_model
 from treetop_plugins.capture.recording.agent_headers import MAX_NAME_LENGTH, named_agent
 from treetop_plugins.capture.recording.exchange import Outcome
+from treetop_plugins.capture.recording.lineage import Lineage
 from treetop_plugins.capture.recording.protocols.base import RequestSummary
 
 # On the wire, a tool that hangs looks like a program that has ended. A caller that is quiet for
@@ -29,6 +30,15 @@ class Ending(NamedTuple):
     """When their program exited, if that is known."""
 
 
+class CallerName(NamedTuple):
+    """Who makes a call, as a shim has worked it out. The ids need be unique only in one run."""
+
+    id: str
+    label: str | None = None
+    parent_id: str | None = None
+    parent_label: str | None = None
+
+
 class Caller:
     """Owns what is known of one agent between its calls, of which several can be in flight.
 
@@ -37,8 +47,10 @@ class Caller:
     under the recorder's lock.
     """
 
-    def __init__(self, agent: Agent, now: float) -> None:
+    def __init__(self, agent: Agent, now: float, *, is_conversation: bool = False) -> None:
         self.agent = structs.replace(agent, origin="wire")
+        self.is_conversation = is_conversation
+        """Whether nothing names this caller, so that it is known only by its messages."""
         self.seen_at = now
         self.calls_in_flight = 0
         self.last_request = RequestSummary()
@@ -51,11 +63,6 @@ class Caller:
         """Why the agent has failed, if it makes no further call."""
         self._tracker = AgentTracker(agent.id, agent.parent)
         self._tracker.agent = self.agent
-
-    @property
-    def is_conversation(self) -> bool:
-        """Whether no header names this caller, so that it is known only by its messages."""
-        return bool(self.agent.provisional)
 
     def set_parent(self, parent: str) -> None:
         """Take note of a parent, which need not be named in the agent's first request."""
@@ -115,6 +122,21 @@ class Caller:
             # If earlier attempts failed, their error says more than that the last was given up.
             self._cause_of_failure = self._cause_of_failure or "cancelled"
 
+    def halt(self, cause: str, now: float) -> list[Event]:
+        """Take note that the brake has ended this agent's work."""
+        self._cause_of_failure = cause
+        self._tracker.close_tools(now)
+        if not self.calls_in_flight:
+            self._tracker.failed(now, cause)
+        return self._events()
+
+    def refuse_call(self, request: RequestSummary, cause: str, now: float) -> list[Event]:
+        """Take note of a request that the brake has refused. It is no call."""
+        self.last_request = request
+        self.last_stop = "cancelled"
+        self.seen_at = now
+        return self.halt(cause, now)
+
     def leave(self, ending: Ending) -> list[Event]:
         """Return the agent's last events. An agent that has ended already stays as it is."""
         if self.agent.state in ("done", "failed"):
@@ -149,10 +171,11 @@ class Caller:
 class Callers:
     """Owns the callers that were active lately. It is used only under the recorder's lock.
 
-    Conversations hang under a row that groups them, which is called `group_label`.
+    Callers that no header names hang under a row that groups them, which is called `group_label`.
     """
 
     def __init__(self, group_label: str) -> None:
+        self.lineage = Lineage()
         self._group_label = group_label
         self._scope = secrets.token_hex(6)
         self._callers: dict[str, Caller] = {}
@@ -161,12 +184,18 @@ class Callers:
         self._conversation_count = 0
 
     def identify(
-        self, headers: Mapping[str, str], request: RequestSummary, now: float
+        self,
+        headers: Mapping[str, str],
+        name: CallerName | None,
+        request: RequestSummary,
+        now: float,
     ) -> tuple[Caller, list[Event]]:
-        """Return who makes this request and, for a new conversation, the event for its group."""
+        """Return who makes this request, and the events for any new rows above it."""
         agent = named_agent(headers, self._scope)
         if agent is not None:
             return self._named_caller(agent, now), []
+        if name is not None:
+            return self._shim_named_caller(name, now)
         continued = self._continued_conversation(request)
         if continued is not None:
             return continued, []
@@ -177,6 +206,9 @@ class Callers:
         """Forget the callers that are long quiet or too many, and return their last events."""
         events = []
         for caller in list(self._callers.values()):
+            # A stopped conversation must be recognised whenever it comes back.
+            if caller.is_conversation and self.lineage.is_stopped(caller.agent.id):
+                continue
             is_crowded = len(self._callers) > _MAX_CALLERS
             if is_crowded or now - caller.seen_at > QUIET_S:
                 events += self._release(caller, Ending())
@@ -201,7 +233,35 @@ class Callers:
         caller = self._callers[agent.id]
         if agent.parent is not None:
             caller.set_parent(agent.parent)
+        self.lineage.add(agent.id, agent.parent)
         return caller
+
+    def _shim_named_caller(self, name: CallerName, now: float) -> tuple[Caller, list[Event]]:
+        agent = self._shim_named_agent(name.id, name.label)
+        if agent.id in self._callers:
+            return self._callers[agent.id], []
+        events: list[Event] = []
+        top = agent
+        if name.parent_id and name.parent_id != name.id:
+            top = self._shim_named_agent(name.parent_id, name.parent_label)
+            agent.parent = top.id
+        if top.id not in self.lineage:
+            group = self._current_group(now)
+            top.parent = group.id
+            self.lineage.add(top.id, group.id)
+            events += [group, structs.replace(top)]
+        agent.parent = agent.parent or self.lineage.parent_of(agent.id)
+        return self._named_caller(agent, now), events
+
+    def _shim_named_agent(self, name_id: str, label: str | None) -> Agent:
+        """A shim's name is a guess, so it gives way to one from the program's own log or spans."""
+        return Agent(
+            id=f"{self._scope}/{name_id[:MAX_NAME_LENGTH]}",
+            origin="wire",
+            label=(label or name_id)[:MAX_NAME_LENGTH],
+            provider="tap",
+            provisional=True,
+        )
 
     def _continued_conversation(self, request: RequestSummary) -> Caller | None:
         """Workers can open alike, so ids decide first, and then how far each one has got."""
@@ -214,8 +274,10 @@ class Callers:
             if opens_alike or request.turns == 0:
                 return caller
 
-        def likelihood(caller: Caller) -> tuple[bool, int]:
-            return caller.is_referred_to_by(request), caller.last_request.turns
+        def likelihood(caller: Caller) -> tuple[bool, int, bool]:
+            # In a tie, a sibling must not be refused in a stopped agent's place.
+            may_go_on = not self.lineage.is_stopped(caller.agent.id)
+            return caller.is_referred_to_by(request), caller.last_request.turns, may_go_on
 
         candidates = [caller for caller in idle if caller.could_send(request)]
         return max(candidates, key=likelihood, default=None)
@@ -224,8 +286,11 @@ class Callers:
         return [caller for caller in self._callers.values() if caller.is_conversation]
 
     def _current_group(self, now: float) -> Agent:
-        """Return the row for new conversations. A new one starts hourly, and after a lull."""
-        if now - self._group_began > _GROUP_LIFETIME_S or not self._conversations():
+        """Return the row for new callers. A new one starts hourly, and after a lull."""
+        is_old = now - self._group_began > _GROUP_LIFETIME_S
+        is_empty = not any(caller.agent.provisional for caller in self._callers.values())
+        # A new row would let a stopped program carry on.
+        if (is_old or is_empty) and not self.lineage.is_stopped(self._group_id):
             self._group_id = f"tap-{secrets.token_hex(4)}"
             self._group_began = now
         return Agent(
@@ -246,6 +311,7 @@ class Callers:
             provider="tap",
             provisional=True,
         )
-        caller = Caller(agent, now)
+        caller = Caller(agent, now, is_conversation=True)
+        self.lineage.add(agent.id, group.id)
         self._callers[agent.id] = caller
         return caller

@@ -103,9 +103,13 @@ class Exchange:
         """When the output last grew or the vendor last answered a poll, or else the start."""
         return self._grew_at or self._started
 
+    def so_far(self) -> Call:
+        """Return the call as it stands in flight."""
+        return self._call(self._counter.so_far(self._first_token_delay_s))
+
     def progress(self) -> list[Event]:
         """Return an event for the call so far, or none if nothing has changed since the last."""
-        call = self._call(self._counter.so_far(self._first_token_delay_s))
+        call = self.so_far()
         call.at = self._grew_at
         previous = self._published
         if call == previous:

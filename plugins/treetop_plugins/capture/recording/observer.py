@@ -5,17 +5,20 @@ values are decoded as Latin-1. No fault in the recorder is raised to the source.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import httpx
 
 from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.recording.callers import CallerName
 from treetop_plugins.capture.recording.exchange import Exchange
 from treetop_plugins.capture.recording.framing import MAX_DOCUMENT_BYTES, Framer
 from treetop_plugins.capture.recording.protocols import parser_for, polled_response_id
-from treetop_plugins.capture.recording.protocols.base import CallParser
-from treetop_plugins.capture.recording.recorder import Recorder
+from treetop_plugins.capture.recording.recorder import Recorder, Request
+from treetop_plugins.capture.recording.refusal import Refusal
+
+__all__ = ["CallerName", "Observer", "Refusal", "observe"]
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +29,20 @@ class Observer:
     This base class ignores them all, which is right for a request that calls no model.
     """
 
+    @property
+    def may_be_refused(self) -> bool:
+        """Whether the request must wait for `refusal`. If not, it can stream on as it comes."""
+        return False
+
     def request_chunk(self, chunk: bytes) -> None:
         """Take in a piece of the request's body, as it was sent."""
 
     def request_ended(self) -> None:
-        """Take note that the whole request has been sent."""
+        """Take note that the whole request has been given."""
+
+    def refusal(self) -> Refusal | None:
+        """Return the response to give instead of sending the request, if the brake refuses it."""
+        return None
 
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
         """Take in the response's status and headers."""
@@ -45,14 +57,26 @@ class Observer:
         """
 
 
-def observe(recorder: Recorder, method: str, path: str, headers: Mapping[str, str]) -> Observer:
-    """Return the observer for a request that is just beginning. `path` has no query string."""
+def observe(
+    recorder: Recorder,
+    method: str,
+    path: str,
+    headers: Mapping[str, str],
+    *,
+    name: CallerName | None = None,
+    cancel: Callable[[], None] | None = None,
+) -> Observer:
+    """Return the observer for a request that is just beginning. `path` has no query string.
+
+    `name` says who makes the call, unless the headers do. `cancel` hangs up on the upstream. The
+    recorder may call it from any thread, and without its lock.
+    """
     if response_id := polled_response_id(method, path):
         return _PollObserver(recorder, response_id)
     if method != "POST":
         return Observer()
     if parser := parser_for(path):
-        return _CallObserver(recorder, parser, headers)
+        return _CallObserver(recorder, Request(parser, headers, recorder.clock(), name, cancel))
     return _UnreadObserver(recorder, path)
 
 
@@ -115,53 +139,78 @@ class _PollObserver(_RecordingObserver):
 class _CallObserver(_RecordingObserver):
     """Holds a model call's request until it is whole, and then feeds the call's exchange."""
 
-    def __init__(self, recorder: Recorder, parser: CallParser, headers: Mapping[str, str]) -> None:
+    def __init__(self, recorder: Recorder, request: Request) -> None:
         super().__init__(recorder)
-        self._parser = parser
-        self._headers = headers
-        self._started = recorder.clock()
+        self._request = request
         self._request_body = bytearray()
+        self._is_request_read = False
+        self._refusal: Refusal | None = None
         self._exchange: Exchange | None = None
         self._has_ended = False
 
+    @property
+    def may_be_refused(self) -> bool:
+        with self._guarded():
+            return self._exchange is None and self._recorder.may_refuse()
+        return False
+
     def request_chunk(self, chunk: bytes) -> None:
         with self._guarded():
-            if self._exchange is None and len(self._request_body) < MAX_DOCUMENT_BYTES:
+            if not self._is_request_read and len(self._request_body) < MAX_DOCUMENT_BYTES:
                 self._request_body += chunk
 
     def request_ended(self) -> None:
         with self._guarded():
-            self._ensure_begun()
+            self._read_request()
+            # A refused request must leave no call behind, so it waits for `refusal`.
+            if not self._recorder.may_refuse():
+                self._ensure_begun()
+
+    def refusal(self) -> Refusal | None:
+        with self._guarded():
+            if self._exchange is None and self._refusal is None:
+                self._read_request()
+                answer = self._recorder.admit_call(self._request)
+                if isinstance(answer, Refusal):
+                    self._refusal = answer
+                else:
+                    self._exchange = answer
+        return self._refusal
 
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
         with self._guarded():
+            # A shim that hears of a refusal too late has sent the request, so it counts.
             self._ensure_begun().begin_response(status, headers)
 
     def response_chunk(self, chunk: bytes) -> None:
         with self._guarded():
             if not self._has_failed:
-                self._ensure_begun().feed(chunk, self._recorder.clock())
+                self._recorder.feed(self._ensure_begun(), chunk)
 
     def end(self, *, cancelled: bool = False, error: str | None = None) -> None:
         with self._guarded():
             if self._has_ended:
                 return
             self._has_ended = True
-            # A request that the client gave up before it was whole never became a call.
-            if self._exchange is not None or error:
+            # A request that was refused, or given up before it was whole, never became a call.
+            was_sent = self._refusal is None and (self._is_request_read or error is not None)
+            if self._exchange is not None or was_sent:
                 self._recorder.end_call(self._ensure_begun(), cancelled=cancelled, error=error)
 
     def _ensure_begun(self) -> Exchange:
         """Return the exchange, and begin it if need be: a response can precede a request's end."""
         if self._exchange is None:
             self._read_request()
-            self._exchange = self._recorder.begin_call(self._parser, self._headers, self._started)
+            self._exchange = self._recorder.begin_call(self._request)
         return self._exchange
 
     def _read_request(self) -> None:
-        encoding = self._headers.get("content-encoding", "identity")
+        if self._is_request_read:
+            return
+        self._is_request_read = True
+        encoding = self._request.headers.get("content-encoding", "identity")
         try:
-            self._parser.read_request(_decompressed(bytes(self._request_body), encoding))
+            self._request.parser.read_request(_decompressed(bytes(self._request_body), encoding))
         except (ValueError, TypeError, RecursionError, httpx.DecodingError) as error:
             # The response alone is enough to count the call.
             log_fault(logger, "A request could not be read.", error)

@@ -5,16 +5,18 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
-from treetop.api import Event
+from treetop.api import Call, Event
+from treetop_plugins.capture.brake.budget import Brake
 from treetop_plugins.capture.faults import log_fault, warn_user
-from treetop_plugins.capture.recording.callers import QUIET_S, Caller, Callers, Ending
+from treetop_plugins.capture.recording.callers import QUIET_S, Caller, CallerName, Callers, Ending
 from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.exchange import Exchange
 from treetop_plugins.capture.recording.output_counter import OutputCounter
 from treetop_plugins.capture.recording.protocols.base import CallParser
 from treetop_plugins.capture.recording.reasoning import ReasoningHabits
+from treetop_plugins.capture.recording.refusal import Refusal, budget_refusal, stop_refusal
 from treetop_plugins.capture.recording.unread import UnreadEndpoints
 from treetop_plugins.capture.response_ids import ResponseIds
 
@@ -22,6 +24,18 @@ logger = logging.getLogger(__name__)
 
 _PUBLISH_EVERY_S = 0.25
 _MAX_BACKGROUND_CALLS = 10_000
+# An agent that fails with this error was stopped on purpose, and raises no alert.
+_STOPPED_BY_USER = "cancelled"
+
+
+class Request(NamedTuple):
+    """A request for a model call, whose body the parser has read."""
+
+    parser: CallParser
+    headers: Mapping[str, str]
+    started: float
+    name: CallerName | None
+    cancel: Callable[[], None] | None
 
 
 class Recorder:
@@ -31,7 +45,7 @@ class Recorder:
     its own thread publishes the progress of each call. `lock` guards all of its state, and is held
     while `publish` runs, so `publish` must not wait. `label` names the row that groups the
     conversations which no header names. `on_unread` is told the name of each endpoint whose
-    requests may cost money and pass unread.
+    requests may cost money and pass unread. `brake` is told what each call costs.
     """
 
     def __init__(
@@ -40,6 +54,7 @@ class Recorder:
         label: str,
         clock: Callable[[], float] = time.time,
         on_unread: Callable[[str], None] | None = None,
+        brake: Brake | None = None,
     ) -> None:
         self.clock = clock
         self.lock = threading.Lock()
@@ -47,11 +62,14 @@ class Recorder:
         """How callers are left when the recorder closes."""
         self.unread = UnreadEndpoints(on_unread)
         self._publish = publish
+        self._brake = brake
         self._callers = Callers(label)
         self._scales = TokenScales()
         self._habits = ReasoningHabits()
         self._response_ids = ResponseIds()
         self._in_flight: dict[Exchange, Caller] = {}
+        self._grown: set[Exchange] = set()
+        """The calls in flight that have had more of their response since they were last priced."""
         self._background: dict[str, Exchange] = {}
         """The calls that the vendor goes on with after their connections ended, by response id."""
         self._reported_faults: set[str] = set()
@@ -71,25 +89,57 @@ class Recorder:
                 self._finish(exchange, cancelled=not exchange.parser.is_pending)
             self._publish(self._callers.release_all(self.ending))
 
-    def begin_call(
-        self, parser: CallParser, headers: Mapping[str, str], started: float
-    ) -> Exchange:
-        """Publish a call whose request the parser has read. Call this with `lock` held."""
-        caller, events = self._callers.identify(headers, parser.request, started)
+    def may_refuse(self) -> bool:
+        """Say whether a new call could be refused. Call this with `lock` held."""
+        return self._callers.lineage.has_stopped_agents or self._is_budget_spent()
+
+    def admit_call(self, request: Request) -> Exchange | Refusal:
+        """Begin a call that has not left yet, or refuse it. Call this with `lock` held."""
+        caller = self._identify(request)
+        parser = request.parser
+        brake = self._brake
+        if self._callers.lineage.is_stopped(caller.agent.id):
+            refusal = stop_refusal(parser)
+        elif brake is not None and brake.budget_usd is not None and self._is_budget_spent():
+            brake.has_refused = True
+            refusal = budget_refusal(parser, brake.budget_usd)
+        else:
+            return self._begin(request, caller)
+        self._publish(caller.refuse_call(parser.request, _STOPPED_BY_USER, self.clock()))
+        return refusal
+
+    def begin_call(self, request: Request) -> Exchange:
+        """Begin a call that is on its way, whatever the brake says. Call this with `lock` held."""
+        return self._begin(request, self._identify(request))
+
+    def _identify(self, request: Request) -> Caller:
+        summary = request.parser.request
+        caller, rows = self._callers.identify(
+            request.headers, request.name, summary, request.started
+        )
+        self._publish(rows)
+        return caller
+
+    def _begin(self, request: Request, caller: Caller) -> Exchange:
+        parser = request.parser
         exchange = Exchange(
             parser,
             call_id=f"wire-{secrets.token_hex(8)}",
             agent_id=caller.agent.id,
-            started=started,
+            started=request.started,
             retries=caller.retries_of(parser.request),
             counter=OutputCounter(parser, self._scales, self._habits),
             response_ids=self._response_ids,
         )
         self._in_flight[exchange] = caller
-        events += caller.begin_call(parser.request, started)
-        events += exchange.progress()
-        self._publish(events)
+        self._publish(caller.begin_call(parser.request, request.started) + exchange.progress())
         return exchange
+
+    def feed(self, exchange: Exchange, chunk: bytes) -> None:
+        """Take in a chunk of a call's response. Call this with `lock` held."""
+        if exchange in self._in_flight:
+            self._grown.add(exchange)
+        exchange.feed(chunk, self.clock())
 
     def end_call(
         self, exchange: Exchange, *, cancelled: bool = False, error: str | None = None
@@ -121,7 +171,9 @@ class Recorder:
             self._finish(exchange)
         else:
             # It was given up for lack of polls, and its counts revise that call.
-            self._publish(exchange.finish(self.clock(), cancelled=False, error=None).events)
+            outcome = exchange.finish(self.clock(), cancelled=False, error=None)
+            self._count(outcome.events)
+            self._publish(outcome.events)
 
     def _finish(
         self, exchange: Exchange, *, cancelled: bool = False, error: str | None = None
@@ -132,8 +184,25 @@ class Recorder:
             return
         now = self.clock()
         outcome = exchange.finish(now, cancelled=cancelled, error=error)
+        self._grown.discard(exchange)
+        self._count(outcome.events)
         caller_events = caller.end_call(outcome, exchange.parser.answer_ids(), now)
         self._publish(outcome.events + caller_events)
+
+    def _count(self, events: Iterable[Event]) -> None:
+        if self._brake is None:
+            return
+        for event in events:
+            if isinstance(event, Call) and not event.withdrawn:
+                self._brake.count(event)
+
+    def _is_budget_spent(self) -> bool:
+        """Price what has streamed up to this moment, so that the answer never lags."""
+        if self._brake is None or self._brake.budget_usd is None:
+            return False
+        while self._grown:
+            self._brake.count(self._grown.pop().so_far())
+        return self._brake.is_spent
 
     def _give_up_unpolled_calls(self) -> None:
         """A background call that nobody asks after must not stay in flight, and look stalled."""
