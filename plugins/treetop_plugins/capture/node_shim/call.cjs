@@ -67,7 +67,7 @@ class Call {
 
   /** Waits for treetop to allow or refuse the call, for half a second at the most. */
   async waitForAnswer() {
-    if (this.signal.aborted || performance.now() < impatientUntil) return;
+    if (performance.now() < impatientUntil) return;
     const giveUp = () => {
       // A request that is still being streamed is no fault of treetop's.
       if (this.#isRequestWhole) impatientUntil = performance.now() + PATIENCE_RETURNS_MS;

@@ -17,6 +17,7 @@ function describeModelCall(input, init, modelPaths) {
   // A gateway can serve Anthropic's `/messages` under any prefix.
   if (!isModelPath && !headers.has("anthropic-version")) return null;
   const signal = init?.signal === undefined ? request?.signal : init.signal;
+  if (signal?.aborted) return null;
   return { method, path, headers, signal };
 }
 
