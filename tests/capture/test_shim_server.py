@@ -63,6 +63,15 @@ def test_a_call_is_allowed_and_counted_however_its_bytes_are_cut():
     assert (call.stop, call.usage.input, call.usage.output) == ("end", 1000, 50)
 
 
+def test_a_shims_name_for_the_caller_is_used():
+    made = exchange("chat")
+    name = {"id": "task-1", "label": "scout", "parent_id": None, "parent_label": None}
+    with listening() as treetop:
+        send_and_leave(treetop, request_frames(made, name) + response_frames(made))
+
+    assert [agent.label for agent in treetop.wire.after(0).walk() if agent.calls] == ["scout"]
+
+
 def test_calls_that_are_still_in_the_sockets_at_the_end_are_counted():
     with listening() as treetop, treetop.wire.recorder.lock:
         for number in range(50):

@@ -77,6 +77,8 @@ const scenarios = {
   },
 
   async ownBuffer() {
+    // The `fetch` of Node 18 has no byte streams.
+    if (process.version.startsWith("v18.")) return describe(post());
     const reader = (await post()).body.getReader({ mode: "byob" });
     let length = 0;
     for (;;) {

@@ -3,7 +3,7 @@
 
 /** Returns the method, path, headers and signal of a model call, or null for any other request. */
 function describeModelCall(input, init, modelPaths) {
-  const request = isRequest(input) ? input : null;
+  const request = input instanceof Request ? input : null;
   const url = new URL(request?.url ?? input);
   const path = url.pathname;
   const method = String(init?.method ?? request?.method ?? "GET").toUpperCase();
@@ -31,20 +31,20 @@ function splitRequest(input, init) {
   const options = {};
   // Unlike a spread, this also finds inherited options, as when `init` is itself a Request.
   for (const name in init) options[name] = init[name];
-  if (isRequest(input) && Object.keys(options).length === 0) {
-    // Any option, such as the shim's signal, makes `fetch` forget these two.
-    options.referrer = input.referrer;
-    options.referrerPolicy = input.referrerPolicy;
-  }
   if (options.headers) options.headers = copyHeaders(options.headers);
 
   if (options.body != null) {
     const [sent, copy] = splitBody(options.body);
     options.body = sent;
-    return { input: isRequest(input) ? input : String(input), options, copy };
+    return { input: input instanceof Request ? input : String(input), options, copy };
   }
-  if (isRequest(input)) {
+  if (input instanceof Request) {
     const request = new Request(input);
+    if (Object.keys(options).length === 0) {
+      // Any option, such as the shim's signal, makes `fetch` forget these two.
+      options.referrer = request.referrer;
+      options.referrerPolicy = request.referrerPolicy;
+    }
     return { input: request, options, copy: request.clone().body };
   }
   return { input: String(input), options, copy: null };
@@ -72,11 +72,6 @@ function copyHeaders(headers) {
 function isCopyable(body) {
   if (body == null || typeof body === "string" || ArrayBuffer.isView(body)) return true;
   return body instanceof ArrayBuffer || body instanceof Blob || Symbol.asyncIterator in body;
-}
-
-function isRequest(input) {
-  // The first use of `Request` loads all of Node's HTTP client, so strings are ruled out first.
-  return typeof input === "object" && input instanceof Request;
 }
 
 /** Gives the copy of a body to the call. Bytes are given at once, and a stream as it comes. */

@@ -9,6 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.recording.callers import CallerName
 from treetop_plugins.capture.recording.observer import Observer, observe
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.shim_server.protocol import (
@@ -42,7 +43,7 @@ class Connection:
         self._on_complaint = on_complaint
         self._socket_lock = threading.Lock()
         self._buffer = bytearray()
-        self._begin: Begin | None = None
+        self._has_begun = False
         self._observer = Observer()
 
     def read(self) -> bool:
@@ -74,14 +75,15 @@ class Connection:
                 self._observer.response_chunk(payload)
             case FromShim.REQUEST_BYTES:
                 self._observer.request_chunk(payload)
-            case FromShim.BEGIN if self._begin is None:
-                self._begin = msgspec.json.decode(payload, type=Begin)
-                self._observer = self._observe(self._begin)
+            case FromShim.BEGIN if not self._has_begun:
+                self._has_begun = True
+                self._observer = self._observe(msgspec.json.decode(payload, type=Begin))
             case FromShim.REQUEST_ENDED:
                 self._observer.request_ended()
-                self._send(ToShim.GO)
+                self._allow_or_refuse()
             case FromShim.RESPONSE_HEAD:
-                self._begin_response(msgspec.json.decode(payload, type=ResponseHead))
+                head = msgspec.json.decode(payload, type=ResponseHead)
+                self._observer.response_began(head.status, head.headers)
             case FromShim.END:
                 end = msgspec.json.decode(payload, type=End)
                 self._observer.end(cancelled=end.cancelled, error=end.error)
@@ -89,10 +91,24 @@ class Connection:
                 self._on_complaint(msgspec.json.decode(payload, type=NotWrapped))
 
     def _observe(self, begin: Begin) -> Observer:
-        return observe(self._recorder, begin.method, begin.path, begin.headers)
+        name = None
+        if begin.name is not None:
+            name = CallerName(**msgspec.structs.asdict(begin.name))
+        return observe(
+            self._recorder, begin.method, begin.path, begin.headers, name=name, cancel=self._cancel
+        )
 
-    def _begin_response(self, head: ResponseHead) -> None:
-        self._observer.response_began(head.status, head.headers)
+    def _allow_or_refuse(self) -> None:
+        # A shim that has sent more is not waiting for the answer: its request has left already.
+        is_waiting = not self._buffer
+        refusal = self._observer.refusal() if is_waiting else None
+        if refusal is None:
+            self._send(ToShim.GO)
+        else:
+            self._send(ToShim.REFUSE, msgspec.json.encode(refusal._asdict()))
+
+    def _cancel(self) -> None:
+        self._send(ToShim.CANCEL)
 
     def _send(self, kind: ToShim, payload: bytes = b"") -> None:
         # The program may have exited, and what it sent before that must still be read.

@@ -53,7 +53,7 @@ class ToShim(bytes, Enum):
 
     GO = b"G"
     REFUSE = b"R"
-    """A `RefusalResponse`, as JSON. The shim returns it in place of sending the request."""
+    """A recorder's `Refusal`, as JSON. The shim returns it in place of sending the request."""
     CANCEL = b"X"
     """The shim hangs up on the upstream. This can come at any time."""
 
@@ -96,14 +96,6 @@ class NotWrapped(msgspec.Struct):
 
     library: str
     version: str | None = None
-
-
-class RefusalResponse(msgspec.Struct):
-    """The response that a program gets for a refused call."""
-
-    status: int
-    headers: dict[str, str]
-    body: str
 
 
 def encode_frame(kind: bytes, payload: bytes = b"") -> bytes:
