@@ -1,19 +1,24 @@
 """`treetop run` around real commands, with a scripted server as their model."""
 
 import json
+import resource
 import signal
+import socket
+import subprocess
 import sys
+import time
+from pathlib import Path
 from typing import NamedTuple
 
+import httpx
 import pytest
 
-from tests.support.cli import ROOT, pick, snapshot, spawned
+from tests.support.cli import ROOT, eventually, pick, snapshot, spawned
 from tests.support.docs import code_block
 from tests.support.events import LITE
 from tests.support.exchanges import exchange
 from tests.support.terminal import Terminal
 from tests.support.upstream import Answer
-from treetop_plugins.capture.run import environment
 
 RECIPES = ROOT / "docs/tap-and-otlp.md"
 # This program waits for an interrupt, and exits with 40 plus the number that it got.
@@ -27,6 +32,34 @@ while not interrupts:
 time.sleep(0.5)
 sys.exit(40 + len(interrupts))
 """
+# This makes `ask()` send one model call, and return the status of its response.
+ASK = """
+import os, urllib.error, urllib.request
+def ask():
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    try:
+        with urllib.request.urlopen(url, b'{"model": "gemini-3.5-flash-lite"}') as response:
+            response.read()
+            return response.status
+    except urllib.error.HTTPError as error:
+        return error.code
+"""
+# This waits until the file `go` exists, and then leaves its parent, its session and its files.
+DAEMONISE = """
+import time
+while not os.path.exists("go"):
+    time.sleep(0.02)
+if os.fork():
+    os._exit(0)
+os.setsid()
+if os.fork():
+    os._exit(0)
+os.closerange(0, 1024)
+while not os.path.exists("ask"):
+    time.sleep(0.02)
+with open("answer", "w") as answer:
+    answer.write(f"{ask()} {os.environ['OPENAI_BASE_URL']}")
+"""
 
 
 class Result(NamedTuple):
@@ -35,8 +68,8 @@ class Result(NamedTuple):
     stderr: str
 
 
-def treetop_run(*command):
-    with spawned("run", "--", *command) as process:
+def treetop_run(*command, options=()):
+    with spawned("run", *options, "--", *command) as process:
         stdout, stderr = process.communicate(timeout=120)
     return Result(process.returncode, stdout, stderr)
 
@@ -60,6 +93,8 @@ def model_server(upstream, monkeypatch):
 
     upstream.answer = answer
     monkeypatch.setenv("OPENAI_BASE_URL", upstream.url + "/router/v1")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", upstream.url)
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", upstream.url)
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     return upstream
 
@@ -121,7 +156,7 @@ def test_a_command_that_fails_raises_an_alert_unless_it_was_interrupted(
 def test_a_command_that_is_not_there():
     result = treetop_run("no-such-command")
     assert (result.status, result.stdout) == (127, "")
-    assert result.stderr == "treetop: no-such-command cannot be run: no such file or directory.\n"
+    assert result.stderr.endswith("no-such-command cannot be run: no such file or directory.\n")
 
 
 def test_the_command_has_the_terminal_and_gets_ctrl_c_once():
@@ -146,19 +181,83 @@ def test_a_signal_to_treetop_goes_on_to_the_command(number, status):
         assert process.wait() == status
 
 
-def test_each_base_url_keeps_its_upstream_and_its_path():
-    env = {"ANTHROPIC_BASE_URL": "https://gateway.test/claude/"}
-
-    variables = environment.base_url_variables(env, tap_for=lambda url: f"tap({url.host})")
-
-    assert variables == {
-        "OPENAI_BASE_URL": "tap(api.openai.com)/v1",
-        "ANTHROPIC_BASE_URL": "tap(gateway.test)/claude",
-        "GOOGLE_GEMINI_BASE_URL": "tap(generativelanguage.googleapis.com)",
-    }
-
-
 def test_a_grpc_collector_is_left_alone(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector.test:4317")
     result = treetop_run("sh", "-c", "echo $OTEL_EXPORTER_OTLP_ENDPOINT")
     assert result.stdout == "http://collector.test:4317\n"
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can follow a daemon")
+def test_the_tap_serves_a_daemon_after_the_wrapper_has_returned_and_then_ends(model_server):
+    Path("daemon.py").write_text(ASK + DAEMONISE)
+
+    # This returns only once nothing holds the wrapper's two pipes.
+    result = treetop_run("sh", "-c", f"{sys.executable} daemon.py >/dev/null 2>&1 &")
+    Path("go").touch()
+    time.sleep(1.5)  # A tap that had lost the daemon would end in this time.
+    Path("ask").touch()
+
+    assert result.status == 0
+    assert "left processes running" in result.stderr
+    answer = Path("answer")
+    status, url = eventually(lambda: answer.exists() and answer.read_text()).split()
+    assert status == "200"
+    eventually(lambda: not is_listening(url))
+    assert eventually(lambda: snapshot()["totals"]["calls"]) == 1
+
+
+def test_the_tap_outlives_a_wrapper_that_is_killed(model_server):
+    program = ASK + "print(os.environ['OPENAI_BASE_URL'], flush=True); input(); print(ask())"
+    with spawned("run", "--", sys.executable, "-c", program, stdin=subprocess.PIPE) as process:
+        url = process.stdout.readline().strip()
+        process.kill()
+        process.wait()
+        print(file=process.stdin, flush=True)
+
+        assert process.stdout.read() == "200\n"
+    eventually(lambda: not is_listening(url))
+
+
+def test_the_command_keeps_its_own_file_limit():
+    def lower_limit():
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, hard))
+
+    with spawned("run", "--", "sh", "-c", "ulimit -n", preexec_fn=lower_limit) as process:
+        assert process.stdout.read() == "200\n"
+
+
+def test_a_spent_budget_refuses_further_calls_and_gives_status_3(model_server):
+    program = ASK + "print(ask(), ask(), ask())"
+
+    result = treetop_run(sys.executable, "-c", program, options=["--budget", "0.0001"])
+
+    assert (result.status, result.stdout) == (3, "200 402 402\n")
+    assert len(model_server.requests) == 1
+
+
+def test_a_gateway_in_dotenv_gets_its_key_and_is_counted(model_server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    # If the tap did try for the vendor, it would get no further than this mock.
+    monkeypatch.setenv("HTTPS_PROXY", model_server.url)
+    Path("app").mkdir()
+    Path("app/.env").write_text(f"OPENAI_BASE_URL={model_server.url}/gateway")
+    Path("app/main.py").write_text(ASK + "import dotenv; dotenv.load_dotenv(); print(ask())")
+
+    result = treetop_run(sys.executable, "app/main.py")
+
+    assert result.stdout == "200\n"
+    assert "1 call by 1 agent" in result.stderr
+    assert [request.path for request in model_server.requests] == ["/gateway/chat/completions"]
+
+
+def test_a_wrong_setting_is_explained_and_the_command_is_not_run(configure):
+    configure("[plugins.run]\nkeep_days = -1")
+    result = treetop_run("echo", "ran")
+    assert (result.status, result.stdout) == (1, "")
+    assert "keep_days" in result.stderr

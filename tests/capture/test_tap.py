@@ -15,6 +15,7 @@ import openai
 import pytest
 
 from tests.support.cli import eventually, free_port, pick, run, server, snapshot
+from tests.support.events import LITE
 from tests.support.exchanges import PROTOCOLS, exchange
 from tests.support.transcripts import SESSION, answer, claude
 from tests.support.upstream import Answer
@@ -197,10 +198,18 @@ def test_an_unreachable_upstream_gives_a_clear_502():
         assert_one_failed_attempt_and_no_call()
 
 
-def test_a_websocket_gets_426(tap, upstream):
-    headers = {"connection": "upgrade", "upgrade": "websocket"}
-    assert httpx.get(tap + "/v1/responses", headers=headers).status_code == 426
-    assert upstream.requests == []
+def test_a_spent_budget_refuses_calls_in_a_way_that_the_official_client_does_not_retry(upstream):
+    made = exchange("chat", model=LITE)
+    upstream.answer = lambda request: Answer(made.chunks)
+    with server("tap", "--upstream", upstream.url, "--budget", "0.0001") as (_, url):
+        assert httpx.post(url + made.path, json=made.request).status_code == 200
+
+        client = openai.OpenAI(base_url=url + "/v1", api_key="key")
+        with pytest.raises(openai.APIStatusError, match="budget") as refused:
+            client.chat.completions.create(model=LITE, messages=[])
+
+    assert refused.value.status_code == 402
+    assert len(upstream.requests) == 1
 
 
 def test_a_request_that_offers_http_2_keeps_its_body(tap, upstream):

@@ -57,6 +57,15 @@ class Upstream:
         self._server.shutdown()
         self._server.server_close()
 
+    def use_tls(self, context):
+        """Serve HTTPS with this `ssl.SSLContext`. Call it before the first request."""
+        self._server.tls = context
+        self.url = self.url.replace("http:", "https:")
+
+    def refuse_early(self, status, body):
+        """Give every request this answer without reading its body, and close the connection."""
+        self._server.early_refusal = (status, body)
+
     def next_answer(self, request):
         self.requests.append(request)
         if self.queue:
@@ -66,10 +75,20 @@ class Upstream:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
+    tls = None
+    early_refusal = None
 
     def __init__(self, upstream):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream = upstream
+
+    def get_request(self):
+        connection, address = super().get_request()
+        if self.tls:
+            connection = self.tls.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        return connection, address
 
     def handle_error(self, request, client_address):
         """Stay quiet, since the tests break connections on purpose."""
@@ -91,7 +110,17 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         """Stay quiet."""
 
+    def _refuse(self, status, body):
+        self.send_response_only(status)
+        self.send_header("content-length", len(body))
+        self.send_header("connection", "close")
+        self.end_headers()
+        self.wfile.write(body)
+
     def _serve(self):
+        if self.server.early_refusal:
+            self._refuse(*self.server.early_refusal)
+            return
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
         request = SeenRequest(self.command, self.path, headers, body)
