@@ -53,7 +53,6 @@ provider.get_tracer("app").start_span("chat", attributes={"gen_ai.usage.input_to
 @pytest.fixture
 def receiving(tmp_path, monkeypatch):
     """Start the receiver for an environment, as if nothing listened on the default ports."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(collectors, "is_port_in_use", lambda port: False)
     monkeypatch.setattr(exporter_settings, "is_port_in_use", lambda port: False)
 
@@ -171,6 +170,26 @@ def test_a_grpc_collector_is_left_alone(receiving, capsys, env):
     with receiving(env) as variables:
         assert variables == {}
     assert "gRPC" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("env", "reason"),
+    [
+        ({"OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": "me.pem"}, "client certificate"),
+        ({ENDPOINT: "http://collector.test:port"}, "is no URL"),
+    ],
+)
+def test_a_collector_that_cannot_be_served_is_left_alone(receiving, capsys, env, reason):
+    with receiving(env) as variables:
+        assert variables == {}
+    assert reason in capsys.readouterr().err
+
+
+def test_a_collector_in_a_file_that_may_not_be_loaded_is_left_alone(receiving, capsys, tmp_path):
+    (tmp_path / ".env.local").write_text(f"{ENDPOINT}=http://collector.test")
+    with receiving({}) as variables:
+        assert variables == {}
+    assert ".env.local" in capsys.readouterr().err
 
 
 def test_metrics_that_go_by_grpc_keep_the_shared_variables(receiving):

@@ -1,11 +1,8 @@
 """Passes export requests on to the collectors that would have got them without treetop."""
 
-import ssl
 from collections.abc import AsyncIterator, Mapping
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
-import truststore
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -16,18 +13,16 @@ from treetop_plugins.capture.otlp.exporter_settings import (
     is_port_in_use,
 )
 from treetop_plugins.capture.otlp.refusal import Refusal
+from treetop_plugins.capture.tap.network import Network
 
 _DEFAULT_ENDPOINT = f"http://localhost:{DEFAULT_HTTP_PORT}"
 _HEADERS_NOT_PASSED_ON = (b"host", b"connection", b"keep-alive", b"transfer-encoding", b"expect")
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-# The exporter decides how long to wait. This limit only frees the connections to a hung collector.
-_TIMEOUT_S = 300.0
 
 
 class Collectors:
     """Owns the connections to the user's collectors. It is called in the server's thread.
 
-    It raises OSError, ValueError or httpx.InvalidURL if `env` has a setting that cannot be used.
+    It raises httpx.InvalidURL if `env` names an endpoint that is no URL.
     """
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -44,10 +39,10 @@ class Collectors:
             return None
         try:
             return await collector.send(request, body)
-        except (httpx.HTTPError, OSError) as error:
+        except httpx.HTTPError as error:
+            cause = collector.network.describe_failure(error)
             # Exporters retry on this status, as they do when they cannot connect.
-            message = f"treetop cannot reach your own collector ({type(error).__name__})"
-            raise Refusal(502, message) from error
+            raise Refusal(502, f"treetop cannot reach your own collector ({cause})") from error
 
 
 class _Collector:
@@ -59,13 +54,7 @@ class _Collector:
         # A signal's own endpoint is a whole URL, while the shared one gets the request's path.
         self._is_whole_url = settings.own("ENDPOINT") is not None
         self._url = httpx.URL(settings.get("ENDPOINT") or _DEFAULT_ENDPOINT)
-        self._client = httpx.AsyncClient(
-            verify=_tls_context(env, settings),
-            proxy=_proxy_for(self._url, env),
-            trust_env=False,
-            timeout=_TIMEOUT_S,
-            limits=httpx.Limits(max_connections=None),
-        )
+        self.network = Network(self._url, _network_env(env, settings, self._url))
 
     def exists(self) -> bool:
         """Ask for each request, since a collector on the default port can start at any time."""
@@ -77,7 +66,7 @@ class _Collector:
         headers = _end_to_end(request.headers.raw)
         # A request that the client itself builds would get the client's default headers too.
         copy = httpx.Request(request.method, url, headers=headers, content=body)
-        answer = await self._client.send(copy, stream=True)
+        answer = await self.network.client.send(copy, stream=True)
         try:
             content = b"".join([chunk async for chunk in answer.aiter_raw()])
         finally:
@@ -102,27 +91,13 @@ def _end_to_end(headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]
     return [(name, value) for name, value in headers if name.lower() not in _HEADERS_NOT_PASSED_ON]
 
 
-def _tls_context(env: Mapping[str, str], settings: ExporterSettings) -> ssl.SSLContext:
-    """Trust what the exporter trusts, and show the collector the exporter's own certificate."""
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not (settings.get("ENDPOINT") or "").lower().startswith("https://"):
-        return context
-    for ca_file in (settings.get("CERTIFICATE"), *map(env.get, _CA_VARIABLES)):
-        if ca_file:
-            context.load_verify_locations(ca_file)
-    if client_certificate := settings.get("CLIENT_CERTIFICATE"):
-        context.load_cert_chain(client_certificate, settings.get("CLIENT_KEY"), password="")
-    return context
-
-
-def _proxy_for(url: httpx.URL, env: Mapping[str, str]) -> str | None:
-    """Return the proxy that the variables name for this URL."""
-
-    def variable(name: str) -> str:
-        return env.get(name) or env.get(name.upper()) or ""
-
-    proxy = variable(f"{url.scheme}_proxy") or variable("all_proxy")
-    is_exempt = proxy_bypass_environment(url.netloc.decode(), {"no": variable("no_proxy")})
-    if not proxy or is_exempt or url.host in ("localhost", "127.0.0.1", "::1"):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def _network_env(
+    env: Mapping[str, str], settings: ExporterSettings, url: httpx.URL
+) -> dict[str, str]:
+    """Return the variables with which to reach the collector as its exporter would."""
+    network_env = dict(env)
+    if ca_file := settings.get("CERTIFICATE"):
+        network_env["SSL_CERT_FILE"] = ca_file
+    if url.host in ("localhost", "127.0.0.1", "::1"):
+        network_env["no_proxy"] = "*"
+    return network_env

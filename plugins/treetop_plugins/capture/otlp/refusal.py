@@ -1,5 +1,6 @@
 """The error with which the receiver turns a request away."""
 
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from starlette.responses import JSONResponse, Response
 
 JSON = "application/json"
@@ -17,9 +18,9 @@ class Refusal(Exception):
         """Return the message as a google.rpc.Status, in the encoding of the request."""
         if media_type != PROTOBUF:
             return JSONResponse({"message": self.message}, self.status)
-        # The message is field 2, whose tag is 0x12. Ours are short enough for a one-byte length.
-        text = self.message.encode()
-        return Response(bytes([0x12, len(text)]) + text, self.status, media_type=PROTOBUF)
+        # A span's status has its message in the same field, which saves a dependency.
+        encoded = Status(message=self.message).SerializeToString()
+        return Response(encoded, self.status, media_type=PROTOBUF)
 
 
 def too_large(limit: str) -> Refusal:

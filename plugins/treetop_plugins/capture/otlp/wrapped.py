@@ -1,25 +1,29 @@
 """Receives the spans of a command that `treetop run` or `treetop capture --otlp` starts."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
-from dotenv import dotenv_values
 
-from treetop.api import Context
-from treetop_plugins.capture.faults import log_fault, warn_user
+from treetop.api import Context, printable
+from treetop_plugins.capture.faults import warn_user
 from treetop_plugins.capture.journal import Journal
 from treetop_plugins.capture.options import ServerSettings
 from treetop_plugins.capture.otlp.collectors import Collectors
 from treetop_plugins.capture.otlp.exporter_settings import SIGNALS, ExporterSettings
 from treetop_plugins.capture.otlp.receiver import TRACES_PATH, Receiver
+from treetop_plugins.capture.run.command_line import CommandLine
+from treetop_plugins.capture.run.dotenv_files import DotenvFiles, find_dotenv_files
 from treetop_plugins.capture.serving import serving
 
-logger = logging.getLogger(__name__)
-
+_COLLECTOR_VARIABLES = (
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_PROTOCOL",
+    "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL",
+)
 _SDK_DEFAULTS = {
     "OTEL_BSP_SCHEDULE_DELAY": "500",
     # With the default of 128, a long conversation's messages crowd its token counts out.
@@ -27,10 +31,6 @@ _SDK_DEFAULTS = {
 }
 # A slow collector gets this long to take the last batch. It is the exporters' own default timeout.
 _LAST_BATCH_S = 10
-_GRPC_NOTICE = (
-    "spans are not read, so that your gRPC collector gets them as before. "
-    "If the command exports over HTTP, set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf."
-)
 
 
 class SpanReceiver(NamedTuple):
@@ -49,14 +49,15 @@ def receiving_spans(context: Context, name: str, command: Sequence[str]) -> Iter
     If the user's own collector could not be served through the receiver, it starts nothing and
     says why on standard error.
     """
-    env = _dotenv_variables(command) | dict(context.env)
-    collectors = _collectors_if_usable(env)
-    if collectors is None:
+    files = find_dotenv_files(context, CommandLine(command, context.cwd))
+    env = files.agreed_values() | dict(context.env)
+    if reason := _doubt_about_collector(files, env) or _reason_to_stay_out(env):
+        warn_user(f"spans are not read, and go where they would without treetop: {reason}.")
         yield SpanReceiver({}, [])
         return
     allowed_hosts = context.settings(ServerSettings).allowed_hosts
     with Journal(name, context) as journal:
-        receiver = Receiver(journal.add, collectors)
+        receiver = Receiver(journal.add, Collectors(env))
         with serving(receiver, allowed_hosts=allowed_hosts, grace_s=_LAST_BATCH_S) as url:
             variables = _otel_variables(env, url) | _no_proxy_variables(env)
             yield SpanReceiver(variables, journal.paths)
@@ -64,19 +65,31 @@ def receiving_spans(context: Context, name: str, command: Sequence[str]) -> Iter
         warn_user(f"some spans are not counted: {receiver.unread_reason}.")
 
 
-def _collectors_if_usable(env: Mapping[str, str]) -> Collectors | None:
+def _doubt_about_collector(files: DotenvFiles, env: Mapping[str, str]) -> str | None:
+    """Name a file from which the command may or may not take its collector, if there is one."""
+    for name in _COLLECTOR_VARIABLES:
+        if name not in env and (path := files.doubt_about(name)):
+            return f"the command may take {name} from {printable(str(path))}"
+    return None
+
+
+def _reason_to_stay_out(env: Mapping[str, str]) -> str | None:
+    """Say why the user's collector cannot be served through the receiver, if it cannot."""
     if ExporterSettings(env, "traces").may_use_grpc():
-        warn_user(_GRPC_NOTICE)
-        return None
-    try:
-        return Collectors(env)
-    except (OSError, ValueError, httpx.InvalidURL) as error:
-        log_fault(logger, "The collector's settings cannot be used.", error)
-        warn_user(
-            "spans are not read, because treetop cannot use your collector's URL, proxy or "
-            f"certificates ({type(error).__name__})."
+        return (
+            "your collector may take gRPC. If the command exports over HTTP, set "
+            "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
         )
-        return None
+    for signal in SIGNALS:
+        settings = ExporterSettings(env, signal)
+        if settings.get("CLIENT_CERTIFICATE"):
+            return "your collector takes a client certificate"
+        try:
+            httpx.URL(settings.own("ENDPOINT") or "")
+            httpx.URL(settings.shared("ENDPOINT") or "")
+        except httpx.InvalidURL:
+            return f"your collector's endpoint for {signal} is no URL"
+    return None
 
 
 def _otel_variables(env: Mapping[str, str], receiver_url: str) -> dict[str, str]:
@@ -102,15 +115,3 @@ def _no_proxy_variables(env: Mapping[str, str]) -> dict[str, str]:
     if exempt != "*":
         exempt = f"{exempt},127.0.0.1".lstrip(",")
     return {"no_proxy": exempt, "NO_PROXY": exempt}
-
-
-def _dotenv_variables(command: Sequence[str]) -> dict[str, str]:
-    """Read the nearest `.env` at or above the command's Python script, or the current folder."""
-    with suppress(OSError, ValueError):
-        scripts = [Path(word) for word in command if word.endswith(".py")]
-        start = scripts[0].resolve().parent if scripts else Path.cwd()
-        for folder in (start, *start.parents):
-            if (folder / ".env").is_file():
-                values = dotenv_values(folder / ".env")
-                return {name: value for name, value in values.items() if value is not None}
-    return {}
