@@ -22,8 +22,8 @@ class ProcessLogs(Struct, frozen=True, kw_only=True):
             files need not exist yet.
         is_shared: Whether it is a daemon that works for several clients. Neither it nor its
             children belong to the client that happened to start it, and it is never signalled.
-        caveat: A sentence for the user, if the process has its work done elsewhere, so that its
-            logs cannot be named and ending it does not end its spending.
+        caveat: A sentence for the user, if the process has its work done elsewhere, so that `globs`
+            may leave some out and ending the process does not end its spending.
     """
 
     globs: tuple[str, ...] = ()

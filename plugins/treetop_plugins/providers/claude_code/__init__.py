@@ -6,8 +6,12 @@ A session is `projects/PROJECT/SESSION.jsonl`. Each of its subagents has a trans
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, ProcessLogs, Reader, head, hookimpl
+
+if TYPE_CHECKING:
+    import psutil
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TELLTALE_KEYS = re.compile(
@@ -30,11 +34,7 @@ class ClaudeCode(LogProvider):
         self._context = context
 
     def roots(self) -> list[Path]:
-        configured = self._context.env.get("CLAUDE_CONFIG_DIR", "").split(",")
-        folders = [Path(folder).expanduser() for folder in configured if folder]
-        folders.append(self._context.home / ".claude")
-        folders.append(self._context.home / ".config/claude")
-        projects = [folder / "projects" for folder in folders]
+        projects = [folder / "projects" for folder in self._config_folders()]
         return [*projects, self._context.home / _DESKTOP_SESSIONS]
 
     def recognise(self, path: Path) -> bool:
@@ -68,6 +68,18 @@ class ClaudeCode(LogProvider):
         from treetop_plugins.providers.claude_code.reader import SessionReader
 
         return SessionReader()
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        from treetop_plugins.providers.claude_code.processes import logs_of
+
+        return logs_of(process, self._config_folders())
+
+    def _config_folders(self) -> list[Path]:
+        configured = self._context.env.get("CLAUDE_CONFIG_DIR", "").split(",")
+        folders = [Path(folder).expanduser() for folder in configured if folder]
+        folders.append(self._context.home / ".claude")
+        folders.append(self._context.home / ".config/claude")
+        return folders
 
 
 @hookimpl

@@ -6,9 +6,16 @@ can be archived, and compressed to `.jsonl.zst`.
 """
 
 import re
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, ProcessLogs, Reader, head, hookimpl
+
+if TYPE_CHECKING:
+    import psutil
+
+    from treetop_plugins.providers.codex.processes import CodexProcesses
 
 PATTERNS = ("rollout-*.jsonl", "rollout-*.jsonl.zst")
 _HEAD_BYTES = 4096
@@ -19,9 +26,13 @@ _TREE_KEYS = [
 ]
 
 
+def _codex_home(context: Context) -> Path:
+    return Path(context.env.get("CODEX_HOME") or context.home / ".codex")
+
+
 def rollout_folders(context: Context) -> list[Path]:
     """Return the folders in which Codex keeps rollouts."""
-    home = Path(context.env.get("CODEX_HOME") or context.home / ".codex")
+    home = _codex_home(context)
     return [home / "sessions", home / "archived_sessions"]
 
 
@@ -71,6 +82,15 @@ class Codex(LogProvider):
         from treetop_plugins.providers.codex.reader import RolloutsReader
 
         return RolloutsReader()
+
+    def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
+        return self._processes.logs_of(process)
+
+    @cached_property
+    def _processes(self) -> "CodexProcesses":
+        from treetop_plugins.providers.codex.processes import CodexProcesses
+
+        return CodexProcesses(_codex_home(self._context), self.tree)
 
 
 @hookimpl
