@@ -43,16 +43,21 @@ class Descendants:
             unvisited += children.pop(process.pid, [])
         return list(self._members.values())
 
-    def end(self) -> None:
-        """Ask every process to end, and kill those that remain after five seconds."""
+    def end(self) -> bool:
+        """Ask every process to end, and kill those that remain after five seconds.
+
+        Returns whether there was any process to end.
+        """
+        processes = self.refresh()
         # Parents go first, so that a script cannot go on to its next command.
-        for process in self.refresh():
+        for process in processes:
             _send(process, signal.SIGTERM)
         deadline = time.monotonic() + _GRACE_S
         while self.refresh() and time.monotonic() < deadline:
             time.sleep(_CHECK_EVERY_S)
         for process in self.refresh():
             _send(process, signal.SIGKILL)
+        return bool(processes)
 
 
 def _children_by_parent(pids: set[int]) -> dict[int, list[psutil.Process]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from treetop.api import Context, View, Watch
+from treetop.api import CallView, Context, Figures, View, Watch
 from treetop_plugins.capture.wrapper.console import Console
 from treetop_plugins.capture.wrapper.descendants import Descendants
 from treetop_plugins.capture.wrapper.watcher import Watcher
@@ -44,6 +44,7 @@ class Follower:
         self._watcher = watcher
         self._console = console
         self._budget_usd = budget_usd
+        self._has_brakeable_session = False
         self._known_globs: set[str] = set()
         self._unmatched_globs: set[str] = set()
         self._stopping = threading.Event()
@@ -85,12 +86,13 @@ class Follower:
             pause_s = min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
 
     def _check(self, descendants: Descendants) -> None:
-        processes = descendants.refresh()
+        descendants.refresh()
         self.add_new_logs()
+        trees_before = self._watch.view.trees
         alerts = self._watch.poll()
-        if processes and self._must_end_command(self._watch.view):
-            self.ended_command = True
-            descendants.end()
+        view = self._watch.view
+        if self._budget_usd is not None and view.trees is not trees_before:
+            self._apply_budget(view, self._budget_usd, descendants)
         for alert in alerts:
             self._console.alert(alert)
 
@@ -103,23 +105,31 @@ class Follower:
             return True
         self._unmatched_globs.update(set(logs.globs) - self._known_globs)
         self._known_globs.update(logs.globs)
-        if logs.caveat is not None:
+        if logs.caveat is None:
+            self._has_brakeable_session = True
+        else:
             self.caveats.add(logs.caveat)
             if self._budget_usd is not None:
                 self._console.warn(logs.caveat)
         return False
 
-    def _must_end_command(self, view: View) -> bool:
-        """Whether the budget is spent, in part by calls that the watcher cannot refuse."""
-        if self._budget_usd is None or not self._known_globs:
-            return False
-        totals = view.totals()
-        is_spent = (totals.cost_usd or 0.0) >= self._budget_usd
-        if not is_spent and not totals.unpriced:
-            return False
+    def _apply_budget(self, view: View, budget_usd: float, descendants: Descendants) -> None:
+        """End the command if the budget is spent by calls that the watcher cannot refuse."""
         calls = [call for agent in view.walk() for call in agent.calls]
-        logged = [call for call in calls if call.event.origin != "wire" and call.event.usage]
-        for model in {call.terms.model for call in logged if call.cost is None}:
+        logged = [call for call in calls if call.event.origin != "wire"]
+        self._warn_of_unpriced(logged)
+        logged_usd = Figures.of_calls(logged).cost_usd or 0.0
+        self._watcher.count_other_spending(logged_usd)
+        is_spent = (view.totals().cost_usd or 0.0) >= budget_usd
+        if is_spent and logged_usd and self._ending_would_brake(calls):
+            self.ended_command |= descendants.end()
+
+    def _ending_would_brake(self, calls: list[CallView]) -> bool:
+        """A daemon's sessions go on without the command, and copied calls can be refused."""
+        has_only_spans = all(call.event.origin == "trace" for call in calls)
+        return self._has_brakeable_session or has_only_spans
+
+    def _warn_of_unpriced(self, calls: list[CallView]) -> None:
+        for model in {call.terms.model for call in calls if call.event.usage and call.cost is None}:
             name = model or "a model"
             self._console.warn(f"{name} has no price, so --budget cannot count or brake its calls.")
-        return is_spent and bool(logged)

@@ -20,6 +20,7 @@ from treetop_plugins.capture.wrapper.follower import Follower
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.summary import summary_lines
 from treetop_plugins.capture.wrapper.watcher import Watcher
+from treetop_plugins.providers.codex.processes import INTERACTIVE_CAVEAT, is_interactive
 
 _FAILED_STATUS = 3
 
@@ -29,11 +30,19 @@ def label_of(command: Sequence[str]) -> str:
     return printable(Path(command[0]).name)
 
 
-def run_wrapped(context: Context, options: WrapperOptions, watcher: Watcher) -> NoReturn:
-    """Run a command under a watcher, sum up its calls, and exit."""
-    console = Console()
+def run_wrapped(
+    context: Context, options: WrapperOptions, watcher: Watcher, console: Console | None = None
+) -> NoReturn:
+    """Run a command under a watcher, sum up its calls, and exit.
+
+    Pass a `console` if the watcher gives warnings through it too.
+    """
+    console = console or Console()
     watch = _open_watch(context, options)
     _warn_of_problems(watch, console)
+    if options.budget_usd is not None and is_interactive(options.command):
+        # Once Codex has taken over the screen, a warning could only wait for its end.
+        console.warn(INTERACTIVE_CAVEAT)
     follower = Follower(context, watch, watcher, console, options.budget_usd)
     env = dict(context.env)
     env.update(watcher.start(env))
@@ -91,8 +100,11 @@ def _print_summary(watch: Watch, watcher: Watcher, follower: Follower, console: 
         console.warn(caveat)
     console.release()
     lines = summary_lines(watch.view)
-    for line in [*lines, *watcher.hints(saw_calls=bool(lines))]:
+    for line in lines:
         say(line)
+    for hint in watcher.hints(saw_calls=bool(lines)):
+        console.warn(hint)
+    console.release()
 
 
 def _budget_verdict(budget_usd: float, *, was_ended: bool) -> Verdict:

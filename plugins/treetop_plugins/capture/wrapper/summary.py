@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from treetop.api import UNKNOWN, Alert, Figures, View, format_percent, format_tokens, format_usd
 
 _MAX_ALERT_LINES = 5
@@ -10,13 +12,18 @@ _MAX_ALERT_LINES = 5
 def summary_lines(view: View) -> list[str]:
     """Return a line of totals and the most serious alerts, or nothing if no call was seen."""
     totals = view.totals()
-    if not totals.metered and not totals.failed_attempts:
-        return []
     agent_count = sum(1 for agent in view.walk() if agent.calls)
-    return [_totals_line(totals, agent_count), *_alert_lines(view.alerts)]
+    if not agent_count:
+        return []
+    unfinished = sum(1 for agent in view.walk() for call in agent.calls if call.event.in_flight)
+    if unfinished:
+        # What these calls went on to spend is not in the logs.
+        incomplete = totals.incomplete | {"cost_usd", "reasoning_cost_usd", "input", "output"}
+        totals = structs.replace(totals, incomplete=incomplete)
+    return [_totals_line(totals, agent_count, unfinished), *_alert_lines(view.alerts)]
 
 
-def _totals_line(totals: Figures, agent_count: int) -> str:
+def _totals_line(totals: Figures, agent_count: int, unfinished: int) -> str:
     parts = [
         _cost(totals),
         f"{_counted(totals.calls, 'call')} by {_counted(agent_count, 'agent')}",
@@ -29,6 +36,8 @@ def _totals_line(totals: Figures, agent_count: int) -> str:
         parts.append(f"{totals.unpriced} unpriced")
     if totals.failed_attempts:
         parts.append(f"{totals.failed_attempts} failed")
+    if unfinished:
+        parts.append(f"{unfinished} unfinished")
     return ", ".join(parts)
 
 

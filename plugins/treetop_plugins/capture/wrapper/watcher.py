@@ -11,7 +11,7 @@ class Watcher(ABC):
     """Sees a command's model calls, and writes them to event logs.
 
     The work may be done in this process or in another. The wrapper learns of the calls only by
-    reading the logs. The main thread calls the methods, apart from `logs`.
+    reading the logs. The main thread calls the methods, apart from the two that say otherwise.
     """
 
     @abstractmethod
@@ -24,6 +24,12 @@ class Watcher(ABC):
     @abstractmethod
     def logs(self) -> Sequence[Path]:
         """Return the event logs so far. Another thread asks several times a second."""
+
+    def count_other_spending(self, usd: float) -> None:  # noqa: B027 (overriding it is optional)
+        """Hold against the budget the total of the calls that only spans or other logs show.
+
+        Another thread calls it whenever that total may have changed.
+        """
 
     @abstractmethod
     def finish(self, ending: Ending) -> None:

@@ -1,0 +1,108 @@
+"""Sees a command's model calls through the shims that its Python and Node programs load."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import treetop_capture
+from treetop.api import Context, UserError
+from treetop_plugins.capture import node_shim
+from treetop_plugins.capture.command.unseen import no_calls_hint
+from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.opening import Recording, open_recording
+from treetop_plugins.capture.recording.unread import unread_notice
+from treetop_plugins.capture.shim_server import ShimServer
+from treetop_plugins.capture.wrapper.console import Console, say
+from treetop_plugins.capture.wrapper.options import WrapperOptions
+from treetop_plugins.capture.wrapper.session import label_of
+from treetop_plugins.capture.wrapper.watcher import Watcher
+
+logger = logging.getLogger(__name__)
+
+
+class ShimWatcher(Watcher):
+    """Owns the recording, the shims' socket and, with `otlp`, the receiver of spans.
+
+    They run in threads of this process. If they cannot be set up, the command runs without them,
+    unless there is a budget to enforce.
+    """
+
+    def __init__(
+        self, context: Context, options: WrapperOptions, console: Console, *, otlp: bool
+    ) -> None:
+        self._context = context
+        self._options = options
+        self._console = console
+        self._wants_spans = otlp
+        self._resources = ExitStack()
+        self._recording: Recording | None = None
+        self._complaints: Sequence[str] = ()
+        # These lists grow when their logs rotate.
+        self._call_logs: Sequence[Path] = ()
+        self._span_logs: Sequence[Path] = ()
+
+    def start(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        variables: dict[str, str] = {}
+        try:
+            variables |= self._start_shims(env)
+            if self._wants_spans:
+                variables |= self._start_receiver()
+        except (OSError, UserError) as error:
+            logger.warning("The capture could not be set up.", exc_info=True)
+            self._resources.close()
+            self._recording = None
+            failure = f"calls cannot be copied: {str(error).rstrip('.')}."
+            if self._options.budget_usd is not None:
+                raise UserError(f"{failure} The command is not run without its budget.") from error
+            say(f"{failure} The command runs all the same.")
+            return {}
+        return variables
+
+    def logs(self) -> Sequence[Path]:
+        return [*self._call_logs, *self._span_logs]
+
+    def count_other_spending(self, usd: float) -> None:
+        if self._recording is not None:
+            self._recording.brake.set_spent_elsewhere(usd)
+
+    def finish(self, ending: Ending) -> None:
+        if self._recording is not None:
+            self._recording.recorder.ending = ending
+        self._resources.close()
+
+    def budget_refused(self) -> bool:
+        return self._recording is not None and self._recording.brake.has_refused
+
+    def hints(self, *, saw_calls: bool) -> Sequence[str]:
+        if self._recording is None:
+            return []
+        hints = list(self._complaints)
+        if unread := self._recording.recorder.unread.names:
+            hints.append(unread_notice(*unread))
+        if not hints and not saw_calls:
+            hints.append(no_calls_hint(self._options.command, self._context.env.get("PATH")))
+        return hints
+
+    def _start_shims(self, env: Mapping[str, str]) -> dict[str, str]:
+        label = label_of(self._options.command)
+        budget_usd = self._options.budget_usd
+        self._recording = self._resources.enter_context(
+            open_recording(self._context, "capture", label, budget_usd, warn=self._console.warn)
+        )
+        self._call_logs = self._recording.journal.paths
+        # A library that is not copied escapes the budget, which the user should hear at once.
+        on_complaint = None if budget_usd is None else self._console.warn
+        server = self._resources.enter_context(ShimServer(self._recording.recorder, on_complaint))
+        self._complaints = server.complaints
+        return server.environment() | treetop_capture.environment(env) | node_shim.environment(env)
+
+    def _start_receiver(self) -> dict[str, str]:
+        # The receiver's libraries are slow to import, and few commands need it.
+        from treetop_plugins.capture.otlp.wrapped import receiving_spans
+
+        receiver = self._resources.enter_context(
+            receiving_spans(self._context, "capture-otlp", self._options.command)
+        )
+        self._span_logs = receiver.logs
+        return receiver.variables
