@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx
+import psutil
 import pytest
 
 from tests.support.cli import ROOT, eventually, pick, snapshot, spawned
@@ -209,6 +210,23 @@ def test_the_tap_serves_a_daemon_after_the_wrapper_has_returned_and_then_ends(mo
     assert status == "200"
     eventually(lambda: not is_listening(url))
     assert eventually(lambda: snapshot()["totals"]["calls"]) == 1
+
+
+def test_where_no_limit_can_mark_a_descendant_a_pipe_does(model_server):
+    def lower_hard_limit():
+        if sys.platform == "linux":
+            resource.setrlimit(psutil.RLIMIT_LOCKS, (1000, 1000))
+
+    wait = "import time\nwhile not os.path.exists('go'): time.sleep(0.02)\n"
+    Path("worker.py").write_text(ASK + wait + "print(ask(), os.environ['OPENAI_BASE_URL'])")
+    script = f"{sys.executable} worker.py >answer 2>&1 &"
+    with spawned("run", "--", "sh", "-c", script, preexec_fn=lower_hard_limit) as process:
+        assert "left processes running" in process.stderr.read()
+    Path("go").touch()
+
+    status, url = eventually(Path("answer").read_text).split()
+    assert status == "200"
+    eventually(lambda: not is_listening(url))
 
 
 def test_the_tap_outlives_a_wrapper_that_is_killed(model_server):

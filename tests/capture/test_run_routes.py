@@ -89,6 +89,12 @@ def test_a_variable_that_is_in_doubt_is_left_to_the_program(plan, command, files
     assert f"{OPENAI} is not tapped" in notices[0]
 
 
+def test_a_key_in_the_environment_is_not_sent_to_a_gateway_that_has_its_own(plan):
+    files = {".env": f"{GATEWAY_A}\nOPENAI_API_KEY=for-the-gateway"}
+    variables, _ = plan("app", files=files, env={"OPENAI_API_KEY": "for-the-vendor"})
+    assert OPENAI not in variables
+
+
 def test_a_dotenv_that_is_a_pipe_is_not_read(plan, home):
     os.mkfifo(home / ".env")
     variables, _ = plan("app")

@@ -1,6 +1,7 @@
 """How the tap reaches its upstream: certificates, proxies, WebSockets and early refusals."""
 
 import resource
+import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -154,6 +155,22 @@ def test_a_websocket_is_carried_both_ways_and_reported(start_tap):
 
     assert paths == ["/api/v1/responses"]
     assert reported.is_set()
+
+
+def test_a_client_that_drops_its_websocket_drops_the_upstreams_too(start_tap):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        tap = httpx.URL(start_tap(f"http://127.0.0.1:{listener.getsockname()[1]}"))
+        with socket.create_connection((tap.host, tap.port), PATIENCE_S) as client:
+            headers = "".join(f"{name}: {value}\r\n" for name, value in HANDSHAKE.items())
+            client.sendall(f"GET / HTTP/1.1\r\nhost: localhost\r\n{headers}\r\n".encode())
+            upstream_side, _ = listener.accept()
+            upstream_side.settimeout(PATIENCE_S)
+            upstream_side.recv(4096)
+            upstream_side.sendall(b"HTTP/1.1 101 OK\r\nupgrade: websocket\r\n\r\n")
+            assert client.recv(4096).startswith(b"HTTP/1.1 101")
+
+        with upstream_side:
+            assert upstream_side.recv(4096) == b""
 
 
 def test_a_websocket_that_the_upstream_refuses_gets_that_answer(start_tap, upstream):

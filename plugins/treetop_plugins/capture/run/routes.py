@@ -122,13 +122,25 @@ class _Planner:
         except ValueError:
             self._leave_alone(name, f"its value in {path} is no URL")
             return
+        if self._has_other_key_than_file(name) and not self._files.is_certain:
+            # A program that ignores the file would send the environment's key to this gateway.
+            self._leave_alone(name, f"{path} and the environment hold different keys")
+            return
         self._routes.upstreams[name] = upstream
         self._routes.network_env = self._settings
         self._routes.notices.append(f"{name} leads to {upstream.host}, as {path} says.")
 
+    def _has_other_key_than_file(self, name: str) -> bool:
+        vendor = name.removeprefix("GOOGLE_").partition("_")[0]
+        key_name = f"{vendor}_API_KEY"
+        own_key = self._context.env.get(key_name)
+        files_key = self._files.agreed_values().get(key_name)
+        return bool(own_key and files_key) and own_key != files_key
+
     def _leave_alone(self, name: str, reason: str) -> None:
         self._routes.notices.append(
-            f"{name} is not tapped, since {reason}. `treetop capture` needs no base URL."
+            f"{name} is not tapped, since {reason}. Its calls are neither counted nor braked; "
+            "`treetop capture` needs no base URL."
         )
 
     def _allow_for_claude_code(self) -> None:

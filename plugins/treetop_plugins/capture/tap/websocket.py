@@ -49,6 +49,8 @@ async def tunnel(response: httpx.Response, send: Send) -> None:
         writer.writelines(b"%s: %s\r\n" % header for header in response.headers.raw)
         writer.write(b"\r\n")
         await run_until_first_ends(_to_upstream(reader, upstream), _to_client(upstream, writer))
+        # This comes first, since the client's hang-up cancels whatever is still running.
+        await response.aclose()
 
 
 async def _to_upstream(reader: asyncio.StreamReader, upstream: _UpstreamSocket) -> None:
