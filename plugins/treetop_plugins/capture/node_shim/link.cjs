@@ -9,6 +9,7 @@ const now = Date.now;
 const HEADER_BYTES = 5;
 const MAX_PAYLOAD_BYTES = 2 ** 20;
 const MAX_QUEUED_BYTES = 64 * 2 ** 20;
+const MAX_BACKED_UP_LINKS = 1000;
 const RETRY_MS = 10;
 const EXIT_WAIT_MS = 500;
 
@@ -47,7 +48,7 @@ class Link {
   /** Sends bytes, in as many frames as they need. This never waits and never throws. */
   send(letter, payload = Buffer.alloc(0)) {
     if (this.#socket.destroyed || this.#isEnding) return;
-    if (queuedBytes + payload.length > MAX_QUEUED_BYTES) {
+    if (queuedBytes + payload.length > MAX_QUEUED_BYTES || backedUp.size > MAX_BACKED_UP_LINKS) {
       this.#close();
       return;
     }
@@ -140,11 +141,13 @@ function encodeFrame(letter, payload) {
   return Buffer.concat([header, payload]);
 }
 
-/** Gives treetop a moment to take the last frames, which hold the last call's token counts. */
+/** Sends the last frames, which hold the last call's counts, for as long as treetop takes them. */
 function flushBeforeExit() {
-  const deadline = now() + EXIT_WAIT_MS;
-  while (backedUp.size > 0 && now() < deadline) {
+  let lastProgress = now();
+  while (backedUp.size > 0 && now() - lastProgress < EXIT_WAIT_MS) {
+    const queuedBefore = queuedBytes;
     for (const link of backedUp) link.flush();
+    if (queuedBytes < queuedBefore) lastProgress = now();
     // The event loop has stopped, so this is the only way to sleep.
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }

@@ -6,6 +6,7 @@
 
 // Reading this far ahead of the program ends a short call whose body the program never reads.
 const READ_AHEAD_BYTES = 64 * 1024;
+const MAX_STATUS = 599;
 
 /** Returns the response to give to the program. */
 function copyResponse(response, call) {
@@ -15,7 +16,9 @@ function copyResponse(response, call) {
     return response;
   }
   const body = asFetchedBody(copyingStream(response.body, call), call.signal);
-  return disguise(new Response(body, { headers: response.headers }), response);
+  // A server can send a status that the constructor refuses.
+  const status = Math.min(response.status, MAX_STATUS);
+  return disguise(new Response(body, { status, headers: response.headers }), response);
 }
 
 /** Returns a stream of the source's chunks, which tells the call about each, and about the end. */
