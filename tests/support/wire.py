@@ -14,19 +14,26 @@ class Wire:
     A fault in the recorder fails the test, unless `allow_faults` is set.
     """
 
-    def __init__(self, allow_faults=False):
+    def __init__(self, allow_faults=False, brake=None):
         self.model = Model()
         self.events = []
         self._elapsed_s = 0.0
         recorder_class = Recorder if allow_faults else _StrictRecorder
-        self.recorder = recorder_class(self._publish, "tap", clock=lambda: T0 + self._elapsed_s)
+        self.recorder = recorder_class(
+            self._publish, "tap", clock=lambda: T0 + self._elapsed_s, brake=brake
+        )
+
+    def ask(self, exchange, headers=None, **options):
+        """Send only the request, and return the observer. `options` are those of `observe`."""
+        path = exchange.path.partition("?")[0]
+        observer = observe(self.recorder, "POST", path, headers or {}, **options)
+        observer.request_chunk(json.dumps(exchange.request).encode())
+        observer.request_ended()
+        return observer
 
     def begin(self, exchange, *, status=200, request_headers=None, response_headers=None):
         """Send the request and start the response. The test sends the rest to the observer."""
-        path = exchange.path.partition("?")[0]
-        observer = observe(self.recorder, "POST", path, request_headers or {})
-        observer.request_chunk(json.dumps(exchange.request).encode())
-        observer.request_ended()
+        observer = self.ask(exchange, request_headers)
         observer.response_began(status, response_headers or {})
         return observer
 

@@ -30,5 +30,7 @@ class ResponseIds:
         if len(self._call_by_response_id) > _MAX_REMEMBERED:
             oldest = next(iter(self._call_by_response_id))
             del self._call_by_response_id[oldest]
-        first_call = self._call_by_response_id.setdefault(response_id, call_id)
+        # An id that keeps coming back moves to the end, so that it is never the one forgotten.
+        first_call = self._call_by_response_id.pop(response_id, call_id)
+        self._call_by_response_id[response_id] = first_call
         return (response_id,) if first_call == call_id else None

@@ -4,7 +4,7 @@ A source of traffic, such as the tap's proxy, calls `open_recording`, and then `
 request. The bytes of a response then take this path:
 
 1. `observer` keeps any fault away from the source.
-2. `framing` cuts the bytes into JSON documents.
+2. `compression` decodes the bytes, and `framing` cuts them into JSON documents.
 3. `protocols` parses the documents.
 4. `output_counter` gives the usage so far, with the help of `estimate` and `reasoning`.
 5. `exchange` makes the call's events, and `callers` those of the agent that made it.
@@ -12,6 +12,7 @@ request. The bytes of a response then take this path:
 
 `opening` sets a recorder up. `unread` names the endpoints for which there is no parser. `lineage`
 knows which agents are stopped, and `refusal` makes the response that a refused call gets.
+`sightings` joins the copies of a call that several recorders see.
 """
 
 from treetop_plugins.capture.recording.opening import Recording, open_recording

@@ -1,6 +1,7 @@
 """Tells who makes each call: an agent that the headers or a shim name, or else a conversation."""
 
 import secrets
+from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,7 +19,11 @@ QUIET_S = 300.0
 # A tree leaves the monitor's window only as a whole, so conversations must not join one for ever.
 _GROUP_LIFETIME_S = 3600.0
 _MAX_CALLERS = 10_000
+REMEMBERED_CALLS = 8
 _ANSWERED_STOPS = ("end", "tool")
+# An agent that fails with this error shows as stopped, and raises no alert.
+STOPPED_ON_PURPOSE = "cancelled"
+OVER_BUDGET = "budget"
 
 
 class Ending(NamedTuple):
@@ -57,6 +62,7 @@ class Caller:
         self.last_stop: Stop | None = None
         self.last_answer_ids: frozenset[str] = frozenset()
         """The vendor's ids for its latest whole response, and for that response's tool calls."""
+        self._call_ids: deque[str] = deque(maxlen=REMEMBERED_CALLS)
         self._failures_in_a_row = 0
         self._was_answered = False
         self._cause_of_failure: str | None = None
@@ -75,10 +81,19 @@ class Caller:
         is_repeat = request.opening_hash == last.opening_hash and request.turns == last.turns
         return self._failures_in_a_row if is_repeat else 0
 
-    def begin_call(self, request: RequestSummary, now: float) -> list[Event]:
+    def made_only(self, call_ids: frozenset[str]) -> bool:
+        """Say whether its latest calls are all among these, so that they are one agent's.
+
+        Its very last call may be too new for whoever lists them.
+        """
+        earlier = list(self._call_ids)[:-1]
+        return call_ids.issuperset(earlier) and not call_ids.isdisjoint(self._call_ids)
+
+    def begin_call(self, call_id: str, request: RequestSummary, now: float) -> list[Event]:
         """Take note of a request. It shows that the tools of earlier responses have ended."""
         self._failures_in_a_row = self.retries_of(request)
         self.last_request = request
+        self._call_ids.append(call_id)
         self.calls_in_flight += 1
         self.seen_at = now
         self._tracker.close_tools(now)
@@ -126,7 +141,7 @@ class Caller:
         """Take note that the brake has ended this agent's work."""
         self._cause_of_failure = cause
         self._tracker.close_tools(now)
-        if not self.calls_in_flight:
+        if not self.calls_in_flight and self.agent.error != OVER_BUDGET:
             self._tracker.failed(now, cause)
         return self._events()
 
@@ -201,6 +216,22 @@ class Callers:
             return continued, []
         group = self._current_group(now)
         return self._new_conversation(group, request, now), [group]
+
+    def known_among(self, agent_ids: frozenset[str], call_ids: frozenset[str]) -> set[str]:
+        """Return the ids of the agents here that are among these, or that made these calls."""
+        known = {agent_id for agent_id in agent_ids if agent_id in self.lineage}
+        known.update(name for name, caller in self._callers.items() if caller.made_only(call_ids))
+        return known
+
+    def stop(self, agent_ids: set[str], now: float) -> list[Event]:
+        """Stop these agents and their descendants, and return the events that show it."""
+        self.lineage.stop(agent_ids)
+        events = []
+        for agent_id, caller in self._callers.items():
+            has_ended = caller.agent.state in ("done", "failed")
+            if not has_ended and self.lineage.is_within(agent_id, agent_ids):
+                events += caller.halt(STOPPED_ON_PURPOSE, now)
+        return events
 
     def release_quiet(self, now: float) -> list[Event]:
         """Forget the callers that are long quiet or too many, and return their last events."""

@@ -1,6 +1,7 @@
 """Makes the events for one model call: its request, and the response to it."""
 
 import logging
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from treetop_plugins.capture.faults import log_fault
 from treetop_plugins.capture.recording.framing import Framer
 from treetop_plugins.capture.recording.output_counter import OutputCounter, UsageReading
 from treetop_plugins.capture.recording.protocols.base import CallParser
+from treetop_plugins.capture.recording.sightings import Sightings
 from treetop_plugins.capture.response_ids import ResponseIds
 
 logger = logging.getLogger(__name__)
@@ -56,13 +58,15 @@ class Exchange:
         retries: int,
         counter: OutputCounter,
         response_ids: ResponseIds,
+        sightings: Sightings | None,
     ) -> None:
         self.parser = parser
-        self._id = call_id
-        self._agent_id = agent_id
+        self.id = call_id
+        self.agent_id = agent_id
         self._started = started
         self._retries = retries
         self._response_ids = response_ids
+        self._sightings = sightings
         self._counter = counter
         self._framer = Framer()
         self._served_model: str | None = None
@@ -130,16 +134,29 @@ class Exchange:
         call.failure = self.parser.failure
         call.retries = self._retries or None
         call.cost_usd = self.parser.cost_usd
+        call.aliases = call.aliases or self._other_recorders_id(call, now)
+        # What belongs to a call is named after the id that its other sources know too.
+        shared_id = call.aliases[0] if call.aliases else self.id
 
         events: list[Event] = []
         if _has_output(self._published) and not _has_output(call):
             # An upsert cannot clear a field, so an estimate that no count replaces is withdrawn.
-            events.append(Call(id=self._id, withdrawn=True))
+            events.append(Call(id=self.id, withdrawn=True))
         events.append(call)
-        events += self._side_calls(call)
-        tools = [] if stop in _FAILED_STOPS or call.failure else self._tools(now)
+        events += self._side_calls(call, shared_id)
+        tools = [] if stop in _FAILED_STOPS or call.failure else self._tools(shared_id, now)
         cause = call.error if stop == "error" else call.failure
         return Outcome(stop, cause, events, tools)
+
+    def _other_recorders_id(self, call: Call, now: float) -> tuple[str] | None:
+        """Return the value for `Call.aliases`, if another recorder has seen this call end."""
+        if self._sightings is None:
+            return None
+        # A call that broke off can look different on the two sides of a proxy.
+        outcome = None if call.stop in _FAILED_STOPS else (self.parser.response_id, call.usage)
+        checksum = f"{self.parser.request.checksum:08x}{zlib.crc32(repr(outcome).encode()):08x}"
+        shared_id = self._sightings.shared_id(checksum, self.id, self._started, now)
+        return None if shared_id == self.id else (shared_id,)
 
     def _final_reading(self, stop: Stop) -> UsageReading:
         reading = self._counter.final(
@@ -186,10 +203,10 @@ class Exchange:
         parser = self.parser
         request = parser.request
         call = Call(
-            id=self._id,
+            id=self.id,
             origin="wire",
-            agent=self._agent_id,
-            aliases=self._response_ids.aliases(parser.response_id, self._id),
+            agent=self.agent_id,
+            aliases=self._response_ids.aliases(parser.response_id, self.id),
             model=self._served_model or parser.model,
             requested_model=request.model,
             effort=request.effort,
@@ -206,14 +223,12 @@ class Exchange:
             call.responses = request.choices
         return call
 
-    def _side_calls(self, call: Call) -> list[Call]:
-        # An agent's own log names these after the vendor's response id, and the two must join.
-        response_id = call.aliases[0] if call.aliases else self._id
+    def _side_calls(self, call: Call, shared_id: str) -> list[Call]:
         return [
             Call(
-                id=f"{response_id}/{side_call.position}",
+                id=f"{shared_id}/{side_call.position}",
                 origin="wire",
-                agent=self._agent_id,
+                agent=self.agent_id,
                 model=side_call.model or call.model,
                 service_tier=call.service_tier,
                 region=call.region,
@@ -224,14 +239,14 @@ class Exchange:
             for side_call in self.parser.side_calls
         ]
 
-    def _tools(self, now: float) -> list[Tool]:
+    def _tools(self, shared_id: str, now: float) -> list[Tool]:
         tools = []
         for position, tool_call in enumerate(self.parser.tools.values()):
             vendor_id = (tool_call.id or "")[:_MAX_TOOL_ID_LENGTH]
             tool = Tool(
-                id=f"{self._id}/{position}::{vendor_id}",
+                id=f"{shared_id}/{position}::{vendor_id}",
                 origin="wire",
-                agent=self._agent_id,
+                agent=self.agent_id,
                 name=tool_call.name,
                 started=now,
                 digest=tool_call.digest,

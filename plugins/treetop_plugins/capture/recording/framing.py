@@ -5,12 +5,11 @@ import codecs
 import json
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import Protocol
 
-MAX_DOCUMENT_BYTES = 64 * 2**20
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+from treetop_plugins.capture.recording.compression import MAX_DOCUMENT_BYTES, decompressor_for
+
 _ESCAPE_QUOTE_OR_BRACE = re.compile(rb'\\.|["{}]', re.DOTALL)
 _DATA_FIELD = b"data:"
 _IGNORED_FIELDS = (b":", b"event:", b"id:", b"retry:")
@@ -30,8 +29,7 @@ class Framer:
     """
 
     def __init__(self, content_encoding: str = "") -> None:
-        is_compressed = content_encoding.strip().lower() not in ("", "identity")
-        self._inflater = _Inflater() if is_compressed else None
+        self._decompressor = decompressor_for(content_encoding)
         self._buffer = bytearray()
         self._splitter: _Splitter | None = None
 
@@ -45,7 +43,7 @@ class Framer:
 
         Raises ValueError for a body that cannot be followed any further.
         """
-        self._buffer += self._inflater.inflate(chunk) if self._inflater else chunk
+        self._buffer += self._decompressor.feed(chunk)
         self._check_size()
         if self._splitter is None:
             self._choose_splitter()
@@ -78,25 +76,6 @@ class Framer:
             self._splitter = _AwsFrameSplitter()
         else:
             self._splitter = _EventSplitter()
-
-
-class _Inflater:
-    """Decompresses a gzip or deflate body, a chunk at a time."""
-
-    def __init__(self) -> None:
-        self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-
-    def inflate(self, chunk: bytes) -> bytes:
-        data = b""
-        while chunk and len(data) < MAX_DOCUMENT_BYTES:
-            if self._stream.eof:  # Some servers compress each event by itself.
-                self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-            try:
-                data += self._stream.decompress(chunk, MAX_DOCUMENT_BYTES)
-            except zlib.error as error:
-                raise ValueError("compression that is neither gzip nor deflate") from error
-            chunk = self._stream.unused_data
-        return data
 
 
 class _Splitter(Protocol):
@@ -190,14 +169,15 @@ class _EventSplitter:
 
     def take(self, buffer: bytearray) -> Iterator[bytes]:
         end = buffer.rfind(b"\n", self._scanned) + 1
-        lines = buffer[:end].splitlines()
+        lines = bytes(buffer[:end]).splitlines()
         del buffer[:end]
         self._scanned = len(buffer)
         for line in lines:
             if line.startswith(_DATA_FIELD):
                 self._data += line.removeprefix(_DATA_FIELD)
             elif not line:
-                yield from self._end_event()
+                if self._data or self._bare_lines:
+                    yield from self._end_event()
             elif not line.startswith(_IGNORED_FIELDS):
                 self._bare_lines += line
 

@@ -5,6 +5,7 @@ values are decoded as Latin-1. No fault in the recorder is raised to the source.
 """
 
 import logging
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -12,8 +13,9 @@ import httpx
 
 from treetop_plugins.capture.faults import log_fault
 from treetop_plugins.capture.recording.callers import CallerName
+from treetop_plugins.capture.recording.compression import MAX_DOCUMENT_BYTES, decompressor_for
 from treetop_plugins.capture.recording.exchange import Exchange
-from treetop_plugins.capture.recording.framing import MAX_DOCUMENT_BYTES, Framer
+from treetop_plugins.capture.recording.framing import Framer
 from treetop_plugins.capture.recording.protocols import parser_for, polled_response_id
 from treetop_plugins.capture.recording.recorder import Recorder, Request
 from treetop_plugins.capture.recording.refusal import Refusal
@@ -208,15 +210,13 @@ class _CallObserver(_RecordingObserver):
         if self._is_request_read:
             return
         self._is_request_read = True
-        encoding = self._request.headers.get("content-encoding", "identity")
+        parser = self._request.parser
+        decompressor = decompressor_for(self._request.headers.get("content-encoding", ""))
         try:
-            self._request.parser.read_request(_decompressed(bytes(self._request_body), encoding))
-        except (ValueError, TypeError, RecursionError, httpx.DecodingError) as error:
+            body = decompressor.feed(bytes(self._request_body))
+            parser.request.checksum = zlib.crc32(body)
+            parser.read_request(body)
+        except (ValueError, TypeError, RecursionError) as error:
             # The response alone is enough to count the call.
             log_fault(logger, "A request could not be read.", error)
         self._request_body.clear()
-
-
-def _decompressed(body: bytes, encoding: str) -> bytes:
-    """httpx offers its decoders only through a response."""
-    return httpx.Response(200, headers={"content-encoding": encoding}, content=body).content

@@ -1,15 +1,23 @@
 """Sets up all that a source of traffic needs in order to record and brake it."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from treetop.api import Context
 from treetop_plugins.capture.brake.budget import Brake
+from treetop_plugins.capture.brake.control import control_socket, live_folder
 from treetop_plugins.capture.faults import warn_user
 from treetop_plugins.capture.journal import Journal
 from treetop_plugins.capture.recording.recorder import Recorder
+from treetop_plugins.capture.recording.sightings import Position, Sightings
+
+# `treetop run` records in a fork, and this stays the pid of the process that the user started.
+_STARTED_PID = os.getpid()
 
 
 class Recording(NamedTuple):
@@ -40,5 +48,20 @@ def open_recording(
     with (
         Journal(name, context, log) as journal,
         Recorder(journal.add, label, on_unread=on_unread, brake=brake) as recorder,
+        ExitStack() as optional,
     ):
+        try:
+            link = optional.enter_context(control_socket(live_folder(context), recorder.obey))
+        except OSError as error:
+            warn(f"`treetop stop` will not reach these agents ({error}); traffic goes on.")
+        else:
+            recorder.sightings = Sightings(link, _position(name))
         yield Recording(recorder, journal, brake)
+
+
+def _position(name: str) -> Position:
+    try:
+        ancestors = tuple(parent.pid for parent in psutil.Process(_STARTED_PID).parents())
+    except psutil.Error:
+        ancestors = ()
+    return Position(_STARTED_PID, ancestors, serves_anyone=name == "tap")

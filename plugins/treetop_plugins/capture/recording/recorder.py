@@ -9,14 +9,24 @@ from typing import NamedTuple, Self
 
 from treetop.api import Call, Event
 from treetop_plugins.capture.brake.budget import Brake
+from treetop_plugins.capture.brake.control import Order, Reply
 from treetop_plugins.capture.faults import log_fault, warn_user
-from treetop_plugins.capture.recording.callers import QUIET_S, Caller, CallerName, Callers, Ending
+from treetop_plugins.capture.recording.callers import (
+    OVER_BUDGET,
+    QUIET_S,
+    STOPPED_ON_PURPOSE,
+    Caller,
+    CallerName,
+    Callers,
+    Ending,
+)
 from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.exchange import Exchange
 from treetop_plugins.capture.recording.output_counter import OutputCounter
 from treetop_plugins.capture.recording.protocols.base import CallParser
 from treetop_plugins.capture.recording.reasoning import ReasoningHabits
 from treetop_plugins.capture.recording.refusal import Refusal, budget_refusal, stop_refusal
+from treetop_plugins.capture.recording.sightings import Sightings
 from treetop_plugins.capture.recording.unread import UnreadEndpoints
 from treetop_plugins.capture.response_ids import ResponseIds
 
@@ -24,8 +34,6 @@ logger = logging.getLogger(__name__)
 
 _PUBLISH_EVERY_S = 0.25
 _MAX_BACKGROUND_CALLS = 10_000
-# An agent that fails with this error was stopped on purpose, and raises no alert.
-_STOPPED_BY_USER = "cancelled"
 
 
 class Request(NamedTuple):
@@ -60,6 +68,8 @@ class Recorder:
         self.lock = threading.Lock()
         self.ending = Ending()
         """How callers are left when the recorder closes."""
+        self.sightings: Sightings | None = None
+        """Where calls are compared with those of other recorders, if anywhere."""
         self.unread = UnreadEndpoints(on_unread)
         self._publish = publish
         self._brake = brake
@@ -68,6 +78,9 @@ class Recorder:
         self._habits = ReasoningHabits()
         self._response_ids = ResponseIds()
         self._in_flight: dict[Exchange, Caller] = {}
+        self._hang_ups: dict[Exchange, Callable[[], None]] = {}
+        """How to cancel each call whose connection is open."""
+        self._cancelled: set[Exchange] = set()
         self._grown: set[Exchange] = set()
         """The calls in flight that have had more of their response since they were last priced."""
         self._background: dict[str, Exchange] = {}
@@ -98,14 +111,18 @@ class Recorder:
         caller = self._identify(request)
         parser = request.parser
         brake = self._brake
+        cause = STOPPED_ON_PURPOSE
         if self._callers.lineage.is_stopped(caller.agent.id):
             refusal = stop_refusal(parser)
         elif brake is not None and brake.budget_usd is not None and self._is_budget_spent():
+            # Only the first agent names the budget, so that twenty do not raise the same alert.
+            if not brake.has_refused:
+                cause = OVER_BUDGET
             brake.has_refused = True
             refusal = budget_refusal(parser, brake.budget_usd)
         else:
             return self._begin(request, caller)
-        self._publish(caller.refuse_call(parser.request, _STOPPED_BY_USER, self.clock()))
+        self._publish(caller.refuse_call(parser.request, cause, self.clock()))
         return refusal
 
     def begin_call(self, request: Request) -> Exchange:
@@ -130,9 +147,13 @@ class Recorder:
             retries=caller.retries_of(parser.request),
             counter=OutputCounter(parser, self._scales, self._habits),
             response_ids=self._response_ids,
+            sightings=self.sightings,
         )
         self._in_flight[exchange] = caller
-        self._publish(caller.begin_call(parser.request, request.started) + exchange.progress())
+        if request.cancel is not None:
+            self._hang_ups[exchange] = request.cancel
+        caller_events = caller.begin_call(exchange.id, parser.request, request.started)
+        self._publish(caller_events + exchange.progress())
         return exchange
 
     def feed(self, exchange: Exchange, chunk: bytes) -> None:
@@ -145,6 +166,12 @@ class Recorder:
         self, exchange: Exchange, *, cancelled: bool = False, error: str | None = None
     ) -> None:
         """Take note that a call's connection has ended. Call this with `lock` held."""
+        self._hang_ups.pop(exchange, None)
+        if exchange in self._cancelled:
+            # The program sees a broken connection, but the call has not failed.
+            self._cancelled.remove(exchange)
+            cancelled = True
+            error = None
         exchange.end_response()
         response_id = exchange.parser.response_id
         if response_id is None or not exchange.parser.is_pending:
@@ -187,7 +214,31 @@ class Recorder:
         self._grown.discard(exchange)
         self._count(outcome.events)
         caller_events = caller.end_call(outcome, exchange.parser.answer_ids(), now)
+        if self._callers.lineage.is_stopped(caller.agent.id):
+            caller_events += caller.halt(STOPPED_ON_PURPOSE, now)
         self._publish(outcome.events + caller_events)
+
+    def obey(self, order: Order) -> Reply:
+        """Carry out an order from `treetop stop`. Any thread may call this, without `lock`."""
+        with self.lock:
+            agent_ids = self._callers.known_among(order.agent_ids, order.call_ids)
+            if order.action == "find" or not agent_ids:
+                return Reply(is_known=bool(agent_ids))
+            if order.action == "stop":
+                self._publish(self._callers.stop(agent_ids, self.clock()))
+        lineage = self._callers.lineage
+        cancelled = self._cancel_calls(lambda agent_id: lineage.is_within(agent_id, agent_ids))
+        return Reply(is_known=True, cancelled_calls=cancelled)
+
+    def _cancel_calls(self, is_chosen: Callable[[str], bool]) -> int:
+        """Hang up the calls of the chosen agents, and count them. This takes `lock` itself."""
+        with self.lock:
+            chosen = [call for call in self._hang_ups if is_chosen(call.agent_id)]
+            self._cancelled.update(chosen)
+            hang_ups = [self._hang_ups.pop(call) for call in chosen]
+        for hang_up in hang_ups:
+            hang_up()
+        return len(hang_ups)
 
     def _count(self, events: Iterable[Event]) -> None:
         if self._brake is None:
@@ -222,6 +273,8 @@ class Recorder:
             self._give_up_unpolled_calls()
             if released := self._callers.release_quiet(self.clock()):
                 self._publish(released)
+        # A request that was on its way when its agent was stopped could not be refused.
+        self._cancel_calls(self._callers.lineage.is_stopped)
 
     def report_fault(self, error: Exception) -> None:
         """Log a fault, and tell the user about the first of each kind."""

@@ -33,6 +33,8 @@ class RequestSummary:
     """The ids of the latest tool calls that it answers, or of the response that it continues."""
     background: bool = False
     """Whether the vendor is to go on with the response after the connection has closed."""
+    checksum: int = 0
+    """A checksum of the whole body, by which two recorders can tell that they saw one request."""
 
     def set_cap(self, tokens: int | None) -> None:
         """Set the output limit. Some hosts take -1 or a huge number to mean that there is none."""
