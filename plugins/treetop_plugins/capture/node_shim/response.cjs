@@ -44,7 +44,7 @@ function copyingStream(source, call) {
   return new ReadableStream({ pull, cancel }, strategy);
 }
 
-/** Returns a byte stream that fails after an abort even if chunks are waiting, as `fetch`'s does. */
+/** Returns a byte stream like that of `fetch`, which fails after an abort even if chunks wait. */
 function asFetchedBody(source, signal) {
   const reader = source.getReader();
   const pull = async (controller) => {
