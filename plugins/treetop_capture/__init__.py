@@ -22,7 +22,7 @@ _STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "star
 def start(label: str | None = None, budget_usd: float | None = None) -> Capture:
     """Starts recording this program's model calls, and those of Python programs that it starts.
 
-    `label` names the program's row. Once `budget_usd` is spent, further calls are refused.
+    `label` names the root of the tree. Once `budget_usd` is spent, further calls are refused.
     The result has a `stop()` method, and can be used in a `with` block. If calls are being recorded
     already, nothing changes, and that result's `stop()` does nothing.
 

@@ -7,7 +7,7 @@ import functools
 import os
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
@@ -60,7 +60,10 @@ def _begin(session: Any, arguments: tuple[Any, ...], options: Mapping[str, Any])
         method = arguments[0].upper()
         path = session._build_url(arguments[1]).path
         if should_copy(method, path):
-            headers = {**session.headers, **dict(options.get("headers") or {})}
+            headers = dict(session.headers)
+            # Headers can also come from a generator, which must be left for aiohttp to read.
+            if isinstance(options.get("headers"), Collection):
+                headers.update(options["headers"])
             return Call(method, path, _raw(headers), _body(session, options))
     return None
 

@@ -16,7 +16,7 @@ import threading
 import warnings
 from contextlib import suppress
 
-from . import _hooks, _link, _names, environment
+from . import _hooks, _link, environment
 
 _STOP_PATIENCE_S = 10.0
 _lock = threading.Lock()
@@ -48,7 +48,6 @@ class Capture:
             if self._recorder is None:
                 return
             _hooks.destination = None
-            _names.root_label = None
             self._restore_variables()
             _link.drain()
             _end(self._recorder)
@@ -76,10 +75,9 @@ def start_capture(label: str | None, budget_usd: float | None) -> Capture:
                 message = "Calls are being recorded already, so this budget is not applied."
                 warnings.warn(message, stacklevel=3)
             return Capture()
-        recorder, variables = _start_recorder(label or _names.program_name(), budget_usd)
+        recorder, variables = _start_recorder(label or "python", budget_usd)
         capture = Capture(recorder)
         capture._set_variables(variables | environment(os.environ))
-        _names.root_label = label
         _hooks.install(variables)
         atexit.register(capture.stop)
         return capture

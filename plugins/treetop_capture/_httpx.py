@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import functools
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from ._call import STOPPED_MESSAGE, Call, Refusal, call_being_sent, should_copy
@@ -29,15 +30,16 @@ def patch_httpcore(httpcore: Any) -> None:
 
     An HTTP/2 connection is left alone, since other calls share it.
     """
-    original = httpcore.HTTP11Connection.handle_request
+    # By this step, the connection is the call's own.
+    original = httpcore.HTTP11Connection._send_request_headers
 
     @functools.wraps(original)
-    def handle_request(connection: Any, *args: Any, **kwargs: Any) -> Any:
+    def send_headers(connection: Any, *args: Any, **kwargs: Any) -> Any:
         if call := call_being_sent():
             call.on_stop(lambda: _shut_down(connection))
         return original(connection, *args, **kwargs)
 
-    httpcore.HTTP11Connection.handle_request = handle_request
+    httpcore.HTTP11Connection._send_request_headers = send_headers
 
 
 def _shut_down(connection: Any) -> None:
@@ -111,8 +113,6 @@ def _begin(httpx: Any, arguments: tuple[Any, ...]) -> Call | None:
 
 
 def _refused(httpx: Any, refusal: Refusal, request: Any) -> Any:
-    from datetime import timedelta
-
     stream = httpx.ByteStream(refusal.body)
     response = httpx.Response(
         refusal.status, headers=refusal.headers, stream=stream, request=request
@@ -122,7 +122,7 @@ def _refused(httpx: Any, refusal: Refusal, request: Any) -> Any:
     return response
 
 
-def _follow(call: Call, response: Any, copying: Any) -> None:
+def _follow(call: Call, response: Any, copying: Callable[[Any], object]) -> None:
     """Reports the response's head, and wraps its stream with `copying`."""
     try:
         # A custom transport can return a response that it has read already.

@@ -166,8 +166,12 @@ class _Courier:
     def _start(self) -> None:
         bell = socket.socketpair()
         bell[1].setblocking(False)
-        threading.Thread(target=self._run, args=bell[:1], name="treetop", daemon=True).start()
         self._bell = bell
+        try:
+            threading.Thread(target=self._run, args=bell[:1], name="treetop", daemon=True).start()
+        except RuntimeError:
+            # Python 3.12 starts no thread while it exits. The call is copied, but takes no orders.
+            self._close_bell()
         if not self._drains_at_exit:
             self._drains_at_exit = True
             atexit.register(self.drain)

@@ -1,7 +1,4 @@
-"""Names the agent that is making a call.
-
-The program is the root, and makes the calls of its main thread. Every other agent is its child.
-"""
+"""Names the agent that is making a call. The recorder puts all of them under one root."""
 
 from __future__ import annotations
 
@@ -13,10 +10,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ._frameworks import framework_agent
-from ._workers import TaskWorker, Worker, current_worker
-
-root_label: str | None = None
-"""What to call the program, in place of its script's name."""
+from ._workers import TaskWorker, current_worker
 
 
 class _Row(NamedTuple):
@@ -32,6 +26,8 @@ class _Rows:
     def __init__(self) -> None:
         self._by_owner: WeakKeyDictionary[object, dict[object, _Row]] = WeakKeyDictionary()
         self._label_counts: Counter[str] = Counter()
+        # The pid would not do, since a later process of the run can have it too.
+        self._prefix = f"python-{os.urandom(3).hex()}"
         self._count = 0
         self._lock = threading.RLock()
 
@@ -44,53 +40,34 @@ class _Rows:
                 self._label_counts[label] += 1
                 if numbered or self._label_counts[label] > 1:
                     label = f"{label} #{self._label_counts[label]}"
-                rows[key] = _Row(f"python-{os.getpid()}-{self._count}", label)
+                rows[key] = _Row(f"{self._prefix}-{self._count}", label)
             return rows[key]
 
 
 def caller_name() -> dict[str, str | None]:
     """Returns the `name` that goes to treetop with a call that is made here."""
-    root = _root()
     row = _current_row()
-    if row is None:
-        return {"id": root.id, "label": root.label, "parent_id": None, "parent_label": None}
-    return {"id": row.id, "label": row.label, "parent_id": root.id, "parent_label": root.label}
+    return {"id": row.id, "label": row.label, "parent_id": None, "parent_label": None}
 
 
-def _current_row() -> _Row | None:
+def _current_row() -> _Row:
     if agent := framework_agent():
         return _rows.get(agent.owner, agent.key, agent.label)
     worker = current_worker()
     if isinstance(worker, TaskWorker):
         return _rows.get(worker, None, worker.label(), numbered=not worker.given_name())
-    return _thread_row(worker)
+    return _rows.get(worker, None, _process_name() if worker.is_main_thread else worker.label())
 
 
-def _thread_row(worker: Worker) -> _Row | None:
-    if not worker.is_main_thread:
-        return _rows.get(worker, None, worker.label())
-    if _parent_pid() is None:
-        return None
-    return _rows.get(worker, None, sys.modules["multiprocessing"].current_process().name)
-
-
-def _root() -> _Row:
-    return _Row(f"python-{_parent_pid() or os.getpid()}", root_label or program_name())
-
-
-def _parent_pid() -> int | None:
-    """Returns the process that started this one through `multiprocessing`, if one did."""
+def _process_name() -> str:
+    """Returns the name of the script, package or child. Its arguments could be a prompt."""
     multiprocessing = sys.modules.get("multiprocessing")
-    parent = multiprocessing.parent_process() if multiprocessing else None
-    return parent.pid if parent else None
-
-
-def program_name() -> str:
-    """Returns the name of the script or package. Its arguments could be a prompt."""
+    if multiprocessing and multiprocessing.parent_process():
+        return str(multiprocessing.current_process().name)
     folder, script = os.path.split(sys.argv[0] if sys.argv else "")
     if script == "__main__.py":
         return os.path.basename(folder)
-    return "python" if script in ("", "-", "-c", "-m") else script
+    return "main" if script in ("", "-", "-c", "-m") else script
 
 
 def _reset_after_fork() -> None:

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import socket
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+import trustme
 
 import treetop_capture
 from tests.support.cli import eventually
@@ -177,7 +180,7 @@ def test_a_frozen_treetop_costs_one_pause_and_bounded_memory(treetop, upstream, 
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_children_are_copied_whole_under_their_parent(treetop, upstream, url, method):
+def test_children_are_copied_whole_under_their_own_names(treetop, upstream, url, method):
     upstream.answer = lambda request: Answer([b"x" * 2**20] * 8)
     program = """
         import multiprocessing, sys, warnings, httpx
@@ -198,7 +201,7 @@ def test_children_are_copied_whole_under_their_parent(treetop, upstream, url, me
     for copy in (parent, child):
         assert (len(copy.joined(b"D")), copy.json(b"Z")) == (8 * 2**20, ENDED)
     assert child.json(b"B")["name"]["label"] == "kid"
-    assert child.json(b"B")["name"]["parent_id"] == parent.json(b"B")["name"]["id"]
+    assert child.json(b"B")["name"]["id"] != parent.json(b"B")["name"]["id"]
 
 
 def test_the_copies_do_not_use_up_the_programs_files(treetop, upstream, url):
@@ -256,3 +259,26 @@ def test_a_mock_transport_is_copied(treetop):
     """
     assert treetop.run(program) == ["{'a': 1}"]
     assert json.loads(treetop.finished(1)[0].joined(b"D")) == {"a": 1}
+
+
+def test_a_call_that_is_made_as_the_program_exits_is_copied(treetop, url):
+    treetop.run(f"import atexit, httpx; atexit.register(httpx.post, {url!r})")
+    assert treetop.finished(1)[0].json(b"Z") == ENDED
+
+
+@pytest.mark.parametrize("client", ["httpx", "httpx:async", "aiohttp"])
+def test_a_stop_hangs_up_a_silent_tls_connection(treetop, client):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path("ca.pem")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with context.wrap_socket(socket.create_server(("127.0.0.1", 0)), server_side=True) as server:
+        url = f"https://127.0.0.1:{server.getsockname()[1]}/completions"
+        with treetop.started(HTTP_CLIENTS, client, url, SSL_CERT_FILE="ca.pem") as program:
+            connection, _ = server.accept()
+            with connection:
+                assert connection.recv(4) == b"POST"
+                treetop.copies[0].send(b"X")
+                while connection.recv(4096):
+                    pass
+    assert program.output.endswith("Error treetop stopped this call.\n")
