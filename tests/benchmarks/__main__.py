@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.benchmarks import live, long_session, one_shot, tap, week
+from tests.benchmarks import live, long_session, node_shim, one_shot, shim, tap, week
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -21,6 +21,8 @@ BENCHMARKS = {
     "ssh": live.over_ssh,
     "hang-up": live.hang_up,
     "tap": tap.run,
+    "shim": shim.run,
+    "node-shim": node_shim.run,
 }
 
 

@@ -57,6 +57,7 @@ def test_frameworks_name_their_agents(upstream):
         "langchain": numbered("research", 1, 3),
         "plan": {"plan"},
         "write": {"write", "write #2", "write #3"},
+        "subgraph": {"team/draft"},
         "agents": {"Triage", "Triage #2", "Triage #3"},
         "pydantic": {"judge", "judge #2", "judge #3"},
     }

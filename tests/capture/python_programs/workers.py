@@ -84,6 +84,12 @@ async def langchain():
 
     graph = StateGraph(dict).add_node(plan).add_node(write).add_edge(START, "plan")
     await graph.add_conditional_edges("plan", route).compile().ainvoke({})
+
+    def draft(state):
+        model.invoke("subgraph/0")
+
+    inner = StateGraph(dict).add_node(draft).add_edge(START, "draft").compile()
+    StateGraph(dict).add_node("team", inner).add_edge(START, "team").compile().invoke({})
     await model.root_async_client.close()
     model.root_client.close()
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import click
 
 from treetop.api import Context, hookimpl
+from treetop_plugins.capture.host import host_command
 from treetop_plugins.capture.wrapper.options import WrapperOptions, wrapper_options
 
 
 @hookimpl
 def treetop_commands(context: Context) -> Iterator[click.Command]:
-    """Add the `capture` command."""
+    """Add the `capture` command, and the hidden one behind `treetop_capture.start`."""
 
     @click.command(context_settings={"allow_interspersed_args": False})
     @wrapper_options
@@ -26,3 +27,4 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
         run_wrapped(context, options, ShimWatcher(context, options, console, otlp=otlp), console)
 
     yield capture
+    yield host_command(context)
