@@ -12,22 +12,34 @@ from collections import Counter
 import httpx
 import pytest
 
-from tests.support.cli import by_label, eventually, run, run_process, server, snapshot, spawned
+from tests.support.cli import (
+    by_label,
+    command_line,
+    eventually,
+    pick,
+    run,
+    run_process,
+    server,
+    snapshot,
+    spawned,
+)
 from tests.support.exchanges import exchange
 from tests.support.upstream import Answer, Upstream
 
 # Each worker makes as many calls as the argument says, and the program prints how each ended.
 FAN_OUT = """
-import asyncio, json, sys
+import asyncio, json, os, sys
 import openai
 
 async def work(client, name):
+    # The shim names a worker after its task, and the tap needs headers.
+    is_captured = "TREETOP_CAPTURE_SOCKET" in os.environ
+    headers = {} if is_captured else {"x-treetop-agent": name, "x-treetop-parent": "lead"}
     messages = [{"role": "user", "content": name}]
     for _ in range(int(sys.argv[1])):
         try:
             stream = await client.chat.completions.create(
-                model="gpt-4o", messages=messages, stream=True,
-                extra_headers={"x-treetop-agent": name, "x-treetop-parent": "lead"},
+                model="gpt-4o", messages=messages, stream=True, extra_headers=headers
             )
             async for _ in stream:
                 pass
@@ -40,7 +52,8 @@ async def work(client, name):
 async def main():
     client = openai.AsyncOpenAI()
     names = [f"worker-{number}" for number in range(20)]
-    results = await asyncio.gather(*(work(client, name) for name in names))
+    tasks = [asyncio.create_task(work(client, name), name=name) for name in names]
+    results = await asyncio.gather(*tasks)
     print(json.dumps(dict(zip(names, results))))
 
 asyncio.run(main())
@@ -111,6 +124,21 @@ def test_a_runaway_is_stopped_and_the_other_nineteen_finish(wrapper):
     assert list(results.values()) == ["finished"] * 19
     assert Counter(map(worker_of, upstream.requests))["worker-7"] == 1
     assert "failed" not in [alert["kind"] for alert in snapshot()["alerts"]]
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"), [("run", "run"), ("run", "capture"), ("capture", "run")]
+)
+def test_nested_wrappers_count_each_call_once_in_the_totals_and_the_budgets(outer, inner):
+    # Twenty calls cost about $2.04, and all have the same short id.
+    made = exchange("chat", model="gpt-4o", output=10_000, tool=True)
+    inner_command = command_line(inner, "--budget", 2.1, "--", sys.executable, "-c", FAN_OUT, 1)
+    with Upstream(lambda request: Answer(made.chunks)) as upstream:
+        env = environment_for(upstream)
+        done = run_process(outer, "--budget", 2.1, "--", *inner_command, env=env)
+    assert done.returncode == 0, done.stderr
+    assert "20 calls" in done.stderr.splitlines()[-1]
+    assert pick(snapshot()["totals"], "calls", "tool_calls") == (20, 20)
 
 
 def test_stop_does_nothing_unless_it_is_sure_and_was_told_to(tmp_path):

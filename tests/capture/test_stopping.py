@@ -2,6 +2,8 @@
 
 import socket
 import stat
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -134,8 +136,12 @@ def test_the_control_socket_is_private_and_works_from_a_deep_folder(tmp_path):
     assert not socket_folder.exists()
 
 
-def test_the_link_of_a_dead_recorder_is_removed(tmp_path):
+def test_what_a_killed_recorder_has_left_is_removed(tmp_path):
+    path = Path(tempfile.mkdtemp(dir="/tmp"), "control")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
     link = tmp_path / "dead.sock"
-    link.symlink_to("/nonexistent/control")
+    link.symlink_to(path)
     assert send_order(link, Order("find", frozenset())) is None
     assert socket_links(tmp_path) == []
+    assert not path.parent.exists()

@@ -140,10 +140,19 @@ def _knock(link: Path) -> None:
 
 
 def _connect(connection: socket.socket, link: Path) -> bool:
-    """Say whether the recorder is alive. If it is not, remove its link."""
+    """Say whether the recorder is alive. If it is not, remove what it has left behind."""
     try:
         connection.connect(str(link.readlink()))
     except (FileNotFoundError, ConnectionRefusedError):
-        link.unlink(missing_ok=True)
+        _remove_leftovers(link)
         return False
     return True
+
+
+def _remove_leftovers(link: Path) -> None:
+    with suppress(OSError):
+        path = link.readlink()
+        link.unlink()
+        if path.is_socket():
+            path.unlink()
+            path.parent.rmdir()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import psutil
 
 from treetop.api import Context
+from treetop_capture import _hooks as python_shim
 from treetop_plugins.capture.brake.budget import Brake
 from treetop_plugins.capture.brake.control import control_socket, live_folder
 from treetop_plugins.capture.faults import warn_user
@@ -44,6 +45,9 @@ def open_recording(
     `name` and `log` are as for `Journal`, `label` and `on_unread` as for `Recorder`, and `warn` as
     for `Brake`.
     """
+    # A tap can itself run under `treetop capture`, whose shim would copy each call a second time
+    # as the tap passes it on.
+    python_shim.destination = None
     brake = Brake(context, budget_usd, warn)
     with (
         Journal(name, context, log) as journal,
