@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +15,11 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.cli import ROOT, eventually, pick, snapshot, spawned
+from tests.support.cli import ROOT, command_line, eventually, pick, run, snapshot, spawned
 from tests.support.docs import code_block
 from tests.support.events import LITE
 from tests.support.exchanges import exchange
+from tests.support.spans import request_of, span
 from tests.support.terminal import Terminal
 from tests.support.upstream import Answer
 
@@ -60,6 +62,20 @@ while not os.path.exists("ask"):
     time.sleep(0.02)
 with open("answer", "w") as answer:
     answer.write(f"{ask()} {os.environ['OPENAI_BASE_URL']}")
+"""
+# This exports the spans in a file, and makes cheap calls until one is refused.
+EXPORT_AND_ASK = """
+import time
+ask()
+time.sleep(0.5)
+url = os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+headers = {"content-type": "application/json"}
+urllib.request.urlopen(urllib.request.Request(url, open("spans.json", "rb").read(), headers))
+for _ in range(300):
+    if (status := ask()) != 200:
+        break
+    time.sleep(0.1)
+print(status)
 """
 
 
@@ -259,6 +275,22 @@ def test_a_spent_budget_refuses_further_calls_and_gives_status_3(model_server):
     assert len(model_server.requests) == 1
 
 
+def test_the_budget_counts_what_only_a_span_shows(model_server):
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.request.model": LITE,
+        "gen_ai.usage.input_tokens": 1000,
+        "gen_ai.usage.output_tokens": 5_000_000,
+    }
+    now = time.time()
+    costly = span("01", None, now, now + 1, **attributes)
+    Path("spans.json").write_text(json.dumps(request_of(costly)))
+
+    result = treetop_run(sys.executable, "-c", ASK + EXPORT_AND_ASK, options=["--budget", "5"])
+
+    assert (result.status, result.stdout) == (3, "402\n")
+
+
 def test_a_gateway_in_dotenv_gets_its_key_and_is_counted(model_server, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     # If the tap did try for the vendor, it would get no further than this mock.
@@ -272,6 +304,33 @@ def test_a_gateway_in_dotenv_gets_its_key_and_is_counted(model_server, monkeypat
     assert result.stdout == "200\n"
     assert "1 call by 1 agent" in result.stderr
     assert [request.path for request in model_server.requests] == ["/gateway/chat/completions"]
+
+
+def test_a_run_inside_a_run_counts_each_call_once_even_if_its_id_is_short(model_server):
+    model_server.answer = lambda request: Answer(exchange("chat", id="chatcmpl-1").chunks)
+    program = ASK + "ask(); ask()"
+
+    result = treetop_run(*command_line("run", "--", sys.executable, "-c", program))
+
+    assert result.stderr.count("2 calls") == 2
+    assert snapshot()["totals"]["calls"] == 2
+
+
+def test_a_stopped_agent_loses_its_silent_call_and_its_next_one(model_server):
+    test_is_over = threading.Event()
+
+    def stay_silent(request):
+        test_is_over.wait(30)
+        return Answer()
+
+    model_server.answer = stay_silent
+    with spawned("run", "--", sys.executable, "-c", ASK + "print(ask(), ask())") as process:
+        agents = eventually(lambda: snapshot()["agents"])
+        run("stop", agents[0]["id"], "--yes")
+
+        assert process.stdout.read() == "402 402\n"
+    test_is_over.set()
+    assert len(model_server.requests) == 1
 
 
 def test_a_wrong_setting_is_explained_and_the_command_is_not_run(configure):

@@ -4,7 +4,7 @@ The command's base URLs lead here, so this process must outlive the wrapper, eve
 and every descendant of the command. It talks to the wrapper over one connection:
 
 1. The wrapper sends `START`, and gets `Ready`, or the `UserError` that prevents a start.
-2. This process sends `Logs` whenever it begins a new log.
+2. This process sends `Logs` whenever it begins a new log, and the wrapper sends `OtherSpending`.
 3. The wrapper sends the command's `Ending`, and gets the `Outcome`.
 """
 
@@ -53,6 +53,12 @@ class Logs(NamedTuple):
     """All the event logs so far."""
 
     paths: list[Path]
+
+
+class OtherSpending(NamedTuple):
+    """The cost so far of the calls that only spans or other logs show."""
+
+    usd: float
 
 
 class Outcome(NamedTuple):
@@ -131,16 +137,23 @@ class TapProcess:
     def _wait_for_ending(self) -> Ending:
         """Wait until the command has ended, or the wrapper has died."""
         known_logs = self._logs()
-        while not self._wrapper.poll(_CHECK_EVERY_S):
+        while True:
+            message = self._next_message()
+            if isinstance(message, Ending):
+                return message
+            if isinstance(message, OtherSpending):
+                self._recording.brake.set_spent_elsewhere(message.usd)
             self._lineage.refresh()
             if self._logs() != known_logs:
                 known_logs = self._logs()
                 self._tell_wrapper(Logs(known_logs))
+
+    def _next_message(self) -> object:
+        """Wait briefly for a message. A dead wrapper gives an `Ending` that says nothing."""
         try:
-            ending: Ending = self._wrapper.recv()
+            return self._wrapper.recv() if self._wrapper.poll(_CHECK_EVERY_S) else None
         except (EOFError, OSError):
             return Ending()
-        return ending
 
     def _serve_survivors(self, ending: Ending) -> Ending:
         """Let the wrapper go, and wait for the last descendant. Return how the work ended."""

@@ -11,7 +11,14 @@ from treetop.api import Context, UserError
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.run.lineage import new_lineage
 from treetop_plugins.capture.run.routes import claude_code_notice, plan_routes
-from treetop_plugins.capture.run.tap_process import START, Logs, Outcome, Ready, TapProcess
+from treetop_plugins.capture.run.tap_process import (
+    START,
+    Logs,
+    OtherSpending,
+    Outcome,
+    Ready,
+    TapProcess,
+)
 from treetop_plugins.capture.wrapper.console import Console, say
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.watcher import Watcher
@@ -39,6 +46,7 @@ class TapWatcher(Watcher):
         self._console = Console()
         self._logs: list[Path] = []
         self._outcome = Outcome()
+        self._other_usd = 0.0
         self._has_tap_died = False
         self._warnings_fd = self._fork_tap_process(options)
         self._warnings_thread = threading.Thread(
@@ -65,6 +73,12 @@ class TapWatcher(Watcher):
             while self._connection.poll():
                 self._take(self._connection.recv())
         return self._logs
+
+    def count_other_spending(self, usd: float) -> None:
+        if usd != self._other_usd:
+            self._other_usd = usd
+            with suppress(OSError):
+                self._connection.send(OtherSpending(usd))
 
     def finish(self, ending: Ending) -> None:
         self._lineage.unmark_wrapper()
