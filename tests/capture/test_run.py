@@ -63,14 +63,17 @@ while not os.path.exists("ask"):
 with open("answer", "w") as answer:
     answer.write(f"{ask()} {os.environ['OPENAI_BASE_URL']}")
 """
-# This exports the spans in a file, and makes cheap calls until one is refused.
+# This exports the span in a file as if it had just ended, and calls until it is refused.
 EXPORT_AND_ASK = """
-import time
+import json, time
 ask()
 time.sleep(0.5)
+export = json.load(open("spans.json"))
+(span,) = export["resourceSpans"][0]["scopeSpans"][0]["spans"]
+span["startTimeUnixNano"] = span["endTimeUnixNano"] = time.time_ns()
 url = os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
 headers = {"content-type": "application/json"}
-urllib.request.urlopen(urllib.request.Request(url, open("spans.json", "rb").read(), headers))
+urllib.request.urlopen(urllib.request.Request(url, json.dumps(export).encode(), headers))
 for _ in range(300):
     if (status := ask()) != 200:
         break
@@ -282,9 +285,7 @@ def test_the_budget_counts_what_only_a_span_shows(model_server):
         "gen_ai.usage.input_tokens": 1000,
         "gen_ai.usage.output_tokens": 5_000_000,
     }
-    now = time.time()
-    costly = span("01", None, now, now + 1, **attributes)
-    Path("spans.json").write_text(json.dumps(request_of(costly)))
+    Path("spans.json").write_text(json.dumps(request_of(span("01", None, **attributes))))
 
     result = treetop_run(sys.executable, "-c", ASK + EXPORT_AND_ASK, options=["--budget", "5"])
 
