@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import fake_agents
 from tests.support.cli import eventually, run_process, spawned
+from tests.support.transcripts import codex
 from treetop.testing import make_context
 from treetop_plugins.capture.wrapper.descendants import Descendants
 from treetop_plugins.providers.claude_code import ClaudeCode
@@ -105,6 +106,16 @@ def test_a_session_file_from_another_pid_namespace_is_ignored(home):
         path = home / f".claude/sessions/{process.pid}.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | {"pidDomain": "linux:0:pid:[1]"}))
         assert provider.logs_of(process) is None
+
+
+def test_a_codex_subagent_that_was_never_seen_open_is_found_at_the_end(home):
+    with running(agent("codex", "root", 1), "root") as process:
+        logs = Codex(make_context(home)).logs_of(process)
+    child = codex(home, "child", [], folder="sessions/2026/12/03", session_id="root")
+    stranger = codex(home, "stranger", [])
+    found = list(logs.find_rest())
+    assert child in found
+    assert stranger not in found
 
 
 def test_a_process_that_only_reads_a_rollout_does_not_own_it(home):

@@ -1,7 +1,7 @@
 """The base classes of providers, which turn an agent program's records into events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,11 +24,14 @@ class ProcessLogs(Struct, frozen=True, kw_only=True):
             children belong to the client that happened to start it, and it is never signalled.
         caveat: A sentence for the user, if the process has its work done elsewhere, so that `globs`
             may leave some out and ending the process does not end its spending.
+        find_rest: A function that returns the logs of these sessions that `globs` can miss, such
+            as a brief subagent's. It may be slow, and is called after the process has ended.
     """
 
     globs: tuple[str, ...] = ()
     is_shared: bool = False
     caveat: str | None = None
+    find_rest: Callable[[], Iterable[Path]] | None = None
 
 
 class Reader(ABC):

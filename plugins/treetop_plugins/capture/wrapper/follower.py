@@ -4,6 +4,7 @@ import glob
 import logging
 import threading
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import psutil
@@ -47,6 +48,7 @@ class Follower:
         self._has_brakeable_session = False
         self._known_globs: set[str] = set()
         self._unmatched_globs: set[str] = set()
+        self._finders: dict[psutil.Process, Callable[[], Iterable[Path]]] = {}
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -64,7 +66,14 @@ class Follower:
         if self._thread is not None:
             self._thread.join()
 
-    def add_new_logs(self) -> None:
+    def add_last_logs(self) -> None:
+        """After `stop`, give the watch every log that it may still lack."""
+        self._add_new_logs()
+        for find_rest in self._finders.values():
+            for path in find_rest():
+                self._watch.add(path)
+
+    def _add_new_logs(self) -> None:
         """Give the watch the watcher's logs, and those of the sessions that have been found."""
         for path in self._watcher.logs():
             self._watch.add(path)
@@ -87,7 +96,7 @@ class Follower:
 
     def _check(self, descendants: Descendants) -> None:
         descendants.refresh()
-        self.add_new_logs()
+        self._add_new_logs()
         trees_before = self._watch.view.trees
         alerts = self._watch.poll()
         view = self._watch.view
@@ -105,6 +114,8 @@ class Follower:
             return True
         self._unmatched_globs.update(set(logs.globs) - self._known_globs)
         self._known_globs.update(logs.globs)
+        if logs.find_rest is not None:
+            self._finders[process] = logs.find_rest
         if logs.caveat is None:
             self._has_brakeable_session = True
         else:

@@ -56,7 +56,7 @@ def run_wrapped(
     ending = _ending(status)
     follower.stop()
     watcher.finish(ending)
-    follower.add_new_logs()
+    follower.add_last_logs()
     verdict = watch.finish()
 
     _print_summary(watch, watcher, follower, console)

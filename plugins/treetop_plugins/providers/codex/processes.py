@@ -6,9 +6,10 @@ runs the threads of all terminals, and no file says which terminal a thread belo
 
 import glob
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -75,11 +76,25 @@ class CodexProcesses:
         if self._is_daemon(process, command):
             return ProcessLogs(is_shared=True)
         if rollouts := _open_rollouts(process):
-            return ProcessLogs(globs=_globs(rollouts))
+            find_rest = partial(self._relatives, rollouts, process.create_time())
+            return ProcessLogs(globs=_globs(rollouts), find_rest=find_rest)
         if is_interactive(command) and (daemon := self._daemon()) is not None:
             rollouts = self._rollouts_of_terminal(process, _open_rollouts(daemon))
             return ProcessLogs(globs=_globs(rollouts), caveat=INTERACTIVE_CAVEAT)
         return None
+
+    def _relatives(self, rollouts: list[Path], since: float) -> Iterator[Path]:
+        """Yield the rollouts of the same sessions that have been written since that time."""
+        trees = set()
+        for rollout in rollouts:
+            with suppress(OSError):
+                trees.add(self._tree_of(rollout))
+        # A rollout lies in `sessions/YYYY/MM/DD/`.
+        sessions = rollouts[0].parent.parent.parent.parent
+        for path in sessions.glob("[0-9]*/[0-9]*/[0-9]*/rollout-*.jsonl"):
+            with suppress(OSError):
+                if path.stat().st_mtime >= since and self._tree_of(path) in trees:
+                    yield path
 
     def _is_daemon(self, process: psutil.Process, command: Sequence[str]) -> bool:
         if "app-server" not in command:
