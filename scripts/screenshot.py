@@ -8,7 +8,7 @@ from treetop.engine.demo import simulate
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 from treetop.ui.app import TreetopApp
-from treetop.ui.session import Session
+from treetop.ui.state import UiState
 
 OPENED_AT = 1_796_202_000.0
 
@@ -22,7 +22,7 @@ def demo_app(theme: str = "dark", *, ascii_only: bool = False) -> TreetopApp:
     monitor = runtime.replay_monitor(replay)
     monitor.read_once()
     return TreetopApp(
-        Session(runtime, monitor, replay=replay, badge="demo"), ascii_only=ascii_only, theme=theme
+        UiState(runtime, monitor, replay=replay, badge="demo"), ascii_only=ascii_only, theme=theme
     )
 
 

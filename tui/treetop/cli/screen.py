@@ -32,12 +32,12 @@ def show(
     gc.disable()
     from treetop.ui import terminal
     from treetop.ui.app import TreetopApp
-    from treetop.ui.session import Session
+    from treetop.ui.state import UiState
 
-    session = Session(runtime, monitor, replay=replay, badge=badge)
-    app = TreetopApp(session, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
+    state = UiState(runtime, monitor, replay=replay, badge=badge)
+    app = TreetopApp(state, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
     if replay is None:
-        notifiers = runtime.start_notifiers(is_muted=lambda kind: kind in session.muted)
+        notifiers = runtime.start_notifiers(is_muted=lambda kind: kind in state.muted)
     else:
         notifiers = NotifierPool(())  # Nobody should be paged for a simulation.
     monitor.listeners.append(notifiers.on_alerts)

@@ -1,145 +1,212 @@
-"""Wires the session, its screens and the terminal together."""
+"""The Textual application: the frame clock, the themes, and the keys that lead between screens."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
-from textual import events
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding
+from textual.geometry import clamp
 
-from treetop.api import Problem
-from treetop.ui import terminal, themes
-from treetop.ui.canvas import Canvas
-from treetop.ui.screens.menus import ThemeMenu
-from treetop.ui.screens.stack import Stack
-from treetop.ui.session import Session
+from treetop.api import AgentView
+from treetop.ui import themes
+from treetop.ui.keys import bind, build_keymap
+from treetop.ui.screens.base import LiveScreen
+from treetop.ui.screens.tree import TreeScreen
+from treetop.ui.state import UiState
 
-REFRESH_S, SSH_REFRESH_S = 0.1, 1.0
-# Frames come less often when they are dear, so that drawing takes at most this share of a core.
-_DRAWING_SHARE = 0.03
-_LONGEST_FRAME_S = 0.5
-_WHEEL_ROWS = 3
+REFRESH_S = 0.1
+SSH_REFRESH_S = 1.0
+_SLOWEST_REPLAY = 1 / 16
+_FASTEST_REPLAY = 1024.0
 
 
 class TreetopApp(App[int], inherit_bindings=False):
-    CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    """Shows a `UiState`. The tree is always open, and at most one other screen lies over it."""
+
+    CSS_PATH = "treetop.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide"), (170, "-very-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall"), (42, "-very-tall")]  # noqa: RUF012
     BINDINGS = (
-        Binding("ctrl+c", "quit", priority=True),
-        Binding("ctrl+z", "suspend_process", priority=True),
+        Binding("ctrl+c", "quit", show=False, priority=True),
+        Binding("ctrl+z", "suspend_process", show=False, priority=True),
+        *map(bind, ("back", "alerts", "timeline", "report", "what_if", "compare", "problems")),
+        *map(bind, ("pause", "more", "less", "next_alert", "acknowledge", "acknowledge_all")),
+        *map(bind, ("mute", "quit")),
+        bind("help", hint="help"),
     )  # type: ignore[assignment]
 
     def __init__(
         self,
-        session: Session,
+        state: UiState,
         *,
         ascii_only: bool = False,
         theme: str | None = None,
         on_shown: Callable[[], None] = lambda: None,
     ) -> None:
         """`on_shown` is called after the first frame, which then waits for nothing."""
-        super().__init__(ansi_color=True)
-        self.session, runtime = session, session.runtime
-        self._refresh_s = runtime.config.refresh or (
-            SSH_REFRESH_S if terminal.over_ssh() else REFRESH_S
-        )
+        super().__init__()
+        self.state = state
+        self.keymap = build_keymap(state.runtime.config.keys)
+        self.tree_screen = TreeScreen()
         self._on_shown = on_shown
-        self._palettes = themes.load_themes(runtime.theme_files(), runtime.report)
-        if self.console.color_system == "256":
-            self._palettes = {name: each.in_256_colours() for name, each in self._palettes.items()}
-        self._memory = themes.ThemeMemory(runtime.state_dir, runtime.config.theme)
-        self._palette = self._first_palette(theme or self._memory.recall())
-        self.canvas = Canvas(self._palette, ascii_only)
-        self.stack = Stack(session, {"quit": self.exit, "theme": self._pick_theme})
-        self._next_frame_at, self._behind = 0.0, False
-        self._loop_of_app: asyncio.AbstractEventLoop | None = None
+        self._event_loop: asyncio.AbstractEventLoop | None = None
+        schemes = themes.load_themes(state.runtime.theme_files(), state.runtime.report)
+        self._scheme = schemes[theme or themes.DEFAULT]
+        self.register_theme(self._scheme.to_textual())
+        self.theme = self._scheme.name
 
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+    @property
+    def scheme(self) -> themes.Theme:
+        """The colours that treetop's own lines are drawn in."""
+        return self._scheme
+
+    @property
+    def selected(self) -> AgentView | None:
+        """The agent that keys act on."""
+        for screen in reversed(self.screen_stack):
+            if isinstance(screen, LiveScreen):
+                return screen.selected
+        return None
+
+    def get_default_screen(self) -> TreeScreen:
+        return self.tree_screen
 
     def on_mount(self) -> None:
-        self.session.runtime.write_terminal = lambda sequence: terminal.offer(self, sequence)
-        self.set_interval(min(self._refresh_s, REFRESH_S), self.tick)
-        self.session.pull()
-        self.paint()
+        self._event_loop = asyncio.get_running_loop()
+        self.set_keymap(self.keymap)
+        self.state.pull()
+        self.set_interval(REFRESH_S, self.tick)
         self.call_after_refresh(self._on_shown)
-        self._loop_of_app = asyncio.get_running_loop()
 
     def leave(self, status: int) -> None:
         """Exit, from a signal handler."""
-        if self._loop_of_app is not None:
-            self._loop_of_app.call_soon_threadsafe(lambda: self.exit(return_code=status))
-
-    def on_resize(self, event: events.Resize) -> None:
-        self.canvas.show(self.stack.draw(*event.size), whole=True)
-
-    def on_key(self, event: events.Key) -> None:
-        event.prevent_default()
-        self.stack.press(event.key, event.character)
-        self.paint()
-
-    def on_click(self, event: events.Click) -> None:
-        self.stack.click(event.screen_x, event.screen_y, double=event.chain > 1)
-        self.paint()
-
-    def on_mouse_scroll_down(self) -> None:
-        self._scroll("down")
-
-    def on_mouse_scroll_up(self) -> None:
-        self._scroll("up")
+        if self._event_loop is not None:
+            self._event_loop.call_soon_threadsafe(lambda: self.exit(return_code=status))
 
     def tick(self) -> None:
-        """An alert, and the history as it loads, do not wait for a slow refresh."""
-        if fired := self.session.take_fired():
-            terminal.offer(self, "\a" * self.session.runtime.config.bell)
-        began = time.monotonic()
-        is_starting = self.session.view.loading is not None and not self.session.view.trees
-        if began < self._next_frame_at and not (fired or is_starting):
-            return
-        spent = time.thread_time()
-        if self.session.pull() or fired or self._behind:
-            self.paint()
-            rest_s = min(_LONGEST_FRAME_S, (time.thread_time() - spent) / _DRAWING_SHARE)
-            self._next_frame_at = began + max(self._refresh_s, rest_s) - REFRESH_S / 2
+        has_fired = self.state.announce_fired()
+        if has_fired and self.state.runtime.config.bell:
+            self.bell()
+        if self.state.pull() or has_fired:
+            self.redraw()
 
-    def paint(self) -> None:
-        self._behind = not terminal.is_keeping_up(self)
-        if not self._behind:
-            self.canvas.show(self.stack.draw(*self.size))
+    def redraw(self) -> None:
+        """Bring the screen up to date. One that lies under a dialog waits, which halves the CPU."""
+        if isinstance(self.screen, LiveScreen):
+            self.screen.redraw()
 
-    def _scroll(self, action: str) -> None:
-        for _ in range(_WHEEL_ROWS):
-            self.stack.run(action)
-        self.paint()
+    def open(self, screen: LiveScreen) -> None:
+        """Show a screen in place of any other that lies over the tree."""
+        self._close_screens()
+        self.push_screen(screen)
 
-    def _first_palette(self, name: str | None) -> themes.Theme:
-        if self.no_color:
-            return themes.PLAIN
-        if name is not None and name not in self._palettes:
-            self.session.runtime.report(
-                Problem(
-                    f"there is no theme {name!r}; choose from {', '.join(self._palettes)}",
-                    "settings",
-                )
+    def reveal(self, agent_id: str) -> None:
+        """Go back to the tree, with this agent under the cursor."""
+        self._close_screens()
+        self.tree_screen.reveal(agent_id)
+
+    def _close_screens(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
+    def _toggle(self, screen: LiveScreen) -> None:
+        """The key that opens a screen also closes it."""
+        if type(self.screen) is type(screen):
+            self._close_screens()
+        else:
+            self.open(screen)
+
+    def _selected_root(self) -> AgentView | None:
+        return self.state.lineage(self.selected.id)[-1] if self.selected else None
+
+    async def action_back(self) -> None:
+        self._close_screens()
+
+    def action_open_agent(self) -> None:
+        from treetop.ui.screens.agent import AgentScreen
+
+        if self.selected is not None:
+            self.open(AgentScreen(self.selected.id))
+
+    def action_alerts(self) -> None:
+        from treetop.ui.screens.alerts import AlertsScreen
+
+        self._toggle(AlertsScreen())
+
+    def action_timeline(self) -> None:
+        from treetop.ui.screens.timeline import TimelineScreen
+
+        if root := self._selected_root():
+            self._toggle(TimelineScreen(root.id))
+
+    def action_report(self) -> None:
+        from treetop.ui.screens.report import ReportScreen
+
+        self._toggle(ReportScreen())
+
+    def action_what_if(self) -> None:
+        from treetop.ui.screens.report import ReportScreen
+
+        self.open(ReportScreen(what_if=True))
+
+    def action_compare(self) -> None:
+        from treetop.ui.screens.compare import CompareScreen
+
+        if root := self._selected_root():
+            self._toggle(CompareScreen(root.id))
+
+    def action_problems(self) -> None:
+        from treetop.ui.screens.sources import SourcesScreen
+
+        self._toggle(SourcesScreen())
+
+    def action_help(self) -> None:
+        from treetop.ui.screens.help import HelpScreen
+
+        self._toggle(HelpScreen())
+
+    def action_pause(self) -> None:
+        replay = self.state.replay
+        if replay is None:
+            self.state.paused = not self.state.paused
+        else:
+            replay.set_playback(paused=not replay.paused)
+        self.redraw()
+
+    def action_more(self) -> None:
+        self._change_replay_speed(2)
+
+    def action_less(self) -> None:
+        self._change_replay_speed(0.5)
+
+    def _change_replay_speed(self, factor: float) -> None:
+        replay = self.state.replay
+        if replay is not None:
+            replay.set_playback(
+                speed=clamp(replay.speed * factor, _SLOWEST_REPLAY, _FASTEST_REPLAY)
             )
-        usual = (
-            themes.FEW_COLOURS
-            if self.console.color_system in ("standard", "windows")
-            else themes.DEFAULT
-        )
-        return self._palettes.get(name or usual) or self._palettes.get(usual, themes.PLAIN)
+            self.redraw()
 
-    def _show_theme(self, name: str) -> None:
-        self._palette = themes.PLAIN if self.no_color else self._palettes.get(name, self._palette)
-        self.canvas.set_theme(self._palette)
+    def action_next_alert(self) -> None:
+        from treetop.ui.screens.agent import AgentScreen
 
-    def _keep_theme(self, name: str) -> None:
-        self._show_theme(name)
-        self._memory.remember(name)
+        following = self.state.next_alerting_agent(self.selected)
+        if following is None:
+            return
+        was_on_agent = isinstance(self.screen, AgentScreen)
+        self.reveal(following)
+        if was_on_agent:
+            self.open(AgentScreen(following))
 
-    def _pick_theme(self) -> None:
-        choices = {name: theme.description for name, theme in self._palettes.items()}
-        self.stack.open(
-            ThemeMenu(self.stack, choices, self._palette.name, self._show_theme, self._keep_theme)
-        )
+    def action_acknowledge(self) -> None:
+        self.state.acknowledge(self.state.alerts_to_act_on(self.selected))
+        self.redraw()
+
+    def action_acknowledge_all(self) -> None:
+        self.state.acknowledge(self.state.view.alerts)
+        self.redraw()
+
+    def action_mute(self) -> None:
+        for alert in self.state.alerts_to_act_on(self.selected)[:1]:
+            self.state.toggle_mute(alert.kind)
+        self.redraw()

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from rich.color import Color, ColorParseError, ColorType, blend_rgb
 from rich.style import Style
+from textual.theme import Theme as TextualTheme
 
 from treetop.api import Problem, UserError, printable
 from treetop.engine.config import read_toml
@@ -49,6 +50,22 @@ class Theme:
     def in_256_colours(self) -> "Theme":
         return Theme(self.name, self.description, self.colors, only_256=True)
 
+    def to_textual(self) -> TextualTheme:
+        """Return the Textual theme, in which each role is also a variable such as `$tt-dim`."""
+        css = {role: _css_color(self._color(role)) for role in ROLES}
+        return TextualTheme(
+            name=self.name,
+            primary=css["accent"],
+            warning=css["warning"],
+            error=css["critical"],
+            success=css["good"],
+            foreground=css["text"],
+            background=css["background"],
+            surface=css["surface"],
+            panel=css["surface"],
+            variables={f"tt-{role}": color for role, color in css.items()},
+        )
+
     def _style(self, words: str) -> Style:
         ink, surface, fade = "text", "background", 0
         for word in words.split():
@@ -82,6 +99,10 @@ class Theme:
     def _color(self, role: str) -> Color | None:
         color = self.colors.get(role)
         return None if color is None or color.type is ColorType.DEFAULT else color
+
+
+def _css_color(color: Color | None) -> str:
+    return "ansi_default" if color is None else color.get_truecolor().hex
 
 
 @lru_cache(maxsize=256)

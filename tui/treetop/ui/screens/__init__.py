@@ -1,1 +1,1 @@
-"""What fills the terminal. A screen turns the session into lines, and takes keys and clicks."""
+"""One module for each screen. A screen is imported when it is first opened."""

@@ -1,115 +1,54 @@
-"""What screens have in common: a cursor that scrolls."""
+"""The base of the screens that follow the live view."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from textual.app import ComposeResult
+from textual.screen import Screen
 
-from treetop.reports.lines import Line, fit, restyle
-from treetop.ui.frame import Hints
-from treetop.ui.session import Session
-
-
-class Navigator(Protocol):
-    session: Session
-
-    def open(self, screen: "Screen") -> None: ...
-
-    def close(self) -> None:
-        """Go back one screen."""
-
-    def run(self, action: str) -> None:
-        """As if its key had been pressed."""
-
-    def reveal(self, agent_id: str) -> None:
-        """Go back to the tree, with this agent under the cursor."""
+from treetop.api import AgentView
+from treetop.ui.state import UiState
+from treetop.ui.widgets.base import app_of
+from treetop.ui.widgets.hints import Hints
+from treetop.ui.widgets.summary import Summary
 
 
-class Screen(ABC):
-    hints: Hints = ()
-    is_popup = False
-    """It is drawn over the screen below, and sizes itself."""
+class LiveScreen(Screen[None]):
+    """A screen between the summary line and the footer, which is redrawn as the view changes.
 
-    def __init__(self, navigator: Navigator) -> None:
-        self.navigator, self.session = navigator, navigator.session
-        self.cursor = self.offset = 0
-        self._count, self._page, self._first_y = 0, 1, 0
+    A subclass yields its widgets from `compose_body`, and fills them in `show_state`.
+    """
 
-    @abstractmethod
-    def draw(self, width: int, height: int) -> list[Line]: ...
+    ALLOW_SELECT = False
 
-    def prompt(self) -> Line | None:
-        """What the user is typing, to show in place of the footer."""
-        return None
+    @property
+    def state(self) -> UiState:
+        return app_of(self).state
 
-    def type(self, key: str, character: str | None) -> bool:
-        """Take a key before the keymap does."""
-        return False
+    @property
+    def selected(self) -> AgentView | None:
+        """The agent that keys act on. By default it is the one under the tree's cursor."""
+        return app_of(self).tree_screen.selected
 
-    def act(self, action: str) -> bool:
-        """True if this screen has a use for the action."""
-        steps = {
-            "up": -1,
-            "down": 1,
-            "page_up": -self._page,
-            "page_down": self._page,
-            "top": -self._count,
-            "bottom": self._count,
-        }
-        if action in steps:
-            self.move_to(self.cursor + steps[action])
-        return action in steps
+    def compose(self) -> ComposeResult:
+        yield Summary()
+        yield from self.compose_body()
+        yield Hints()
 
-    def move_to(self, index: int) -> None:
-        self.cursor = max(0, min(self._count - 1, index))
+    def compose_body(self) -> ComposeResult:
+        """Yield the widgets between the summary line and the footer."""
+        raise NotImplementedError
 
-    def click(self, x: int, y: int, *, double: bool) -> None:
-        index = self.offset + y - self._first_y
-        if 0 <= y - self._first_y < self._page and index < self._count:
-            self.move_to(index)
-            if double:
-                self.navigator.run("open")
+    def show_state(self) -> None:
+        """Fill the widgets from `self.state`. It is called for each frame, and after a resize."""
+        raise NotImplementedError
 
-    def listing(
-        self, count: int, line_at: Callable[[int], Line], width: int, height: int, first_y: int
-    ) -> list[Line]:
-        """The rows around the cursor, which are the only ones worked out.
+    def redraw(self) -> None:
+        """Bring the whole screen up to date, once it has been laid out."""
+        if self.is_mounted and self.query_one(Summary).size:
+            self.query_one(Summary).show_state(self.state, self.state.announced)
+            self.show_state()
 
-        `first_y` is where they are drawn.
-        """
-        self._count, self._page, self._first_y = count, max(1, height), first_y
-        self.cursor = max(0, min(self.cursor, count - 1))
-        self.offset = max(
-            0, min(self.offset, self.cursor, count - height), self.cursor - height + 1
-        )
-        lines = []
-        for index in range(self.offset, min(count, self.offset + height)):
-            line = [
-                ("▌" if index == self.cursor else " ", "accent"),
-                *fit(line_at(index), width - 2),
-                self._thumb(index - self.offset),
-            ]
-            lines.append(restyle(line, "on_cursor") if index == self.cursor else line)
-        return lines + [[]] * (height - len(lines))
+    def on_screen_resume(self) -> None:
+        self.redraw()
 
-    def _thumb(self, y: int) -> tuple[str, str]:
-        if self._count <= self._page:
-            return " ", ""
-        length = max(1, self._page * self._page // self._count)
-        top = round((self._page - length) * self.offset / (self._count - self._page))
-        return ("┃", "dim") if top <= y < top + length else (" ", "")
-
-
-class TextScreen(Screen):
-    """Text that scrolls, with no cursor."""
-
-    def scrolled(self, lines: Sequence[Line], width: int, height: int) -> list[Line]:
-        self._count, self._page = len(lines), max(1, height)
-        self.offset = self.cursor = max(0, min(self.cursor, len(lines) - height))
-        shown = [
-            [(" ", ""), *fit(line, width - 2), self._thumb(y)]
-            for y, line in enumerate(lines[self.offset :][:height])
-        ]
-        return shown + [[]] * (height - len(shown))
-
-    def click(self, x: int, y: int, *, double: bool) -> None:
-        """There is nothing to select."""
+    def on_mount(self) -> None:
+        # Widgets have their sizes only after a layout.
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())

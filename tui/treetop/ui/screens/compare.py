@@ -1,0 +1,10 @@
+"""The compare screen."""
+
+from treetop.ui.screens.base import LiveScreen
+
+
+class CompareScreen(LiveScreen):
+    """To be written."""
+
+    def __init__(self, tree_id: str) -> None:
+        super().__init__()
