@@ -1,37 +1,30 @@
-"""The Textual application: the frame clock, the themes, and the keys that lead between screens."""
+"""The Textual application: the keys that work on every screen, and lead between them."""
 
-import asyncio
 from collections.abc import Callable
 
-from textual.app import App
 from textual.binding import Binding
 from textual.geometry import clamp
 
 from treetop.api import AgentView
-from treetop.ui import themes
 from treetop.ui.keys import bind, build_keymap
+from treetop.ui.live_app import LiveApp
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.screens.tree import TreeScreen
 from treetop.ui.state import UiState
 
-REFRESH_S = 0.1
-SSH_REFRESH_S = 1.0
 _SLOWEST_REPLAY = 1 / 16
 _FASTEST_REPLAY = 1024.0
 
 
-class TreetopApp(App[int], inherit_bindings=False):
+class TreetopApp(LiveApp):
     """Shows a `UiState`. The tree is always open, and at most one other screen lies over it."""
 
-    CSS_PATH = "treetop.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide"), (170, "-very-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall"), (42, "-very-tall")]  # noqa: RUF012
     BINDINGS = (
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
         *map(bind, ("back", "alerts", "timeline", "report", "what_if", "compare", "problems")),
         *map(bind, ("pause", "more", "less", "next_alert", "acknowledge", "acknowledge_all")),
-        *map(bind, ("mute", "quit")),
+        *map(bind, ("mute", "theme", "quit")),
         bind("help", hint="help"),
     )  # type: ignore[assignment]
 
@@ -44,21 +37,9 @@ class TreetopApp(App[int], inherit_bindings=False):
         on_shown: Callable[[], None] = lambda: None,
     ) -> None:
         """`on_shown` is called after the first frame, which then waits for nothing."""
-        super().__init__()
-        self.state = state
+        super().__init__(state, ascii_only=ascii_only, theme=theme, on_shown=on_shown)
         self.keymap = build_keymap(state.runtime.config.keys)
         self.tree_screen = TreeScreen()
-        self._on_shown = on_shown
-        self._event_loop: asyncio.AbstractEventLoop | None = None
-        schemes = themes.load_themes(state.runtime.theme_files(), state.runtime.report)
-        self._scheme = schemes[theme or themes.DEFAULT]
-        self.register_theme(self._scheme.to_textual())
-        self.theme = self._scheme.name
-
-    @property
-    def scheme(self) -> themes.Theme:
-        """The colours that treetop's own lines are drawn in."""
-        return self._scheme
 
     @property
     def selected(self) -> AgentView | None:
@@ -72,28 +53,7 @@ class TreetopApp(App[int], inherit_bindings=False):
         return self.tree_screen
 
     def on_mount(self) -> None:
-        self._event_loop = asyncio.get_running_loop()
         self.set_keymap(self.keymap)
-        self.state.pull()
-        self.set_interval(REFRESH_S, self.tick)
-        self.call_after_refresh(self._on_shown)
-
-    def leave(self, status: int) -> None:
-        """Exit, from a signal handler."""
-        if self._event_loop is not None:
-            self._event_loop.call_soon_threadsafe(lambda: self.exit(return_code=status))
-
-    def tick(self) -> None:
-        has_fired = self.state.announce_fired()
-        if has_fired and self.state.runtime.config.bell:
-            self.bell()
-        if self.state.pull() or has_fired:
-            self.redraw()
-
-    def redraw(self) -> None:
-        """Bring the screen up to date. One that lies under a dialog waits, which halves the CPU."""
-        if isinstance(self.screen, LiveScreen):
-            self.screen.redraw()
 
     def open(self, screen: LiveScreen) -> None:
         """Show a screen in place of any other that lies over the tree."""
@@ -164,6 +124,9 @@ class TreetopApp(App[int], inherit_bindings=False):
         from treetop.ui.screens.help import HelpScreen
 
         self._toggle(HelpScreen())
+
+    def action_theme(self) -> None:
+        self.theme_set.pick()
 
     def action_pause(self) -> None:
         replay = self.state.replay

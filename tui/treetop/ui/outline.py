@@ -107,7 +107,14 @@ class Outline:
         state = self._state
         # A sorted figure, such as the burn, can change with time alone.
         second = int(state.now) if self.sort else None
-        inputs = (state.view.trees, self.query, self.sort, self.descending, state.context.own, second)
+        inputs = (
+            state.view.trees,
+            self.query,
+            self.sort,
+            self.descending,
+            state.context.own,
+            second,
+        )
         if inputs == self._rows_made_from:
             return
         self._rows_made_from = inputs
