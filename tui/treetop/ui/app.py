@@ -6,7 +6,7 @@ from textual.binding import Binding
 from textual.geometry import clamp
 
 from treetop.api import AgentView
-from treetop.ui.keys import bind, build_keymap
+from treetop.ui.keys import ACTIONS, bind, build_keymap
 from treetop.ui.live_app import LiveApp
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.screens.tree import TreeScreen
@@ -25,6 +25,7 @@ class TreetopApp(LiveApp):
         *map(bind, ("back", "alerts", "timeline", "report", "what_if", "compare", "problems")),
         *map(bind, ("pause", "more", "less", "next_alert", "acknowledge", "acknowledge_all")),
         *map(bind, ("mute", "theme", "quit")),
+        bind("palette", "command_palette", hint="search"),
         bind("help", hint="help"),
     )  # type: ignore[assignment]
 
@@ -38,7 +39,8 @@ class TreetopApp(LiveApp):
     ) -> None:
         """`on_shown` is called after the first frame, which then waits for nothing."""
         super().__init__(state, ascii_only=ascii_only, theme=theme, on_shown=on_shown)
-        self.keymap = build_keymap(state.runtime.config.keys)
+        self.key_actions = ACTIONS
+        self.keymap = build_keymap(state.runtime.config.keys, {}, state.runtime.report)
         self.tree_screen = TreeScreen()
 
     @property
