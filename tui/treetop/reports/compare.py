@@ -14,14 +14,17 @@ from treetop.api import (
     format_tokens,
     format_usd,
 )
-from treetop.reports import cells
+from treetop.reports import cells, chart, sections
 from treetop.reports.fanouts import end_time
 from treetop.reports.figures_json import Json, rounded
-from treetop.reports.lines import Line, table
+from treetop.reports.lines import Line, fit, table, width_of
 from treetop.reports.rewards import Scoring, rollouts
 from treetop.reports.snapshot import SCHEMA
 
 _CHANGE_WIDTH = 7
+_VALUE_WIDTH = 9
+_LEAST_CHART_WIDTH = 56
+_MOST_CHARTS_ABREAST = 2
 
 
 class Side(NamedTuple):
@@ -120,11 +123,41 @@ class Comparison:
         for quantity in _QUANTITIES:
             if not any(_known_values(quantity, runs) for runs in runs_by_side):
                 continue
-            title = "time at work" if tag and quantity.key == "wall_s" else quantity.title
-            row = [[(title, "")]]
+            row = [[(_title(quantity, tag), "")]]
             row += [_cell(quantity, runs, baseline) for runs in runs_by_side]
             rows.append(row)
         return rows
+
+    def chart_lines(self, width: int) -> list[Line]:
+        """Return a chart for each quantity, with a bar for each side."""
+        count, chart_width = sections.divide(width, _LEAST_CHART_WIDTH, _MOST_CHARTS_ABREAST)
+        lines = []
+        for tag in (None, *self._tags):
+            runs_by_side = [self._runs(side, tag) for side in self._sides]
+            charts = [
+                self._chart(quantity, tag, runs_by_side, chart_width)
+                for quantity in _QUANTITIES
+                if any(_known_values(quantity, runs) for runs in runs_by_side)
+            ]
+            lines += sections.grid(charts, count, chart_width)
+        return lines
+
+    def _chart(
+        self, quantity: _Quantity, tag: str | None, runs_by_side: list[list[_Run]], width: int
+    ) -> list[Line]:
+        baseline = runs_by_side[0]
+        means = [_summarise(quantity, runs, baseline).mean or 0 for runs in runs_by_side]
+        longest = max(means) or 1
+        names: list[Line] = [[(side.name, "")] for side in self._sides]
+        name_width = min(max(map(width_of, names)), width // 2) + 2
+        bar_width = max(0, width - name_width - _VALUE_WIDTH - _CHANGE_WIDTH)
+        lines = [sections.heading(_title(quantity, tag), width, f"tag {tag}" if tag else "")]
+        for name, runs, mean in zip(names, runs_by_side, means, strict=True):
+            bar = chart.bar(mean / longest, bar_width, "accent" if runs is baseline else "model")
+            value, *change = _cell(quantity, runs, baseline)
+            figure = fit([value], _VALUE_WIDTH, right=True)
+            lines.append([*fit(name, name_width), *bar, *figure, *change])
+        return lines
 
     def _runs(self, side: Side, tag: str | None) -> list[_Run]:
         if tag is None:
@@ -146,6 +179,10 @@ class Comparison:
         # steps in between. Only its time at work says anything.
         at_work_s = figures.model_s + figures.tool_s
         return _measure(agents, figures, at_work_s or None, outcomes)
+
+
+def _title(quantity: _Quantity, tag: str | None) -> str:
+    return "time at work" if tag and quantity.key == "wall_s" else quantity.title
 
 
 def _all_tags(trees: Iterable[AgentView]) -> list[str]:

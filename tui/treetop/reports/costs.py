@@ -89,3 +89,20 @@ def cost_lines(figures: Figures, width: int) -> list[Line]:
             ]
         )
     return lines
+
+
+def stacked_cost_bar(figures: Figures, whole_usd: float | None, width: int) -> Line:
+    """Draw a cost as a share of `whole_usd`, with a stretch in the colour of each cause."""
+    line: Line = []
+    filled = 0
+    if whole_usd:
+        split = cost_split(figures)
+        usd_so_far = 0.0
+        for part in COST_PARTS:
+            # Rounding the running total, and not each part, keeps the whole bar's length true.
+            usd_so_far += split[part.key] or 0
+            end = min(width, round(width * usd_so_far / whole_usd))
+            if end > filled:
+                line.append(("━" * (end - filled), part.style))
+                filled = end
+    return [*line, ("─" * (width - filled), "faint")]

@@ -11,7 +11,6 @@ from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, counted, restyle, table, wrapped
 from treetop.reports.summary import caveats
-from treetop.reports.what_if import WhatIf
 
 CellsByTitle = dict[str, Line]
 
@@ -25,15 +24,15 @@ def report_lines(report: Report, width: int | None) -> list[Line]:
     groups = report.groups
     lines: list[Line] = []
     if report.what_if is not None:
-        lines += _paragraphs(_premises(report.what_if, report.totals), width, "bold")
-        lines += _table(report, groups, _what_if_cells, width)
-    lines += _table(report, groups, _usage_cells, width)
+        lines += _paragraphs(premises(report), width, "bold")
+        lines += _table(report, groups, what_if_cells, width)
+    lines += _table(report, groups, usage_cells, width)
     lines += _table(report, groups, partial(_cost_cells, _shown_cost_parts(report)), width)
-    lines += _table(report, groups, _speed_cells, width)
+    lines += _table(report, groups, speed_cells, width)
     if report.totals.rollouts:
         scored = [group for group in groups if group.rollouts]
-        lines += _table(report, scored, partial(_reward_cells, report), width)
-    return lines + _paragraphs(_notes(report), width, "dim")
+        lines += _table(report, scored, partial(reward_cells, report), width)
+    return lines + _paragraphs(notes(report), width, "dim")
 
 
 def _paragraphs(texts: Iterable[str], width: int | None, style: str) -> list[Line]:
@@ -50,7 +49,7 @@ def _table(
     width: int | None,
 ) -> list[Line]:
     """Return a table with a row for each group and one for the total, and then a blank line."""
-    rows = [[*_key_cells(group), *cells_of(group).values()] for group in groups]
+    rows = [[*key_cells(group), *cells_of(group).values()] for group in groups]
     totals = cells_of(report.totals)
     total_key = [[("total", "")], *([("", "")] for _ in report.by[1:])]
     rows.append([restyle(cell, "bold") for cell in (*total_key, *totals.values())])
@@ -58,12 +57,14 @@ def _table(
     return [*table(titles, rows, left=len(report.by), width=width), []]
 
 
-def _key_cells(group: Group) -> list[Line]:
+def key_cells(group: Group) -> list[Line]:
+    """Return a cell for each part of the group's name."""
     # Names are made printable as they are read, but a tree's id stays as its log wrote it.
     return [[(printable(name), "")] if name else [(NONE, "dim")] for name in group.key]
 
 
-def _usage_cells(group: Group) -> CellsByTitle:
+def usage_cells(group: Group) -> CellsByTitle:
+    """Return the group's calls, tokens and cost."""
     figures = group.figures
     return {
         "CALLS": cells.count(figures.calls),
@@ -88,7 +89,8 @@ def _cost_cells(parts: Sequence[CostPart], group: Group) -> CellsByTitle:
     }
 
 
-def _speed_cells(group: Group) -> CellsByTitle:
+def speed_cells(group: Group) -> CellsByTitle:
+    """Return what the cache saved, the speed of the calls, and the number of tool calls."""
     figures = group.figures
     return {
         "CACHE SAVED": cells.figure(cache_saved_text(figures), "good"),
@@ -100,7 +102,8 @@ def _speed_cells(group: Group) -> CellsByTitle:
     }
 
 
-def _reward_cells(report: Report, group: Group) -> CellsByTitle:
+def reward_cells(report: Report, group: Group) -> CellsByTitle:
+    """Return the success of the group's rollouts and its cost. The group must have some."""
     score = report.scoring.json(group.rollouts, group.rollouts_cost_usd)
     success_rate = format_percent(score["success_rate"])
     tool_calls = f"{score['tool_calls_per_rollout']:.1f}"
@@ -114,7 +117,8 @@ def _reward_cells(report: Report, group: Group) -> CellsByTitle:
     }
 
 
-def _what_if_cells(group: Group) -> CellsByTitle:
+def what_if_cells(group: Group) -> CellsByTitle:
+    """Return the group's real cost beside the supposed one."""
     actual = group.actual
     imagined = group.figures
     change = None
@@ -135,8 +139,12 @@ def _precise(usd: float | None) -> str:
     return format_usd(usd)
 
 
-def _premises(what_if: WhatIf, totals: Group) -> Iterator[str]:
+def premises(report: Report) -> Iterator[str]:
     """Say what is being supposed, and name any model to be replaced that was never used."""
+    what_if = report.what_if
+    if what_if is None:
+        return
+    totals = report.totals
     changes = [f"{source} priced as {target}" for source, target in what_if.swaps.items()]
     if what_if.verbosity != 1:
         changes.append(f"{what_if.verbosity:g}× the output")
@@ -148,7 +156,8 @@ def _premises(what_if: WhatIf, totals: Group) -> Iterator[str]:
             yield f"No call was made on {source}."
 
 
-def _notes(report: Report) -> Iterator[str]:
+def notes(report: Report) -> Iterator[str]:
+    """Say what the reader must know to read the figures rightly."""
     if "model" in report.by:
         yield from _substituted_models(report)
     if report.overlapping:

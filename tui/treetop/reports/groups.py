@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import nlargest
 from itertools import product
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ class _Work:
 class _Share(NamedTuple):
     """What one agent adds to a group."""
 
+    agent: AgentView
     figures: Figures
     """After the what-if, if there is one."""
     actual: Figures
@@ -123,6 +125,12 @@ class Group:
         """The part of the cost that was spent inside rollouts."""
         inside = [share.figures for share in self._shares if share.rollout is not None]
         return Figures.sum(inside, samples=False).cost_usd
+
+    def dearest_agents(self, count: int) -> list[tuple[AgentView, Figures]]:
+        """Return the agents that cost the most in this group, each with its figures in it."""
+        spending = [share for share in self._shares if share.figures.metered]
+        dearest = nlargest(count, spending, key=lambda share: share.figures.cost_usd or 0)
+        return [(share.agent, share.figures) for share in dearest]
 
 
 class Report:
@@ -232,7 +240,7 @@ class Report:
             if changed:
                 figures = Figures.of_calls(imagined, tools, partial=partial)
                 over_cap = sum(1 for call in changed if (call.cap_share or 0) > 1)
-        return _Share(figures, actual, over_cap, _requested_models(calls), rollout)
+        return _Share(agent, figures, actual, over_cap, _requested_models(calls), rollout)
 
 
 def _agents_with_rollouts(view: View) -> Iterator[tuple[AgentView, AgentView, AgentView | None]]:

@@ -2,6 +2,7 @@
 
 from treetop.reports.doctor import place_lines
 from treetop.reports.lines import Line, fit, width_of
+from treetop.ui.keys import shown_keys
 from treetop.ui.state import UiState
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.pane import Pane
@@ -50,7 +51,7 @@ class EmptyState(Pane):
         if not places or room < 1:
             return []
         if len(places) > room:
-            key = app_of(self).keymap["problems"].split(",")[0]
+            key = " or ".join(shown_keys(app_of(self).keymap["problems"]))
             more = f"  and {len(places) - room + 1} more: press {key}"
             places = [*places[: room - 1], [(more, "dim")]]
         return [[("Looking in", "bold")], *places, []]

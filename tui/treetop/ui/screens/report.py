@@ -1,10 +1,224 @@
-"""The report screen."""
+"""The report: figures in groups, and what they would be on another model."""
 
+from collections.abc import Mapping
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Tab, Tabs
+
+from treetop.api import View, canonical_model
+from treetop.model.catalogue import Catalogue
+from treetop.reports import cells
+from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
+from treetop.reports.group_board import GroupBoard, speed_lines, token_lines
+from treetop.reports.groups import KEYS, Key, Report
+from treetop.reports.lines import Line, wrapped
+from treetop.reports.what_if import WhatIf
+from treetop.ui.background import Background
+from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
+from treetop.ui.screens.picker import Picker
+from treetop.ui.widgets.line_list import LineList
+from treetop.ui.widgets.pane import Pane
+
+_GROUPINGS = (*KEYS, "model,effort")
+_VERBOSITY_STEP = 0.1
+_EVERY_MODEL = "*"
+_RESET = "reset"
+_LEAST_DETAIL_LINES = 5
+_MOST_NOTES = 4
+# The table's border and its line of titles.
+_TABLE_FRAME_HEIGHT = 3
+# Everything but the table's rows, when the list of agents has room for two of them.
+_HEIGHT_BESIDE_ROWS = 20
 
 
 class ReportScreen(LiveScreen):
-    """To be written."""
+    """Shows a row for each group, and below them the details of the one under the cursor.
+
+    It owns the grouping, the what-if, and which group is selected.
+    """
+
+    AUTO_FOCUS = "LineList"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    ReportScreen #groups { height: 3fr; min-height: 5; padding: 0; }
+    ReportScreen #group-titles, ReportScreen #premises, ReportScreen #notes { padding: 0 1; }
+    ReportScreen #details { height: 7; max-height: 35%; }
+    ReportScreen #causes { width: 4fr; }
+    ReportScreen #tokens { width: 3fr; }
+    ReportScreen #speed { width: 21; }
+    ReportScreen.-wide #speed, ReportScreen.-very-wide #speed { width: 28; }
+    """
+    BINDINGS = (
+        bind("back", "app.back", hint="back"),
+        bind("left", "change_grouping(-1)"),
+        bind("right", "change_grouping(1)", hint="group by"),
+        bind("what_if", hint="what if"),
+        bind("more", "change_verbosity(1)", hint="more output"),
+        bind("less", "change_verbosity(-1)", hint="less"),
+    )  # type: ignore[assignment]
 
     def __init__(self, *, what_if: bool = False) -> None:
+        """With `what_if`, the screen opens by asking which model to replace."""
         super().__init__()
+        self._opens_with_what_if = what_if
+        self._grouping = _GROUPINGS[0]
+        self._swaps: dict[str, str] = {}
+        self._verbosity = 1.0
+        self._background: Background[GroupBoard] = Background(self)
+        self._board: GroupBoard | None = None
+        self._selected_key: Key = ()
+
+    def compose_body(self) -> ComposeResult:
+        tabs = Tabs(*map(Tab, _GROUPINGS))
+        tabs.can_focus = False
+        yield tabs
+        yield Pane(id="premises")
+        with Vertical(id="groups", classes="boxed"):
+            yield Pane(id="group-titles")
+            yield LineList()
+        with Horizontal(id="details"):
+            for name in ("causes", "tokens", "speed"):
+                yield _filling(Pane(id=name, classes="boxed"))
+        yield _filling(Pane(id="agents", classes="boxed"))
+        yield Pane(id="notes")
+
+    def on_mount(self) -> None:
+        if self._opens_with_what_if:
+            self.call_later(self.action_what_if)
+
+    def show_state(self) -> None:
+        catalogue = self.state.runtime.catalogue
+        choices = (self._grouping, self._swaps, self._verbosity)
+        board = self._background.latest(
+            choices, partial(_make_board, self.state.view, catalogue, *choices)
+        )
+        if board is None:
+            self._pane("group-titles").show([[("Adding up the calls…", "dim")]])
+            return
+        self._board = board
+        index = board.index_of.get(self._selected_key, 0)
+        self._show_table(board, index)
+        self._show_details(board, index)
+        self._show_remarks(board, index)
+
+    def _show_table(self, board: GroupBoard, index: int) -> None:
+        box = self.query_one("#groups")
+        title = Content(f"by {','.join(board.report.by)}  {board.period}".rstrip())
+        if box.border_title != title.markup:
+            box.border_title = title
+        box.styles.max_height = len(board.groups) + _TABLE_FRAME_HEIGHT
+        rows = self.query_one(LineList)
+        self._pane("group-titles").show([board.titles(rows.line_width)])
+        rows.show(len(board.groups), partial(board.row, width=rows.line_width), index)
+
+    def _show_details(self, board: GroupBoard, index: int) -> None:
+        figures = board.groups[index].figures
+        causes = self._pane("causes")
+        lines = cost_lines(figures, causes.size.width)
+        saved = f"cache saved {cache_saved_text(figures)}" if cache_saved_usd(figures) else ""
+        causes.set_titles([("cost by cause", "bold")], [(saved, "good")])
+        causes.show(lines)
+        self.query_one("#details").styles.height = max(len(lines), _LEAST_DETAIL_LINES) + 2
+
+        for name, lines_of in (("tokens", token_lines), ("speed", speed_lines)):
+            pane = self._pane(name)
+            pane.set_titles([(name, "bold")])
+            pane.show(lines_of(figures, pane.size.width))
+
+        agents = self._pane("agents")
+        spare_height = self.size.height - _HEIGHT_BESIDE_ROWS
+        agents.display = len(board.groups) <= spare_height or not self.has_class("-short")
+        agents.set_titles([("dearest agents", "bold"), (" in ", "dim"), *board.name(index)])
+        agents.show(board.agent_lines(index, *agents.size))
+
+    def _show_remarks(self, board: GroupBoard, index: int) -> None:
+        width = self.size.width - 2
+        self._pane("premises").show(_paragraphs(board.premises, width, "warning bold"))
+        notes = _paragraphs(board.notes[:_MOST_NOTES], width, "dim")
+        if len(board.notes) > _MOST_NOTES:
+            notes.append([("`treetop report` prints the rest of these notes.", "dim")])
+        rewards = board.reward_line(index)
+        self._pane("notes").show([rewards, *notes] if rewards else notes)
+
+    def _pane(self, name: str) -> Pane:
+        return self.query_one(f"#{name}", Pane)
+
+    def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
+        if self._board is not None and event.index < len(self._board.groups):
+            self._selected_key = self._board.groups[event.index].key
+            self.redraw()
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        self._grouping = event.tab.label_text
+        self.redraw()
+
+    def action_change_grouping(self, step: int) -> None:
+        tabs = self.query_one(Tabs)
+        if step > 0:
+            tabs.action_next_tab()
+        else:
+            tabs.action_previous_tab()
+
+    def action_change_verbosity(self, steps: int) -> None:
+        verbosity = round(self._verbosity + steps * _VERBOSITY_STEP, 1)
+        self._verbosity = max(_VERBOSITY_STEP, verbosity)
+        self.redraw()
+
+    def action_what_if(self) -> None:
+        choices = dict.fromkeys(self._used_models(), "")
+        choices[_EVERY_MODEL] = "every model"
+        for source, target in self._swaps.items():
+            choices[source] = f"→ {target}"
+        if self._swaps or self._verbosity != 1:
+            choices[_RESET] = "back to what really ran"
+        self.app.push_screen(Picker("price the calls of", choices), self._pick_target)
+
+    def _pick_target(self, source: str | None) -> None:
+        if source == _RESET:
+            self._swaps = {}
+            self._verbosity = 1.0
+            self.redraw()
+        elif source is not None:
+            picker = Picker("as if they ran on", self._target_choices(source))
+            self.app.push_screen(picker, partial(self._swap, source))
+
+    def _target_choices(self, source: str) -> dict[str, str]:
+        """Return the rates of each model that has a price, with the ones in use first."""
+        catalogue = self.state.runtime.catalogue
+        others = [model for model in self._used_models() if model != source]
+        choices = {}
+        for model in (*others, *catalogue.models()):
+            price = catalogue.price(model)
+            if price is not None:
+                choices[model] = cells.rates(price.rates(self.state.now))
+        return choices
+
+    def _swap(self, source: str, target: str | None) -> None:
+        if target is not None:
+            # A new mapping, since another thread may be reading the old one.
+            self._swaps = self._swaps | {source: target}
+            self.redraw()
+
+    def _used_models(self) -> list[str]:
+        return sorted(set(map(canonical_model, self.state.totals.models)))
+
+
+def _make_board(
+    view: View, catalogue: Catalogue, grouping: str, swaps: Mapping[str, str], verbosity: float
+) -> GroupBoard:
+    what_if = WhatIf(catalogue, swaps, verbosity) if swaps or verbosity != 1 else None
+    return GroupBoard(Report(view, grouping.split(","), what_if), view.trees)
+
+
+def _filling(pane: Pane) -> Pane:
+    """Make a pane fill its space. The stylesheet would make it only as tall as its lines."""
+    pane.styles.height = "1fr"
+    return pane
+
+
+def _paragraphs(texts: list[str], width: int, style: str) -> list[Line]:
+    return [line for text in texts for line in wrapped(text, width, style, indent="  ")]
