@@ -102,6 +102,8 @@ def stacked_cost_bar(figures: Figures, whole_usd: float | None, width: int) -> L
             # Rounding the running total, and not each part, keeps the whole bar's length true.
             usd_so_far += split[part.key] or 0
             end = min(width, round(width * usd_so_far / whole_usd))
+            if split[part.key]:
+                end = max(end, min(1, width))
             if end > filled:
                 line.append(("━" * (end - filled), part.style))
                 filled = end

@@ -15,7 +15,7 @@ _LEAST_NAME_WIDTH = 8
 _AMOUNT_WIDTH = 9
 _SHARE_WIDTH = 5
 _LABEL_WIDTH = 12
-_TOKENS_WIDTH = 7
+_TOKENS_WIDTH = 6
 # Each has a label, its measure, the measure that it is a part of, and a colour.
 _TOKEN_KINDS: tuple[tuple[str, Measure, Measure, str], ...] = (
     ("input", "input", "input", "accent"),

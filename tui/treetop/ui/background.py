@@ -10,8 +10,10 @@ from treetop.ui.state import UiState
 
 Result = TypeVar("Result")
 
-# Up to this many agents, calls, tools and problems, the work fits in a frame and nothing flickers.
-_MOST_ITEMS_IN_A_FRAME = 300
+# Up to this many calls and tools, the work is done within the frame, so that nothing flickers.
+_MOST_ITEMS_IN_A_FRAME = 3000
+# An agent may have a row of its own, and a problem has to be wrapped.
+_ITEMS_FOR_AN_AGENT_OR_PROBLEM = 25
 _REST_S = 3.0
 
 
@@ -71,4 +73,5 @@ def _inputs(state: UiState) -> tuple[object, ...]:
 
 def _item_count(state: UiState) -> int:
     agents = sum(tree.size for tree in state.view.trees)
-    return agents + state.totals.metered + state.totals.tool_calls + len(state.view.problems)
+    rows = agents + len(state.view.problems)
+    return rows * _ITEMS_FOR_AN_AGENT_OR_PROBLEM + state.totals.metered + state.totals.tool_calls

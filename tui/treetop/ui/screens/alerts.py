@@ -6,7 +6,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from treetop.api import AgentView, Alert
-from treetop.model.alert_list import AlertKey
 from treetop.reports import cells
 from treetop.reports.lines import Line, counted, fit, joined, local_time, spread, wrapped
 from treetop.ui.keys import bind
@@ -27,7 +26,7 @@ class AlertsScreen(LiveScreen):
     AUTO_FOCUS = "LineList"
     SCOPED_CSS = False
     DEFAULT_CSS = """
-    AlertsScreen #alerts { padding: 0; }
+    AlertsScreen #alerts { border-title-color: $foreground; border-title-style: bold; }
     AlertsScreen #alert-titles { padding: 0 1; }
     AlertsScreen #kinds { width: 30; min-height: 100%; }
     AlertsScreen.-narrow #kinds { display: none; }
@@ -74,7 +73,7 @@ class AlertsScreen(LiveScreen):
         self._show_message()
 
     def _take(self, alerts: tuple[Alert, ...]) -> None:
-        selected_key: AlertKey | None = self._alert.key if self._alert else None
+        selected_key = self._alert.key if self._alert else None
         self._source = alerts
         self._alerts = list(reversed(alerts))
         self._kind_counts = Counter(alert.kind for alert in alerts)

@@ -44,13 +44,13 @@ class ReportScreen(LiveScreen):
     AUTO_FOCUS = "LineList"
     SCOPED_CSS = False
     DEFAULT_CSS = """
-    ReportScreen #groups { height: 3fr; min-height: 5; padding: 0; }
+    ReportScreen #groups { height: 3fr; min-height: 5; border-title-color: $foreground; }
     ReportScreen #group-titles, ReportScreen #premises, ReportScreen #notes { padding: 0 1; }
     ReportScreen #details { height: 7; max-height: 35%; }
     ReportScreen #causes { width: 4fr; }
     ReportScreen #tokens { width: 3fr; }
-    ReportScreen #speed { width: 21; }
-    ReportScreen.-wide #speed, ReportScreen.-very-wide #speed { width: 28; }
+    ReportScreen #speed { width: 28; }
+    ReportScreen.-narrow #tokens, ReportScreen.-narrow #speed { width: 22; }
     """
     BINDINGS = (
         bind("back", "app.back", hint="back"),
@@ -132,7 +132,7 @@ class ReportScreen(LiveScreen):
         agents = self._pane("agents")
         spare_height = self.size.height - _HEIGHT_BESIDE_ROWS
         agents.display = len(board.groups) <= spare_height or not self.has_class("-short")
-        agents.set_titles([("dearest agents", "bold"), (" in ", "dim"), *board.name(index)])
+        agents.set_titles([("costliest agents", "bold"), (" · ", "dim"), *board.name(index)])
         agents.show(board.agent_lines(index, *agents.size))
 
     def _show_remarks(self, board: GroupBoard, index: int) -> None:
