@@ -77,9 +77,11 @@ def test_a_report_of_nothing_shows_no_cost(log):
 
 
 def test_compare_measures_the_other_trees_against_the_selected_one(log):
-    write(log, call("a", cost_usd=2.0), call("b", at=10, cost_usd=2.0))
+    write(log, call("a", cost_usd=2.0), call("b", at=10, cost_usd=4.0))
     with driven(app_for(log)) as screen:
-        assert line_with(screen.press("c"), "0%").split()[-2:] == ["$2.00", "0%"]
+        screen.app.tree_screen.reveal("b")
+        screen.settle().press("c")
+        assert line_with(screen, "$2.00").endswith("$2.00   -50%")
 
 
 def test_compare_says_when_there_is_only_one_tree(log):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import Generic, TypeVar
 
 from treetop.ui.screens.base import LiveScreen
@@ -51,7 +50,7 @@ class Background(Generic[Result]):
             self._result = work()
         else:
             self._is_working = True
-            self._screen.run_worker(partial(self._work_in_thread, work), description="figures")
+            self._screen.run_worker(self._work_in_thread(work), description="figures")
 
     async def _work_in_thread(self, work: Callable[[], Result]) -> None:
         self._result = await asyncio.to_thread(work)
