@@ -276,7 +276,7 @@ def test_a_slow_turn_that_outlives_the_cache_is_flagged_with_its_gap_and_cost(lo
     )
     write(log, Agent(id="w", parent="root"), *warm, cold)
     assert (
-        "after a gap of 390s: 95k tokens were sent again, about $0.31 extra"
+        "after a gap of 6m30s: 95k tokens were sent again, about $0.31 extra"
         in snapshot(log)["alerts"][0]["message"]
     )
 

@@ -37,7 +37,7 @@ STUCK_EDIT = open_tool("Edit", may_ask=True, quick=True)
         (failed(None), 40, "failed", "failed"),
         (failed("cancelled"), 40, "stopped", "stopped"),
         (PERMISSION, 40, "permission 40s", "perm 40s"),
-        (STUCK_EDIT, 120, "permission? 120s", "perm? 120s"),
+        (STUCK_EDIT, 120, "permission? 2m", "perm? 2m"),
         (QUESTION, 40, "question 40s", "ask 40s"),
         (open_tool("Bash", may_ask=True), 660, "bash open 11m", "open 11m"),
         (open_tool("Bash"), 660, "silent 11m", "silent 11m"),
@@ -66,7 +66,7 @@ def test_a_request_fits_a_narrow_screen_and_costs_no_column():
     usual_keys, _ = layout_and_row()
     keys, row = layout_and_row(STUCK_EDIT)
     assert keys == usual_keys
-    assert "permission? 120s" in row
+    assert "permission? 2m" in row
     assert len(row) == 78
 
 

@@ -111,7 +111,7 @@ def test_csv_has_plain_decimals_and_leaves_unknowns_empty(log):
 
 
 @pytest.mark.parametrize(
-    ("usd", "text"), [(0.0007, "$0.0007"), (0.011, "$0.011"), (1.27, "$1.27"), (1e-6, "<$.0001")]
+    ("usd", "text"), [(0.0007, "$0.0007"), (0.011, "$0.011"), (1.27, "$1.27"), (1e-6, "<$0.001")]
 )
 def test_fractions_of_a_cent_stay_legible(usd, text):
     assert format_usd(usd) == text

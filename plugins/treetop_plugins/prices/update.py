@@ -79,8 +79,9 @@ def update_router(state_dir: Path, router: str) -> str:
 
 
 def _summary(updated: Tables) -> str:
+    noun = "model" if len(updated.prices) == 1 else "models"
     return (
-        f"Updated the prices of {len(updated.prices):,} models "
+        f"Updated the prices of {len(updated.prices):,} {noun} "
         f"and the limits of {len(updated.limits):,}."
     )
 

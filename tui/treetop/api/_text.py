@@ -52,7 +52,7 @@ def format_usd(usd: float | None) -> str:
     if usd == 0:
         return "$0"
     if usd < 0.00005:
-        return "<$.0001"
+        return "<$0.001"
     if usd >= 99_999.5:
         return "$" + format_tokens(usd)
     return f"${usd:,.{_decimal_places(usd)}f}"
@@ -69,21 +69,28 @@ def _decimal_places(usd: float) -> int:
 
 
 def format_seconds(seconds: float | None) -> str:
-    """Return a duration in at most five characters, such as `0.8s`, `191s`, `12m` or `3.4h`.
+    """Return a duration in at most five characters, such as `0.8s`, `3m11s`, `12m` or `3h24m`.
 
-    None gives the dash `UNKNOWN`.
+    It is written in the largest unit that it fills, and the next smaller unit follows where there
+    is room. None gives the dash `UNKNOWN`.
     """
     if seconds is None:
         return UNKNOWN
-    if seconds < 99.95:
+    if seconds < 59.95:
         return f"{seconds:.1f}s"
-    if seconds < 599.5:
-        return f"{seconds:.0f}s"
-    if seconds < 99.5 * _MINUTE_S:
-        return f"{seconds / _MINUTE_S:.0f}m"
-    if seconds < 2 * _DAY_S:
-        return f"{seconds / _HOUR_S:.1f}h"
-    return f"{seconds / _DAY_S:.0f}d"
+    if seconds < _HOUR_S - _MINUTE_S / 2:
+        return _in_two_units(seconds, "m", "s", 60)
+    if seconds < _DAY_S - _HOUR_S / 2:
+        return _in_two_units(seconds / _MINUTE_S, "h", "m", 60)
+    return _in_two_units(seconds / _HOUR_S, "d", "h", 24)
+
+
+def _in_two_units(amount: float, large_unit: str, small_unit: str, ratio: int) -> str:
+    """Write an amount of the small unit, of which `ratio` make one of the large unit."""
+    if amount >= 10 * ratio - 0.5:
+        return f"{amount / ratio:.0f}{large_unit}"
+    large, small = divmod(round(amount), ratio)
+    return f"{large}{large_unit}{small:02}{small_unit}"
 
 
 def format_percent(share: float | None) -> str:

@@ -90,7 +90,8 @@ class _NotifierThread:
         if failure is not None:
             messages.append(f"failed: {failure}")
         if self._dropped:
-            messages.append(f"fell behind, and {self._dropped:,} of its alerts were dropped")
+            verb = "was" if self._dropped == 1 else "were"
+            messages.append(f"fell behind, and {self._dropped:,} of its alerts {verb} dropped")
         return [Problem(message, self._name) for message in messages]
 
     def finish(self) -> None:

@@ -97,7 +97,8 @@ class LogFile:
         problems = list(self._faults)
         unlisted = self._lines_skipped - len(self._faults)
         if unlisted:
-            problems.append(Problem(f"{unlisted} more lines skipped", where, count=unlisted))
+            noun = "line" if unlisted == 1 else "lines"
+            problems.append(Problem(f"{unlisted} more {noun} skipped", where, count=unlisted))
         return problems
 
     def _read_lines(self, reader: Reader, events: list[Event], to_the_end: bool) -> bool:

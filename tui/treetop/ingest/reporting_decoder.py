@@ -41,5 +41,6 @@ class ReportingDecoder:
         problems = list(self._listed)
         unlisted = self._lines_skipped - _MAX_LISTED_LINES
         if unlisted > 0:
-            problems.append(Problem(f"{unlisted} more lines skipped", self._where, count=unlisted))
+            noun = "line" if unlisted == 1 else "lines"
+            problems.append(Problem(f"{unlisted} more {noun} skipped", self._where, count=unlisted))
         return problems

@@ -14,13 +14,32 @@ from treetop.api import (
 )
 from treetop.reports.lines import Line
 
-COUNTS_SECONDS_FOR_S = 600
+COUNTS_SECONDS_FOR_S = 60
 """Up to this age, a running clock shows seconds. After it, it shows minutes or more."""
+
+# What the formatting functions write for nothing, or for next to nothing.
+_NEGLIGIBLE = frozenset(("0", "0%", "$0", format_usd(1e-9)))
+
+
+def quiet(text: str) -> str:
+    """Simplify a formatted figure whose mark says nothing, such as `~$0` or `≥0%`.
+
+    About nothing is written as nothing. At least nothing could be anything, so it is unknown.
+    """
+    if text[1:] in _NEGLIGIBLE:
+        if text[0] == "~":
+            return text[1:]
+        if text[0] == "≥":
+            return UNKNOWN
+    return text
 
 
 def figure(text: str, style: str = "") -> Line:
     """Style a formatted figure. Unknowns and zeros are dim, so that the eye finds what matters."""
-    return [(text, "dim" if text in (UNKNOWN, "0", "$0") else style)]
+    text = quiet(text)
+    # A share of 0% keeps its style, because a cache that is never hit does matter.
+    is_dim = text == UNKNOWN or (text in _NEGLIGIBLE and text != "0%")
+    return [(text, "dim" if is_dim else style)]
 
 
 def dollars(figures: Figures, measure: Measure = "cost_usd", style: str = "cost") -> Line:
@@ -65,8 +84,13 @@ def change(ratio: float | None, *, more_is_better: bool = False) -> Line:
 
 
 def labelled(value: Line, label: str) -> Line:
-    """Follow a figure with a dim label, as in `12 calls`."""
+    """Follow a figure with a dim label, as in `12k in`."""
     return [*value, (f" {label}", "dim")]
+
+
+def count_of(value: int | None, noun: str) -> Line:
+    """Show a count with a dim noun that agrees with it, as in `1 call` or `12 calls`."""
+    return labelled(count(value), noun if value == 1 else f"{noun}s")
 
 
 def rates(model_rates: Rates) -> str:
@@ -80,10 +104,13 @@ def _rate(usd: float) -> str:
 
 
 def elapsed(duration_s: float) -> str:
-    """Format a running clock without fractions, so that it changes at most once a second."""
-    if duration_s < COUNTS_SECONDS_FOR_S:
-        return f"{max(0, int(duration_s))}s"
-    return format_seconds(duration_s)
+    """Format a running clock in whole units, such as `40s` or `2m`, so that it seldom changes."""
+    whole_s = max(0, int(duration_s))
+    if whole_s < COUNTS_SECONDS_FOR_S:
+        return f"{whole_s}s"
+    if whole_s < 3600:
+        return f"{whole_s // 60}m"
+    return format_seconds(whole_s)
 
 
 def cap_style(share: float, settings: AlertSettings) -> str:

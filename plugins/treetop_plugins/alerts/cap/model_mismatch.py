@@ -47,13 +47,14 @@ class ModelMismatch:
     def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
         mismatches = self._summaries.of(agent.id, agent.calls, _Mismatches())
         for (asked, served), occurrences in mismatches.by_models.items():
+            noun = "call" if len(agent.calls) == 1 else "calls"
             yield Alert(
                 kind="model_mismatch",
                 agent=agent.id,
                 cause=f"{asked}>{served}",
                 at=occurrences.first_at,
                 message=f"{agent.label} asked for {asked} and got {served}, "
-                f"in {occurrences.calls} of {len(agent.calls)} calls. "
+                f"in {occurrences.calls} of {len(agent.calls)} {noun}. "
                 "Check the router or fallback that chose it.",
             )
 

@@ -121,7 +121,7 @@ def _progress_text(flight: InFlightCall, progress: Progress, cap: Cap) -> str:
 
 
 def _rough_seconds(seconds: float) -> str:
-    if seconds < 100:
+    if seconds < 59.5:
         return f"{max(1, seconds):.0f}s"
     return format_seconds(seconds)
 

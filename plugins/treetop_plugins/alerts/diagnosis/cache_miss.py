@@ -169,12 +169,13 @@ def _own_work_s(tool: Tool) -> float:
 
 
 def _collapse_alert(agent: AgentView, misses: Misses, usual_hit: float) -> Alert:
+    noun = "call" if misses.calls == 1 else "calls"
     return Alert(
         kind="cache_miss",
         agent=agent.id,
         at=misses.first_at,
         message=f"{agent.label}'s cache hits fell from {format_percent(usual_hit)} "
-        f"to {format_percent(misses.cached / misses.size)} for {misses.calls} calls: "
+        f"to {format_percent(misses.cached / misses.size)} for {misses.calls} {noun}: "
         f"{_resent_text(misses, usual_hit)}. {_PREFIX_ADVICE}",
     )
 

@@ -27,11 +27,11 @@ def _totals_line(totals: Figures, agent_count: int, unfinished: int) -> str:
     parts = [
         _cost(totals),
         f"{_counted(totals.calls, 'call')} by {_counted(agent_count, 'agent')}",
-        f"{totals.mark('input')}{format_tokens(totals.input)} in",
+        f"{_tokens(totals.input, totals.mark('input'))} in",
     ]
     if totals.cache_hit:
         parts.append(f"{format_percent(totals.cache_hit)} cached")
-    parts.append(f"{totals.mark('output')}{format_tokens(totals.output)} out")
+    parts.append(f"{_tokens(totals.output, totals.mark('output'))} out")
     if totals.unpriced:
         parts.append(f"{totals.unpriced} unpriced")
     if totals.failed_attempts:
@@ -41,10 +41,17 @@ def _totals_line(totals: Figures, agent_count: int, unfinished: int) -> str:
     return ", ".join(parts)
 
 
+def _tokens(count: int | None, mark: str) -> str:
+    if count == 0 and mark == "≥":
+        return format_tokens(None)  # At least nothing could be anything.
+    return mark + format_tokens(count)
+
+
 def _cost(totals: Figures) -> str:
-    text = "cost unknown"
-    if totals.cost_usd is not None:
-        text = totals.mark("cost_usd") + format_usd(totals.cost_usd)
+    mark = totals.mark("cost_usd")
+    if totals.cost_usd is None or (totals.cost_usd == 0 and mark == "≥"):
+        return "cost unknown"
+    text = mark + format_usd(totals.cost_usd) if totals.cost_usd else format_usd(0)
     if totals.reasoning_cost_usd:
         reasoning = totals.mark("reasoning_cost_usd") + format_usd(totals.reasoning_cost_usd)
         text += f" (reasoning {reasoning})"
@@ -55,7 +62,7 @@ def _alert_lines(alerts: Sequence[Alert]) -> list[str]:
     critical_first = sorted(alerts, key=lambda alert: alert.severity != "critical")
     lines = [f"{alert.kind}: {alert.message}" for alert in critical_first[:_MAX_ALERT_LINES]]
     if len(alerts) > _MAX_ALERT_LINES:
-        lines.append(f"and {len(alerts) - _MAX_ALERT_LINES} more alerts")
+        lines.append(f"and {_counted(len(alerts) - _MAX_ALERT_LINES, 'more alert')}")
     return lines
 
 
