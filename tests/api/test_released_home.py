@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.cli import ROOT, by_label, pick, run, snapshot
 from treetop.engine.runtime import Runtime, load_config
-from treetop.ui.themes import ThemeMemory, load_themes
+from treetop.ui.theme_files import ThemeMemory, load_themes
 
 COUNTS = ("calls", "tool_calls", "input", "cache_read", "output", "reasoning", "truncated")
 # These are the counts that 0.1.0 itself reads from the three logs: OTLP, an export and the tap.

@@ -3,28 +3,91 @@
 from textual.app import App
 
 from treetop.engine.runtime import Runtime
-from treetop.ui import themes
+from treetop.ui.screens.base import LiveScreen
+from treetop.ui.textual_theme import to_textual
+from treetop.ui.theme_files import DEFAULT_THEME, ThemeMemory, load_themes, report_if_unknown
+from treetop.ui.themes import PLAIN, Theme
+
+_SIXTEEN_COLOUR_THEME = "16-colour"
 
 
 class ThemeSet:
-    """Registers the themes with the application, and switches between them."""
+    """Owns the loaded themes, and switches the application between them on the screen's thread.
+
+    `current` gives the styles for our own lines. Textual is told about a theme only when it is
+    shown, so that the others cost the first frame nothing.
+    """
 
     def __init__(self, app: App[int], runtime: Runtime, first: str | None) -> None:
+        """`first` names the theme for this run, in place of the remembered or configured one."""
         self._app = app
-        self._schemes = themes.load_themes(runtime.theme_files(), runtime.report)
-        self.current = self._schemes[first or themes.DEFAULT]
-        for scheme in self._schemes.values():
-            app.register_theme(scheme.to_textual())
-        app.theme = self.current.name
+        self._memory = ThemeMemory(runtime.state_dir, runtime.config.theme)
+        self._themes = load_themes(runtime.theme_files(), runtime.report)
+
+        wanted = first or self._memory.recall()
+        report_if_unknown(wanted, self._themes, runtime.report)
+        self._name = wanted if wanted and wanted in self._themes else self._default_name()
+        self.current = self._for_terminal(self._name)
+
+        # Textual's own themes lack the variables that our stylesheets use.
+        built_in = set(app.available_themes)
+        self._apply()
+        for name in built_in - {app.theme}:
+            app.unregister_theme(name)
 
     def descriptions(self) -> dict[str, str]:
         """Return a description for each theme's name."""
-        return {name: scheme.description for name, scheme in self._schemes.items()}
+        return {name: theme.description for name, theme in self._themes.items()}
 
     def keep(self, name: str) -> None:
         """Switch to a theme, and remember it for the next run."""
-        raise NotImplementedError
+        self._show(name)
+        self._memory.remember(name)
 
     def pick(self) -> None:
         """Let the user choose a theme from a list, with a preview."""
-        raise NotImplementedError
+        from treetop.ui.screens.picker import Picker
+
+        original = self._name
+
+        def keep_or_restore(name: str | None) -> None:
+            if name is None:
+                self._show(original)
+            else:
+                self.keep(name)
+
+        picker = Picker("Theme", self.descriptions(), original, preview=self._show)
+        self._app.push_screen(picker, keep_or_restore)
+
+    def _default_name(self) -> str:
+        if self._app.console.color_system in ("standard", "windows"):
+            return _SIXTEEN_COLOUR_THEME
+        return DEFAULT_THEME
+
+    def _for_terminal(self, name: str) -> Theme:
+        """Return a theme as this terminal can show it. With the themes disabled there is none."""
+        if self._app.no_color or name not in self._themes:
+            return PLAIN
+        if self._app.console.color_system == "256":
+            return self._themes[name].in_256_colours()
+        return self._themes[name]
+
+    def _show(self, name: str) -> None:
+        if name == self._name:
+            return
+        self._name = name
+        self.current = self._for_terminal(name)
+        self._apply()
+        self._app.call_next(self._repaint)
+
+    def _apply(self) -> None:
+        textual_theme = to_textual(self.current)
+        self._app.register_theme(textual_theme)
+        self._app.theme = textual_theme.name
+
+    def _repaint(self) -> None:
+        """Draw our own lines again, also under a dialog. Textual restyles only what CSS colours."""
+        for screen in self._app.screen_stack:
+            if isinstance(screen, LiveScreen):
+                screen.redraw()
+            screen.query("*").refresh()

@@ -1,20 +1,15 @@
-"""Theme files, and the styles that they give."""
+"""A theme's colours, and the styles that they give to lines of text."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from math import dist
-from pathlib import Path
 
-from msgspec import Struct
-from rich.color import Color, ColorParseError, ColorType, blend_rgb
+from rich.color import Color, ColorType, blend_rgb
+from rich.color_triplet import ColorTriplet
 from rich.style import Style
-from textual.theme import Theme as TextualTheme
-
-from treetop.api import Problem, UserError, printable
-from treetop.engine.config import read_toml
 
 SURFACES = ("background", "surface", "cursor")
+"""The roles that text is written on."""
 INKS = (
     "text",
     "dim",
@@ -28,138 +23,105 @@ INKS = (
     "warning",
     "critical",
 )
+"""The roles that text is written in, each of which must be legible on every surface."""
 ROLES = (*SURFACES, "ink", "faint", *INKS)
-DEFAULT, FEW_COLOURS = "dark", "16-colour"
+"""Every colour of a theme. `ink` is the text on a badge, and `faint` is for borders."""
 
-
-class _ThemeFile(Struct, forbid_unknown_fields=True):
-    description: str = ""
-    base: str = DEFAULT
-    colors: dict[str, str] = {}
+_ANSI_BLACK = 0
+# The greys of the colour cube, for which Rich would send a neighbour from the grey ramp.
+_CUBE_GREYS = (59, 102, 145, 188)
 
 
 class Theme:
+    """A colour for each role, and a cache of styles that the screen's thread fills.
+
+    A role that is missing, or whose colour is `default`, takes the terminal's own colour.
+    """
+
     def __init__(
         self, name: str, description: str, colors: Mapping[str, Color], *, only_256: bool = False
     ) -> None:
-        """With no colours at all, it uses only bold, faint and reverse."""
-        self._only_256 = only_256
-        self.name, self.description, self.colors = name, description, colors
+        self.name = name
+        self.description = description
+        self.colors = colors
+        self.only_256 = only_256
         self.style: Callable[[str], Style] = lru_cache(maxsize=1024)(self._style)
+        """Return the style for a line's style words, such as `cost bold on_cursor`."""
 
     def in_256_colours(self) -> "Theme":
+        """Return this theme for a terminal that has only 256 colours."""
         return Theme(self.name, self.description, self.colors, only_256=True)
 
-    def to_textual(self) -> TextualTheme:
-        """Return the Textual theme, in which each role is also a variable such as `$tt-dim`."""
-        css = {role: _css_color(self._color(role)) for role in ROLES}
-        return TextualTheme(
-            name=self.name,
-            primary=css["accent"],
-            warning=css["warning"],
-            error=css["critical"],
-            success=css["good"],
-            foreground=css["text"],
-            background=css["background"],
-            surface=css["surface"],
-            panel=css["surface"],
-            variables={f"tt-{role}": color for role, color in css.items()},
-        )
+    def color(self, role: str) -> Color | None:
+        """Return the colour that is shown for a role, or None for the terminal's own."""
+        return self._displayable(self._exact_color(role))
 
     def _style(self, words: str) -> Style:
-        ink, surface, fade = "text", "background", 0
-        for word in words.split():
-            if word.startswith("on_"):
-                surface = word[3:]
-            elif word.startswith("fade"):
-                fade = int(word[4:])
-            elif word != "bold":
-                ink = word
-        color, background = self._color(ink), self._color(surface)
-        if fade and color and background and color.triplet and background.triplet:
-            color = Color.from_triplet(blend_rgb(color.triplet, background.triplet, fade / 100))
-        if self._only_256:
-            color, background = _nearest_of_256(color), _nearest_of_256(background)
-        # Where a surface has no colour of its own, reversing is what sets it apart.
+        ink, surface, fade_percent = _parse_style(words)
+        is_bold = "bold" in words.split()
+        background = self.color(surface)
         if background is None and surface not in ("background", "surface"):
-            return Style(reverse=True, bold="bold" in words or None)
-        # Many terminals draw bold black as grey.
-        bold = (
-            "bold" in words and color.number != 0
-            if color
-            else "bold" in words or ink in ("warning", "critical")
-        )
-        return Style(
-            color=color,
-            bgcolor=background,
-            bold=bold or None,
-            dim=(color is None and ink in ("dim", "faint")) or None,
-        )
+            # A cursor or a badge that has no colour is set apart by reversing it.
+            return Style(reverse=True, bold=is_bold or None)
 
-    def _color(self, role: str) -> Color | None:
+        color = self._faded_color(ink, surface, fade_percent)
+        if color is None:
+            # Without a colour, only the weight of the text can say how much it matters.
+            is_bold = is_bold or ink in ("warning", "critical")
+            is_dim = ink in ("dim", "faint")
+            return Style(bgcolor=background, bold=is_bold or None, dim=is_dim or None)
+        if color.number == _ANSI_BLACK:
+            is_bold = False  # Many terminals draw bold black as grey.
+        return Style(color=color, bgcolor=background, bold=is_bold or None)
+
+    def _faded_color(self, ink: str, surface: str, percent: int) -> Color | None:
+        """Move an ink towards its surface. Colours from the terminal's palette cannot be mixed."""
+        color = self._exact_color(ink)
+        background = self._exact_color(surface)
+        if percent and color and color.triplet and background and background.triplet:
+            color = Color.from_triplet(blend_rgb(color.triplet, background.triplet, percent / 100))
+        return self._displayable(color)
+
+    def _exact_color(self, role: str) -> Color | None:
         color = self.colors.get(role)
-        return None if color is None or color.type is ColorType.DEFAULT else color
-
-
-def _css_color(color: Color | None) -> str:
-    return "ansi_default" if color is None else color.get_truecolor().hex
-
-
-@lru_cache(maxsize=256)
-def _nearest_of_256(color: Color | None) -> Color | None:
-    """Rich rounds each channel by itself, which turns a dark blue-grey into teal."""
-    if color is None or (wanted := color.triplet) is None:
+        if color is None or color.type is ColorType.DEFAULT:
+            return None
         return color
-    return min(
-        map(Color.from_ansi, range(16, 256)), key=lambda each: dist(each.get_truecolor(), wanted)
-    )
+
+    def _displayable(self, color: Color | None) -> Color | None:
+        if self.only_256 and color is not None and color.triplet is not None:
+            return _nearest_of_256(color.triplet)
+        return color
 
 
 PLAIN = Theme("plain", "No colour", {})
+"""The theme under NO_COLOR, which uses only bold, faint and reversed text."""
 
 
-def load_themes(paths: Iterable[Path], report: Callable[[Problem], None]) -> dict[str, Theme]:
-    """A later file replaces an earlier one of the same name. A bad one is reported and skipped."""
-    themes: dict[str, Theme] = {}
-    for path in sorted(paths, key=lambda path: path.parent.name != "treetop_themes"):
-        try:
-            themes[path.stem] = _load(path, themes)
-        except UserError as error:
-            report(Problem(f"skipped: {error}", f"theme {path.stem}"))
-    return themes
+def _parse_style(words: str) -> tuple[str, str, int]:
+    """Return the ink, the surface and the percentage of fading that style words name."""
+    ink = "text"
+    surface = "background"
+    fade_percent = 0
+    for word in words.split():
+        if word.startswith("on_"):
+            surface = word.removeprefix("on_")
+        elif word.startswith("fade"):
+            fade_percent = int(word.removeprefix("fade"))
+        elif word != "bold":
+            ink = word
+    return ink, surface, fade_percent
 
 
-def _load(path: Path, others: Mapping[str, Theme]) -> Theme:
-    file = read_toml(path, _ThemeFile)
-    colors = dict(others[file.base].colors) if file.base in others else {}
-    for role, value in file.colors.items():
-        if role not in ROLES:
-            raise UserError(f"{path}: there is no colour {role!r}; choose from {', '.join(ROLES)}.")
-        try:
-            colors[role] = Color.parse(value)
-        except ColorParseError:
-            raise UserError(
-                f'{path}: {role} is {value!r}; write a colour like "#6fd39a" or "green".'
-            ) from None
-    if len(colors) < len(ROLES):
-        raise UserError(f"{path}: its base {file.base!r} is no theme.")
-    return Theme(printable(path.stem), printable(file.description), colors)
+@lru_cache(maxsize=256)
+def _nearest_of_256(wanted: ColorTriplet) -> Color:
+    """Find the nearest colour. Rich rounds each channel alone, and turns dark blue-grey to teal."""
+    palette = _fixed_palette()
+    return palette[min(palette, key=lambda triplet: dist(triplet, wanted))]
 
 
-class ThemeMemory:
-    """The theme last picked on screen. It holds until the config file names another."""
-
-    def __init__(self, state_dir: Path, configured: str | None) -> None:
-        self._path, self._configured = state_dir / "theme", configured or ""
-
-    def recall(self) -> str | None:
-        with suppress(OSError, ValueError):
-            picked, configured_then = self._path.read_text("utf-8").split("\n")[:2]
-            if configured_then == self._configured:
-                return picked
-        return self._configured or None
-
-    def remember(self, name: str) -> None:
-        with suppress(OSError):  # a read-only home is no reason to refuse the switch
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._path.write_text(f"{name}\n{self._configured}\n", "utf-8")
+@cache
+def _fixed_palette() -> dict[ColorTriplet, Color]:
+    """Return the colours that all terminals agree on. Users change the first 16."""
+    colors = [Color.from_ansi(number) for number in range(16, 256) if number not in _CUBE_GREYS]
+    return {color.get_truecolor(): color for color in colors}

@@ -15,7 +15,7 @@ from treetop.ingest.plugins import DISTRIBUTION
 from treetop.reports import doctor
 from treetop.reports.lines import Line
 from treetop.reports.summary import caveats
-from treetop.ui.themes import load_themes
+from treetop.ui.theme_files import load_themes, report_if_unknown
 
 # Wide enough that no problem is wrapped in a pipe.
 _UNWRAPPED_WIDTH = 10_000
@@ -46,9 +46,7 @@ def _check_names_in_settings(runtime: Runtime) -> None:
     """Load the themes, and report a theme or a muted alert that is named but does not exist."""
     config = runtime.config
     themes = load_themes(runtime.theme_files(), runtime.report)
-    if config.theme and config.theme not in themes:
-        message = f"there is no theme {config.theme!r}; choose from {', '.join(themes)}"
-        runtime.report(Problem(message, "settings"))
+    report_if_unknown(config.theme, themes, runtime.report)
 
     kinds = sorted({rule.kind for rule in runtime.rules})
     unknown = [kind for kind in config.alerts.mute if kind not in kinds]

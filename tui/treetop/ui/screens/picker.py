@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from rich.cells import cell_len
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -13,14 +14,20 @@ from textual.widgets.option_list import Option
 
 from treetop.ui.keys import bind
 
+_MAX_LIST_LINES = 18
+# The border and the search take three lines, and the summary and the footer stay in sight.
+_LINES_AROUND_LIST = 5
+
 
 class Picker(ModalScreen[str | None]):
     """Typing narrows the choices down. It is dismissed with the chosen name, or with None."""
 
     BINDINGS = (
         bind("back"),
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
+        Binding("up", "in_list('cursor_up')", show=False),
+        Binding("down", "in_list('cursor_down')", show=False),
+        Binding("pageup", "in_list('page_up')", show=False),
+        Binding("pagedown", "in_list('page_down')", show=False),
     )  # type: ignore[assignment]
 
     def __init__(
@@ -31,7 +38,7 @@ class Picker(ModalScreen[str | None]):
         preview: Callable[[str], None] | None = None,
     ) -> None:
         """`choices` has a remark for each name. `preview` is told the name under the cursor."""
-        super().__init__()
+        super().__init__(classes="-previewing" if preview else None)
         self._heading = title
         self._choices = choices
         self._current = current
@@ -40,17 +47,31 @@ class Picker(ModalScreen[str | None]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = Content(self._heading)
+            dialog.border_subtitle = "enter choose · esc cancel"
             search = Input(placeholder="type to search", compact=True)
             search.cursor_blink = False
             yield search
-            yield OptionList(compact=True)
+            options = OptionList(compact=True)
+            options.can_focus = False  # Typing must always reach the search.
+            yield options
 
     def on_mount(self) -> None:
         self._list(list(self._choices))
 
+    def on_resize(self, event: events.Resize) -> None:
+        # The height does not depend on the search, so that the dialog stays still during typing.
+        room = min(event.size.height - _LINES_AROUND_LIST, _MAX_LIST_LINES)
+        options = self.query_one(OptionList)
+        options.styles.height = max(1, min(len(self._choices), room))
+        options.call_after_refresh(options.scroll_to_highlight)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:  # The click was outside the dialog.
+            self.dismiss(None)
+
     def on_input_changed(self, event: Input.Changed) -> None:
         words = event.value.casefold().split()
-        self._list([name for name in self._choices if all(w in name.casefold() for w in words)])
+        self._list([name for name in self._choices if _contains_all(name, words)])
 
     def on_input_submitted(self) -> None:
         self.query_one(OptionList).action_select()
@@ -62,10 +83,9 @@ class Picker(ModalScreen[str | None]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_id)
 
-    def action_move(self, step: int) -> None:
-        options = self.query_one(OptionList)
-        if options.highlighted is not None:
-            options.highlighted += step
+    async def action_in_list(self, action: str) -> None:
+        """Run one of the list's own actions, while the search keeps the focus."""
+        await self.query_one(OptionList).run_action(action)
 
     def action_back(self) -> None:
         self.dismiss(None)
@@ -73,9 +93,17 @@ class Picker(ModalScreen[str | None]):
     def _list(self, names: list[str]) -> None:
         name_width = max(map(cell_len, self._choices), default=0) + 2
         options = self.query_one(OptionList)
+        if not names:
+            options.set_options([Option("nothing matches", disabled=True)])
+            return
         options.set_options(self._option(name, name_width) for name in names)
         options.highlighted = names.index(self._current) if self._current in names else 0
 
     def _option(self, name: str, name_width: int) -> Option:
         padding = " " * (name_width - cell_len(name))
-        return Option(Content.assemble(name, padding, (self._choices[name], "dim")), id=name)
+        remark = (self._choices[name], "$tt-dim")
+        return Option(Content.assemble(name, padding, remark), id=name)
+
+
+def _contains_all(name: str, words: list[str]) -> bool:
+    return all(word in name.casefold() for word in words)
