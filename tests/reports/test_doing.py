@@ -66,7 +66,7 @@ def test_a_request_fits_a_narrow_screen_and_costs_no_column():
     usual_keys, _ = layout_and_row()
     keys, row = layout_and_row(STUCK_EDIT)
     assert keys == usual_keys
-    assert "permission? 2m" in row
+    assert "permission?   2m" in row
     assert len(row) == 78
 
 
