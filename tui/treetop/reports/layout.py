@@ -1,6 +1,6 @@
 """Chooses the columns that fit a width, and lays rows out in them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +8,7 @@ from treetop.api import Column, Problem, UserError
 from treetop.reports import tree_cells
 from treetop.reports.columns import COLUMNS, FIGURE_COLUMNS, IDENTITY_COLUMNS, TreeColumn
 from treetop.reports.doing import takes_more_words
-from treetop.reports.lines import Line, fit, width_of
+from treetop.reports.lines import Line, fit
 from treetop.reports.plugin_columns import adapt_column
 from treetop.reports.rows import RenderContext, Row
 
@@ -65,15 +65,21 @@ class Layout:
             line += fit([(title, style)], gap + width, right=not column.left_aligned)
         return line
 
-    def row(self, row: Row, context: RenderContext) -> Line:
+    def row(
+        self, row: Row, context: RenderContext, styles: Mapping[str, str] | None = None
+    ) -> Line:
+        """Return an agent's line. `styles` replaces the style of some cells, by column key."""
         line: Line = []
         gap = (" " * self.gap, "")
         for column, width in self.columns:
             if line:
                 line.append(gap)
-            cell = column.cell(row, context)
-            if row.folded and column.key == "agent":
-                cell = _with_hidden_count(cell, row, width)
+            if column.key == "agent":
+                cell = tree_cells.label(row, context, width)
+            else:
+                cell = column.cell(row, context)
+            if styles and column.key in styles:
+                cell = [(text, styles[column.key]) for text, _ in cell]
             line += fit(cell, width, right=not column.left_aligned)
         return line
 
@@ -85,13 +91,6 @@ class Layout:
                 return column
         last_column, _ = self.columns[-1]
         return last_column
-
-
-def _with_hidden_count(label: Line, row: Row, width: int) -> Line:
-    """Follow a folded row's label with the number of agents it hides. The label is cut first."""
-    hidden = f" +{row.agent.size - 1}"
-    label_width = min(width_of(label), width - len(hidden))
-    return [*fit(label, label_width), (hidden, "dim")]
 
 
 def choose(

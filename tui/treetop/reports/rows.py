@@ -40,6 +40,8 @@ class Row(NamedTuple):
     """The lines of the tree to the left of its label. A root has none."""
     folded: bool
     """Whether it has children that are hidden."""
+    siblings: Sequence[AgentView] = ()
+    """All children of its parent, itself included, whatever the filter. For a root, all roots."""
 
 
 def worst_alerts(alerts: Iterable[Alert]) -> dict[str, Alert]:
@@ -72,21 +74,21 @@ def flatten(
             agents = [agent for agent in agents if agent.id in kept_ids]
         return _sorted(agents, sort_key, descending)
 
-    def add(agent: AgentView, branch: str, children_indent: str) -> None:
+    def add(agent: AgentView, siblings: Sequence[AgentView], branch: str, indent: str) -> None:
         folded = bool(agent.children) and not words and is_folded(agent)
-        rows.append(Row(agent, branch, folded))
+        rows.append(Row(agent, branch, folded, siblings))
         if folded or not agent.children:
             return
         children = visible(agent.children)
-        middle_branch = children_indent + "├ "
-        middle_indent = children_indent + "│ "
+        middle_branch = indent + "├ "
+        middle_indent = indent + "│ "
         for child in children[:-1]:
-            add(child, middle_branch, middle_indent)
+            add(child, agent.children, middle_branch, middle_indent)
         if children:
-            add(children[-1], children_indent + "└ ", children_indent + "  ")
+            add(children[-1], agent.children, indent + "└ ", indent + "  ")
 
     for tree in visible(trees):
-        add(tree, "", "")
+        add(tree, trees, "", "")
     return rows
 
 

@@ -1,28 +1,57 @@
 """The line of totals, and the text that `treetop snapshot` prints."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from treetop.api import UNKNOWN, Burn, Figures, View, format_tokens, format_usd
+from treetop.api import UNKNOWN, Burn, Figures, View, format_seconds, format_tokens, format_usd
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
-from treetop.reports.lines import Line, counted, joined
+from treetop.reports.lines import Line, counted, joined, local_time
 from treetop.reports.rows import RenderContext, flatten
 
 _WHOLE_DOLLARS_FROM = 10
 
 
-def totals_parts(view: View, totals: Figures, burn: Burn) -> list[Line]:
-    """Return the parts of the line of totals: agents, tokens a minute, hourly cost and cost."""
+class TotalsParts(NamedTuple):
+    """The parts of the line of totals."""
+
+    agents: Line
+    token_rate: Line
+    cost_rate: Line
+    cost: Line
+    reasoning_cost: Line
+
+
+def totals_parts(view: View, totals: Figures, burn: Burn) -> TotalsParts:
+    """Put the totals of a view into words."""
     agents = sum(tree.size for tree in view.trees)
     busy = sum(tree.busy for tree in view.trees)
     cost = cells.dollars(totals, style="cost bold")
     reasoning_cost = cells.dollars(totals, "reasoning_cost_usd", "think")
-    return [
+    return TotalsParts(
         [(f"{counted(agents, 'agent')}, ", ""), (f"{busy:,} busy", "model" if busy else "dim")],
         [(format_tokens(burn.tokens_per_min), "bold"), (" tok/min", "dim")],
         [(_hourly_cost(totals, burn.usd_per_hour), "bold"), ("/h", "dim")],
-        [*cost, (" (think ", "dim"), *reasoning_cost, (")", "dim")],
-    ]
+        cost,
+        [(" (think ", "dim"), *reasoning_cost, (")", "dim")],
+    )
+
+
+def cost_period(view: View, now: float, window_s: float | None) -> str:
+    """Name the time in which the view's cost arose, as in `since 09:14` or `over 3d`.
+
+    The window selects whole trees, so their cost can be older than it. `since` is used only if
+    nothing is, because trees that ended before the window began are missing from the sum.
+    """
+    starts = [tree.started for tree in view.trees if tree.started > 0]
+    if not starts:
+        return ""
+    start = min(starts)
+    is_in_window = window_s is None or start >= now - window_s
+    if is_in_window and local_time(start, "%F") == local_time(now, "%F"):
+        return f"since {local_time(start, '%H:%M')}"
+    duration_s = max(tree.last_active for tree in view.trees) - start
+    return f"over {format_seconds(duration_s)}" if duration_s > 0 else ""
 
 
 def _hourly_cost(totals: Figures, usd: float) -> str:
@@ -56,7 +85,9 @@ def snapshot_lines(
     burn = context.burns.total_burn(view.trees)
     rows = flatten(view.trees)
     table = layout.choose(columns, rows, context, width, wanted)
-    lines = [joined(totals_parts(view, totals, burn), "   "), table.titles()]
+    parts = totals_parts(view, totals, burn)
+    cost = parts.cost + parts.reasoning_cost
+    lines = [joined([parts.agents, parts.token_rate, parts.cost_rate, cost], "   "), table.titles()]
     lines += [table.row(row, context) for row in rows]
     notes = _notes(view, totals)
     if notes:

@@ -1,5 +1,7 @@
 """Draws those cells of an agent's row that show more than one plain figure."""
 
+from itertools import islice
+
 from treetop.api import (
     UNKNOWN,
     AgentView,
@@ -12,6 +14,7 @@ from treetop.api import (
 from treetop.reports import cells, chart
 from treetop.reports.cap_use import CapUse, cap_use
 from treetop.reports.doing import doing, needs_person
+from treetop.reports.labels import shorten
 from treetop.reports.lines import Line, fit, spread, width_of
 from treetop.reports.rows import RenderContext, Row
 
@@ -22,6 +25,7 @@ CAP_WIDTH = 7
 GAUGE_WIDTH = 15
 
 _MAX_BRANCH_WIDTH = 12
+_LABELS_COMPARED = 64
 _CAP_NUMBER_WIDTH = 5
 _MAX_SHOWN_CAP_SHARE = 9.99
 _FAR_FROM_CAP = 0.2
@@ -31,14 +35,29 @@ _COLD_CACHE_HIT = 0.2
 _CACHE_WARM_UP_CALLS = 2
 
 
-def label(row: Row, context: RenderContext) -> Line:
-    """Show the agent's place in the tree, and its label."""
+def label(row: Row, context: RenderContext, width: int | None = None) -> Line:
+    """Show the agent's place in the tree, its label, and how many agents a folded row hides.
+
+    The label is shortened so that all of this fits `width`.
+    """
     style = _label_style(row, context)
     if row.agent.children or not row.branch:
         style += " bold"
     # A very deep row keeps its label, and loses the far end of its branch.
     branch = row.branch[-_MAX_BRANCH_WIDTH:]
-    return [(branch, "faint"), (_fold_marker(row), "accent"), (row.agent.label, style)]
+    before = [(branch, "faint"), (_fold_marker(row), "accent")]
+    after = [(f" +{row.agent.size - 1}", "dim")] if row.folded else []
+    text = row.agent.label
+    if width is not None:
+        others = (sibling.label for sibling in islice(row.siblings, _LABELS_COMPARED))
+        text = shorten(text, width - width_of(before + after), others)
+    return [*before, (text, style), *after]
+
+
+def is_on_fold_marker(row: Row, x: int) -> bool:
+    """Whether the row's fold marker lies `x` cells from its start."""
+    start = min(len(row.branch), _MAX_BRANCH_WIDTH)
+    return bool(row.agent.children) and start <= x < start + len(_fold_marker(row))
 
 
 def _fold_marker(row: Row) -> str:

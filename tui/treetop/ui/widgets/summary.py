@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from treetop.api import Alert, format_percent
+from treetop.api import Alert, format_percent, format_seconds
 from treetop.reports import cells, chart
 from treetop.reports.lines import Line, joined, restyle, spread, width_of
-from treetop.reports.summary import totals_parts
+from treetop.reports.summary import cost_period, totals_parts
 from treetop.ui.state import UiState
 from treetop.ui.widgets.pane import Pane
 
@@ -63,12 +63,30 @@ def _figures(state: UiState, room: int, *, is_wide: bool) -> Line:
     if not view.trees:
         return []
     burn = state.context.burns.total_burn(view.trees)
-    agents, token_rate, cost_rate, cost = totals_parts(view, state.totals, burn)
-    gap = "   " if is_wide else "  "
-    for parts in ([agents, token_rate, cost_rate, cost], [agents, token_rate, cost]):
-        if width_of(joined(parts, gap)) <= room:
-            return joined(parts, gap)
-    return joined([agents, cost], gap)
+    parts = totals_parts(view, state.totals, burn)
+    period = cost_period(view, state.now, state.monitor.since_s)
+    period_line = [(f" {period}", "dim")] if period else []
+    cost = parts.cost + period_line
+    with_reasoning = parts.cost + parts.reasoning_cost + period_line
+    longest_first = (
+        [parts.agents, parts.token_rate, parts.cost_rate, with_reasoning, _window(state)],
+        [parts.agents, parts.token_rate, parts.cost_rate, with_reasoning],
+        [parts.agents, parts.token_rate, with_reasoning],
+        [parts.agents, parts.token_rate, cost],
+        [parts.agents, cost],
+    )
+    for choice in longest_first:
+        line = joined(choice, "   " if is_wide else "  ")
+        if width_of(line) <= room:
+            return line
+    return cost
+
+
+def _window(state: UiState) -> Line:
+    window_s = state.monitor.since_s
+    if window_s is None:
+        return []
+    return [(f"trees active in the last {format_seconds(window_s)}", "dim")]
 
 
 def _problem_count(state: UiState) -> Line:
