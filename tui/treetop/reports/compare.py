@@ -64,6 +64,7 @@ class _Run(NamedTuple):
     figures: Figures
     values: dict[str, float | None]
     """The value of each quantity, by its key."""
+    has_agents: bool
 
 
 class _Summary(NamedTuple):
@@ -129,7 +130,7 @@ class Comparison:
         return rows
 
     def chart_lines(self, width: int) -> list[Line]:
-        """Return a chart for each quantity, with a bar for each side."""
+        """Return a chart for each quantity, with a bar for each side that has such agents."""
         count, chart_width = sections.divide(width, _LEAST_CHART_WIDTH, _MOST_CHARTS_ABREAST)
         lines = []
         for tag in (None, *self._tags):
@@ -153,6 +154,8 @@ class Comparison:
         bar_width = max(0, width - name_width - _VALUE_WIDTH - _CHANGE_WIDTH)
         lines = [sections.heading(_title(quantity, tag), width, f"tag {tag}" if tag else "")]
         for name, runs, mean in zip(names, runs_by_side, means, strict=True):
+            if not any(run.has_agents for run in runs):
+                continue
             bar = chart.bar(mean / longest, bar_width, "accent" if runs is baseline else "model")
             value, *change = _cell(quantity, runs, baseline)
             figure = fit([value], _VALUE_WIDTH, right=True)
@@ -207,7 +210,7 @@ def _measure(
         "wall_s": wall_s,
         "success": fmean(outcomes) if outcomes else None,
     }
-    return _Run(figures, values)
+    return _Run(figures, values, bool(agents))
 
 
 def _sum_of_known(counts: Iterable[int | None]) -> int | None:

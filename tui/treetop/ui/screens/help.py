@@ -17,7 +17,7 @@ Entries = tuple[tuple[str, str], ...]
 
 _KEY_ENTRY_WIDTH = 36
 _COLUMN_ENTRY_WIDTH = 56
-_MOST_ABREAST = 4
+_MOST_ABREAST = 3
 _LEAST_TERM_WIDTH = 7
 _MARKS = (
     ("~", "an estimate"),

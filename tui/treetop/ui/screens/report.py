@@ -29,6 +29,7 @@ _EVERY_MODEL = "*"
 _RESET = "reset"
 _LEAST_DETAIL_LINES = 5
 _MOST_NOTES = 4
+_TOKENS_FROM_WIDTH = 76
 # The table's border and its line of titles.
 _TABLE_FRAME_HEIGHT = 3
 # Everything but the table's rows, when the list of agents has room for two of them.
@@ -46,7 +47,7 @@ class ReportScreen(LiveScreen):
     DEFAULT_CSS = """
     ReportScreen #groups { height: 3fr; min-height: 5; border-title-color: $foreground; }
     ReportScreen #group-titles, ReportScreen #premises, ReportScreen #notes { padding: 0 1; }
-    ReportScreen #details { height: 7; max-height: 35%; }
+    ReportScreen #details { height: 7; max-height: 45%; }
     ReportScreen #causes { width: 4fr; }
     ReportScreen #tokens { width: 3fr; }
     ReportScreen #speed { width: 28; }
@@ -103,6 +104,7 @@ class ReportScreen(LiveScreen):
         index = board.index_of.get(self._selected_key, 0)
         self._show_table(board, index)
         self._show_details(board, index)
+        self._show_agents(board, index)
         self._show_remarks(board, index)
 
     def _show_table(self, board: GroupBoard, index: int) -> None:
@@ -124,11 +126,13 @@ class ReportScreen(LiveScreen):
         causes.show(lines)
         self.query_one("#details").styles.height = max(len(lines), _LEAST_DETAIL_LINES) + 2
 
+        self._pane("tokens").display = self.size.width >= _TOKENS_FROM_WIDTH
         for name, lines_of in (("tokens", token_lines), ("speed", speed_lines)):
             pane = self._pane(name)
             pane.set_titles([(name, "bold")])
             pane.show(lines_of(figures, pane.size.width))
 
+    def _show_agents(self, board: GroupBoard, index: int) -> None:
         agents = self._pane("agents")
         spare_height = self.size.height - _HEIGHT_BESIDE_ROWS
         agents.display = len(board.groups) <= spare_height or not self.has_class("-short")
