@@ -45,7 +45,6 @@ def show(
     gc.enable()
 
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    terminal.accept_any_input()
     terminal.guard(app.leave, monitor.stop)
     try:
         app.run()

@@ -7,12 +7,15 @@ colour, `on_` and a colour, `fade` and a percentage, or `bold`. Commands print t
 
 import locale
 import os
+import re
 import sys
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, set_cell_size, split_graphemes
 
 from treetop.api import printable
 
@@ -22,9 +25,31 @@ Line = list[Span]
 _COLUMN_GAP = "  "
 _MIN_TEXT_COLUMN_WIDTH = 16
 _MIN_WRAP_WIDTH = 8
-_ASCII_GLYPHS = str.maketrans(
-    "–≥…·×→←↑↓▸▾├└│─╭╮╰╯▲✖●◆✓○▁▂▃▄▅▆▇█░▒━┃▌▏",
-    "->..x><^v>v|`|-++++!X**+o__.-==##.+=||:",
+_STAND_INS = dict(
+    zip(
+        "–—−≥≤≈±…·•×›‹»«‘’“”▸▾├└▲✖✗✕●◆✓✔○▁▂▃▄▅▆▇█░▒▓━▏▔⏎🔎⚠\N{NO-BREAK SPACE}",
+        "---><~+..*x><><''\"\">v|`!Xxx**++o__.-==##.+#=:-<>! ",
+        strict=True,
+    )
+)
+# Any other arrow, line, block or shape goes by the first of these that its Unicode name matches.
+_STAND_INS_BY_NAME = (
+    (r"^BOX DRAWINGS .* AND ", "+"),
+    (r"^BOX DRAWINGS .*(HORIZONTAL|LEFT|RIGHT)", "-"),
+    (r"^BOX DRAWINGS ", "|"),
+    (r"^(LEFT|RIGHT) .*BLOCK$", "|"),
+    (r"^(UPPER|LOWER) .*BLOCK$", "-"),
+    (r"^QUADRANT ", "#"),
+    (r"^BRAILLE PATTERN BLANK", " "),
+    (r"^BRAILLE ", ":"),
+    (r"RIGHTWARDS|RIGHT-POINTING|EAST ARROW", ">"),
+    (r"LEFTWARDS|LEFT-POINTING|WEST ARROW", "<"),
+    (r"UPWARDS|UP-POINTING", "^"),
+    (r"DOWNWARDS|DOWN-POINTING", "v"),
+    (r"\bARROW\b", "-"),
+    (r"^(WHITE|DOTTED) (CIRCLE|DIAMOND)", "o"),
+    (r"\b(SQUARE|RECTANGLE|PARALLELOGRAM)$", "#"),
+    (r"\b(CIRCLE|DIAMOND|TRIANGLE|STAR|BULLET)\b", "*"),
 )
 
 
@@ -158,10 +183,23 @@ def _narrowed(widths: list[int], text_columns: int, table_width: int) -> list[in
 
 def to_ascii(text: str) -> str:
     """Return text of the same width in ASCII. A character with no stand-in becomes `?`."""
-    text = text.translate(_ASCII_GLYPHS)
     if text.isascii():
         return text
-    return "".join(char if char.isascii() else "?" * cell_len(char) for char in text)
+    graphemes, _ = split_graphemes(text)
+    return "".join(_stand_in(text[start], width) for start, _, width in graphemes)
+
+
+@lru_cache(maxsize=1024)
+def _stand_in(char: str, width: int) -> str:
+    if char.isascii():
+        return char.ljust(width)
+    if char in _STAND_INS:
+        return _STAND_INS[char].ljust(width)
+    name = unicodedata.name(char, "")
+    for pattern, stand_in in _STAND_INS_BY_NAME:
+        if re.search(pattern, name):
+            return stand_in * width
+    return "?" * width
 
 
 def locale_is_utf8() -> bool:

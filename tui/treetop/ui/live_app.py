@@ -1,16 +1,20 @@
 """The part of the application that faces the terminal: its frames, its colours and its exit."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 
+from textual import events
 from textual.app import App
+from textual.filter import LineFilter
 
+from treetop.ui.driver import DiffDriver, driver_of
+from treetop.ui.filters import AsciiOnly, Nearest256
+from treetop.ui.pacing import POLL_S, SSH_REFRESH_S, FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState
+from treetop.ui.terminal import over_ssh
 from treetop.ui.theme_set import ThemeSet
-
-REFRESH_S = 0.1
-SSH_REFRESH_S = 1.0
 
 
 class LiveApp(App[int], inherit_bindings=False):
@@ -23,29 +27,67 @@ class LiveApp(App[int], inherit_bindings=False):
     def __init__(
         self, state: UiState, *, ascii_only: bool, theme: str | None, on_shown: Callable[[], None]
     ) -> None:
-        super().__init__()
+        super().__init__(driver_class=DiffDriver)
         self.state = state
         self.theme_set = ThemeSet(self, state.runtime, theme)
         self._on_shown = on_shown
         self._event_loop: asyncio.AbstractEventLoop | None = None
+        self._write_without_screen = state.runtime.write_terminal
+        usual_refresh_s = SSH_REFRESH_S if over_ssh() else POLL_S
+        self._pacer = FramePacer(state.runtime.config.refresh or usual_refresh_s)
+        self._terminal_filters: list[LineFilter] = []
+        if self.console.color_system == "256":
+            self._terminal_filters.append(Nearest256())
+        if ascii_only:
+            self._terminal_filters.append(AsciiOnly())
+        # Each step of an animation would be a frame to draw and to send.
+        self.animation_level = "none"
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._terminal_filters]
 
     def on_mount(self) -> None:
         self._event_loop = asyncio.get_running_loop()
+        if driver := driver_of(self):
+            self.state.runtime.write_terminal = driver.send
         self.state.pull()
-        self.set_interval(REFRESH_S, self.tick)
+        self.set_interval(self._pacer.poll_s, self._poll)
         self.call_after_refresh(self._on_shown)
+
+    def on_unmount(self) -> None:
+        self.state.runtime.write_terminal = self._write_without_screen
+
+    def on_resize(self, event: events.Resize) -> None:
+        """Repaint everything. This event also comes after Ctrl-Z.
+
+        Textual ignores a quick resize back to the same size, though the terminal has lost cells.
+        """
+        if driver := driver_of(self):
+            driver.forget_screen(event.size)
+            for screen in self.screen_stack[-1:]:
+                screen.refresh()
 
     def leave(self, status: int) -> None:
         """Exit, from a signal handler."""
         if self._event_loop is not None:
             self._event_loop.call_soon_threadsafe(lambda: self.exit(return_code=status))
 
-    def tick(self) -> None:
+    def _poll(self) -> None:
+        now = time.monotonic()
+        cpu_s = time.thread_time()
+        is_due = self._pacer.is_due(now, cpu_s) or self.state.is_urgent
+        if is_due and self.tick():
+            self._pacer.note_frame(now, cpu_s)
+
+    def tick(self) -> bool:
+        """Show the latest view and alerts at once, and return whether anything was new."""
         has_fired = self.state.announce_fired()
         if has_fired and self.state.runtime.config.bell:
             self.bell()
-        if self.state.pull() or has_fired:
+        has_news = self.state.pull() or has_fired
+        if has_news:
             self.redraw()
+        return has_news
 
     def redraw(self) -> None:
         """Bring the screen up to date. One that lies under a dialog waits, which halves the CPU."""

@@ -70,6 +70,12 @@ class UiState:
         """Whether any agent is at work."""
         return any(tree.busy for tree in self.view.trees)
 
+    @property
+    def is_urgent(self) -> bool:
+        """Whether the next frame must not wait: an alert has fired, or no history shows yet."""
+        is_starting = self.view.loading is not None and not self.view.trees
+        return is_starting or bool(self._fired)
+
     def pull(self) -> bool:
         """Take the monitor's latest view, and return whether the screen may have changed."""
         has_expired = (

@@ -1,12 +1,16 @@
 """The base of the screens that follow the live view."""
 
+from textual import events
 from textual.app import ComposeResult
+from textual.geometry import Size
 from textual.screen import Screen
+from textual.widget import Widget
 
 from treetop.api import AgentView
 from treetop.ui.state import UiState
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.hints import Hints
+from treetop.ui.widgets.line_list import WHEEL_LINES, LineList
 from treetop.ui.widgets.summary import Summary
 
 
@@ -17,6 +21,7 @@ class LiveScreen(Screen[None]):
     """
 
     ALLOW_SELECT = False
+    _sizes_when_drawn: tuple[Size, ...] = ()
 
     @property
     def state(self) -> UiState:
@@ -43,6 +48,7 @@ class LiveScreen(Screen[None]):
     def redraw(self) -> None:
         """Bring the whole screen up to date, once it has been laid out."""
         if self.is_mounted and self.query_one(Summary).size:
+            self._sizes_when_drawn = self._widget_sizes()
             self.query_one(Summary).show_state(self.state, self.state.announced)
             self.show_state()
 
@@ -50,5 +56,29 @@ class LiveScreen(Screen[None]):
         self.redraw()
 
     def on_mount(self) -> None:
-        # Widgets have their sizes only after a layout.
-        self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self._redraw_if_resized())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._turn_wheel(WHEEL_LINES)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._turn_wheel(-WHEEL_LINES)
+
+    def _turn_wheel(self, lines: int) -> None:
+        """Over anything that does not scroll, the wheel moves the list that the keys move."""
+        if isinstance(self.focused, LineList):
+            self.focused.action_move(lines)
+
+    def _redraw_if_resized(self) -> None:
+        """Widgets get their sizes in a layout. A scroll is one too, but keeps them."""
+        if self._widget_sizes() != self._sizes_when_drawn:
+            self.redraw()
+
+    def _widget_sizes(self) -> tuple[Size, ...]:
+        body = [child for child in self.children if not isinstance(child, Hints)]
+        return tuple(
+            widget.outer_size
+            for child in body
+            for widget in child.walk_children(Widget, with_self=True)
+        )

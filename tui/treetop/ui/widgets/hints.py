@@ -2,6 +2,7 @@
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
+from textual.screen import Screen
 from textual.widgets import Footer
 
 # A hint has a space after its key, and a margin after its description.
@@ -14,6 +15,19 @@ class Hints(Footer):
 
     def __init__(self) -> None:
         super().__init__(compact=True, show_command_palette=False)
+        self._composed_for: object = None
+
+    def bindings_changed(self, screen: Screen[object]) -> None:
+        """Textual mounts every hint anew at each change of focus, though most change nothing."""
+        shown = [
+            (active.binding, active.enabled)
+            for active in screen.active_bindings.values()
+            if active.binding.show
+        ]
+        wanted = (self.app.size.width, shown)
+        if wanted != self._composed_for and self.app.app_focus:
+            self._composed_for = wanted
+            super().bindings_changed(screen)
 
     def compose(self) -> ComposeResult:
         hints = list(super().compose())

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Size, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -12,6 +13,19 @@ from textual.strip import Strip
 from treetop.reports.lines import Line, fit, restyle
 from treetop.ui.keys import bind
 from treetop.ui.widgets.base import to_strip
+
+WHEEL_LINES = 3
+
+
+class _Drawn(NamedTuple):
+    """A line as its owner gave it, and as it is on the screen."""
+
+    line: Line
+    is_selected: bool
+    strip: Strip
+
+    def shows(self, line: Line, is_selected: bool) -> bool:
+        return self.is_selected == is_selected and self.line == line
 
 
 class LineList(ScrollView, can_focus=True, inherit_bindings=False):
@@ -51,7 +65,7 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         self._has_cursor = has_cursor
         self._count = 0
         self._line_at: Callable[[int], Line] = lambda index: []
-        self._drawn: dict[int, Line] = {}
+        self._drawn: dict[int, _Drawn] = {}
 
     @property
     def line_width(self) -> int:
@@ -64,11 +78,11 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         if count != self._count:
             self._count = count
             self.virtual_size = Size(0, count)
+            self.scroll_to(y=self.scroll_y, animate=False, force=True)  # Stay within the lines.
         before = self.cursor
         self.cursor = self._clamped(before if cursor is None else cursor)
         if self.cursor != before:
-            # The scroll range is known only after the layout that a new count asks for.
-            self.call_after_refresh(self._scroll_to_cursor)
+            self._scroll_to_cursor()
         self._repaint_changed_lines()
 
     def show_lines(self, lines: Sequence[Line]) -> None:
@@ -83,8 +97,7 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         before = self.cursor
         self.cursor = self._clamped(index)
         self._scroll_to_cursor()
-        for changed in (before, self.cursor):
-            self._drawn.pop(changed, None)
+        for changed in {before, self.cursor}:
             self.refresh_line(changed)
         self.post_message(self.Highlighted(self.cursor))
 
@@ -109,35 +122,70 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
             self.move_to(index)
             self.post_message(self.Clicked(index, offset.x - 1, is_double=event.chain > 1))
 
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._turn_wheel(event, WHEEL_LINES)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._turn_wheel(event, -WHEEL_LINES)
+
+    def _turn_wheel(self, event: events.MouseEvent, lines: int) -> None:
+        """The wheel moves the cursor, so that the line that keys act on stays in sight."""
+        event.prevent_default()
+        event.stop()
+        self.action_move(lines)
+
     def on_resize(self) -> None:
-        self._drawn = {}
         if self._has_cursor:
             self._scroll_to_cursor()
 
+    def watch_show_vertical_scrollbar(self, is_shown: bool) -> None:
+        # Textual does not move a hidden scrollbar.
+        if is_shown:
+            self.vertical_scrollbar.position = self.scroll_y
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._drawn = {}
+
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
-        if index not in self._drawn:
-            self._drawn[index] = self._draw(index)
-        return to_strip(self, self._drawn[index], self.size.width)
+        known = self._drawn.get(index)
+        line = self._line(index) if known is None else known.line
+        self._drawn[index] = self._draw(index, line, self.size.width)
+        return self._drawn[index].strip
 
-    def _draw(self, index: int) -> Line:
-        if index >= self._count:
-            return []
-        line = fit(self._line_at(index), self.line_width)
-        if self._has_cursor and index == self.cursor:
-            return restyle([("▌", "accent"), *line, (" ", "")], "on_cursor")
-        return [(" ", ""), *line]
+    def _line(self, index: int) -> Line:
+        return self._line_at(index) if index < self._count else []
+
+    def _draw(self, index: int, line: Line, width: int) -> _Drawn:
+        """Return a line in colour. If it looks as it did, this is the same object as before."""
+        is_selected = self._has_cursor and index == self.cursor and index < self._count
+        known = self._drawn.get(index)
+        if known and known.strip.cell_length == width and known.shows(line, is_selected):
+            return known
+        fitted = fit(line, max(0, width - 2))
+        if is_selected:
+            marked = restyle([("▌", "accent"), *fitted, (" ", "")], "on_cursor")
+        else:
+            marked = [(" ", ""), *fitted]
+        return _Drawn(line, is_selected, to_strip(self, marked, width))
 
     def _repaint_changed_lines(self) -> None:
-        before = self._drawn
         top = self.scroll_offset.y
-        self._drawn = {index: self._draw(index) for index in range(top, top + self.size.height)}
-        for index, line in self._drawn.items():
-            if line != before.get(index):
+        width, height = self.size
+        in_sight = {}
+        for index in range(top, top + height):
+            in_sight[index] = self._draw(index, self._line(index), width)
+            if in_sight[index] is not self._drawn.get(index):
                 self.refresh_line(index)
+        self._drawn = in_sight
 
     def _clamped(self, index: int) -> int:
         return max(0, min(index, self._count - 1))
 
     def _scroll_to_cursor(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        height = self.size.height
+        if height:
+            top = clamp(self.scroll_offset.y, self.cursor - height + 1, self.cursor)
+            # Without `force`, a list that has just grown would wait for its scrollbar.
+            self.scroll_to(y=top, animate=False, force=True)
