@@ -159,7 +159,8 @@ def private_names(path):
         is_subclass = isinstance(statement, ast.ClassDef) and bool(statement.bases)
         for node in ast.walk(statement):
             if isinstance(node, ast.Attribute):
-                if is_subclass or ast.unparse(node.value) != "self":
+                owner = ast.unparse(node.value)
+                if owner != "os" and (is_subclass or owner != "self"):
                     names.add(node.attr)
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and is_subclass:
                 names.add(node.name)

@@ -12,20 +12,17 @@ from textual.strip import Strip
 
 from treetop.reports.lines import Line, fit, restyle
 from treetop.ui.keys import bind
-from treetop.ui.widgets.base import to_strip
+from treetop.ui.widgets.base import app_of, to_strip
 
 WHEEL_LINES = 3
 
 
 class _Drawn(NamedTuple):
-    """A line as its owner gave it, and as it is on the screen."""
+    """A line as its owner gave it, the strip that shows it, and all else that went into that."""
 
     line: Line
-    is_selected: bool
     strip: Strip
-
-    def shows(self, line: Line, is_selected: bool) -> bool:
-        return self.is_selected == is_selected and self.line == line
+    look: tuple[object, ...]
 
 
 class LineList(ScrollView, can_focus=True, inherit_bindings=False):
@@ -143,10 +140,6 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         if is_shown:
             self.vertical_scrollbar.position = self.scroll_y
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._drawn = {}
-
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
         known = self._drawn.get(index)
@@ -160,15 +153,16 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
     def _draw(self, index: int, line: Line, width: int) -> _Drawn:
         """Return a line in colour. If it looks as it did, this is the same object as before."""
         is_selected = self._has_cursor and index == self.cursor and index < self._count
+        look = (is_selected, width, app_of(self).theme_set.current)
         known = self._drawn.get(index)
-        if known and known.strip.cell_length == width and known.shows(line, is_selected):
+        if known is not None and known.look == look and known.line == line:
             return known
         fitted = fit(line, max(0, width - 2))
         if is_selected:
             marked = restyle([("▌", "accent"), *fitted, (" ", "")], "on_cursor")
         else:
             marked = [(" ", ""), *fitted]
-        return _Drawn(line, is_selected, to_strip(self, marked, width))
+        return _Drawn(line, to_strip(self, marked, width), look)
 
     def _repaint_changed_lines(self) -> None:
         top = self.scroll_offset.y

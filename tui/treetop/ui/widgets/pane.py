@@ -8,7 +8,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from treetop.reports.lines import Line
-from treetop.ui.widgets.base import to_content, to_strip
+from treetop.ui.widgets.base import app_of, to_content, to_strip
 
 
 class Pane(Widget):
@@ -22,31 +22,28 @@ class Pane(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._lines: Sequence[Line] = ()
-        self._titles: tuple[Line, Line] = ([], [])
+        self._titles: tuple[object, ...] = ()
 
     def show(self, lines: Sequence[Line]) -> None:
         """Replace the lines."""
         before = self._lines
-        self._lines = lines
+        self._lines = list(lines)
         height = self.styles.height
         if len(lines) != len(before) and height is not None and height.is_auto:
             self.refresh(layout=True)
             return
+        width = self.size.width
         for y, (old, new) in enumerate(zip_longest(before, lines)):
             if old != new:
-                self.refresh(Region(0, y, self.size.width, 1))
+                self.refresh(Region(0, y, width, 1))
 
     def set_titles(self, title: Line, note: Line | None = None) -> None:
         """Set the texts in the border. That repaints the whole pane, so equal ones are skipped."""
-        titles = (title, note or [])
+        titles = (title, note or [], app_of(self).theme_set.current)
         if titles != self._titles:
             self._titles = titles
             self.border_title = to_content(self, title)
             self.border_subtitle = to_content(self, note or [])
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._titles = ([], [])
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._lines)
