@@ -26,14 +26,14 @@ _VARIABLES_BY_ROLE = {
     "ink": ("input-selection-foreground", "screen-selection-foreground"),
     "text": (
         "ansi-foreground",
-        "block-cursor-foreground",
-        "block-cursor-blurred-foreground",
         "input-cursor-foreground",
         "text",
     ),
     "dim": ("footer-description-foreground", "scrollbar-hover", "text-disabled", "text-muted"),
     "faint": ("border-blurred", "scrollbar"),
     "accent": (
+        "block-cursor-foreground",
+        "block-cursor-blurred-foreground",
         "border",
         "footer-key-foreground",
         "input-selection-background",
@@ -80,7 +80,8 @@ def to_textual(theme: Theme) -> TextualTheme:
 
 def _text_styles(theme: Theme) -> dict[str, str]:
     """Return the variables for text styles, which stand in for colours that a theme lacks."""
-    cursor = "reverse" if theme.color("cursor") is None else "bold"
+    # Textual's OptionList ignores `reverse`, so a cursor with no colour is underlined.
+    cursor = "bold underline" if theme.color("cursor") is None else "bold"
     return {
         "block-cursor-text-style": cursor,
         "block-cursor-blurred-text-style": cursor,

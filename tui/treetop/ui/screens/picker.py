@@ -6,17 +6,33 @@ from rich.cells import cell_len
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.color import Color
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.style import Style
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from treetop.ui.keys import bind
+from treetop.ui.widgets.base import app_of
 
+_TERMINALS_OWN = Color.parse("ansi_default")
 _MAX_LIST_LINES = 18
 # The border and the search take three lines, and the summary and the footer stay in sight.
 _LINES_AROUND_LIST = 5
+
+
+class ChoiceList(OptionList):
+    """An `OptionList` whose cursor is reversed, like the tree's, when it has no colour."""
+
+    def get_visual_style(self, *component_classes: str, partial: bool = False) -> Style:
+        style = super().get_visual_style(*component_classes, partial=partial)
+        is_cursor = "option-list--option-highlighted" in component_classes
+        if is_cursor and app_of(self).theme_set.current.color("cursor") is None:
+            # This cannot be done in CSS, because Textual drops `reverse` from a list's styles.
+            return style + Style(foreground=_TERMINALS_OWN, reverse=True, underline=False)
+        return style
 
 
 class Picker(ModalScreen[str | None]):
@@ -51,7 +67,7 @@ class Picker(ModalScreen[str | None]):
             search = Input(placeholder="type to search", compact=True)
             search.cursor_blink = False
             yield search
-            options = OptionList(compact=True)
+            options = ChoiceList(compact=True)
             options.can_focus = False  # Typing must always reach the search.
             yield options
 
