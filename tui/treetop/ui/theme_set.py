@@ -28,12 +28,7 @@ class ThemeSet:
         report_if_unknown(wanted, self._themes, runtime.report)
         self._name = wanted if wanted and wanted in self._themes else self._default_name()
         self.current = self._for_terminal(self._name)
-
-        # Textual's own themes lack the variables that our stylesheets use.
-        built_in = set(app.available_themes)
-        self._apply()
-        for name in built_in - {app.theme}:
-            app.unregister_theme(name)
+        self._install_first_theme()
 
     def descriptions(self) -> dict[str, str]:
         """Return a description for each theme's name."""
@@ -72,18 +67,29 @@ class ThemeSet:
             return self._themes[name].in_256_colours()
         return self._themes[name]
 
+    def _install_first_theme(self) -> None:
+        app = self._app
+        # Textual's own themes lack the variables that our stylesheets use.
+        for name in list(app.available_themes):
+            app.unregister_theme(name)
+        textual_theme = to_textual(self.current)
+        app.register_theme(textual_theme)
+        # Assigning to `app.theme` would parse all CSS a second time, which takes about 10 ms.
+        app.set_reactive(App.theme, textual_theme.name)
+        app.stylesheet.set_variables(app.get_css_variables())
+        app.set_class(textual_theme.dark, "-dark-mode", update=False)
+        app.set_class(not textual_theme.dark, "-light-mode", update=False)
+        app.ansi_color = True  # The terminal's own colours must reach it unconverted.
+
     def _show(self, name: str) -> None:
         if name == self._name:
             return
         self._name = name
         self.current = self._for_terminal(name)
-        self._apply()
-        self._app.call_next(self._repaint)
-
-    def _apply(self) -> None:
         textual_theme = to_textual(self.current)
         self._app.register_theme(textual_theme)
         self._app.theme = textual_theme.name
+        self._app.call_next(self._repaint)
 
     def _repaint(self) -> None:
         """Draw our own lines again, also under a dialog. Textual restyles only what CSS colours."""
