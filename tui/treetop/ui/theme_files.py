@@ -17,6 +17,8 @@ Report = Callable[[Problem], None]
 
 
 class _ThemeFile(Struct, forbid_unknown_fields=True):
+    """A theme as it is written. The colours that it leaves out come from its base."""
+
     description: str = ""
     base: str = DEFAULT_THEME
     colors: dict[str, str] = {}

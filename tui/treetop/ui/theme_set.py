@@ -51,7 +51,7 @@ class ThemeSet:
             else:
                 self.keep(name)
 
-        picker = Picker("Theme", self.descriptions(), original, preview=self._show)
+        picker = Picker("theme", self.descriptions(), original, preview=self._show)
         self._app.push_screen(picker, keep_or_restore)
 
     def _default_name(self) -> str:
