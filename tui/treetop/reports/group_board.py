@@ -16,6 +16,12 @@ _AMOUNT_WIDTH = 9
 _SHARE_WIDTH = 5
 _LABEL_WIDTH = 12
 _TOKENS_WIDTH = 6
+_REWARD_LABELS = {
+    "SUCCESS": "succeeded",
+    "TOOLS/ROLLOUT": "tools each",
+    "$/ROLLOUT": "each",
+    "$/SUCCESS": "a success",
+}
 # Each has a label, its measure, the measure that it is a part of, and a colour.
 _TOKEN_KINDS: tuple[tuple[str, Measure, Measure, str], ...] = (
     ("input", "input", "input", "accent"),
@@ -76,7 +82,7 @@ class GroupBoard:
         if not group.rollouts:
             return []
         rewards = group_tables.reward_cells(self.report, group)
-        return joined(cells.labelled(cell, title.lower()) for title, cell in rewards.items())
+        return joined(cells.labelled(cell, _REWARD_LABELS[title]) for title, cell in rewards.items())
 
     def agent_lines(self, index: int, width: int, height: int) -> list[Line]:
         """Return a line for each of a group's dearest agents, with what it spent in that group."""

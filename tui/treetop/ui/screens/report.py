@@ -120,11 +120,12 @@ class ReportScreen(LiveScreen):
     def _show_details(self, board: GroupBoard, index: int) -> None:
         figures = board.groups[index].figures
         causes = self._pane("causes")
-        lines = cost_lines(figures, causes.size.width)
         saved = f"cache saved {cache_saved_text(figures)}" if cache_saved_usd(figures) else ""
         causes.set_titles([("cost by cause", "bold")], [(saved, "good")])
-        causes.show(lines)
-        self.query_one("#details").styles.height = max(len(lines), _LEAST_DETAIL_LINES) + 2
+        causes.show(cost_lines(figures, causes.size.width))
+        # The total has every cause, so the layout stands still as the cursor moves.
+        most_lines = len(cost_lines(board.report.totals.figures, 0))
+        self.query_one("#details").styles.height = max(most_lines, _LEAST_DETAIL_LINES) + 2
 
         self._pane("tokens").display = self.size.width >= _TOKENS_FROM_WIDTH
         for name, lines_of in (("tokens", token_lines), ("speed", speed_lines)):
@@ -142,11 +143,13 @@ class ReportScreen(LiveScreen):
     def _show_remarks(self, board: GroupBoard, index: int) -> None:
         width = self.size.width - 2
         self._pane("premises").show(_paragraphs(board.premises, width, "warning bold"))
-        notes = _paragraphs(board.notes[:_MOST_NOTES], width, "dim")
+        # The last notes are those that say why the total is not exact.
+        notes = _paragraphs(board.notes[-_MOST_NOTES:], width, "dim")
         if len(board.notes) > _MOST_NOTES:
             notes.append([("`treetop report` prints the rest of these notes.", "dim")])
-        rewards = board.reward_line(index)
-        self._pane("notes").show([rewards, *notes] if rewards else notes)
+        if board.report.totals.rollouts:
+            notes.insert(0, board.reward_line(index))
+        self._pane("notes").show(notes)
 
     def _pane(self, name: str) -> Pane:
         return self.query_one(f"#{name}", Pane)
