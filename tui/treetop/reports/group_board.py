@@ -82,7 +82,9 @@ class GroupBoard:
         if not group.rollouts:
             return []
         rewards = group_tables.reward_cells(self.report, group)
-        return joined(cells.labelled(cell, _REWARD_LABELS[title]) for title, cell in rewards.items())
+        return joined(
+            cells.labelled(cell, _REWARD_LABELS[title]) for title, cell in rewards.items()
+        )
 
     def agent_lines(self, index: int, width: int, height: int) -> list[Line]:
         """Return a line for each of a group's dearest agents, with what it spent in that group."""
