@@ -22,7 +22,6 @@ from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.reports.groups import KEYS
 from treetop.reports.metrics import Metrics
-from treetop.ui.keys import ACTIONS
 from treetop.ui.themes import ROLES
 
 DOCS = ROOT / "docs"
@@ -44,7 +43,8 @@ def test_every_hook_and_public_name_is_documented():
 
 
 def test_every_column_and_key_is_documented():
-    assert missing("watching.md", [*app_for().session.columns, *ACTIONS]) == []
+    app = app_for()
+    assert missing("watching.md", [*app.state.columns, *app.key_actions]) == []
 
 
 def test_every_setting_and_theme_role_is_documented():
@@ -98,7 +98,7 @@ def test_the_example_config_and_theme_are_valid(configure):
     configure(code_block(DOCS / "configuration.md", "since ="))
     configure(code_block(DOCS / "configuration.md", "[colors]"), "themes/mine.toml")
     assert "No problems." in run("doctor").stdout
-    assert app_for().session.keymap.keys("quit") == ["q", "^q"]
+    assert app_for().keymap["quit"] == "q,ctrl+q"
 
 
 def test_the_event_logs_python_example():

@@ -1,11 +1,13 @@
-"""Tests the two providers with `treetop.testing`, as any plugin can."""
+"""Tests the providers and the action with `treetop.testing`, as any plugin can."""
 
 from pathlib import Path
 
 import httpx
+import pytest
 
-from treetop.testing import check_provider, make_context, read
-from treetop_example import crew_log, job_server
+from treetop.api import Call, Usage, UserError
+from treetop.testing import check_provider, make_context, read, run_action
+from treetop_example import crew_log, job_server, spenders
 
 HERE = Path(__file__).parent
 STEP = {
@@ -40,6 +42,17 @@ def test_the_poller_conforms():
 def test_a_server_that_is_down_is_named():
     view = read(poller_that_gets(httpx.Response(503)))
     assert "503" in view.problems[0].message
+
+
+def test_the_action_saves_calls_and_overwrites_nothing(tmp_path):
+    (action,) = spenders.treetop_actions(make_context(tmp_path))
+    events = [
+        Call(id="1", agent="lint", started=1798216000, ended=1798216004, usage=Usage(output=50))
+    ]
+    run_action(action, events, "lint")
+    assert (tmp_path / "calls.csv").read_text().splitlines()[1].split(",")[1] == "50"
+    with pytest.raises(UserError, match="exists"):
+        run_action(action, events, "lint")
 
 
 def test_nothing_is_polled_without_a_url(tmp_path):

@@ -1,9 +1,9 @@
-"""Prices from genai-prices, caps from LiteLLM, and the `prices` command."""
+"""Prices from genai-prices, caps from LiteLLM, the `prices` command and a screen."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from treetop.api import Context, PriceList, hookimpl
+from treetop.api import Context, PluginScreen, PriceList, ScreenContext, hookimpl
 from treetop_plugins.prices.price_list import CataloguePrices
 
 if TYPE_CHECKING:
@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 def treetop_prices(context: Context) -> Iterator[PriceList]:
     """Register the bundled prices, with any update that the user has fetched."""
     yield CataloguePrices(context.state_dir, context.report)
+
+
+@hookimpl
+def treetop_screens() -> Iterator[PluginScreen]:
+    """Register the screen of the prices and caps in use."""
+
+    def create(live: ScreenContext) -> object:
+        from treetop_plugins.prices.screen import PricesScreen
+
+        return PricesScreen(live)
+
+    yield PluginScreen(name="prices", description="prices and caps in use", keys="$", create=create)
 
 
 @hookimpl

@@ -20,10 +20,11 @@ from treetop.api._events import (
     Tool,
     Usage,
 )
-from treetop.api._extensions import AlertRule, Column, Notifier
+from treetop.api._extensions import AlertRule, CellStyle, Column, Notifier
 from treetop.api._figures import Figures, Measure
 from treetop.api._gate import Verdict
 from treetop.api._hooks import API_VERSION, Context, UserError, hookimpl
+from treetop.api._interaction import Action, PluginScreen, ScreenContext
 from treetop.api._models import canonical_model
 from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
 from treetop.api._providers import LogProvider, Poller, ProcessLogs, Provider, Reader, StoreProvider
@@ -59,6 +60,7 @@ Terms = PriceAndLimits
 __all__ = [
     "API_VERSION",
     "UNKNOWN",
+    "Action",
     "Activity",
     "Agent",
     "AgentTracker",
@@ -72,6 +74,7 @@ __all__ = [
     "CallView",
     "Cap",
     "CapSource",
+    "CellStyle",
     "Column",
     "Context",
     "Cost",
@@ -89,6 +92,7 @@ __all__ = [
     "Measure",
     "Notifier",
     "Origin",
+    "PluginScreen",
     "Poller",
     "Price",
     "PriceAndLimits",
@@ -99,6 +103,7 @@ __all__ = [
     "Provider",
     "Rates",
     "Reader",
+    "ScreenContext",
     "Severity",
     "Standing",
     "State",

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
 from treetop.api._alerts import Alert
 from treetop.api._figures import Figures
 from treetop.api._view import AgentView
+
+CellStyle: TypeAlias = Literal["plain", "dim", "bold", "accent", "good", "warning", "critical"]
 
 
 class AlertRule(Struct, frozen=True, kw_only=True):
@@ -62,11 +64,26 @@ class Column(Struct, frozen=True, kw_only=True):
         value: A function that takes an agent and the figures that its row shows. It returns a
             number or a text, by which rows are sorted, or None if the agent has no value.
         format: A function that turns a value into the text of the cell. It never gets None.
+        style: A function that turns a value into a `CellStyle`, to which the theme gives a colour.
+            It never gets None.
+        align: The side of the column that the heading and the cells keep to.
+        timed: Whether `value` takes the time on show, in epoch seconds, as a third argument. The
+            cell is then drawn again each second while any agent is busy, and otherwise twice a
+            minute.
     """
 
     key: str
     title: str
     width: int
     description: str
-    value: Callable[[AgentView, Figures], float | str | None]
+    value: Callable[..., float | str | None]
     format: Callable[[Any], str] = str
+    style: Callable[[Any], CellStyle] | None = None
+    align: Literal["left", "right"] = "right"
+    timed: bool = False
+
+    def value_at(self, agent: AgentView, figures: Figures, now: float) -> float | str | None:
+        """Call `value`, with the time if the column is timed."""
+        if self.timed:
+            return self.value(agent, figures, now)
+        return self.value(agent, figures)

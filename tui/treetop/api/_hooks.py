@@ -9,6 +9,7 @@ import pluggy
 from treetop.api._alerts import AlertSettings
 from treetop.api._events import Call, Problem
 from treetop.api._extensions import AlertRule, Column, Notifier
+from treetop.api._interaction import Action, PluginScreen
 from treetop.api._prices import PriceList
 from treetop.api._providers import ProcessLogs, Provider
 from treetop.api._view import CallView, View
@@ -30,7 +31,7 @@ class UserError(Exception):
     """A mistake that the user can put right.
 
     Give it one sentence that says how. treetop prints that without a traceback, and exits with
-    status 1.
+    status 1. If an action or a screen raises it, the sentence is shown and treetop keeps running.
     """
 
 
@@ -135,6 +136,16 @@ class Hooks:
     @_hookspec
     def treetop_columns(self, context: Context) -> Iterable[Column]:
         """Return more columns for the agent tree."""
+        raise NotImplementedError
+
+    @_hookspec
+    def treetop_actions(self, context: Context) -> Iterable[Action]:
+        """Return things that the user can do to the selected agent."""
+        raise NotImplementedError
+
+    @_hookspec
+    def treetop_screens(self, context: Context) -> Iterable[PluginScreen]:
+        """Return screens that the user can open."""
         raise NotImplementedError
 
     @_hookspec

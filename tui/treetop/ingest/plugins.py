@@ -13,10 +13,12 @@ import pluggy
 
 from treetop.api import (
     API_VERSION,
+    Action,
     AlertRule,
     Column,
     Context,
     Notifier,
+    PluginScreen,
     PriceList,
     Problem,
     Provider,
@@ -35,6 +37,8 @@ _TYPE_BY_HOOK: dict[str, Any] = {
     "treetop_alert_rules": AlertRule,
     "treetop_notifiers": Notifier,
     "treetop_columns": Column,
+    "treetop_actions": Action,
+    "treetop_screens": PluginScreen,
     "treetop_prices": PriceList,
     "treetop_themes": Path,
     "treetop_commands": click.Command,
@@ -88,7 +92,7 @@ class Plugins:
         self._context_for = context_for
         self._manager = pluggy.PluginManager("treetop")
         self._manager.add_hookspecs(Hooks)
-        self._registered: dict[str, list[Any]] = {}
+        self._registered: dict[str, list[tuple[str, Any]]] = {}
         self.all = {point.name: Plugin(point, point.name in disabled) for point in points}
         for plugin in self.all.values():
             if not plugin.disabled:
@@ -105,11 +109,16 @@ class Plugins:
 
     def registered(self, hook: str) -> list[Any]:
         """All that the plugins register through a hook."""
+        return [item for _, item in self.registered_by_plugin(hook)]
+
+    def registered_by_plugin(self, hook: str) -> list[tuple[str, Any]]:
+        """All that the plugins register through a hook, each after the name of its plugin."""
         if hook not in self._registered:
             items = []
             # One by one, since pluggy's own call would lose every result to one exception.
             for implementation in getattr(self._manager.hook, hook).get_hookimpls():
-                items += self._call_guarded(hook, implementation)
+                for item in self._call_guarded(hook, implementation):
+                    items.append((implementation.plugin_name, item))
             self._registered[hook] = items
         return self._registered[hook]
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from treetop.api import AgentView, Column, Problem, printable
 from treetop.reports.columns import TreeColumn
-from treetop.reports.rows import RenderContext
+from treetop.reports.lines import Line
+from treetop.reports.rows import RenderContext, Row
 
 
 class _Result(NamedTuple):
@@ -13,9 +14,20 @@ class _Result(NamedTuple):
 
     sort_key: tuple[bool, Any] | None
     text: str
+    style: str = ""
 
 
 _BLANK = _Result(sort_key=None, text="")
+# The theme's words for each `CellStyle`.
+_STYLES = {
+    "plain": "",
+    "dim": "dim",
+    "bold": "bold",
+    "accent": "accent",
+    "good": "good",
+    "warning": "warning",
+    "critical": "critical",
+}
 
 
 def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
@@ -23,15 +35,20 @@ def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColum
 
     def evaluate(agent: AgentView, context: RenderContext) -> _Result:
         try:
-            value = column.value(agent, context.figures(agent))
+            value = column.value_at(agent, context.figures(agent), context.now)
             if value is None:
                 return _BLANK
             # Text and numbers cannot be compared, so the key sorts them apart.
             sort_key = (isinstance(value, str), value)
-            return _Result(sort_key, printable(column.format(value)))
+            style = _STYLES[column.style(value)] if column.style else ""
+            return _Result(sort_key, printable(column.format(value)), style)
         except Exception as error:
             report(Problem(f"failed: {error!r}", f"column {column.key}"))
             return _BLANK
+
+    def cell(row: Row, context: RenderContext) -> Line:
+        result = evaluate(row.agent, context)
+        return [(result.text, result.style)]
 
     return TreeColumn(
         key=column.key,
@@ -39,6 +56,7 @@ def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColum
         width=max(column.width, len(column.title)),
         description=column.description,
         value=lambda agent, context: evaluate(agent, context).sort_key,
-        cell=lambda row, context: [(evaluate(row.agent, context).text, "")],
+        cell=cell,
+        left_aligned=column.align == "left",
         optional=True,
     )

@@ -1,4 +1,4 @@
-"""Runs a rule, a column or a notifier on plain events, through treetop's real model."""
+"""Runs a rule, a column, an action or a notifier on plain events, through treetop's real model."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from treetop.api import (
+    Action,
     AgentView,
     Alert,
     AlertRule,
@@ -66,13 +67,41 @@ def run_column(
     An exception that it raises is passed on. The other arguments are those of `run_rule`.
     """
     __tracebackhide__ = True
-    trees, _ = _build_trees(events, now, prices)
+    trees, now = _build_trees(events, now, prices)
     cells = {}
     for tree in trees:
         for agent in tree.walk():
-            value = column.value(agent, agent.own if own else agent.total)
+            value = column.value_at(agent, agent.own if own else agent.total, now)
             cells[agent.id] = None if value is None else printable(column.format(value))
     return cells
+
+
+def run_action(
+    action: Action,
+    events: Iterable[Event],
+    agent_id: str,
+    *,
+    now: float | None = None,
+    prices: PriceList | None = None,
+) -> str | None:
+    """Run an action on one agent as if the user had confirmed it, and return its message.
+
+    It runs in the test's own thread, and an exception that it raises is passed on. The other
+    arguments are those of `run_rule`.
+
+    Raises:
+        AssertionError: The events have no such agent, or the action does not apply to it.
+    """
+    __tracebackhide__ = True
+    trees, _ = _build_trees(events, now, prices)
+    agents = {agent.id: agent for tree in trees for agent in tree.walk()}
+    require(agent_id in agents, f"The events have no agent {agent_id!r}.")
+    agent = agents[agent_id]
+    if action.applies is not None:
+        require(action.applies(agent), f"The action does not apply to {agent_id!r}.")
+    if action.confirm is not None:
+        require(bool(action.confirm(agent)), "The action's `confirm` gave no question.")
+    return action.run(agent)
 
 
 def run_notifier(

@@ -1,13 +1,26 @@
 """The Textual application: the keys that work on every screen, and lead between them."""
 
 from collections.abc import Callable
+from typing import Any
 
+from textual import events
 from textual.binding import Binding
+from textual.command import Provider
 from textual.geometry import clamp
+from textual.screen import Screen
 
 from treetop.api import AgentView
-from treetop.ui.keys import ACTIONS, bind, build_keymap
+from treetop.ui.keys import (
+    ACTIONS,
+    bind,
+    build_keymap,
+    key_name,
+    known_overrides,
+)
 from treetop.ui.live_app import LiveApp
+from treetop.ui.plugin_actions import ActionRunner
+from treetop.ui.plugin_entries import FailureReporter, collect_entries
+from treetop.ui.plugin_screens import ScreenHost
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.screens.tree import TreeScreen
 from treetop.ui.state import UiState
@@ -16,9 +29,17 @@ _SLOWEST_REPLAY = 1 / 16
 _FASTEST_REPLAY = 1024.0
 
 
+def _load_commands() -> type[Provider]:
+    from treetop.ui.palette import Commands
+
+    return Commands
+
+
 class TreetopApp(LiveApp):
     """Shows a `UiState`. The tree is always open, and at most one other screen lies over it."""
 
+    # This replaces Textual's own commands, whose themes and key panel are not treetop's.
+    COMMANDS = {_load_commands}  # noqa: RUF012
     BINDINGS = (
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
@@ -39,13 +60,23 @@ class TreetopApp(LiveApp):
     ) -> None:
         """`on_shown` is called after the first frame, which then waits for nothing."""
         super().__init__(state, ascii_only=ascii_only, theme=theme, on_shown=on_shown)
-        self.key_actions = ACTIONS
-        self.keymap = build_keymap(state.runtime.config.keys, {}, state.runtime.report)
+        runtime = state.runtime
+        self.plugin_entries = collect_entries(runtime)
+        failures = FailureReporter(self, runtime, self.plugin_entries)
+        self.action_runner = ActionRunner(self, failures)
+        self.screen_host = ScreenHost(self, failures)
+
+        plugin_keys = self.plugin_entries.key_actions()
+        self.key_actions = ACTIONS | plugin_keys
+        overrides = known_overrides(runtime, self.key_actions)
+        self.keymap = build_keymap(overrides, plugin_keys, runtime.report)
         self.tree_screen = TreeScreen()
 
     @property
     def selected(self) -> AgentView | None:
         """The agent that keys act on."""
+        if self.screen_host.context is not None:
+            return self.screen_host.context.selected
         for screen in reversed(self.screen_stack):
             if isinstance(screen, LiveScreen):
                 return screen.selected
@@ -55,26 +86,46 @@ class TreetopApp(LiveApp):
         return self.tree_screen
 
     def on_mount(self) -> None:
-        self.set_keymap(self.keymap)
+        # Textual applies the keymap on every key press, so it gets only what differs.
+        self.set_keymap(
+            {name: self.keymap[name] for name in ACTIONS if self.keymap[name] != ACTIONS[name].keys}
+        )
+        for name in self.plugin_entries.plugin_names:
+            keys = ",".join(map(key_name, self.keymap[name].split(",")))
+            self.bind(keys, f"plugin({name!r})", show=False)
 
-    def open(self, screen: LiveScreen) -> None:
+    async def on_event(self, event: events.Event) -> None:
+        # The actions of a plugin's screen run here, where an exception would end the message loop.
+        try:
+            await super().on_event(event)
+        except Exception as error:
+            if not self.screen_host.absorb(error):
+                raise
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual has no public way to survive an exception in a widget."""
+        if not self.screen_host.absorb(error):
+            super()._handle_exception(error)
+
+    def open(self, screen: Screen[Any]) -> None:
         """Show a screen in place of any other that lies over the tree."""
-        self._close_screens()
+        self.close_screens()
         self.push_screen(screen)
 
     def reveal(self, agent_id: str) -> None:
         """Go back to the tree, with this agent under the cursor."""
-        self._close_screens()
+        self.close_screens()
         self.tree_screen.reveal(agent_id)
 
-    def _close_screens(self) -> None:
+    def close_screens(self) -> None:
+        """Go back to the tree."""
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
     def _toggle(self, screen: LiveScreen) -> None:
         """The key that opens a screen also closes it."""
         if type(self.screen) is type(screen):
-            self._close_screens()
+            self.close_screens()
         else:
             self.open(screen)
 
@@ -82,7 +133,14 @@ class TreetopApp(LiveApp):
         return self.state.lineage(self.selected.id)[-1] if self.selected else None
 
     async def action_back(self) -> None:
-        self._close_screens()
+        self.close_screens()
+
+    def action_plugin(self, name: str) -> None:
+        entries = self.plugin_entries
+        if name in entries.actions:
+            self.action_runner.start(entries.actions[name], self.selected)
+        else:
+            self.screen_host.toggle(entries.screens[name])
 
     def action_open_agent(self) -> None:
         from treetop.ui.screens.agent import AgentScreen

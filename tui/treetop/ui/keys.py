@@ -1,11 +1,12 @@
 """Every action and its keys. Help, hints and the `[keys]` table of the config file go by this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from textual.binding import Binding
 
 from treetop.api import Problem, UserError
+from treetop.engine.runtime import Runtime
 
 if TYPE_CHECKING:
     from treetop.ui.app import TreetopApp
@@ -78,6 +79,23 @@ def bind(name: str, action: str | None = None, *, hint: str | None = None) -> Bi
     return Binding(keys, action or name, hint or description, show=hint is not None, id=name)
 
 
+def known_overrides(runtime: Runtime, names: Collection[str]) -> dict[str, str]:
+    """Return the user's `[keys]` table. Raise UserError if it names an unknown action.
+
+    While a plugin is disabled or broken, the action may be its own, so that is only a problem.
+    """
+    is_plugin_missing = any(each.disabled or each.failure for each in runtime.plugins.all.values())
+    overrides = {}
+    for name, keys in runtime.config.keys.items():
+        if name in names:
+            overrides[name] = keys
+        elif is_plugin_missing:
+            runtime.report(Problem("is no action of a plugin that is running", f"[keys] {name}"))
+        else:
+            raise UserError(f"[keys] has no action {name!r}; choose from {', '.join(names)}.")
+    return overrides
+
+
 def build_keymap(
     overrides: Mapping[str, str],
     from_plugins: Mapping[str, KeyAction],
@@ -88,11 +106,6 @@ def build_keymap(
     A key that the user gives to one action is taken from any other. A plugin gets only keys that
     are free, and `report` is told of one that is not.
     """
-    names = [*ACTIONS, *from_plugins]
-    for name in overrides:
-        if name not in names:
-            raise UserError(f"[keys] has no action {name!r}; choose from {', '.join(names)}.")
-
     owners: dict[str, _Owner] = {}
     for name, action in ACTIONS.items():
         if name not in overrides:
@@ -104,7 +117,7 @@ def build_keymap(
         owners |= _claim(name, keys)
 
     keymap = {}
-    for name in names:
+    for name in (*ACTIONS, *from_plugins):
         owned = [owner.spelling for owner in owners.values() if owner.action == name]
         keymap[name] = ",".join(owned) or NO_KEY
     return keymap
