@@ -92,7 +92,7 @@ def test_the_guides_screen_opens_and_closes(add_plugin, team):
 def test_the_guides_column_is_styled_and_follows_the_clock(add_plugin, team):
     add_plugin(source=code_block(GUIDE, "treetop_columns"))
     state = app_for(team).state
-    for now, cell in ((T0 + 12, ("10.0s", "dim")), (T0 + 92, ("90.0s", "warning"))):
+    for now, cell in ((T0 + 7, ("5.0s", "dim")), (T0 + 722, ("12m", "warning"))):
         state.monitor.clock = lambda now=now: now
         state.pull()
         row = flatten(state.view.trees)[1]
@@ -202,6 +202,14 @@ def test_a_screen_knows_the_selected_agent_and_can_reveal_another(add_plugin, te
         assert (contexts[0].selected.id, contexts[0].now) == ("w1", T0 + 100)
         screen.app.call_later(contexts[0].reveal, "w3")
         assert screen.settle().app.selected.id == "w3"
+
+
+def test_a_screens_own_key_outranks_that_of_a_plugin(add_plugin, team):
+    create = screen_with(BINDINGS=[Binding("y", "app.pause")])
+    add_plugin(PluginScreen(name="blank", description="blank", keys="P", create=create))
+    with driven(app_for(team)) as screen:
+        assert notices(screen.press("P", "y")) == []
+        assert screen.app.state.paused
 
 
 def test_a_plugin_takes_no_key_or_name_that_is_in_use(add_plugin, team):

@@ -1,9 +1,9 @@
 """Turns a plugin's `Column` into a column of the tree that cannot break the screen."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from treetop.api import AgentView, Column, Problem, printable
+from treetop.api import AgentView, CellStyle, Column, Problem, printable
 from treetop.reports.columns import TreeColumn
 from treetop.reports.lines import Line
 from treetop.reports.rows import RenderContext, Row
@@ -18,16 +18,14 @@ class _Result(NamedTuple):
 
 
 _BLANK = _Result(sort_key=None, text="")
-# The theme's words for each `CellStyle`.
-_STYLES = {
-    "plain": "",
-    "dim": "dim",
-    "bold": "bold",
-    "accent": "accent",
-    "good": "good",
-    "warning": "warning",
-    "critical": "critical",
-}
+
+
+def _style(column: Column, value: float | str) -> str:
+    """Return the theme's word for a cell's style."""
+    style = "plain" if column.style is None else column.style(value)
+    if style not in get_args(CellStyle):
+        raise ValueError(f"{style!r} is not a CellStyle")
+    return "" if style == "plain" else style
 
 
 def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColumn:
@@ -40,8 +38,7 @@ def adapt_column(column: Column, report: Callable[[Problem], None]) -> TreeColum
                 return _BLANK
             # Text and numbers cannot be compared, so the key sorts them apart.
             sort_key = (isinstance(value, str), value)
-            style = _STYLES[column.style(value)] if column.style else ""
-            return _Result(sort_key, printable(column.format(value)), style)
+            return _Result(sort_key, printable(column.format(value)), _style(column, value))
         except Exception as error:
             report(Problem(f"failed: {error!r}", f"column {column.key}"))
             return _BLANK

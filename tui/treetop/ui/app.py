@@ -27,6 +27,7 @@ from treetop.ui.state import UiState
 
 _SLOWEST_REPLAY = 1 / 16
 _FASTEST_REPLAY = 1024.0
+_FOCUS_KEYS = {"focus_next": "tab", "focus_previous": "shift+tab"}
 
 
 def _load_commands() -> type[Provider]:
@@ -70,6 +71,9 @@ class TreetopApp(LiveApp):
         self.key_actions = ACTIONS | plugin_keys
         overrides = known_overrides(runtime, self.key_actions)
         self.keymap = build_keymap(overrides, plugin_keys, runtime.report)
+        self._actions_by_key = {
+            key_name(key): name for name, keys in self.keymap.items() for key in keys.split(",")
+        }
         self.tree_screen = TreeScreen()
 
     @property
@@ -90,9 +94,19 @@ class TreetopApp(LiveApp):
         self.set_keymap(
             {name: self.keymap[name] for name in ACTIONS if self.keymap[name] != ACTIONS[name].keys}
         )
-        for name in self.plugin_entries.plugin_names:
-            keys = ",".join(map(key_name, self.keymap[name].split(",")))
-            self.bind(keys, f"plugin({name!r})", show=False)
+
+    def on_key(self, event: events.Key) -> None:
+        # `App.bind` would lose a key that the keymap takes from a built-in action.
+        name = self._actions_by_key.get(event.key)
+        if name is None or name in ACTIONS or self.screen.is_modal:
+            return
+        if event.key not in self.screen.active_bindings:
+            self._start_plugin_entry(name)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Textual's screens move the focus with Tab, which must give way to the user's `[keys]`."""
+        is_key_taken = _FOCUS_KEYS.get(action) in self._actions_by_key
+        return not is_key_taken or self.screen.is_modal
 
     async def on_event(self, event: events.Event) -> None:
         # The actions of a plugin's screen run here, where an exception would end the message loop.
@@ -135,7 +149,7 @@ class TreetopApp(LiveApp):
     async def action_back(self) -> None:
         self.close_screens()
 
-    def action_plugin(self, name: str) -> None:
+    def _start_plugin_entry(self, name: str) -> None:
         entries = self.plugin_entries
         if name in entries.actions:
             self.action_runner.start(entries.actions[name], self.selected)
