@@ -28,7 +28,7 @@ def search(screen, query):
 def test_every_action_is_listed_on_another_screen_and_without_a_key(team, configure):
     configure('[keys]\nmute = ""\npause = ""')
     with driven(app_for(team)) as screen:
-        listed = "\n".join(search(screen.press("a"), ""))
+        listed = "\n".join(search(screen.press("r"), ""))
     names = [*ACTIONS, "copy_id", "prices"]
     assert [name for name in names if f"({name})" not in listed] == ["palette"]
     assert "Screenshot" not in listed

@@ -26,7 +26,7 @@ def _summary(agent: AgentView) -> str:
     parts = [
         agent.state,
         f"agents {agent.size}",
-        f"calls {marked('calls', str)}",
+        f"calls {'unknown' if total.calls is None else total.calls}",
         f"input {marked('input', format_tokens)}",
         f"output {marked('output', format_tokens)}",
         f"cost {marked('cost_usd', format_usd)}",

@@ -48,11 +48,11 @@ class PricesScreen(Screen[None]):
         yield self._table
         yield Footer(compact=True, show_command_palette=False)
 
-    async def on_mount(self) -> None:
+    def on_mount(self) -> None:
         figures = [Text(heading, justify="right") for heading in _FIGURE_HEADINGS]
         self._table.add_columns("MODEL", *figures, "CAP FROM", "PRICE FROM")
         self.set_interval(_REFRESH_S, self._fill_table)
-        self.run_worker(self._fill_table)
+        self.run_worker(self._fill_table())
 
     async def _fill_table(self) -> None:
         trees = self._live.view.trees
