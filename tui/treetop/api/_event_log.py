@@ -43,7 +43,7 @@ _CHOICES = {
 }
 # 0.1.0 ignored these fields, so a program's log may use their names for something else.
 _LATER_FIELDS = {
-    "agent": {"waiting_for", "error", "compacted_at", "role"},
+    "agent": {"waiting_for", "error", "compacted_at", "role", "cwd"},
     "call": {"failure", "region"},
     "tool": {"waiting_for", "may_ask", "quick", "running_since", "polls", "result_digest"},
 }

@@ -165,6 +165,7 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
             `cancelled` says that someone stopped it on purpose, which raises no alert.
         compacted_at: When its context was last compacted or cleared.
         role: The job that it does. Alert rules compare only siblings with the same role and tags.
+        cwd: The folder that it works in. Without one, it has the folder of its parent.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its parent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -187,6 +188,7 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
     error: str | None = None
     compacted_at: Time | None = None
     role: str | None = None
+    cwd: str | None = None
 
 
 class Call(_Upsert, kw_only=True, tag="call"):

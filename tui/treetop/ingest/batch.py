@@ -12,6 +12,7 @@ from treetop.api import Agent, Call, Event, Tool, printable
 from treetop.api._events import SCOPE_SEPARATOR
 
 _MAX_TEXT = 200
+_MAX_PATH = 4096
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Event], strict=False).decode
 
@@ -126,3 +127,4 @@ def _tidy_agent(agent: Agent, scope: str) -> None:
     agent.waiting_for = agent.waiting_for and _name(agent.waiting_for)
     agent.error = agent.error and _name(agent.error)
     agent.role = agent.role and _name(agent.role)
+    agent.cwd = agent.cwd and intern(printable(agent.cwd[:_MAX_PATH]))

@@ -10,7 +10,7 @@ SCHEMA = 1
 
 
 def snapshot_json(view: View) -> Json:
-    agents = [agent_json(agent) for agent in view.walk()]
+    agents = _agents_json(view)
     caps = {agent["cap"] for agent in agents} - {None}
     shared_cap = caps.pop() if len(caps) == 1 else None
     return {
@@ -22,7 +22,16 @@ def snapshot_json(view: View) -> Json:
     }
 
 
-def agent_json(agent: AgentView) -> Json:
+def _agents_json(view: View) -> list[Json]:
+    """Describe every agent, parents first, so that each can inherit its parent's folder."""
+    by_id: dict[str | None, Json] = {}
+    for agent in view.walk():
+        parent = by_id.get(agent.parent, {})
+        by_id[agent.id] = agent_json(agent, parent_cwd=parent.get("cwd"))
+    return list(by_id.values())
+
+
+def agent_json(agent: AgentView, *, parent_cwd: str | None = None) -> Json:
     """Describe an agent with its own figures, which leave out those of its descendants."""
     cap = _nearest_cap(agent)
     return {
@@ -31,6 +40,7 @@ def agent_json(agent: AgentView) -> Json:
         "provider": agent.provider,
         "host": agent.host,
         "label": agent.label,
+        "cwd": agent.event.cwd or parent_cwd,
         "state": agent.state,
         "tags": list(agent.event.tags or ()),
         **figures_json(agent.own),

@@ -103,6 +103,9 @@ class Transcript:
 
     def _read_text(self, line: Line, text: str, at: float | None) -> None:
         details = line.details()
+        agent = self.tracker.agent
+        # Later lines follow the shell into other folders, so the first one counts.
+        agent.cwd = agent.cwd or details.cwd
         if self.subagent is None:
             self._read_settings(details, at)
         if details.is_compact_summary:

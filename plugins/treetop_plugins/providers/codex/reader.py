@@ -33,6 +33,7 @@ class RolloutsReader(Reader):
         rollouts = {path: each for path, each in self._rollouts.items() if each.turn is not None}
         for path, rollout in rollouts.items():
             rollout.track_flight()
+            rollout.tracker.agent.cwd = rollout.meta.cwd
             rollout.tracker.agent.partial = True if rollout.has_unlogged_calls else None
             if rollout.meta.is_subagent:
                 self._describe_subagent(rollout)

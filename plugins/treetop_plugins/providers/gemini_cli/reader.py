@@ -67,6 +67,8 @@ class SessionReader(Reader):
         else:
             tracker = AgentTracker(agent_id, parent)
         self._chats[path] = Chat(tracker, started)
+        if parent is None:
+            tracker.agent.cwd = _project_root(path)
 
         project = _project_name(path)
         if project and len(project) < _HASH_LENGTH:
@@ -96,6 +98,14 @@ def _project_name(path: Path) -> str | None:
         if folder.name == "chats":
             return folder.parent.name
     return None
+
+
+def _project_root(path: Path) -> str | None:
+    """Return the folder of a root's session, which Gemini CLI notes beside its `chats` folder."""
+    try:
+        return (path.parent.parent / ".project_root").read_text(errors="replace").strip() or None
+    except OSError:
+        return None
 
 
 def _describe_subagent(tracker: AgentTracker, spawn: Spawn | None) -> None:

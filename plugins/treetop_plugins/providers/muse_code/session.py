@@ -129,6 +129,7 @@ class Session:
             self.title = payload.new_name
         elif not self.folder and record.workspace_root:
             self.folder = PurePath(record.workspace_root).name
+            self.tracker.agent.cwd = record.workspace_root
 
     def _read_event(self, envelope: Envelope, at: float) -> None:
         kinds = records.decode_kinds(envelope.payload)

@@ -85,6 +85,7 @@ class Session:
         if not self._responses:
             return []
         self._tracker.agent.label = _label(row)
+        self._tracker.agent.cwd = row.directory
         role = _role(row)
         self._tracker.agent.tags = (role,) if role and row.parent_id else None
         self._report_responses()
