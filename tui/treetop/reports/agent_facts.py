@@ -1,11 +1,15 @@
 """Describes one agent in a few lines: its figures, and where its cap and price came from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from treetop.api import AgentView, Figures, PriceAndLimits
+from rich.cells import cell_len
+
+from treetop.api import AgentView, Figures, PriceAndLimits, printable
 from treetop.reports import cells
 from treetop.reports.cells import labelled
-from treetop.reports.lines import Line, counted, joined
+from treetop.reports.costs import COST_PARTS, cost_split
+from treetop.reports.doing import doing
+from treetop.reports.lines import Line, counted, crop, fit, joined, width_of
 
 _CAP_SOURCES = {
     "user": "your setting",
@@ -16,7 +20,11 @@ _CAP_SOURCES = {
     "assumed": "assumed; set it with --cap",
 }
 _HEADING_WIDTH = 9
+_SEPARATOR = " · "
+_MAX_EXTRA_LINES = 2
 _MAX_ORIGINS = 3
+# Caps and prices are explained for this many calls, so that a long session costs no more to draw.
+_RECENT_CALLS = 500
 
 
 def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
@@ -33,14 +41,90 @@ def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
     return lines
 
 
+def title_line(agent: AgentView, now: float) -> Line:
+    """Name the agent, and say what it is doing, with which model, and where."""
+    about = (latest_model(agent), agent.provider, agent.host, *(agent.event.tags or ()))
+    words = [[(word, "dim")] for word in about if word]
+    return joined([[(agent.label, "bold")], doing(agent, now), *words], " · ")
+
+
+def latest_model(agent: AgentView) -> str | None:
+    """Return the model of the latest recent call that names one."""
+    models = (call.terms.model for call in reversed(agent.calls[-_RECENT_CALLS:]))
+    return next(filter(None, models), None)
+
+
+def session_lines(lineage: Sequence[AgentView]) -> list[Line]:
+    """Give an agent's folder and id. `lineage` is the agent and its ancestors, the root last."""
+    agent = lineage[0]
+    folder = next((each.event.cwd for each in lineage if each.event.cwd), None)
+    ids = [[(printable(agent.id), "")]]
+    if len(lineage) > 1:
+        ids.append([("in session ", "dim"), (printable(lineage[-1].id), "")])
+    if folder is None:
+        return [_fact("id", ids)]
+    return [_fact("folder", [[(folder, "")]]), _fact("id", ids)]
+
+
+def cost_line(figures: Figures) -> Line:
+    """Give the cost and its causes, the dearest first, for a screen that has no room for bars."""
+    split = cost_split(figures)
+    causes = [part for part in COST_PARTS if split[part.key]]
+    causes.sort(key=lambda part: -(split[part.key] or 0))
+    amounts = [
+        labelled(cells.derived_dollars(split[part.key], figures, part.style), part.name)
+        for part in causes
+    ]
+    return _fact("cost", [cells.dollars(figures, style="cost bold"), *amounts])
+
+
+def paired(facts: Sequence[Line], width: int) -> list[Line]:
+    """Save lines by putting short facts side by side."""
+    half = width // 2 + 1
+    lines: list[Line] = []
+    unpaired = None
+    for fact in facts:
+        if width_of(fact) >= width - half:
+            lines.append(fact)
+        elif unpaired is None:
+            unpaired = len(lines)
+            lines.append(fact)
+        else:
+            lines[unpaired] = fit(lines[unpaired], half) + fact
+            unpaired = None
+    return lines
+
+
+def wrapped_fact(fact: Line, width: int) -> list[Line]:
+    """Break a fact into a few lines, and indent the later ones under its first part."""
+    lines: list[Line] = []
+    rest = fact
+    while width_of(rest) > width > _HEADING_WIDTH and len(lines) < _MAX_EXTRA_LINES:
+        end, next_start = _line_break(crop(rest, 0, width))
+        lines.append(crop(rest, 0, end))
+        rest = [(" " * _HEADING_WIDTH, ""), *crop(rest, next_start, width_of(rest))]
+    return [*lines, rest]
+
+
+def _line_break(line: Line) -> tuple[int, int]:
+    """Return the cell where a full line should end, and the one where the next one starts."""
+    text = "".join(text for text, _ in line)
+    for gap in (_SEPARATOR, " "):
+        index = text.rfind(gap, _HEADING_WIDTH + 1)
+        if index >= 0:
+            end = cell_len(text[:index])
+            return end, end + len(gap)
+    return cell_len(text), cell_len(text)
+
+
 def _fact(heading: str, parts: list[Line]) -> Line:
-    return [(heading.ljust(_HEADING_WIDTH), "dim"), *joined(parts, " · ")]
+    return [(heading.ljust(_HEADING_WIDTH), "dim"), *joined(parts, _SEPARATOR)]
 
 
 def _work(figures: Figures) -> list[Line]:
     parts = [
-        labelled(cells.count(figures.calls), "calls"),
-        labelled(cells.count(figures.tool_calls), "tools"),
+        labelled(cells.count(figures.calls), "call" if figures.calls == 1 else "calls"),
+        labelled(cells.count(figures.tool_calls), "tool" if figures.tool_calls == 1 else "tools"),
     ]
     if figures.failed_attempts:
         parts.append([(counted(figures.failed_attempts, "failed attempt"), "warning")])
@@ -76,10 +160,10 @@ def _time(figures: Figures) -> list[Line]:
 
 
 def _terms_latest_first(agent: AgentView) -> list[PriceAndLimits]:
-    """Return the prices and limits of the agent's calls, most of which share one object."""
+    """Return the prices and limits of the agent's recent calls. Most share one object."""
     by_identity = {
         id(call.terms): call.terms
-        for call in reversed(agent.calls)
+        for call in reversed(agent.calls[-_RECENT_CALLS:])
         if call.terms.model or call.event.usage
     }
     return list(by_identity.values())

@@ -15,7 +15,7 @@ from treetop.api import (
 )
 from treetop.reports import cells
 from treetop.reports.cap_use import output_so_far
-from treetop.reports.lines import Line, Span, counted, fit, joined, local_time
+from treetop.reports.lines import Line, Span, counted, fit, joined, local_time, width_of
 
 _TIME_WIDTH = 8
 _FIGURE_WIDTHS = {"LATENCY": 7, "IN": 5, "HIT": 4, "OUT": 7, "THINK": 6, "CAP": 5, "COST": 8}
@@ -27,14 +27,23 @@ _MAX_REMEMBERED_CALLS = 500
 _figures_by_call_id: dict[int, tuple[CallView, Figures]] = {}
 
 
-def call_titles() -> Line:
-    """Return the heading for the lines that `call_line` gives."""
-    titles = ("TIME", *_FIGURE_WIDTHS, "STOP", "MODEL")
-    return _aligned({title: [(title, "dim bold")] for title in titles})
+def call_titles(last: str = "MODEL") -> Line:
+    """Return the heading for the lines that `call_line` gives. `last` titles the last column."""
+    titles = ("TIME", *_FIGURE_WIDTHS, "STOP")
+    row = {title: [(title, "dim bold")] for title in titles}
+    row["MODEL"] = [(last, "dim bold")]
+    return aligned(row)
 
 
 def call_line(call: CallView, agent: AgentView, now: float, settings: AlertSettings) -> Line:
     """Describe one of the agent's calls."""
+    return aligned(call_cells(call, agent, now, settings))
+
+
+def call_cells(
+    call: CallView, agent: AgentView, now: float, settings: AlertSettings
+) -> dict[str, Line]:
+    """Return the cells of a call's line, by the titles of their columns."""
     flight = next((flight for flight in agent.flights if flight.call is call), None)
     usage = call.event.usage or Usage()
     figures = _figures_of(call)
@@ -46,20 +55,18 @@ def call_line(call: CallView, agent: AgentView, now: float, settings: AlertSetti
     else:
         output = so_far.tokens
         cap_share, output_mark = so_far.use
-    return _aligned(
-        {
-            "TIME": _time(call),
-            "LATENCY": _latency(call, flight, now),
-            "IN": _tokens(usage.input, figures.mark("input")),
-            "HIT": cells.percent(figures.cache_hit, "cache"),
-            "OUT": _output(output, output_mark),
-            "THINK": _tokens(usage.reasoning, figures.mark("reasoning"), "think"),
-            "CAP": _cap_share(cap_share, output_mark, settings),
-            "COST": _cost(figures),
-            "STOP": [_stop(call, flight)],
-            "MODEL": _model(call),
-        }
-    )
+    return {
+        "TIME": _time(call),
+        "LATENCY": _latency(call, flight, now),
+        "IN": _tokens(usage.input, figures.mark("input")),
+        "HIT": cells.percent(figures.cache_hit, "cache"),
+        "OUT": _output(output, output_mark),
+        "THINK": _tokens(usage.reasoning, figures.mark("reasoning"), "think"),
+        "CAP": _cap_share(cap_share, output_mark, settings),
+        "COST": _cost(figures),
+        "STOP": [_stop(call, flight)],
+        "MODEL": _model(call),
+    }
 
 
 def _figures_of(call: CallView) -> Figures:
@@ -72,12 +79,20 @@ def _figures_of(call: CallView) -> Figures:
     return figures
 
 
-def _aligned(row: Mapping[str, Line]) -> Line:
+def aligned(row: Mapping[str, Line]) -> Line:
     """Put cells, given by their titles, in their columns."""
     time = fit(row["TIME"], _TIME_WIDTH)
     figures = [fit(row[title], width, right=True) for title, width in _FIGURE_WIDTHS.items()]
-    stop = fit([(f" {text}", style) for text, style in row["STOP"]], _STOP_WIDTH)
+    stop = [(" ", ""), *row["STOP"]]
+    # A long reason pushes the model aside, since it matters more.
+    stop = fit(stop, max(_STOP_WIDTH, width_of(stop)))
     return joined([time, *figures, stop, row["MODEL"]], " ")
+
+
+def remark_line(at: float | None, duration: Line, remark: Line) -> Line:
+    """Return a line that has a call's first two columns, and words in place of the others."""
+    time = fit([(local_time(at) if at else UNKNOWN, "dim")], _TIME_WIDTH)
+    return joined([time, fit(duration, _FIGURE_WIDTHS["LATENCY"], right=True), remark], " ")
 
 
 def _time(call: CallView) -> Line:
@@ -135,15 +150,21 @@ def _stop(call: CallView, flight: InFlightCall | None) -> Span:
 
 def _model(call: CallView) -> Line:
     """Name the model, followed by anything unusual about the request."""
+    return joined([[(call.terms.model or UNKNOWN, "")], *call_notes(call)], ", ")
+
+
+def call_notes(call: CallView) -> list[Line]:
+    """Return what is unusual about a call, the most important first."""
     event = call.event
     notes = []
-    if event.requested_model not in (None, call.terms.model):
-        notes.append(f"asked for {event.requested_model}")
-    if event.effort:
-        notes.append(f"effort {event.effort}")
     if event.retries:
-        notes.append(counted(event.retries, "retry", "retries"))
+        notes.append([(counted(event.retries, "retry", "retries"), "warning")])
+    if event.in_flight and event.error:
+        notes.append([(f"after {event.error}", "warning")])
+    if event.requested_model not in (None, call.terms.model):
+        notes.append([(f"asked for {event.requested_model}", "dim")])
+    if event.effort:
+        notes.append([(f"effort {event.effort}", "dim")])
     if not event.is_single and event.responses != 0:
-        notes.append(f"a sum of {event.responses or 'several'} responses")
-    remarks = "".join(f", {note}" for note in notes)
-    return [(call.terms.model or UNKNOWN, ""), (remarks, "dim")]
+        notes.append([(f"a sum of {event.responses or 'several'} responses", "dim")])
+    return notes

@@ -1,14 +1,15 @@
 """Finds a tree's fan-outs, and the chain of agents that set its wall time."""
 
-from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
 from treetop.api import AgentView, Figures
 from treetop.api._view import BURN_WINDOW_S
 from treetop.reports.figures_json import Json, rounded, rounded_seconds
+from treetop.reports.jobs import Job
 
 _HOURS_A_YEAR = 8760
+_WORKERS_IN_A_SUBTOTAL = 500
 
 
 def end_time(agent: AgentView, now: float) -> float:
@@ -17,47 +18,23 @@ def end_time(agent: AgentView, now: float) -> float:
 
 
 class FanOut(NamedTuple):
-    """Two or more children of one parent whose lives overlap."""
+    """Two or more children of one parent whose lives overlap.
+
+    Attributes:
+        workers: The children, in the order in which they started.
+        waited_for: The last worker to end. Of several that still run, it is the one that has been
+            at its present step for longest.
+        usd_per_hour: The cost of running such fan-outs back to back for an hour. One that is
+            still running, and has been for a minute, goes by that last minute instead.
+    """
 
     parent: AgentView
     workers: list[AgentView]
-    """In the order in which they started."""
-    now: float
-
-    @property
-    def running(self) -> bool:
-        return any(worker.busy for worker in self.workers)
-
-    @property
-    def waited_for(self) -> AgentView:
-        """The last worker to end. Of several that still run, the longest at its present step."""
-
-        def lateness(worker: AgentView) -> tuple[float, float]:
-            return end_time(worker, self.now), -(worker.activity.since or self.now)
-
-        return max(self.workers, key=lateness)
-
-    @property
-    def wall_s(self) -> float:
-        return end_time(self.waited_for, self.now) - self.workers[0].started
-
-    @property
-    def figures(self) -> Figures:
-        return Figures.sum(worker.total for worker in self.workers)
-
-    @property
-    def usd_per_hour(self) -> float | None:
-        """The cost of running such fan-outs back to back for an hour.
-
-        One that is still running, and has been for a minute, goes by that last minute instead.
-        """
-        cost = self.figures.cost_usd
-        wall_s = self.wall_s
-        if cost is None or wall_s <= 0:
-            return None
-        if self.running and wall_s >= BURN_WINDOW_S:
-            return sum(worker.burn(self.now).usd_per_hour for worker in self.workers)
-        return cost * 3600 / wall_s
+    running: bool
+    waited_for: AgentView
+    wall_s: float
+    figures: Figures
+    usd_per_hour: float | None
 
     @property
     def usd_per_year(self) -> float | None:
@@ -82,12 +59,52 @@ class FanOut(NamedTuple):
         }
 
 
-def fan_outs(tree: AgentView, now: float) -> Iterator[FanOut]:
-    """Yield the fan-outs at every level of a tree."""
+def fan_outs(tree: AgentView, now: float) -> Job[list[FanOut]]:
+    """Return the fan-outs at every level of a tree."""
+    found = []
     for parent in tree.walk():
+        yield 1 + len(parent.children)
+        if len(parent.children) < 2:
+            continue
         for group in _overlapping_groups(_workers(parent), now):
             if len(group) > 1:
-                yield FanOut(parent, group, now)
+                fan_out = yield from _measure(parent, group, now)
+                found.append(fan_out)
+    return found
+
+
+def _measure(parent: AgentView, workers: list[AgentView], now: float) -> Job[FanOut]:
+    def lateness(worker: AgentView) -> tuple[float, float]:
+        return end_time(worker, now), -(worker.activity.since or now)
+
+    figures = yield from _sum_figures(workers)
+    running = any(worker.busy for worker in workers)
+    waited_for = max(workers, key=lateness)
+    wall_s = end_time(waited_for, now) - workers[0].started
+    if figures.cost_usd is None or wall_s <= 0:
+        usd_per_hour = None
+    elif running and wall_s >= BURN_WINDOW_S:
+        usd_per_hour = yield from _recent_usd_per_hour(workers, now)
+    else:
+        usd_per_hour = figures.cost_usd * 3600 / wall_s
+    return FanOut(parent, workers, running, waited_for, wall_s, figures, usd_per_hour)
+
+
+def _sum_figures(workers: list[AgentView]) -> Job[Figures]:
+    subtotals = []
+    for first in range(0, len(workers), _WORKERS_IN_A_SUBTOTAL):
+        batch = workers[first : first + _WORKERS_IN_A_SUBTOTAL]
+        subtotals.append(Figures.sum(worker.total for worker in batch))
+        yield len(batch)
+    return Figures.sum(subtotals)
+
+
+def _recent_usd_per_hour(workers: list[AgentView], now: float) -> Job[float]:
+    usd_per_hour = 0.0
+    for worker in workers:
+        usd_per_hour += worker.burn(now).usd_per_hour
+        yield worker.size
+    return usd_per_hour
 
 
 def _overlapping_groups(workers: list[AgentView], now: float) -> list[list[AgentView]]:

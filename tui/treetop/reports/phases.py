@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from treetop.api import AgentView, Call, Tool
 from treetop.reports.fanouts import end_time
+from treetop.reports.jobs import Job
 from treetop.reports.spending import Steps
 
 Phase = Literal["first_token", "generating", "tool", "idle"]
@@ -28,7 +29,7 @@ def stretches(agent: AgentView, now: float) -> Iterator[Stretch]:
         elif call.event.ended is not None and call.latency_s is not None:
             yield from _call_stretches(call.event, call.event.ended)
     for tool in agent.tools:
-        span = _running_span(tool, agent, now) if tool.ended is None else tool.working_span
+        span = running_span(tool, agent, now) if tool.ended is None else tool.working_span
         if span is not None:
             yield Stretch("tool", *span)
 
@@ -43,7 +44,7 @@ def _call_stretches(call: Call, end: float) -> Iterator[Stretch]:
     yield Stretch("generating", first_token, end)
 
 
-def _running_span(tool: Tool, agent: AgentView, now: float) -> tuple[float, float] | None:
+def running_span(tool: Tool, agent: AgentView, now: float) -> tuple[float, float] | None:
     """Return the time that an open tool has worked so far, if it is what the agent is doing."""
     activity = agent.activity
     began = tool.running_since or tool.started
@@ -54,7 +55,7 @@ def _running_span(tool: Tool, agent: AgentView, now: float) -> tuple[float, floa
     return began, now
 
 
-def phase_by_step(agent: AgentView, steps: Steps, now: float) -> list[Phase | None]:
+def phase_by_step(agent: AgentView, steps: Steps, now: float) -> Job[list[Phase | None]]:
     """Return the phase that fills most of each step, or None outside the agent's life.
 
     Work of any length outranks idling, so that a short call is never hidden.
@@ -64,16 +65,18 @@ def phase_by_step(agent: AgentView, steps: Steps, now: float) -> list[Phase | No
     ended = steps.position(end_time(agent, now))
     for index, _ in steps.overlaps(born, ended):
         phases[index] = "idle"
-    for index, work in _work_by_step(agent, steps, now).items():
+    work_by_step = yield from _work_by_step(agent, steps, now)
+    for index, work in work_by_step.items():
         phases[index] = max(work, key=work.__getitem__)
     return phases
 
 
-def _work_by_step(agent: AgentView, steps: Steps, now: float) -> dict[int, dict[Phase, float]]:
+def _work_by_step(agent: AgentView, steps: Steps, now: float) -> Job[dict[int, dict[Phase, float]]]:
     """Return how much of a step each phase covers, for the steps in which the agent worked."""
     work_by_step: dict[int, dict[Phase, float]] = {}
     for phase, start, end in stretches(agent, now):
         for index, covered in steps.overlaps(steps.position(start), steps.position(end)):
             work = work_by_step.setdefault(index, {})
             work[phase] = work.get(phase, 0) + covered
+        yield 1
     return work_by_step

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from treetop.api import AgentView, CallView
+from treetop.reports.jobs import Job
+
+_MARGIN_S = 0.001
 
 
 class Steps(NamedTuple):
@@ -12,6 +15,11 @@ class Steps(NamedTuple):
     start: float
     step_s: float
     number: int
+
+    @classmethod
+    def covering(cls, start: float, end: float, number: int) -> "Steps":
+        """Divide a period. The steps are a little too long, so that its end is in the last one."""
+        return cls(start, (max(end - start, 0) + _MARGIN_S) / number, number)
 
     def position(self, at: float) -> float:
         """Return a time as a number of steps since the start."""
@@ -39,6 +47,18 @@ def spending_by_step(agents: Iterable[AgentView], steps: Steps) -> Spending:
             if ended is None or ended < steps.start:
                 break
             _add_call(spending, call, ended, steps)
+    return spending
+
+
+def spending_in_parts(agents: Iterable[AgentView], steps: Steps) -> Job[Spending]:
+    """Add up all of the agents' own calls as `spending_by_step` does, pausing after each."""
+    spending = Spending(tokens=[0.0] * steps.number, usd=[0.0] * steps.number)
+    for agent in agents:
+        yield 1
+        for call in agent.calls:
+            # A call without a time belongs to the total, and so it is put at the start.
+            _add_call(spending, call, max(call.time or 0, steps.start), steps)
+            yield 1
     return spending
 
 

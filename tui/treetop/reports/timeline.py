@@ -9,10 +9,11 @@ from treetop.api import AgentView, format_tokens
 from treetop.reports import cells, chart
 from treetop.reports.fanouts import FanOut, critical_path, end_time, fan_outs
 from treetop.reports.figures_json import Json, rounded_seconds
+from treetop.reports.jobs import Job, finish
 from treetop.reports.lines import Line, fit, joined, spread, wrapped
 from treetop.reports.phases import Phase, phase_by_step, stretches
 from treetop.reports.rows import Row, flatten
-from treetop.reports.spending import Steps, spending_by_step
+from treetop.reports.spending import Spending, Steps, spending_in_parts
 
 _MINUTE_S = 60
 _HOUR_S = 3600
@@ -31,6 +32,10 @@ _MAX_BRANCH_WIDTH = 8
 _MARKER_WIDTH = 2
 _DURATION_WIDTH = 6
 _ONE_LINE_FAN_OUT_WIDTH = 150
+# A lane with no more calls and tools than this is drawn only when it is asked for.
+_MAX_ENTRIES_OF_A_QUICK_LANE = 16
+# The rate of a shorter fan-out says too little about a year.
+_MIN_WALL_FOR_A_YEARLY_COST_S = _HOUR_S
 
 
 class _Look(NamedTuple):
@@ -63,26 +68,48 @@ LEGEND = _legend()
 
 
 class Timeline:
-    """One tree at one moment, laid out for a width. Each cell of a lane is one step of time."""
+    """One tree at one moment, laid out for a width. Each cell of a lane is one step of time.
+
+    Make one with `Timeline.build`. It keeps the lanes that it has drawn, and belongs to one thread.
+    """
 
     def __init__(self, tree: AgentView, now: float, width: int) -> None:
         self.tree = tree
         self.rows = flatten([tree], is_folded=lambda agent: bool(agent.event.minor))
-        self.critical_path = critical_path(tree, now)
-        self.fan_outs = list(fan_outs(tree, now))
+        self.row_numbers: dict[str, int] = {}
+        self.critical_path: list[str] = []
+        self.fan_outs: list[FanOut] = []
         self.wall_s = end_time(tree, now) - tree.started
         self._now = now
         self._width = width
         self._label_width = _label_width(self.rows, width)
         lane_width = max(_MIN_LANE_WIDTH, width - self._label_width - _DURATION_WIDTH)
-        # The steps are a little too long, so that the tree's last moment lies inside the last one.
-        step_s = max(self.wall_s, 0.001) / lane_width * 1.000001
-        self._steps = Steps(tree.started, step_s, lane_width)
+        self._steps = Steps.covering(tree.started, end_time(tree, now), lane_width)
+        self._critical_ids: set[str] = set()
+        self._spending = Spending([], [])
+        self._lanes: dict[int, Line] = {}
+
+    @classmethod
+    def build(cls, tree: AgentView, now: float, width: int) -> Job["Timeline"]:
+        """Do all the work that grows with the tree, so that any line is then quick to draw."""
+        timeline = cls(tree, now, width)
+        yield tree.size
+        timeline.critical_path = critical_path(tree, now)
+        timeline._critical_ids = set(timeline.critical_path)
+        yield tree.size
+        timeline.fan_outs = yield from fan_outs(tree, now)
+        timeline._spending = yield from spending_in_parts(tree.walk(), timeline._steps)
+        for index, row in enumerate(timeline.rows):
+            timeline.row_numbers[row.agent.id] = index
+            yield 1
+            if len(row.agent.calls) + len(row.agent.tools) > _MAX_ENTRIES_OF_A_QUICK_LANE:
+                timeline._lanes[index] = yield from timeline._draw_lane(row)
+        return timeline
 
     def lines(self) -> list[Line]:
         """Return the whole timeline, as `treetop timeline` prints it."""
         lines = [self.axis()]
-        lines += [self.lane(row) for row in self.rows]
+        lines += [self.lane(index) for index in range(len(self.rows))]
         lines += [spread([], LEGEND, self._width), [], *self.charts(height=2), []]
         for fan_out in self.fan_outs:
             lines += self.fan_out_lines(fan_out)
@@ -104,17 +131,23 @@ class Timeline:
             line += fit([("▏", "faint"), (label, "dim")], right - left)
         return line
 
-    def lane(self, row: Row) -> Line:
-        """Return an agent's label, its phases over time, and how long it lived."""
+    def lane(self, index: int) -> Line:
+        """Return the label of a row's agent, its phases over time, and how long it lived."""
+        if index not in self._lanes:
+            self._lanes[index] = finish(self._draw_lane(self.rows[index]))
+        return self._lanes[index]
+
+    def _draw_lane(self, row: Row) -> Job[Line]:
         agent = row.agent
-        is_critical = agent.id in self.critical_path
+        is_critical = agent.id in self._critical_ids
         label = [
             (row.branch[-_MAX_BRANCH_WIDTH:], "faint"),
             (agent.label, "warning bold" if is_critical else ""),
         ]
         marker = ("◆ " if is_critical else "  ", "warning")
         line = [*fit(label, self._label_width - _MARKER_WIDTH), marker]
-        for phase, run in groupby(phase_by_step(agent, self._steps, self._now)):
+        phases = yield from phase_by_step(agent, self._steps, self._now)
+        for phase, run in groupby(phases):
             look = _LOOKS[phase] if phase else _BLANK
             style = look.critical_style if is_critical else look.style
             line.append((look.glyph * len(list(run)), style))
@@ -123,7 +156,7 @@ class Timeline:
 
     def charts(self, height: int) -> list[Line]:
         """Return a chart of tokens in each step and one of the cost so far, each of this height."""
-        spending = spending_by_step(self.tree.walk(), self._steps)
+        spending = self._spending
         peak = format_tokens(max(spending.tokens) * _MINUTE_S / self._steps.step_s)
         burn = self._captioned(
             chart.area(spending.tokens, height, "accent"),
@@ -167,7 +200,7 @@ class Timeline:
             "label": agent.label,
             "started": agent.started,
             "ended": end_time(agent, self._now),
-            "critical": agent.id in self.critical_path,
+            "critical": agent.id in self._critical_ids,
             "stretches": [stretch._asdict() for stretch in in_order],
         }
 
@@ -207,10 +240,13 @@ def _fan_out_outline(fan_out: FanOut) -> list[Line]:
 
 def _fan_out_figures(fan_out: FanOut) -> list[Line]:
     figures = fan_out.figures
-    return [
+    parts = [
         cells.labelled(cells.seconds(figures.latency_p50_s), "p50"),
         cells.labelled(cells.seconds(figures.latency_p95_s), "p95"),
         cells.labelled(cells.dollars(figures), "a fan-out"),
         [*cells.derived_dollars(fan_out.usd_per_hour, figures), ("/h", "dim")],
-        [*cells.derived_dollars(fan_out.usd_per_year, figures), ("/year at this rate", "dim")],
     ]
+    if fan_out.wall_s >= _MIN_WALL_FOR_A_YEARLY_COST_S:
+        yearly = cells.derived_dollars(fan_out.usd_per_year, figures)
+        parts.append([*yearly, ("/year at this rate", "dim")])
+    return parts

@@ -1,10 +1,237 @@
-"""The agent screen."""
+"""One agent: its figures, its charts, its alerts, and its calls and tools one by one."""
 
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from treetop.api import AgentView, Figures
+from treetop.reports import agent_charts, agent_facts, cells
+from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
+from treetop.reports.lines import Line, counted, local_time, spread, wrapped
+from treetop.reports.sequence import SequenceTable, entry_count
+from treetop.reports.subagent_list import SubagentTable
+from treetop.ui.job_runner import JobRunner
+from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
+from treetop.ui.widgets.base import app_of
+from treetop.ui.widgets.line_list import LineList
+from treetop.ui.widgets.pane import Pane
+
+# The summary line, the list's heading and the footer.
+_FIXED_LINES = 3
+_BORDER_LINES = 2
+_MIN_LIST_LINES = 3
+# A chart's height includes its title and its times.
+_MIN_CHART_HEIGHT = 4
+_MAX_CHART_HEIGHT = 20
+_ALERT_INDENT = len("▲ 00:00:00 ")
+_SCREEN_LINES_FOR_EACH_ALERT = 12
 
 
 class AgentScreen(LiveScreen):
-    """To be written."""
+    """Shows one agent's own share with its calls and tools, or its subtree with its subagents."""
+
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    AgentScreen Horizontal { height: auto; }
+    AgentScreen Horizontal Pane { width: 1fr; padding: 0 1; }
+    AgentScreen #agent-facts { width: 3fr; }
+    AgentScreen #agent-causes { width: 2fr; }
+    AgentScreen.-very-wide #agent-facts { width: 2fr; }
+    AgentScreen #agent-alerts, AgentScreen #agent-titles { padding: 0 1; }
+    AgentScreen.-narrow #agent-causes { display: none; }
+    """
+    BINDINGS = (
+        bind("back", "app.back", hint="back"),
+        bind("own", hint="own share or subtree"),
+        bind("open"),
+        bind("next_alert", "app.next_alert", hint="next alert"),
+        bind("timeline", "app.timeline", hint="timeline"),
+    )  # type: ignore[assignment]
 
     def __init__(self, agent_id: str) -> None:
         super().__init__()
+        self._agent_id = agent_id
+        self._wants_subtree = False
+        self._entry_count = 0
+        self._history: JobRunner[agent_charts.History] = JobRunner(self)
+        self._facts = Pane(id="agent-facts")
+        self._causes = Pane(id="agent-causes", classes="boxed")
+        self._context_chart = Pane()
+        self._cost_chart = Pane()
+        self._charts = Horizontal(self._context_chart, self._cost_chart)
+        self._alerts = Pane(id="agent-alerts")
+        self._titles = Pane(id="agent-titles", classes="titles")
+        self._list = LineList()
+
+    @property
+    def selected(self) -> AgentView | None:
+        return self.state.agent(self._agent_id)
+
+    def compose_body(self) -> ComposeResult:
+        yield Horizontal(self._facts, self._causes)
+        yield self._charts
+        yield self._alerts
+        yield self._titles
+        yield self._list
+
+    def action_own(self) -> None:
+        self._wants_subtree = not self._wants_subtree
+        self._list.move_to(0)
+        self.redraw()
+
+    def action_open(self) -> None:
+        """Go to the subagent under the cursor."""
+        agent = self.selected
+        if agent is not None and self._shows_subtree(agent):
+            child = agent.children[min(self._list.cursor, len(agent.children) - 1)]
+            app_of(self).reveal(child.id)
+            app_of(self).open(AgentScreen(child.id))
+
+    def on_line_list_clicked(self, click: LineList.Clicked) -> None:
+        if click.is_double:
+            self.action_open()
+
+    def show_state(self) -> None:
+        for pane in (self._facts, self._context_chart, self._cost_chart):
+            pane.set_class(self._has_boxes, "boxed")
+        agent = self.selected
+        if agent is None:
+            self._show_absence()
+            return
+        figures = agent.total if self._shows_subtree(agent) else agent.own
+        room = self.size.height - _FIXED_LINES
+        room -= self._show_alerts(agent)
+        room -= self._show_facts(agent, figures, max_height=room - _MIN_LIST_LINES)
+        list_lines = self._show_list(agent)
+        self._show_charts(agent, figures, _chart_height(room, list_lines))
+
+    @property
+    def _has_boxes(self) -> bool:
+        return not self.has_class("-narrow")
+
+    def _shows_subtree(self, agent: AgentView) -> bool:
+        """A parent with no calls or tools of its own has nothing else to show."""
+        return bool(agent.children) and (self._wants_subtree or not entry_count(agent))
+
+    def _show_absence(self) -> None:
+        self._facts.show([[("This agent has left the window of time.", "dim")]])
+        self._charts.display = False
+        for pane in (self._causes, self._alerts, self._titles):
+            pane.show([])
+        self._list.show_lines([])
+
+    def _show_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
+        """Fill the top of the screen, and return its height."""
+        title = agent_facts.title_line(agent, self.state.now)
+        facts = agent_facts.session_lines(self.state.lineage(agent.id))
+        facts += agent_facts.fact_lines(agent, figures)
+        width = self._facts.size.width
+        if not self._has_boxes:
+            facts = agent_facts.paired([*facts, agent_facts.cost_line(figures)], width)
+        lines = [line for fact in facts for line in agent_facts.wrapped_fact(fact, width)]
+        if not self._has_boxes:
+            lines = [spread(title, self._whose(agent), width), *lines][: max(1, max_height)]
+            self._facts.show(lines)
+            return len(lines)
+
+        causes = cost_lines(figures, self._causes.size.width)
+        height = max(1, min(max(len(lines), len(causes)), max_height - _BORDER_LINES))
+        total = [("cost by cause ", "cost bold"), *cells.dollars(figures, style="bold")]
+        self._facts.set_titles(title, self._whose(agent))
+        self._facts.show(_with_height(lines, height))
+        self._causes.set_titles(total, _cache_saving(figures))
+        self._causes.show(_with_height(causes, height))
+        return height + _BORDER_LINES
+
+    def _whose(self, agent: AgentView) -> Line:
+        if not agent.children:
+            return []
+        if self._shows_subtree(agent):
+            return [(f" with its {counted(agent.size - 1, 'subagent')}", "accent")]
+        return [(" its own share", "accent")]
+
+    def _show_alerts(self, agent: AgentView) -> int:
+        """List the agent's latest alerts, and return how many lines they take."""
+        alerts = [alert for alert in self.state.view.alerts if alert.agent == agent.id]
+        shown = alerts[-max(1, self.size.height // _SCREEN_LINES_FOR_EACH_ALERT) :]
+        lines = []
+        for alert in shown:
+            style = "" if self.state.is_open(alert) else "dim"
+            time = local_time(alert.at) if alert.at else ""
+            lead = [*cells.alert_glyph(alert), (f" {time:8} ", "dim")]
+            for line in wrapped(alert.message, self._alerts.size.width - _ALERT_INDENT, style):
+                lines.append(lead + line)
+                lead = [(" " * _ALERT_INDENT, "")]
+        if len(alerts) > len(shown):
+            lines.append([(f"and {counted(len(alerts) - len(shown), 'earlier alert')}", "dim")])
+        self._alerts.show(lines)
+        return len(lines)
+
+    def _show_list(self, agent: AgentView) -> int:
+        """List the calls and tools, or the subagents, and return how many there are."""
+        now = self.state.now
+        width = self._list.line_width
+        cursor = self._list.cursor
+        table: SequenceTable | SubagentTable
+        if self._shows_subtree(agent):
+            table = SubagentTable(agent, now, width)
+        else:
+            table = SequenceTable(agent, now, self.state.context.settings, width)
+            # New lines arrive at the top. A cursor that has left the top stays with its line.
+            if cursor:
+                cursor += table.count - self._entry_count
+            self._entry_count = table.count
+        self._titles.show([table.titles() if table.count else [("No calls or tools yet.", "dim")]])
+        self._list.show(table.count, table.line, cursor)
+        return table.count
+
+    def _show_charts(self, agent: AgentView, figures: Figures, height: int) -> None:
+        self._charts.display = height >= _MIN_CHART_HEIGHT
+        width = min(self._context_chart.size.width, self._cost_chart.size.width)
+        if not self._charts.display or not width:
+            return
+        now = self.state.now
+        subtree = self._shows_subtree(agent)
+        history = self._history.result(
+            lambda: agent_charts.history(agent, now, width, subtree=subtree),
+            shape=(width, subtree),
+            version=int(now) if agent.busy else agent,
+        )
+        inner_height = height - (_BORDER_LINES if self._has_boxes else 1)
+        if history is None:
+            context_title = []
+            context = _with_height([[("Adding up…", "dim")]], inner_height)
+            cost = context
+        else:
+            steps = history.steps
+            context_title = agent_charts.context_title(history)
+            context = agent_charts.chart_lines(history.context, steps, inner_height, "accent")
+            cost = agent_charts.chart_lines(history.usd_so_far, steps, inner_height, "cost")
+        self._show_chart(self._context_chart, context_title, context)
+        self._show_chart(self._cost_chart, agent_charts.cost_title(figures), cost)
+
+    def _show_chart(self, pane: Pane, title: Line, lines: list[Line]) -> None:
+        if self._has_boxes:
+            pane.set_titles(title)
+            pane.show(lines)
+        else:
+            pane.show([title, *lines])
+
+
+def _chart_height(room: int, list_lines: int) -> int:
+    """Give the charts a third of the room, and whatever the list does not need."""
+    if room < _MIN_CHART_HEIGHT + _MIN_LIST_LINES:
+        return 0
+    spare = room - max(list_lines, _MIN_LIST_LINES)
+    return min(_MAX_CHART_HEIGHT, max(_MIN_CHART_HEIGHT, room // 3, spare))
+
+
+def _cache_saving(figures: Figures) -> Line:
+    if (cache_saved_usd(figures) or 0) <= 0:
+        return []
+    return [(f"the cache saved {cache_saved_text(figures)}", "dim")]
+
+
+def _with_height(lines: list[Line], height: int) -> list[Line]:
+    """Cut the lines to a height, or add empty ones."""
+    return lines[:height] + [[] for _ in range(height - len(lines))]

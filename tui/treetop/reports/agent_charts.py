@@ -1,0 +1,91 @@
+"""Charts an agent's context and its cost over time."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from treetop.api import AgentView, CallView, Figures, format_percent, format_tokens
+from treetop.reports import cells, chart
+from treetop.reports.fanouts import end_time
+from treetop.reports.jobs import Job
+from treetop.reports.lines import Line, local_time, spread
+from treetop.reports.spending import Steps, spending_in_parts
+
+_DAY_S = 86_400
+
+
+class History(NamedTuple):
+    """What the charts show. Each list has a value for each step."""
+
+    steps: Steps
+    context: list[float]
+    """The largest context of the agent itself. It stays the same until the next call."""
+    usd_so_far: list[float]
+    latest: CallView | None
+    """The last call that tells the size of the context."""
+
+
+def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[History]:
+    """Work out the charts' values. The cost is the agent's own, or that of its subtree."""
+    steps = Steps.covering(agent.started, end_time(agent, now), width)
+    spending = yield from spending_in_parts(agent.walk() if subtree else [agent], steps)
+    context = []
+    latest = None
+    size = 0
+    first = 0
+    for index in range(width):
+        step_end = steps.start + (index + 1) * steps.step_s
+        last = bisect_right(agent.calls, step_end, key=lambda call: call.time or 0)
+        sized = [call for call in agent.calls[first:last] if _context_tokens(call)]
+        context.append(float(max(map(_context_tokens, sized), default=size)))
+        if sized:
+            latest = sized[-1]
+            size = _context_tokens(latest)
+        yield last - first
+        first = last
+    return History(steps, context, list(accumulate(spending.usd)), latest)
+
+
+def _context_tokens(call: CallView) -> int:
+    """Return a call's input and output, or 0 if it does not tell the size of the context."""
+    usage = call.event.usage
+    if usage is None or usage.input is None or not call.event.is_single:
+        return 0
+    return usage.input + (usage.output or 0)
+
+
+def context_title(values: History) -> Line:
+    """Give the context at the last call, as a share of the model's window if that is known."""
+    title = [("context", "accent bold")]
+    call = values.latest
+    if call is None:
+        return title
+    tokens = _context_tokens(call)
+    mark = call.figures.mark("input") or call.figures.mark("output")
+    title.append((f" {mark}{format_tokens(tokens)}", "bold"))
+    window = call.terms.window
+    if window and tokens <= window:
+        doubt = "~" if call.terms.window_estimated else ""
+        share = format_percent(tokens / window)
+        title.append((f" · {share} of {doubt}{format_tokens(window)}", "dim"))
+    peak = max(values.context)
+    if peak > tokens:
+        title.append((f" · peak {format_tokens(peak)}", "dim"))
+    return title
+
+
+def cost_title(figures: Figures) -> Line:
+    """Give the cost that the chart climbs to."""
+    return [("cost so far ", "cost bold"), *cells.dollars(figures, style="bold")]
+
+
+def chart_lines(values: Sequence[float], steps: Steps, height: int, style: str) -> list[Line]:
+    """Draw one of the charts. Its last line gives the times at which it starts and ends."""
+    if not any(values):
+        return [[("Nothing to chart.", "dim")], *([] for _ in range(height - 1))]
+    span_s = steps.step_s * steps.number
+    pattern = "%H:%M:%S" if span_s < _DAY_S else "%b %d %H:%M"
+    start = [(local_time(steps.start, pattern), "dim")]
+    end = [(local_time(steps.start + span_s, pattern), "dim")]
+    return [*chart.area(values, height - 1, style), spread(start, end, steps.number)]
