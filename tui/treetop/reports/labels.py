@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len, set_cell_size
 
-_LAST_WORD = re.compile(r"[^\W_]*$")
+_LAST_WORD = re.compile(r"#?[^\W_]*$")
 # This much of a label's start always stays, since a reader scans down the starts of the rows.
 _MIN_HEAD_WIDTH = 3
 
@@ -39,10 +39,10 @@ def _shared_length(label: str, other: str) -> int:
 def _from_difference(label: str, shared: str, room: int) -> str:
     """Return as much as fits of the label, from the word in which its shared start ends."""
     word_start = len(_LAST_WORD.sub("", shared))
-    # Of a long word, such as an id, only the characters just before the difference are kept.
-    tail = label[max(word_start, len(shared) - room // 2 + 1) :]
     if cell_len(label[word_start:]) <= room:
         return label[word_start:]
+    # Of a long word, such as an id, only the characters just before the difference are kept.
+    tail = label[max(word_start, len(shared) - room // 2 + 1) :]
     if cell_len(tail) <= room:
         return tail
     return set_cell_size(tail, room - 1) + "…"

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import Enum, auto
 from math import ceil
 from typing import Any, NamedTuple
 
 from treetop.api import AgentView
 from treetop.reports.columns import TreeColumn
 from treetop.reports.rows import RenderContext, Row
+from treetop.reports.tree_cells import CACHE_WARM_UP_CALLS
 
 # With fewer siblings than this, nothing can be called typical.
 _MIN_PEERS = 4
@@ -18,9 +20,15 @@ _KEEP_FOR_S = 2.0
 # which keeps siblings that simply vary a lot from being marked.
 _TIMES_MEDIAN = 3.0
 _TIMES_UPPER_QUARTILE = 2.5
-# An agent's first calls fill the cache, so a low hit rate means nothing until it has made more.
-_CACHE_WARM_UP_CALLS = 2
 _USUAL_MODEL_SHARE = 0.8
+
+
+class Rank(Enum):
+    """How an outlier compares with the other outliers in its column."""
+
+    LEADING = auto()
+    LESSER = auto()
+    """A sibling's figure is more than twice as high again."""
 
 
 class _HighRule(NamedTuple):
@@ -56,19 +64,27 @@ class Outliers:
         self._samples: dict[tuple[object, ...], list[Any]] = {}
         self._sampled_for: object = None
 
-    def keys_of(self, row: Row, columns: Sequence[TreeColumn]) -> set[str]:
-        """Return the keys of the columns in which the row's agent is an outlier.
+    def ranks(self, row: Row, columns: Sequence[TreeColumn]) -> dict[str, Rank]:
+        """Return the agent's rank in each column in which it is an outlier, by the column's key.
 
         Roots are separate jobs, so they are never compared with each other.
         """
         if row.agent.parent is None or row.agent.event.minor or len(row.siblings) < _MIN_PEERS:
-            return set()
+            return {}
         moment = (self._context.now // _KEEP_FOR_S, self._context.own)
         if moment != self._sampled_for:
             self._sampled_for = moment
             self._samples.clear()
         judged = (column for column in columns if column.key in _JUDGED_KEYS)
-        return {column.key for column in judged if self._is_outlier(row, column)}
+        outlying = (column for column in judged if self._is_outlier(row, column))
+        return {column.key: self._rank(row, column) for column in outlying}
+
+    def _rank(self, row: Row, column: TreeColumn) -> Rank:
+        if column.key not in _HIGH_RULES:
+            return Rank.LEADING
+        highest = self._sorted_sample(row, column)[-1]
+        is_dwarfed = highest > 2 * column.value(row.agent, self._context)
+        return Rank.LESSER if is_dwarfed else Rank.LEADING
 
     def _is_outlier(self, row: Row, column: TreeColumn) -> bool:
         values = self._sorted_sample(row, column)
@@ -81,7 +97,7 @@ class Outliers:
             return _is_odd_one_out(value, values)
         if column.key in _LOW_KEYS:
             calls = self._context.figures(row.agent).calls or 0
-            return calls > _CACHE_WARM_UP_CALLS and _is_low(value, values)
+            return calls > CACHE_WARM_UP_CALLS and _is_low(value, values)
         return value >= _HIGH_RULES[column.key].least and _is_high(value, values)
 
     def _sorted_sample(self, row: Row, column: TreeColumn) -> list[Any]:

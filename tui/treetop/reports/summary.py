@@ -59,7 +59,7 @@ def _hourly_cost(totals: Figures, usd: float) -> str:
         return UNKNOWN
     mark = totals.mark("cost_usd") if usd else ""
     amount = f"${usd:,.0f}" if usd >= _WHOLE_DOLLARS_FROM else format_usd(usd)
-    return mark + amount
+    return cells.quiet(mark + amount)
 
 
 def caveats(totals: Figures) -> list[str]:

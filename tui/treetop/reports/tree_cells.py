@@ -32,7 +32,7 @@ _FAR_FROM_CAP = 0.2
 _MOSTLY_REASONING = 0.85
 _COLD_CACHE_HIT = 0.2
 # An agent's first calls fill the cache, so a low hit rate means nothing until it has made more.
-_CACHE_WARM_UP_CALLS = 2
+CACHE_WARM_UP_CALLS = 2
 
 
 def label(row: Row, context: RenderContext, width: int | None = None) -> Line:
@@ -122,7 +122,7 @@ def cap_gauge(row: Row, context: RenderContext) -> Line:
 
 def cap_number(use: CapUse, style: str, width: int) -> Line:
     """Show a share of the cap in percent. It stands out unless its `cap_style` is `good`."""
-    text = use.mark + format_percent(min(use.share, _MAX_SHOWN_CAP_SHARE))
+    text = cells.quiet(use.mark + format_percent(min(use.share, _MAX_SHOWN_CAP_SHARE)))
     return fit([(text, "" if style == "good" else f"{style} bold")], width, right=True)
 
 
@@ -170,7 +170,7 @@ def cache_hit(figures: Figures) -> Line:
     """Show the cache's hit rate, as a warning if it stays low."""
     hit = figures.cache_hit
     is_low = hit is not None and hit < _COLD_CACHE_HIT
-    has_warmed_up = (figures.calls or 0) > _CACHE_WARM_UP_CALLS
+    has_warmed_up = (figures.calls or 0) > CACHE_WARM_UP_CALLS
     return cells.percent(hit, "warning" if is_low and has_warmed_up else "cache")
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from treetop.reports.columns import TreeColumn
 from treetop.ui.keys import bind
-from treetop.ui.widgets.base import to_content
+from treetop.ui.screens.picker import ChoiceList
 
 UNSORTED = "none"
 """The choice that stands for the order in which the agents started."""
@@ -36,6 +38,8 @@ _LETTERS = {
 }
 # These sort in the same way as `cap` and `burn`.
 _DUPLICATES = ("gauge", "spark")
+# The border takes two lines, and the summary and the footer stay in sight.
+_LINES_AROUND_LIST = 4
 
 
 class SortPicker(ModalScreen[str | None]):
@@ -63,11 +67,21 @@ class SortPicker(ModalScreen[str | None]):
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "sort by"
             dialog.border_subtitle = "a letter picks at once; the same again reverses"
-            yield OptionList(*map(self._option, self._remarks), compact=True)
+            yield ChoiceList(*map(self._option, self._remarks), compact=True)
 
     def on_mount(self) -> None:
         keys = list(self._remarks)
         self.action_go_to(keys.index(self._current) if self._current in keys else 0)
+
+    def on_resize(self, event: events.Resize) -> None:
+        room = event.size.height - _LINES_AROUND_LIST
+        options = self.query_one(OptionList)
+        options.styles.height = max(1, min(len(self._remarks), room))
+        options.call_after_refresh(options.scroll_to_highlight)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:  # The click was outside the dialog.
+            self.dismiss(None)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_id)
@@ -84,9 +98,9 @@ class SortPicker(ModalScreen[str | None]):
     def _option(self, key: str) -> Option:
         key_width = max(map(len, self._remarks)) + 2
         letter = _LETTERS.get(key, " ")
-        line = [
-            (f"{letter}  ", "accent bold"),
-            (key.ljust(key_width), ""),
-            (self._remarks[key], "dim"),
-        ]
-        return Option(to_content(self, line), id=key)
+        text = Content.assemble(
+            (f"{letter}  ", "bold $tt-accent"),
+            key.ljust(key_width),
+            (self._remarks[key], "$tt-dim"),
+        )
+        return Option(text, id=key)

@@ -7,16 +7,14 @@ from textual.message import Message
 
 from treetop.reports import layout, tree_cells
 from treetop.reports.lines import Line, crop, joined, plain, width_of
-from treetop.reports.outliers import Outliers
+from treetop.reports.outliers import Outliers, Rank
 from treetop.reports.rows import Row
 from treetop.ui.outline import Outline
 from treetop.ui.state import UiState
 from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
 
-_OUTLIER_STYLE = "ink bold on_warning"
-# The cursor's row has a background of its own, on which the outlier's ink could not be read.
-_SELECTED_OUTLIER_STYLE = "warning bold"
+_OUTLIER_STYLES = {Rank.LEADING: "ink bold on_warning", Rank.LESSER: "warning bold"}
 
 
 class AgentTable(Vertical):
@@ -41,7 +39,7 @@ class AgentTable(Vertical):
         self._outliers = Outliers(state.context)
         self._rows: list[Row] = []
         self._shown_cursor = 0
-        self._layout_of_columns = layout.Layout((), gap=1)
+        self._column_layout = layout.Layout((), gap=1)
         self._columns_chosen_for: object = None
 
     def compose(self) -> ComposeResult:
@@ -86,7 +84,7 @@ class AgentTable(Vertical):
     def on_click(self, event: events.Click) -> None:
         if event.screen_y == self._titles.region.y and self._rows:
             x = event.screen_x - self._titles.region.x - 1
-            self._outline.sort_by(self._layout_of_columns.column_at(x).key)
+            self._outline.sort_by(self._column_layout.column_at(x).key)
             self.post_message(self.Changed())
 
     def _show_no_rows(self) -> None:
@@ -104,21 +102,24 @@ class AgentTable(Vertical):
         if inputs != self._columns_chosen_for:
             self._columns_chosen_for = inputs
             wanted = state.runtime.config.columns
-            self._layout_of_columns = layout.choose(
+            self._column_layout = layout.choose(
                 state.columns, self._rows, state.context, width, wanted, sort
             )
 
     def _line(self, index: int) -> Line:
         row = self._rows[index]
-        columns = [column for column, _ in self._layout_of_columns.columns]
-        style = _SELECTED_OUTLIER_STYLE if index == self.list.cursor else _OUTLIER_STYLE
-        styles = dict.fromkeys(self._outliers.keys_of(row, columns), style)
-        return self._layout_of_columns.row(row, self._state.context, styles)
+        columns = [column for column, _ in self._column_layout.columns]
+        ranks = self._outliers.ranks(row, columns)
+        if index == self.list.cursor:
+            # The cursor's background would replace the outlier's, and leave its ink unreadable.
+            ranks = dict.fromkeys(ranks, Rank.LESSER)
+        styles = {key: _OUTLIER_STYLES[rank] for key, rank in ranks.items()}
+        return self._column_layout.row(row, self._state.context, styles)
 
     def _title_line(self) -> Line:
         """Return the titles, with the notes that fit in the room beside the first one."""
-        titles = self._layout_of_columns.titles(self._outline.sort, self._outline.descending)
-        _, label_width = self._layout_of_columns.columns[0]
+        titles = self._column_layout.titles(self._outline.sort, self._outline.descending)
+        _, label_width = self._column_layout.columns[0]
         first = crop(titles, 0, len(plain(crop(titles, 0, label_width))))
         for note in self._notes():
             longer = joined([first, note], " ")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MIN_WIDTH = 40
 _MIN_HEIGHT = 10
 _MIN_DETAILS_HEIGHT = 9
-_MAX_ALERT_LINES = 4
+_MAX_ALERT_LINES = 8
 # In a narrower terminal the agent's facts need the whole width, so alerts get no pane beside them.
 _ALERT_PANE_FROM_WIDTH = 140
 
@@ -84,12 +84,18 @@ class TreeBody(Vertical):
     def _share_spare_room(self) -> None:
         """Give the lines that the rows leave free to the details and the alerts."""
         spare = self._spare_lines()
+        if not self._has_room_for_details(spare):
+            # Alerts take a line from a table that scrolls anyway, but none from one that just fits.
+            self._show_alert_lines(1 if spare < 0 else spare)
+            self._show_details(0, with_alerts=False)
+            return
         has_alert_pane = self.screen.size.width >= _ALERT_PANE_FROM_WIDTH
-        if has_alert_pane and self._details_height(spare):
+        if has_alert_pane:
             self._notice.show([])
         else:
-            spare -= self._show_alert_lines(spare)
-        self._show_details(self._details_height(spare), with_alerts=has_alert_pane)
+            spare -= self._show_alert_lines(max(1, spare - _MIN_DETAILS_HEIGHT))
+        height = max(_MIN_DETAILS_HEIGHT, min(spare, self.size.height // 2))
+        self._show_details(height, with_alerts=has_alert_pane)
 
     def _spare_lines(self) -> int:
         """Return the lines that the rows leave free, or a negative number if they do not fit."""
@@ -99,28 +105,28 @@ class TreeBody(Vertical):
             taken += self._meters.outer_size.height
         return self.size.height - taken
 
-    def _details_height(self, spare: int) -> int:
-        """Return the height of the panes below the table, which is 0 if they have no room."""
-        screen = self.screen
-        if screen.has_class("-narrow") and screen.has_class("-short"):
-            return 0
-        if spare >= _MIN_DETAILS_HEIGHT:
-            return min(spare, self.size.height // 2)
-        is_roomy = screen.has_class("-very-tall") and not screen.has_class("-narrow")
-        return _MIN_DETAILS_HEIGHT if is_roomy else 0
+    def _has_room_for_details(self, spare: int) -> bool:
+        """A very large terminal always has, and a small one never. Others need spare lines."""
+        is_narrow = self.screen.has_class("-narrow")
+        if is_narrow and self.screen.has_class("-short"):
+            return False
+        if not is_narrow and self.screen.has_class("-very-tall"):
+            return True
+        return spare > _MIN_DETAILS_HEIGHT
 
-    def _show_alert_lines(self, spare: int) -> int:
+    def _show_alert_lines(self, room: int) -> int:
         """Show open alerts below the table, and return how many lines they take.
 
-        The selected agent's alert is shown whole. Others take the spare lines, or one line of a
-        table that scrolls anyway, but never push a row out of a table that just fits.
+        They keep to the lines of `room`, except that the selected agent's alert is shown whole.
         """
         agent = self._outline.selected
         alerts = selected_first(self._state.open_alerts, agent)
         width = self.size.width - self._notice.styles.gutter.width
-        height = 1 if spare < 0 else min(spare, _MAX_ALERT_LINES)
+        height = min(room, _MAX_ALERT_LINES)
         if alerts and agent is not None and alerts[0].agent == agent.id:
-            height = max(height, len(alert_lines(alerts[0], width, _MAX_ALERT_LINES)))
+            # However long the message is, the table keeps half of the screen.
+            whole = alert_lines(alerts[0], width, max(1, self.size.height // 2))
+            height = max(height, len(whole))
         lines = stacked_alerts(alerts, width, height)
         self._notice.show(lines)
         return len(lines)
