@@ -1,9 +1,12 @@
+from random import Random
+
 import pytest
 from textual import events
 
 from scripts.screenshot import demo_app
 from tests.support.events import call, fan_out, settle, write
 from tests.support.screen import app_for, driven
+from treetop.api import Agent
 
 
 @pytest.fixture
@@ -158,3 +161,23 @@ def test_with_no_agents_the_hints_lead_to_the_sources(tmp_path):
         hints = screen.settle().lines()[-1]
         assert "sources" in hints
         assert "sort" not in hints
+
+
+def test_workers_with_the_same_long_name_can_be_told_apart(log):
+    workers = [Agent(id=f"w{n}", label=f"gemini-3.5-flash-lite #{n}") for n in range(1, 6)]
+    with driven(app_for(write(log, *fan_out(5), *workers))) as screen:
+        for number, line in enumerate(screen.lines()[3:8], start=1):
+            assert f"…#{number} " in line
+
+
+def test_any_of_the_trees_keys_at_any_size_leave_an_agent_selected(log):
+    random = Random(1)
+    wide_label = Agent(id="w1", label="請求書を解析する 한국어 [b]é[/]" * 3)
+    write(log, *fan_out(30), wide_label, call("w1", stop="length"))
+    keys = ("down", "up", "left", "right", "space", "z", "G", "g", "S", "o", "n", "pagedown")
+    sizes = ((1, 1), (40, 10), (200, 50), (39, 60), (130, 12), (60, 45), (120, 30))
+    with driven(app_for(log)) as screen:
+        for size in sizes:
+            screen.run(screen.pilot.resize_terminal(*size))
+            screen.settle().press(*random.sample(keys, 4))
+        assert screen.settle().selected()

@@ -11,6 +11,9 @@ STEP_S = 5.0
 STEPS = 72
 """The number of steps in the longest history."""
 
+# `AgentView.burn` looks back this far, so an agent that has been quiet for longer burns nothing.
+_BURN_WINDOW_S = 60.0
+
 
 class BurnCache:
     """Works out burn and its history, and keeps them until the agent or the clock changes.
@@ -41,13 +44,15 @@ class BurnCache:
             if cached_view is agent:
                 return burn
         burn = agent.burn(ceil(self.now), own=True)
-        if not own and agent.children and agent.last_active > self.now - STEP_S * STEPS:
-            burn = _sum_burns([burn, *map(self.burn, self._recent(agent.children))])
+        if not own and agent.children and agent.last_active > self.now - _BURN_WINDOW_S:
+            burn = _sum_burns([burn, self.total_burn(agent.children)])
         self._burns[key] = (agent, burn)
         return burn
 
     def total_burn(self, trees: Iterable[AgentView]) -> Burn:
-        return _sum_burns([self.burn(tree) for tree in self._recent(trees)])
+        """Return the burn of all these subtrees together."""
+        earliest = self.now - _BURN_WINDOW_S
+        return _sum_burns([self.burn(tree) for tree in trees if tree.last_active > earliest])
 
     def history(self, agent: AgentView, steps: int, *, own: bool = False) -> list[float]:
         """Return the tokens that were spent in each of the last whole steps, oldest first."""

@@ -108,9 +108,10 @@ def _ids_to_keep(agents: Sequence[AgentView], words: Sequence[str]) -> set[str]:
     """Return the ids of the agents that match, or that have a descendant which does."""
     kept: set[str] = set()
     for agent in agents:
-        kept_below = _ids_to_keep(agent.children, words)
-        if kept_below or _matches(agent, words):
+        if agent.children and (kept_below := _ids_to_keep(agent.children, words)):
             kept |= kept_below
+            kept.add(agent.id)
+        elif _matches(agent, words):
             kept.add(agent.id)
     return kept
 
@@ -120,5 +121,5 @@ def _matches(agent: AgentView, words: Sequence[str]) -> bool:
     names += [agent.activity.waiting_for, agent.activity.error]
     names += agent.own.models
     names += agent.event.tags or ()
-    text = " ".join(name for name in names if name).casefold()
-    return all(word in text for word in words)
+    text = " ".join(filter(None, names)).casefold()
+    return all(map(text.__contains__, words))
