@@ -183,6 +183,8 @@ class ReportScreen(LiveScreen):
         if self._swaps or self._verbosity != 1:
             choices[_RESET] = "back to what really ran"
         self.app.push_screen(Picker("price the calls of", choices), self._pick_target)
+        catalogue = self.state.runtime.catalogue
+        self.run_worker(partial(_look_up_every_price, catalogue), "prices", thread=True)
 
     def _pick_target(self, source: str | None) -> None:
         if source == _RESET:
@@ -219,6 +221,12 @@ def _make_board(
 ) -> GroupBoard:
     what_if = WhatIf(catalogue, swaps, verbosity) if swaps or verbosity != 1 else None
     return GroupBoard(Report(view, grouping.split(","), what_if), view.trees)
+
+
+def _look_up_every_price(catalogue: Catalogue) -> None:
+    """Fill the catalogue's cache while the user picks, since hundreds of look-ups take 0.2 s."""
+    for model in catalogue.models():
+        catalogue.price(model)
 
 
 def _filling(pane: Pane) -> Pane:
