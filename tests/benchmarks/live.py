@@ -59,7 +59,10 @@ def opened(home, *arguments, program=TREETOP, **env):
 
 
 def seconds_until(terminal, wanted, each_round=lambda: None):
-    """Looks at the bytes only, since drawing them would take longer than what is measured."""
+    """Look at the bytes only, since drawing them would take longer than what is measured.
+
+    Only changed cells are sent, so each character of `wanted` must differ from what it replaces.
+    """
     began = time.perf_counter()
     data = b""
     while wanted not in data:
@@ -74,7 +77,7 @@ def first_frame(bench):
     for _ in range(9):
         began = time.perf_counter()
         with opened(bench.corpus(2000)[0], "--since", "all") as terminal:
-            seconds_until(terminal, b" treetop ")
+            seconds_until(terminal, b"treetop")
             times.append(time.perf_counter() - began)
     report(
         "first frame, beside 2 GB of history",
@@ -194,7 +197,7 @@ def over_ssh(bench):
         fan_out.finish()
         load(terminal, 8)
         _, resting = load(terminal, 90)
-    report("over ssh, 20 busy workers", f"{working:.1f} kB/s", "10 kB/s", working <= 10)
+    report("over ssh, 20 busy workers", f"{working:.2f} kB/s", "2.5 kB/s", working <= 2.5)
     report("over ssh, every tree finished", f"{resting:.3f} kB/s", "0.1 kB/s", resting < 0.1)
 
 

@@ -42,6 +42,11 @@ class Driven:
         self.run(self.pilot.click(offset=(x, y), times=times))
         return self.settle()
 
+    def call(self, function):
+        """Call a function as the application itself would, and wait for what follows."""
+        self.app.call_later(function)
+        return self.settle()
+
     def lines(self):
         async def read():
             return [strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()]

@@ -51,6 +51,13 @@ class Terminal:
         self.screen.resize(height, width)
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
 
+    def stall(self):
+        """Take no more output, as a link that has frozen. The process's writes then block."""
+        termios.tcflow(self._slave, termios.TCOOFF)
+
+    def resume(self):
+        termios.tcflow(self._slave, termios.TCOON)
+
     def receive(self, wait_s=0.0):
         """The next bytes that the process wrote, without drawing them."""
         readable, _, _ = select.select([self._master], [], [], wait_s)

@@ -8,8 +8,8 @@ from textual import events
 from textual.app import App
 from textual.filter import LineFilter
 
+from treetop.ui.ascii_filter import AsciiFilter
 from treetop.ui.driver import DiffDriver, driver_of
-from treetop.ui.filters import AsciiOnly, Nearest256
 from treetop.ui.pacing import POLL_S, SSH_REFRESH_S, FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState
@@ -35,11 +35,7 @@ class LiveApp(App[int], inherit_bindings=False):
         self._write_without_screen = state.runtime.write_terminal
         usual_refresh_s = SSH_REFRESH_S if over_ssh() else POLL_S
         self._pacer = FramePacer(state.runtime.config.refresh or usual_refresh_s)
-        self._terminal_filters: list[LineFilter] = []
-        if self.console.color_system == "256":
-            self._terminal_filters.append(Nearest256())
-        if ascii_only:
-            self._terminal_filters.append(AsciiOnly())
+        self._terminal_filters = [AsciiFilter()] if ascii_only else []
         # Each step of an animation would be a frame to draw and to send.
         self.animation_level = "none"
 
