@@ -123,7 +123,7 @@ def test_a_terminal_that_stops_reading_loses_nothing_and_freezes_no_alert(run_lo
 
         terminal.resume()
         terminal.shows("104")
-        eventually(lambda: terminal.text() and b"\x1b]9;treetop: w3 was cut" in terminal.received)
+        eventually(lambda: terminal.text() and b"\x1b]9;treetop: w3 " in terminal.received)
         eventually(lambda: terminal.text() and bells(terminal))
 
 

@@ -1,6 +1,7 @@
 """The part of the application that faces the terminal: its frames, its colours and its exit."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -27,7 +28,9 @@ class LiveApp(App[int], inherit_bindings=False):
     def __init__(
         self, state: UiState, *, ascii_only: bool, theme: str | None, on_shown: Callable[[], None]
     ) -> None:
-        super().__init__(driver_class=DiffDriver)
+        # Without `ansi_color`, Textual answers NO_COLOR with greys, not with no colour at all.
+        ansi_color = True if "NO_COLOR" in os.environ else None
+        super().__init__(driver_class=DiffDriver, ansi_color=ansi_color)
         self.state = state
         self.theme_set = ThemeSet(self, state.runtime, theme)
         self._on_shown = on_shown
