@@ -16,7 +16,7 @@ from tests.support.cli import ROOT
 from tests.support.docs import code_block
 from tests.support.events import LITE, T0, call, fan_out, write
 from tests.support.screen import app_for, driven
-from treetop.api import Action, Agent, PluginScreen, UserError, hookimpl
+from treetop.api import Action, Agent, Column, PluginScreen, UserError, hookimpl
 from treetop.engine import runtime
 from treetop.reports.rows import flatten
 from treetop.ui.keys import key_help
@@ -36,14 +36,19 @@ def add_plugin(monkeypatch):
 
     def add(*entries, source=""):
         module = ModuleType("mine")
-        module.treetop_actions = hookimpl(lambda: [e for e in entries if isinstance(e, Action)])
-        module.treetop_screens = hookimpl(lambda: [e for e in entries if not isinstance(e, Action)])
+        module.treetop_actions = hook_for(Action, entries)
+        module.treetop_screens = hook_for(PluginScreen, entries)
+        module.treetop_columns = hook_for(Column, entries)
         exec(source, vars(module))
         monkeypatch.setitem(sys.modules, "mine", module)
         points = (EntryPoint("mine", "mine", "treetop"), *bundled)
         monkeypatch.setattr(runtime, "installed", lambda: points)
 
     return add
+
+
+def hook_for(kind, entries):
+    return hookimpl(lambda: [entry for entry in entries if isinstance(entry, kind)])
 
 
 def action(**fields):
@@ -97,6 +102,28 @@ def test_the_guides_column_is_styled_and_follows_the_clock(add_plugin, team):
         state.pull()
         row = flatten(state.view.trees)[1]
         assert state.columns["quiet"].cell(row, state.context) == [cell]
+
+
+def test_a_timed_column_is_drawn_again_with_no_new_events(add_plugin, team, configure):
+    add_plugin(source=code_block(GUIDE, "treetop_columns"))
+    configure('columns = ["agent", "quiet"]')
+    with driven(app_for(team)) as screen:
+        assert "12m" not in screen.selected()
+        screen.app.state.monitor.clock = lambda: T0 + 722
+        screen.app.state.pull()
+        screen.app.call_later(screen.app.redraw)
+        assert "12m" in screen.settle().selected()
+
+
+@pytest.mark.parametrize("style", [fail, lambda value: "purple"])
+def test_a_column_with_a_bad_style_is_named(add_plugin, team, style):
+    column = Column(
+        key="odd", title="ODD", width=3, description="", value=lambda *_: 1, style=style
+    )
+    add_plugin(column)
+    with driven(app_for(team), (200, 24)) as screen:
+        (problem,) = problems(screen)
+        assert problem.startswith("column odd: failed")
 
 
 def test_a_confirmation_acts_on_the_agent_that_it_named(add_plugin, team):
@@ -162,6 +189,9 @@ BROKEN_SCREENS = {
     "mount": screen_with(on_mount=lambda self: fail()),
     "handler": screen_with(on_key=lambda self: fail()),
     "action": screen_with(BINDINGS=[Binding("f5", "fail")], action_fail=lambda self: fail()),
+    "check action": screen_with(BINDINGS=[Binding("f5", "x")], check_action=fail),
+    "app callback": screen_with(on_mount=lambda self: self.app.call_later(fail)),
+    "render": screen_with(compose=lambda self: [], render=fail),
     "timer": screen_with(on_mount=lambda self: self.set_interval(0.001, lambda: fail())),
     "worker": screen_with(on_mount=lambda self: self.run_worker(fail, thread=True)),
     "css": screen_with(CSS="Static { colour: red; }"),
@@ -252,9 +282,10 @@ def test_the_prices_screen_shows_rates_and_says_what_is_unknown(log):
     with driven(app_for(log), (120, 24)) as screen:
         screen.press("$")
         screen.run(screen.app.workers.wait_for_complete())
-        lines = screen.settle().lines()
-    assert "$2.5" in next(line for line in lines if LITE in line)
-    assert "no price is known" in next(line for line in lines if "[b]home-made" in line)
+        lines = screen.settle().press("down").lines()
+    assert "$2.50" in next(line for line in lines if LITE in line)
+    assert "$" not in next(line for line in lines if "[b]home-made" in line)
+    assert "No price is known." in lines[-2]
 
 
 def test_the_example_distribution_adds_a_screen(add_plugin, team, monkeypatch):

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import DataTable, Footer
+from textual.widgets import DataTable, Footer, Static
 
 from treetop.api import UNKNOWN, AgentView, PriceAndLimits, ScreenContext, format_tokens, printable
 
@@ -22,17 +22,23 @@ class PricesScreen(Screen[None]):
     The rows that are used most come first.
     """
 
-    DEFAULT_CSS = """
-    PricesScreen DataTable {
+    CSS = """
+    DataTable {
         height: 1fr;
         border: round $tt-faint;
-        border-title-color: $foreground;
+        border-title-color: $tt-accent;
+        border-title-style: bold;
         border-subtitle-color: $tt-dim;
         background: $background;
+        background-tint: transparent;
         scrollbar-size: 1 1;
-        &:focus { background-tint: transparent; }
-        & > .datatable--header { background: $background; color: $tt-dim; }
     }
+    DataTable > .datatable--header {
+        background: $background;
+        background-tint: transparent;
+        color: $tt-dim;
+    }
+    Static { padding: 0 2; color: $tt-dim; }
     """
     BINDINGS = (Binding("escape", "app.back", "back", id="back"),)  # type: ignore[assignment]
 
@@ -40,19 +46,26 @@ class PricesScreen(Screen[None]):
         super().__init__()
         self._live = live
         self._trees: Sequence[AgentView] | None = None
-        self._table: DataTable[Text] = DataTable(cursor_type="row", fixed_columns=1)
+        self._table: DataTable[Text] = DataTable(cursor_type="row")
+        self._note = Static("No calls are in view.", markup=False)
+        self._rows: list[PriceAndLimits] = []
 
     def compose(self) -> ComposeResult:
         self._table.border_title = "prices and caps in use"
         self._table.border_subtitle = "dollars per million tokens; ~ is an estimate"
         yield self._table
+        yield self._note
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
         figures = [Text(heading, justify="right") for heading in _FIGURE_HEADINGS]
-        self._table.add_columns("MODEL", *figures, "CAP FROM", "PRICE FROM")
+        self._table.add_columns("MODEL", *figures, "CAP FROM")
         self.set_interval(_REFRESH_S, self._fill_table)
         self.run_worker(self._fill_table())
+
+    def on_data_table_row_highlighted(self) -> None:
+        if self._rows:
+            self._note.update(printable(_price_source(self._rows[self._table.cursor_row])))
 
     async def _fill_table(self) -> None:
         trees = self._live.view.trees
@@ -63,7 +76,8 @@ class PricesScreen(Screen[None]):
         counts = await asyncio.to_thread(_count_calls, trees)
         cursor = self._table.cursor_row
         self._table.clear()
-        self._table.add_rows(_row(terms) for terms, _ in counts.most_common())
+        self._rows = [terms for terms, _ in counts.most_common()]
+        self._table.add_rows(map(_row, self._rows))
         self._table.move_cursor(row=cursor)
 
 
@@ -81,13 +95,12 @@ def _row(terms: PriceAndLimits) -> list[Text]:
     figures = [
         *_rates(terms),
         window_mark + format_tokens(terms.window),
-        format_tokens(cap.tokens if cap else None),
+        f"{cap.tokens:,}" if cap else UNKNOWN,
     ]
     return [
         Text(printable(terms.model or UNKNOWN)),
         *(Text(figure, justify="right") for figure in figures),
         Text(cap.source if cap else UNKNOWN),
-        Text(printable(_price_source(terms))),
     ]
 
 
@@ -98,10 +111,15 @@ def _rates(terms: PriceAndLimits) -> list[str]:
         return [UNKNOWN] * 3
     mark = "~" if terms.price and (terms.price.estimated or terms.price.unlisted) else ""
     cached = rates.input if rates.cache_read is None else rates.cache_read
-    return [f"{mark}${rate:g}" for rate in (rates.input, cached, rates.output)]
+    return [mark + _dollars(rate) for rate in (rates.input, cached, rates.output)]
+
+
+def _dollars(rate: float) -> str:
+    """Write whole cents with two decimals, and never round a finer rate to them."""
+    return f"${rate:.2f}" if rate == round(rate, 2) else f"${rate:g}"
 
 
 def _price_source(terms: PriceAndLimits) -> str:
     if terms.logged_cost:
-        return "the log states the cost"
-    return terms.price.source if terms.price else "no price is known"
+        return "The log states what these calls cost."
+    return f"The price is from {terms.price.source}." if terms.price else "No price is known."
