@@ -134,6 +134,14 @@ def test_a_confirmation_acts_on_the_agent_that_it_named(add_plugin, team):
         assert notices(screen.settle().press("y")) == ["w1"]
 
 
+def test_the_key_that_asks_the_question_does_not_answer_it(add_plugin, team, configure):
+    add_plugin(action(confirm=lambda agent: "Sure?"))
+    configure('[keys]\npoke = "y"')
+    with driven(app_for(team)) as screen:
+        assert "Sure?" in screen.press("y").text()
+        assert notices(screen) == []
+
+
 def test_nothing_runs_if_the_action_stops_applying_during_the_question(add_plugin, team):
     add_plugin(action(confirm=lambda agent: "Sure?", applies=lambda agent: agent.state != "done"))
     with driven(app_for(team)) as screen:

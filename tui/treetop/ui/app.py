@@ -101,6 +101,8 @@ class TreetopApp(LiveApp):
         if name is None or name in ACTIONS or self.screen.is_modal:
             return
         if event.key not in self.screen.active_bindings:
+            # Otherwise the same key would go on to answer the question that it has just opened.
+            event.prevent_default()
             self._start_plugin_entry(name)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
