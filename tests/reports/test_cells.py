@@ -56,8 +56,3 @@ def test_a_mark_is_shown_only_on_a_figure_that_it_says_something_about(usd, esti
 @pytest.mark.parametrize(("text", "shown"), [("≥0%", UNKNOWN), ("10%", "10%"), ("10", "10")])
 def test_only_a_marked_zero_is_changed(text, shown):
     assert cells.quiet(text) == shown
-
-
-@pytest.mark.parametrize(("value", "text"), [(1, "1 call"), (0, "0 calls"), (None, "– calls")])
-def test_a_noun_agrees_with_its_count(value, text):
-    assert "".join(part for part, _ in cells.count_of(value, "call")) == text

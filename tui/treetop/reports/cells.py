@@ -84,13 +84,8 @@ def change(ratio: float | None, *, more_is_better: bool = False) -> Line:
 
 
 def labelled(value: Line, label: str) -> Line:
-    """Follow a figure with a dim label, as in `12k in`."""
+    """Follow a figure with a dim label, as in `12 calls`."""
     return [*value, (f" {label}", "dim")]
-
-
-def count_of(value: int | None, noun: str) -> Line:
-    """Show a count with a dim noun that agrees with it, as in `1 call` or `12 calls`."""
-    return labelled(count(value), noun if value == 1 else f"{noun}s")
 
 
 def rates(model_rates: Rates) -> str:
