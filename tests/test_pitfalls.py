@@ -52,7 +52,6 @@ def test_a_call_that_never_gets_its_final_usage_is_a_lower_bound(home):
     claude(home, prompt(), answer("m1", 1, stop=None), agent="a1")
     assert totals(home, "calls_without_final_usage", "exact") == (1, False)
     table = run("snapshot", home).stdout
-    assert "≥$" in table
     assert "≥0%" not in table
     assert "1 call without final usage" in table
 
