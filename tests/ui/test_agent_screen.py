@@ -39,6 +39,15 @@ def test_an_agent_is_shown_whole_at_every_size(size):
     assert "▸ bash" in text
 
 
+def test_the_layout_follows_a_resize():
+    with driven(demo_app(), (140, 40)) as screen:
+        assert "cost by cause" in screen.press("down", "enter").text()
+        screen.run(screen.pilot.resize_terminal(80, 24))
+        assert "╭" not in screen.settle().text()
+        assert "cost so far" in screen.text()
+        assert "▸ " in screen.text()
+
+
 def test_a_subagent_has_the_folder_of_its_session(log):
     write(log, *fan_out(1), Agent(id="root", cwd="/srv/[bold]shop"))
     with driven(app_for(log)) as screen:

@@ -95,8 +95,12 @@ def paired(facts: Sequence[Line], width: int) -> list[Line]:
     return lines
 
 
-def wrapped_fact(fact: Line, width: int) -> list[Line]:
-    """Break a fact into a few lines, and indent the later ones under its first part."""
+def wrapped_facts(facts: Sequence[Line], width: int) -> list[Line]:
+    """Break each fact into a few lines, and indent the later ones under its first part."""
+    return [line for fact in facts for line in _wrapped(fact, width)]
+
+
+def _wrapped(fact: Line, width: int) -> list[Line]:
     lines: list[Line] = []
     rest = fact
     while width_of(rest) > width > _HEADING_WIDTH and len(lines) < _MAX_EXTRA_LINES:

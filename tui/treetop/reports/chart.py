@@ -10,7 +10,8 @@ _EIGHTHS = 8
 # Charts stop short of the top of their space, so that they do not touch the line above.
 _SPARKLINE_HEIGHT = 0.75
 _AREA_HEADROOM_EIGHTHS = 2
-_BASE_FADE_PERCENT = 45
+# One shade fills a chart, since a gradient turns into stripes of other hues with 256 colours.
+_AREA_FADE = "fade25"
 _LEAST_VISIBLE_BAR = 0.005
 
 
@@ -39,14 +40,13 @@ def bar(share: float, width: int, style: str) -> Line:
 
 
 def area(values: Sequence[float], height: int, style: str) -> list[Line]:
-    """Draw a chart with a column for each value. Its colour fades towards the base line."""
+    """Draw a chart with a column for each value."""
     columns = _column_heights(values, _EIGHTHS * height - _AREA_HEADROOM_EIGHTHS)
     lines = []
     for row in range(height):
         eighths_below = _EIGHTHS * (height - 1 - row)
         text = "".join(_BLOCKS[min(_EIGHTHS, max(0, top - eighths_below))] for top in columns)
-        fade = _BASE_FADE_PERCENT * row // max(1, height - 1)
-        lines.append([(text, f"{style} fade{fade}")])
+        lines.append([(text, f"{style} {_AREA_FADE}")])
     return lines
 
 

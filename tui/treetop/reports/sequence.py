@@ -157,7 +157,7 @@ def _tool_notes(tool: Tool, is_open: bool) -> list[Line]:
         notes.append([("✖ failed", "critical")])
     if tool.waits:
         verb = "waits" if is_open else "waited"
-        awaited = _WAITS.get(tool.waiting_for or "", "other agents or the user")
+        awaited = _WAITS.get(tool.waiting_for or "", "other work")
         notes.append([(f"{verb} for {awaited}", "accent" if is_open else "dim")])
     elif is_open:
         notes.append([("open", "tool bold")])

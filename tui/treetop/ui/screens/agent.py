@@ -6,12 +6,13 @@ from textual.containers import Horizontal
 from treetop.api import AgentView, Figures
 from treetop.reports import agent_charts, agent_facts, cells
 from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
-from treetop.reports.lines import Line, counted, local_time, spread, wrapped
+from treetop.reports.lines import Line, counted, restyle, spread
 from treetop.reports.sequence import SequenceTable, entry_count
 from treetop.reports.subagent_list import SubagentTable
 from treetop.ui.job_runner import JobRunner
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
+from treetop.ui.widgets.alert_text import alert_lines
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
@@ -23,7 +24,7 @@ _MIN_LIST_LINES = 3
 # A chart's height includes its title and its times.
 _MIN_CHART_HEIGHT = 4
 _MAX_CHART_HEIGHT = 20
-_ALERT_INDENT = len("▲ 00:00:00 ")
+_MAX_ALERT_LINES = 3
 _SCREEN_LINES_FOR_EACH_ALERT = 12
 
 
@@ -33,7 +34,8 @@ class AgentScreen(LiveScreen):
     SCOPED_CSS = False
     DEFAULT_CSS = """
     AgentScreen Horizontal { height: auto; }
-    AgentScreen Horizontal Pane { width: 1fr; padding: 0 1; }
+    AgentScreen Horizontal Pane { width: 1fr; padding: 0 1; border: round $tt-faint; }
+    AgentScreen.-narrow Horizontal Pane { border: none; }
     AgentScreen #agent-facts { width: 3fr; }
     AgentScreen #agent-causes { width: 2fr; }
     AgentScreen.-very-wide #agent-facts { width: 2fr; }
@@ -55,7 +57,7 @@ class AgentScreen(LiveScreen):
         self._entry_count = 0
         self._history: JobRunner[agent_charts.History] = JobRunner(self)
         self._facts = Pane(id="agent-facts")
-        self._causes = Pane(id="agent-causes", classes="boxed")
+        self._causes = Pane(id="agent-causes")
         self._context_chart = Pane()
         self._cost_chart = Pane()
         self._charts = Horizontal(self._context_chart, self._cost_chart)
@@ -92,8 +94,6 @@ class AgentScreen(LiveScreen):
             self.action_open()
 
     def show_state(self) -> None:
-        for pane in (self._facts, self._context_chart, self._cost_chart):
-            pane.set_class(self._has_boxes, "boxed")
         agent = self.selected
         if agent is None:
             self._show_absence()
@@ -101,7 +101,8 @@ class AgentScreen(LiveScreen):
         figures = agent.total if self._shows_subtree(agent) else agent.own
         room = self.size.height - _FIXED_LINES
         room -= self._show_alerts(agent)
-        room -= self._show_facts(agent, figures, max_height=room - _MIN_LIST_LINES)
+        show_facts = self._show_boxed_facts if self._has_boxes else self._show_plain_facts
+        room -= show_facts(agent, figures, max_height=room - _MIN_LIST_LINES)
         list_lines = self._show_list(agent)
         self._show_charts(agent, figures, _chart_height(room, list_lines))
 
@@ -120,20 +121,24 @@ class AgentScreen(LiveScreen):
             pane.show([])
         self._list.show_lines([])
 
-    def _show_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
-        """Fill the top of the screen, and return its height."""
+    def _show_plain_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
+        """Fill the top of a narrow screen, and return its height."""
+        width = self._facts.size.width
+        title = agent_facts.title_line(agent, self.state.now)
+        facts = agent_facts.session_lines(self.state.lineage(agent.id))
+        facts += [agent_facts.cost_line(figures), *agent_facts.fact_lines(agent, figures)]
+        lines = [spread(title, [(" ", ""), *self._whose(agent)], width)]
+        lines += agent_facts.wrapped_facts(agent_facts.paired(facts, width), width)
+        shown = lines[: max(1, max_height)]
+        self._facts.show(shown)
+        return len(shown)
+
+    def _show_boxed_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
+        """Fill the top of a wide screen, and return its height."""
         title = agent_facts.title_line(agent, self.state.now)
         facts = agent_facts.session_lines(self.state.lineage(agent.id))
         facts += agent_facts.fact_lines(agent, figures)
-        width = self._facts.size.width
-        if not self._has_boxes:
-            facts = agent_facts.paired([*facts, agent_facts.cost_line(figures)], width)
-        lines = [line for fact in facts for line in agent_facts.wrapped_fact(fact, width)]
-        if not self._has_boxes:
-            lines = [spread(title, self._whose(agent), width), *lines][: max(1, max_height)]
-            self._facts.show(lines)
-            return len(lines)
-
+        lines = agent_facts.wrapped_facts(facts, self._facts.size.width)
         causes = cost_lines(figures, self._causes.size.width)
         height = max(1, min(max(len(lines), len(causes)), max_height - _BORDER_LINES))
         total = [("cost by cause ", "cost bold"), *cells.dollars(figures, style="bold")]
@@ -147,8 +152,8 @@ class AgentScreen(LiveScreen):
         if not agent.children:
             return []
         if self._shows_subtree(agent):
-            return [(f" with its {counted(agent.size - 1, 'subagent')}", "accent")]
-        return [(" its own share", "accent")]
+            return [(f"with its {counted(agent.size - 1, 'subagent')}", "accent")]
+        return [("its own share", "accent")]
 
     def _show_alerts(self, agent: AgentView) -> int:
         """List the agent's latest alerts, and return how many lines they take."""
@@ -156,12 +161,10 @@ class AgentScreen(LiveScreen):
         shown = alerts[-max(1, self.size.height // _SCREEN_LINES_FOR_EACH_ALERT) :]
         lines = []
         for alert in shown:
-            style = "" if self.state.is_open(alert) else "dim"
-            time = local_time(alert.at) if alert.at else ""
-            lead = [*cells.alert_glyph(alert), (f" {time:8} ", "dim")]
-            for line in wrapped(alert.message, self._alerts.size.width - _ALERT_INDENT, style):
-                lines.append(lead + line)
-                lead = [(" " * _ALERT_INDENT, "")]
+            message = alert_lines(alert, self._alerts.size.width, _MAX_ALERT_LINES, with_time=True)
+            if not self.state.is_open(alert):
+                message = [restyle(line, "dim") for line in message]
+            lines += message
         if len(alerts) > len(shown):
             lines.append([(f"and {counted(len(alerts) - len(shown), 'earlier alert')}", "dim")])
         self._alerts.show(lines)
