@@ -82,6 +82,13 @@ def test_a_long_session_is_charted_between_key_presses(log):
         assert "▆▆▆▆" in wait_for_jobs(screen.press("t")).selected()
 
 
+def test_the_timeline_follows_a_resize(log):
+    with driven(app_for(write(log, *fan_out(3))), (200, 50)) as screen:
+        screen.press("t").run(screen.pilot.resize_terminal(80, 24))
+        assert "w3" in screen.settle().text()
+        assert "a fan-out" in screen.lines()[-2]
+
+
 def test_enter_on_a_lane_goes_to_its_agent(log):
     with driven(app_for(write(log, *fan_out(3)))) as screen:
         assert "critical path" in screen.press("t").text()
@@ -120,4 +127,4 @@ def test_an_agent_that_is_gone_is_said_to_be(key, log):
 def test_both_screens_survive_a_small_terminal(size):
     with driven(demo_app(), size) as screen:
         assert "LATENCY" in screen.press("enter").text()
-        assert "AGENT" in screen.press("o", "t", "G").text()
+        assert "AGENT" in wait_for_jobs(screen.press("o", "t")).press("G").text()

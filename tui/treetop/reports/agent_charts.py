@@ -83,7 +83,7 @@ def cost_title(figures: Figures) -> Line:
 def chart_lines(values: Sequence[float], steps: Steps, height: int, style: str) -> list[Line]:
     """Draw one of the charts. Its last line gives the times at which it starts and ends."""
     if not any(values):
-        return [[("Nothing to chart.", "dim")], *([] for _ in range(height - 1))]
+        return [[("Nothing to chart.", "dim")]]
     span_s = steps.step_s * steps.number
     pattern = "%H:%M:%S" if span_s < _DAY_S else "%b %d %H:%M"
     start = [(local_time(steps.start, pattern), "dim")]

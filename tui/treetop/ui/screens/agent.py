@@ -34,7 +34,13 @@ class AgentScreen(LiveScreen):
     SCOPED_CSS = False
     DEFAULT_CSS = """
     AgentScreen Horizontal { height: auto; }
-    AgentScreen Horizontal Pane { width: 1fr; padding: 0 1; border: round $tt-faint; }
+    AgentScreen Horizontal Pane {
+        width: 1fr;
+        padding: 0 1;
+        border: round $tt-faint;
+        border-title-color: $tt-text;
+        border-subtitle-color: $tt-dim;
+    }
     AgentScreen.-narrow Horizontal Pane { border: none; }
     AgentScreen #agent-facts { width: 3fr; }
     AgentScreen #agent-causes { width: 2fr; }
@@ -60,6 +66,7 @@ class AgentScreen(LiveScreen):
         self._causes = Pane(id="agent-causes")
         self._context_chart = Pane()
         self._cost_chart = Pane()
+        self._top = Horizontal(self._facts, self._causes)
         self._charts = Horizontal(self._context_chart, self._cost_chart)
         self._alerts = Pane(id="agent-alerts")
         self._titles = Pane(id="agent-titles", classes="titles")
@@ -70,7 +77,7 @@ class AgentScreen(LiveScreen):
         return self.state.agent(self._agent_id)
 
     def compose_body(self) -> ComposeResult:
-        yield Horizontal(self._facts, self._causes)
+        yield self._top
         yield self._charts
         yield self._alerts
         yield self._titles
@@ -102,9 +109,10 @@ class AgentScreen(LiveScreen):
         room = self.size.height - _FIXED_LINES
         room -= self._show_alerts(agent)
         show_facts = self._show_boxed_facts if self._has_boxes else self._show_plain_facts
-        room -= show_facts(agent, figures, max_height=room - _MIN_LIST_LINES)
+        top_height = show_facts(agent, figures, max_height=room - _MIN_LIST_LINES)
+        _set_height(self._top, top_height)
         list_lines = self._show_list(agent)
-        self._show_charts(agent, figures, _chart_height(room, list_lines))
+        self._show_charts(agent, figures, _chart_height(room - top_height, list_lines))
 
     @property
     def _has_boxes(self) -> bool:
@@ -116,7 +124,8 @@ class AgentScreen(LiveScreen):
 
     def _show_absence(self) -> None:
         self._facts.show([[("This agent has left the window of time.", "dim")]])
-        self._charts.display = False
+        _set_height(self._top, 1 + _BORDER_LINES)
+        _set_height(self._charts, 0)
         for pane in (self._causes, self._alerts, self._titles):
             pane.show([])
         self._list.show_lines([])
@@ -129,9 +138,8 @@ class AgentScreen(LiveScreen):
         facts += [agent_facts.cost_line(figures), *agent_facts.fact_lines(agent, figures)]
         lines = [spread(title, [(" ", ""), *self._whose(agent)], width)]
         lines += agent_facts.wrapped_facts(agent_facts.paired(facts, width), width)
-        shown = lines[: max(1, max_height)]
-        self._facts.show(shown)
-        return len(shown)
+        self._facts.show(lines)
+        return max(1, min(len(lines), max_height))
 
     def _show_boxed_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
         """Fill the top of a wide screen, and return its height."""
@@ -143,9 +151,9 @@ class AgentScreen(LiveScreen):
         height = max(1, min(max(len(lines), len(causes)), max_height - _BORDER_LINES))
         total = [("cost by cause ", "cost bold"), *cells.dollars(figures, style="bold")]
         self._facts.set_titles(title, self._whose(agent))
-        self._facts.show(_with_height(lines, height))
+        self._facts.show(lines)
         self._causes.set_titles(total, _cache_saving(figures))
-        self._causes.show(_with_height(causes, height))
+        self._causes.show(causes)
         return height + _BORDER_LINES
 
     def _whose(self, agent: AgentView) -> Line:
@@ -189,9 +197,9 @@ class AgentScreen(LiveScreen):
         return table.count
 
     def _show_charts(self, agent: AgentView, figures: Figures, height: int) -> None:
-        self._charts.display = height >= _MIN_CHART_HEIGHT
+        _set_height(self._charts, height)
         width = min(self._context_chart.size.width, self._cost_chart.size.width)
-        if not self._charts.display or not width:
+        if not height or not width:
             return
         now = self.state.now
         subtree = self._shows_subtree(agent)
@@ -203,7 +211,7 @@ class AgentScreen(LiveScreen):
         inner_height = height - (_BORDER_LINES if self._has_boxes else 1)
         if history is None:
             context_title = []
-            context = _with_height([[("Adding up…", "dim")]], inner_height)
+            context = [[("Adding up…", "dim")]]
             cost = context
         else:
             steps = history.steps
@@ -235,6 +243,8 @@ def _cache_saving(figures: Figures) -> Line:
     return [(f"the cache saved {cache_saved_text(figures)}", "dim")]
 
 
-def _with_height(lines: list[Line], height: int) -> list[Line]:
-    """Cut the lines to a height, or add empty ones."""
-    return lines[:height] + [[] for _ in range(height - len(lines))]
+def _set_height(row: Horizontal, height: int) -> None:
+    """Size a row of panes. With `auto`, Textual can keep a height from before a resize."""
+    row.display = height > 0
+    for widget in (row, *row.children):
+        widget.styles.height = height
