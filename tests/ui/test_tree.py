@@ -114,6 +114,9 @@ def test_the_selected_agents_alert_is_shown_whole_above_the_hints(demo):
     message = demo.app.state.open_alerts[0].message
     assert message in " ".join(demo.text().split())
     assert "sort" in demo.lines()[-1]
+    lines = demo.press("G").settle().lines()
+    assert "migrate billing" in lines[2]
+    assert "document api" in lines[22]
 
 
 def test_pause_holds_the_screen_and_loses_nothing(log):

@@ -32,6 +32,8 @@ class Rank(Enum):
 
 
 class _HighRule(NamedTuple):
+    """How to judge a column in which a high figure is the one to notice."""
+
     least: float
     """A smaller figure is not worth a look, however it compares."""
     ignores_zeros: bool = False

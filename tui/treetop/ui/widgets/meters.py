@@ -102,6 +102,11 @@ def _nearest_the_cap(view: View, now: float, count: int) -> list[tuple[CapUse, A
         trees = nlargest(count, view.trees, key=lambda tree: tree.total.peak_share or 0)
     agents = [agent for tree in trees for agent in tree.walk()]
     finished = nlargest(count, agents, key=lambda agent: agent.own.peak_share or 0)
-    candidates = dict.fromkeys([*finished, *(agent for agent in agents if agent.flights)])
-    uses = [(use, agent) for agent in candidates if (use := cap_use(agent, now))]
+    in_flight = [agent for agent in agents if agent.flights]
+    candidates = dict.fromkeys(finished + in_flight)
+    uses = []
+    for agent in candidates:
+        use = cap_use(agent, now)
+        if use is not None:
+            uses.append((use, agent))
     return nlargest(count, uses, key=lambda pair: pair[0])
