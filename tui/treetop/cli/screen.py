@@ -28,21 +28,24 @@ def show(
     badge: str = "",
 ) -> None:
     """Show the monitor until the user quits, and then exit. `badge` is a word for the header."""
-    # Importing Textual makes no garbage, and collecting would add a tenth to the first frame.
+    # Starting Textual makes little garbage, and collecting would add a tenth to the first frame.
     gc.disable()
     from treetop.ui import terminal
     from treetop.ui.app import TreetopApp
     from treetop.ui.state import UiState
 
+    def on_shown() -> None:
+        gc.freeze()
+        gc.enable()
+        monitor.start()
+
     state = UiState(runtime, monitor, replay=replay, badge=badge)
-    app = TreetopApp(state, ascii_only=ascii_only(runtime), theme=theme, on_shown=monitor.start)
+    app = TreetopApp(state, ascii_only=ascii_only(runtime), theme=theme, on_shown=on_shown)
     if replay is None:
         notifiers = runtime.start_notifiers(is_muted=lambda kind: kind in state.muted)
     else:
         notifiers = NotifierPool(())  # Nobody should be paged for a simulation.
     monitor.listeners.append(notifiers.on_alerts)
-    gc.freeze()
-    gc.enable()
 
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     terminal.guard(app.leave, monitor.stop)

@@ -167,6 +167,18 @@ class _Output:
         self._on_written()
 
 
+class ForgivingApp(App[int], inherit_bindings=False):
+    """An application that can outlive an exception in a widget. Textual has no public way to."""
+
+    def absorb_error(self, error: Exception) -> bool:
+        """Return True to carry on. Otherwise the terminal is restored and the error is shown."""
+        return False
+
+    def _handle_exception(self, error: Exception) -> None:
+        if not self.absorb_error(error):
+            super()._handle_exception(error)
+
+
 def driver_of(app: App[Any]) -> DiffDriver | None:
     """Return an application's driver, or None if it runs without a terminal."""
     return app._driver if isinstance(app._driver, DiffDriver) else None

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from textual import events
-from textual.app import App
+from textual.binding import Binding
 from textual.filter import LineFilter
 
 from treetop.ui.ascii_filter import AsciiFilter
-from treetop.ui.driver import DiffDriver, driver_of
+from treetop.ui.driver import DiffDriver, ForgivingApp, driver_of
 from treetop.ui.pacing import POLL_S, SSH_REFRESH_S, FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState
@@ -18,7 +18,7 @@ from treetop.ui.terminal import over_ssh
 from treetop.ui.theme_set import ThemeSet
 
 
-class LiveApp(App[int], inherit_bindings=False):
+class LiveApp(ForgivingApp, inherit_bindings=False):
     """Pulls the latest view into a `UiState`, and has the current screen redraw itself."""
 
     CSS_PATH = "treetop.tcss"
@@ -38,12 +38,18 @@ class LiveApp(App[int], inherit_bindings=False):
         self._write_without_screen = state.runtime.write_terminal
         usual_refresh_s = SSH_REFRESH_S if over_ssh() else POLL_S
         self._pacer = FramePacer(state.runtime.config.refresh or usual_refresh_s)
+        self._ascii_only = ascii_only
         self._terminal_filters = [AsciiFilter()] if ascii_only else []
         # Each step of an animation would be a frame to draw and to send.
         self.animation_level = "none"
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._terminal_filters]
+
+    def get_key_display(self, binding: Binding) -> str:
+        shown = super().get_key_display(binding)
+        # The symbol for Enter has no stand-in of one cell that would be understood.
+        return shown.replace("⏎", "enter") if self._ascii_only else shown
 
     def on_mount(self) -> None:
         self._event_loop = asyncio.get_running_loop()
