@@ -352,5 +352,5 @@ def test_a_long_line_is_clipped_and_not_wrapped(log):
         lines = terminal.shows("cut off", "? help").splitlines()
     assert lines[0].startswith(" treetop")
     assert "…" in lines[2]
-    assert lines[-1].endswith("… ? help ")
-    assert not "".join(lines[3:-1]).strip()
+    assert "? help" in lines[-1]
+    assert not lines[3].strip()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cli import as_json, run
 from tests.support.events import T0, append, call, write
-from tests.support.screen import Screen, app_for
+from tests.support.screen import app_for, driven
 from treetop.api import Agent, Tool
 from treetop.reports.groups import KEYS
 from treetop.reports.lines import plain
@@ -61,8 +61,8 @@ def test_no_command_prints_a_control_character(command, hostile_log):
 
 @pytest.mark.parametrize("keys", ["", "enter", "t", "c", "a", "!", "r", "r left left left left"])
 def test_no_screen_draws_a_control_character(keys, hostile_log):
-    screen = Screen(app_for(hostile_log), size=(250, 60)).press(*keys.split())
-    drawn = "".join(text for line in screen.stack.draw(250, 60) for text, _ in line)
+    with driven(app_for(hostile_log), (250, 60)) as screen:
+        drawn = "".join(screen.press(*keys.split()).lines())
     assert "title" in drawn
     assert not unprintable_characters(drawn)
 
