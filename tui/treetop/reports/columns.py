@@ -146,7 +146,7 @@ FIGURE_COLUMNS = (
         key="p95",
         title="P95",
         width=5,
-        description="95th percentile of that latency",
+        description="95th percentile of a call's latency",
         value=lambda figures: figures.latency_p95_s,
         cell=lambda figures: cells.seconds(figures.latency_p95_s),
     ),

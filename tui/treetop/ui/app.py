@@ -118,10 +118,9 @@ class TreetopApp(LiveApp):
             if not self.screen_host.absorb(error):
                 raise
 
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual has no public way to survive an exception in a widget."""
-        if not self.screen_host.absorb(error):
-            super()._handle_exception(error)
+    def absorb_error(self, error: Exception) -> bool:
+        """An exception on a plugin's screen closes only that screen."""
+        return self.screen_host.absorb(error)
 
     def open(self, screen: Screen[Any]) -> None:
         """Show a screen in place of any other that lies over the tree."""

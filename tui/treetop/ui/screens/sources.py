@@ -30,7 +30,8 @@ class SourcesScreen(PageScreen):
 def _lines(view: View, places: Sequence[Place], files: Counter[str], width: int) -> list[Line]:
     count, column_width = sections.divide(width, _LEAST_COLUMN_WIDTH, most=2)
     providers = doctor.provider_lines(sorted(files), files, view) or [[("  nothing", "dim")]]
-    looked_in = [sections.heading("Looked in", column_width), *doctor.place_lines(places)]
+    place_lines = doctor.place_lines(places) or [[("  no folder", "dim")]]
+    looked_in = [sections.heading("Looked in", column_width), *place_lines]
     found = [sections.heading("Found", column_width), *providers]
     return [
         sections.heading("Problems", width),
