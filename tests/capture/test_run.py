@@ -94,8 +94,8 @@ def treetop_run(*command, options=()):
     return Result(process.returncode, stdout, stderr)
 
 
-def run_recipe(opening_words):
-    return treetop_run(sys.executable, "-c", code_block(RECIPES, opening_words))
+def run_recipe(opening_words, page=RECIPES):
+    return treetop_run(sys.executable, "-c", code_block(page, opening_words))
 
 
 @pytest.fixture
@@ -136,7 +136,7 @@ def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_ge
 ):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", model_server.url + "/collector")
 
-    result = run_recipe("from pydantic_ai import")
+    result = run_recipe("from pydantic_ai import", RECIPES.with_name("otlp.md"))
 
     assert result.status == 0, result.stderr
     assert result.stdout == "Hello wörld\n"

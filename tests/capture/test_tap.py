@@ -20,7 +20,7 @@ from tests.support.exchanges import PROTOCOLS, exchange
 from tests.support.transcripts import SESSION, answer, claude
 from tests.support.upstream import Answer
 from treetop_plugins.capture.journal import prune
-from treetop_plugins.capture.options import Retention
+from treetop_plugins.capture.options import ServerSettings
 
 # This only keeps a broken test from hanging.
 PATIENCE_S = 30
@@ -291,10 +291,10 @@ def test_old_logs_are_pruned_by_age_and_then_by_size(tmp_path):
         path.write_bytes(b"x" * 400_000)
         os.utime(path, (0, now - age_in_days * 86_400))
 
-    prune(tmp_path.iterdir(), Retention(), now)
+    prune(tmp_path.iterdir(), ServerSettings(), now)
     assert sorted(os.listdir(tmp_path)) == ["0", "1", "2"]
 
-    prune(tmp_path.iterdir(), Retention(keep_mb=1), now)
+    prune(tmp_path.iterdir(), ServerSettings(keep_mb=1), now)
     assert sorted(os.listdir(tmp_path)) == ["0", "1"]
 
 

@@ -15,6 +15,7 @@ from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hin
 
 import click
 import msgspec
+import psutil
 
 import treetop.api
 import treetop.testing
@@ -70,7 +71,7 @@ def annotations_of(value):
     """Return the types of a class's attributes, or of a function's parameters and result."""
     # Some modules import these names only for type checkers.
     names = {name: getattr(treetop.api, name) for name in treetop.api.__all__}
-    return get_type_hints(value, localns=names | {"click": click})
+    return get_type_hints(value, localns=names | {"click": click, "psutil": psutil})
 
 
 def public_members(cls):

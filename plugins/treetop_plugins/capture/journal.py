@@ -11,7 +11,7 @@ from typing import Self
 
 from treetop.api import Context, Event, EventLog, UserError
 from treetop_plugins.capture.faults import warn_user
-from treetop_plugins.capture.options import Retention
+from treetop_plugins.capture.options import ServerSettings
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Journal:
         self._name = name
         self._rotates = path is None
         self._folder = context.state_dir / "events"
-        self._retention = context.settings(Retention)
+        self._retention = context.settings(ServerSettings)
         self._queue: deque[Event] = deque(maxlen=_MAX_WAITING_EVENTS)
         self._wake_up = threading.Event()
         self._closing = threading.Event()
@@ -116,7 +116,7 @@ class Journal:
         warn_user(f"{self._log.path} cannot be written ({_cause(error)}); traffic goes on.")
 
 
-def prune(paths: Iterable[Path], retention: Retention, now: float) -> None:
+def prune(paths: Iterable[Path], retention: ServerSettings, now: float) -> None:
     """Delete the logs that are too old, and then the oldest of those that take too much room."""
     room = retention.keep_mb * _MB
     oldest_kept = now - retention.keep_days * _DAY_S

@@ -1,5 +1,6 @@
 """The command-line options and settings that the servers have in common."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -29,6 +30,13 @@ def port_option(default: int) -> Callable[[Command], Command]:
     )
 
 
+def check_budget(_ctx: click.Context, _option: click.Parameter, usd: float | None) -> float | None:
+    """Validate the value of `--budget`."""
+    if usd is not None and not 0 < usd < math.inf:
+        raise click.BadParameter("give an amount of dollars above 0")
+    return usd
+
+
 class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[plugins.NAME]` table of a command that runs a server."""
 
@@ -38,7 +46,3 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The oldest of those logs are deleted once they take more room than this."""
     allowed_hosts: tuple[str, ...] = ()
     """Names or globs that a request's `Host` and `Origin` may have, besides this machine's."""
-
-
-# The journal reads its two limits from the same table.
-Retention = ServerSettings

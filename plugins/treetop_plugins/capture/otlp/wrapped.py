@@ -10,6 +10,7 @@ import httpx
 from treetop.api import Context, printable
 from treetop_plugins.capture.faults import warn_user
 from treetop_plugins.capture.journal import Journal
+from treetop_plugins.capture.no_proxy import no_proxy_variables
 from treetop_plugins.capture.options import ServerSettings
 from treetop_plugins.capture.otlp.collectors import Collectors
 from treetop_plugins.capture.otlp.exporter_settings import SIGNALS, ExporterSettings
@@ -59,7 +60,7 @@ def receiving_spans(context: Context, name: str, command: Sequence[str]) -> Iter
     with Journal(name, context) as journal:
         receiver = Receiver(journal.add, Collectors(env))
         with serving(receiver, allowed_hosts=allowed_hosts, grace_s=_LAST_BATCH_S) as url:
-            variables = _otel_variables(env, url) | _no_proxy_variables(env)
+            variables = _otel_variables(env, url) | no_proxy_variables(env)
             yield SpanReceiver(variables, journal.paths)
     if receiver.unread_reason:
         warn_user(f"some spans are not counted: {receiver.unread_reason}.")
@@ -105,13 +106,3 @@ def _otel_variables(env: Mapping[str, str], receiver_url: str) -> dict[str, str]
     if ExporterSettings(env, "traces").get("PROTOCOL") is None:
         variables[protocol_variable] = "http/protobuf"
     return variables
-
-
-def _no_proxy_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """Keep the spans away from a company's proxy, which cannot reach this machine's loopback."""
-    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env):
-        return {}
-    exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    if exempt != "*":
-        exempt = f"{exempt},127.0.0.1".lstrip(",")
-    return {"no_proxy": exempt, "NO_PROXY": exempt}

@@ -23,8 +23,10 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
         """Run a command through a proxy, for programs that `capture` cannot see."""
         # These imports are slow, and every other command would pay for them.
         from treetop_plugins.capture.run.watcher import TapWatcher
+        from treetop_plugins.capture.wrapper.console import Console
         from treetop_plugins.capture.wrapper.session import run_wrapped
 
-        run_wrapped(context, options, TapWatcher(context, options))
+        console = Console()
+        run_wrapped(context, options, TapWatcher(context, options, console), console)
 
     yield run

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from treetop.api import Context, UserError, printable
+from treetop_plugins.capture.no_proxy import no_proxy_variables
 from treetop_plugins.capture.run import programs
 from treetop_plugins.capture.run.command_line import CommandLine
 from treetop_plugins.capture.run.dotenv_files import find_dotenv_files
@@ -23,7 +24,6 @@ _DEFAULT_BASE_URLS = {
     "ORCAROUTER_BASE_URL": None,
 }
 _OLDER_NAMES = {"OPENAI_BASE_URL": ["OPENAI_API_BASE"]}
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Routes:
 
         `tap_for` takes an upstream's origin, and returns the URL of a tap in front of it.
         """
-        variables = self.extra_variables | _no_proxy_variables(self.settings)
+        variables = self.extra_variables | no_proxy_variables(self.settings)
         for name, upstream in self.upstreams.items():
             origin = upstream.copy_with(raw_path=b"/")
             # The base URL keeps its path, which some clients look at.
@@ -163,19 +163,3 @@ class _Planner:
         elif self._files.is_named("GEMINI_API_KEY") or "GEMINI_API_KEY" in self._settings:
             # The command may start Gemini CLI, and may as well use an SDK that needs the tap.
             self._routes.extra_variables |= programs.GEMINI_CLI_API_KEY_AUTH
-
-
-def _no_proxy_variables(settings: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that keep a command's traffic to treetop away from a company's proxy.
-
-    That proxy cannot reach this machine's loopback. The tap uses it in the command's place. Some
-    programs send even plain HTTP to the proxy in `HTTPS_PROXY`.
-    """
-    if not any(name.lower() in _PROXY_VARIABLES for name in settings):
-        return {}
-    either_list = settings.get("no_proxy") or settings.get("NO_PROXY") or ""
-    variables = {}
-    for name in ("no_proxy", "NO_PROXY"):
-        exempt = settings.get(name) or either_list
-        variables[name] = exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(",")
-    return variables

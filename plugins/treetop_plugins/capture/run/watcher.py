@@ -39,11 +39,11 @@ class TapWatcher(Watcher):
     prints the process's warnings. The wrapper never calls two of its methods at the same time.
     """
 
-    def __init__(self, context: Context, options: WrapperOptions) -> None:
+    def __init__(self, context: Context, options: WrapperOptions, console: Console) -> None:
         self._context = context
         self._routes = plan_routes(context, options.command)
         self._lineage = new_lineage()
-        self._console = Console()
+        self._console = console
         self._logs: list[Path] = []
         self._outcome = Outcome()
         self._other_usd = 0.0

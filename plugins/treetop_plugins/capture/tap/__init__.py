@@ -4,7 +4,6 @@
 may go on. `websocket` carries the connections that are upgraded.
 """
 
-import math
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -17,7 +16,7 @@ from treetop.api import Context, hookimpl
 @hookimpl
 def treetop_commands(context: Context) -> Iterator[click.Command]:
     """Add the `tap` command."""
-    from treetop_plugins.capture.options import log_option, port_option
+    from treetop_plugins.capture.options import check_budget, log_option, port_option
 
     @click.command()
     @click.option(
@@ -31,7 +30,7 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
     @click.option(
         "--budget",
         type=float,
-        callback=_check_budget,
+        callback=check_budget,
         metavar="USD",
         help="Refuse further calls with status 402 once this amount is spent.",
     )
@@ -40,12 +39,6 @@ def treetop_commands(context: Context) -> Iterator[click.Command]:
         _serve(context, upstream, port, log, budget)
 
     yield tap
-
-
-def _check_budget(_ctx: click.Context, _option: click.Parameter, usd: float | None) -> float | None:
-    if usd is not None and not 0 < usd < math.inf:
-        raise click.BadParameter("give an amount of dollars above 0")
-    return usd
 
 
 def _serve(

@@ -1,11 +1,12 @@
 """The command-line options that `treetop capture` and `treetop run` share."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import click
+
+from treetop_plugins.capture.options import check_budget
 
 
 class WrapperOptions(NamedTuple):
@@ -17,19 +18,13 @@ class WrapperOptions(NamedTuple):
     notify: tuple[str, ...] = ()
 
 
-def _check_budget(_ctx: click.Context, _option: click.Parameter, usd: float | None) -> float | None:
-    if usd is not None and not 0 < usd < math.inf:
-        raise click.BadParameter("give an amount of dollars above 0")
-    return usd
-
-
 def wrapper_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options and the COMMAND argument, and pass them first, as `WrapperOptions`."""
 
     @click.option(
         "--budget",
         type=float,
-        callback=_check_budget,
+        callback=check_budget,
         metavar="USD",
         help="Stop the command's spending at this amount, and exit with status 3.",
     )

@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from treetop.api import Context, Verdict, Watch, format_usd, printable
+from treetop_plugins.capture.faults import warnings_sent_to
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.wrapper.child import (
     CannotStartError,
@@ -31,13 +32,9 @@ def label_of(command: Sequence[str]) -> str:
 
 
 def run_wrapped(
-    context: Context, options: WrapperOptions, watcher: Watcher, console: Console | None = None
+    context: Context, options: WrapperOptions, watcher: Watcher, console: Console
 ) -> NoReturn:
-    """Run a command under a watcher, sum up its calls, and exit.
-
-    Pass a `console` if the watcher gives warnings through it too.
-    """
-    console = console or Console()
+    """Run a command under a watcher, sum up its calls, and exit."""
     watch = _open_watch(context, options)
     _warn_of_problems(watch, console)
     if options.budget_usd is not None and is_interactive(options.command):
@@ -52,7 +49,8 @@ def run_wrapped(
         watcher.finish(_ending(error.status))
         exit_like_child(error.status)
     follower.start(child.pid)
-    status = child.wait()
+    with warnings_sent_to(console.warn):
+        status = child.wait()
     ending = _ending(status)
     follower.stop()
     watcher.finish(ending)

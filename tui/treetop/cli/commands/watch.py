@@ -31,6 +31,13 @@ _METRICS_EVERY_S = 15.0
 @click.option(
     "--metrics-address", default="127.0.0.1", show_default=True, help="Where to serve them."
 )
+@click.option(
+    "--metrics-allow-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Also accept this Host or Origin on loopback.",
+)
 @with_sources
 def command(
     sources: SourceOptions,
@@ -39,6 +46,7 @@ def command(
     fail_on: tuple[str, ...],
     metrics_port: int | None,
     metrics_address: str,
+    allowed_hosts: tuple[str, ...],
 ) -> None:
     """Print a line for each alert as it fires, with no screen."""
     runtime = sources.runtime
@@ -49,7 +57,9 @@ def command(
     monitor.listeners += [notifiers.on_alerts, printer.on_alerts]
     update_metrics = None
     if metrics_port:
-        update_metrics = _serve_metrics(runtime, monitor, metrics_address, metrics_port)
+        update_metrics = _serve_metrics(
+            runtime, monitor, metrics_address, metrics_port, allowed_hosts
+        )
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     view = monitor.view
@@ -111,14 +121,14 @@ class _Printer:
 
 
 def _serve_metrics(
-    runtime: Runtime, monitor: Monitor, address: str, port: int
+    runtime: Runtime, monitor: Monitor, address: str, port: int, allowed_hosts: Sequence[str]
 ) -> Callable[[], None]:
     """Start serving metrics. Returns a function that keeps the counters up between scrapes."""
     from treetop.reports.metrics import Metrics
 
     metrics = Metrics(lambda: monitor.view, [rule.kind for rule in runtime.rules], monitor.since_s)
     monitor.listeners.append(metrics.count)
-    metrics.serve(address, port)
+    metrics.serve(address, port, allowed_hosts)
     updated_at = 0.0
 
     def update_if_due() -> None:
