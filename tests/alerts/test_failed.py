@@ -84,3 +84,9 @@ def test_an_alert_carries_what_a_script_needs():
     alert = model.alert(50)
     assert (alert.label, alert.tree, alert.cost_usd) == ("scout", "root", 0.01125)
     assert (alert.at, alert.fired_at) == (T0 + 1, T0 + 7)
+
+
+def test_a_row_that_only_groups_others_ends_when_they_have_failed():
+    model = Model(Agent(id="w", parent="group"), attempt(0, "401"))
+    assert model.agent("group").state == "done"
+    assert model.alerts() == [("failed", "w")]

@@ -148,7 +148,7 @@ def _at_rest(facts: AgentFacts) -> Activity | None:
     tool = facts.open_tool
     if _waits_for_children(facts):
         return Activity("waiting", tool.started if tool else agent.at, waiting_for="children")
-    if _only_groups_others(facts) and facts.children.all_done:
+    if _only_groups_others(facts) and facts.children.all_ended:
         return Activity("done", facts.last_active)
     if facts.state == "waiting":
         if agent.waiting_for == "children":

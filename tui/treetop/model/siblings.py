@@ -31,7 +31,7 @@ class ChildSummary(Struct, frozen=True, gc=False):
     size: int = 0
     busy: int = 0
     """This and `size` count all descendants."""
-    all_done: bool = False
+    all_ended: bool = False
     any_silent: bool = False
     first_logged: float = inf
     last_active: float = 0.0
@@ -48,7 +48,7 @@ class ChildSums:
         self._children = 0
         self._size = 0
         self._busy = 0
-        self._done = 0
+        self._ended = 0
         self._silent = 0
         self._first_logged: list[float] = []
         self._last_active: list[float] = []
@@ -63,7 +63,7 @@ class ChildSums:
             self._children += sign * len(views)
             self._size += sign * sum(view.size for view in views)
             self._busy += sign * sum(view.busy for view in views)
-            self._done += sign * doing.count("done")
+            self._ended += sign * (doing.count("done") + doing.count("failed"))
             self._silent += sign * doing.count("silent")
             revise(self._first_logged, [row.first_logged for row in rows])
             revise(self._last_active, [view.last_active for view in views])
@@ -75,7 +75,7 @@ class ChildSums:
         return ChildSummary(
             size=self._size,
             busy=self._busy,
-            all_done=self._done == self._children,
+            all_ended=self._ended == self._children,
             any_silent=self._silent > 0,
             first_logged=self._first_logged[0],
             last_active=self._last_active[-1],

@@ -21,21 +21,24 @@ class Console:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._warned: set[str] = set()
+        self._seen: set[str] = set()
         self._held: list[str] = []
 
     def alert(self, alert: Alert) -> None:
         """Print an alert, unless the command owns the terminal. The summary lists it too."""
         shares_terminal = os.isatty(_STDERR) and os.isatty(_STDOUT)
-        if not shares_terminal and not _is_raw_terminal():
-            say(f"{alert.severity} {alert.kind}: {alert.message}")
+        if shares_terminal or _is_raw_terminal():
+            return
+        # When a span names the agent of a call, that call's alert fires again in the same words.
+        line = f"{alert.severity} {alert.kind}: {alert.message}"
+        if self._is_new(line):
+            say(line)
 
     def warn(self, message: str) -> None:
         """Print a warning once. While a program reads single keys, it waits for `release`."""
+        if not self._is_new(message):
+            return
         with self._lock:
-            if message in self._warned:
-                return
-            self._warned.add(message)
             if _is_raw_terminal():
                 self._held.append(message)
                 return
@@ -48,6 +51,12 @@ class Console:
             self._held = []
         for message in held:
             say(message)
+
+    def _is_new(self, line: str) -> bool:
+        with self._lock:
+            is_new = line not in self._seen
+            self._seen.add(line)
+        return is_new
 
 
 def say(line: str) -> None:
