@@ -81,7 +81,7 @@ def test_the_footer_is_not_mounted_again_while_its_hints_stay_the_same(screen):
 
 @pytest.mark.parametrize(
     ("refresh_s", "cost_s", "rest_s"),
-    [(0.1, 0.001, 0.1), (0.1, 0.009, 0.3), (0.1, 0.2, 0.5), (1.0, 0.2, 1.0)],
+    [(0.1, 0.001, 0.1), (0.1, 0.018, 0.3), (0.1, 0.2, 0.5), (1.0, 0.2, 1.0)],
 )
 def test_a_dear_frame_puts_the_next_one_off(refresh_s, cost_s, rest_s):
     pacer = FramePacer(refresh_s)

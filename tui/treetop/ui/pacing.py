@@ -3,7 +3,8 @@
 POLL_S = 0.1
 SSH_REFRESH_S = 1.0
 # Frames come less often when they are dear, so that drawing takes at most this share of a core.
-_DRAWING_SHARE = 0.03
+# At half of it, an appended line would take more than a quarter of a second to show.
+_DRAWING_SHARE = 0.06
 _LONGEST_REST_S = 0.5
 
 

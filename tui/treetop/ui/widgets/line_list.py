@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from textual import events
-from textual.geometry import Size, clamp
+from textual.geometry import Region, Size, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -168,11 +168,14 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         top = self.scroll_offset.y
         width, height = self.size
         in_sight = {}
+        changed = []
         for index in range(top, top + height):
             in_sight[index] = self._draw(index, self._line(index), width)
             if in_sight[index] is not self._drawn.get(index):
-                self.refresh_line(index)
+                changed.append(Region(0, index - top, width, 1))
         self._drawn = in_sight
+        if changed:
+            self.refresh(*changed)
 
     def _clamped(self, index: int) -> int:
         return max(0, min(index, self._count - 1))
