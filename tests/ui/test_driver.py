@@ -175,9 +175,8 @@ def test_only_the_driver_uses_private_names_of_textual():
     of_textual = {name for instance in instances for name in dir(instance)}
     of_textual |= {module.name for module in pkgutil.iter_modules(textual.__path__)}
     of_textual |= {module.name for module in pkgutil.iter_modules(textual.widgets.__path__)}
-    found = {
-        path.name: names
-        for path in Path(treetop.ui.__file__).parent.rglob("*.py")
-        if (names := private_names(path) & of_textual)
-    }
+    found = {}
+    for path in Path(treetop.ui.__file__).parent.rglob("*.py"):
+        if names := private_names(path) & of_textual:
+            found[path.name] = names
     assert list(found) == ["driver.py"], found

@@ -244,4 +244,5 @@ def test_a_replay_can_be_paused(run_log):
 
 def test_the_demo_is_marked_and_warns():
     with Terminal("demo") as terminal:
-        terminal.shows(" demo ", "write schema may be near its cap")
+        terminal.shows(" demo ")
+        terminal.shows("write schema may be near its cap")

@@ -58,10 +58,6 @@ class LiveScreen(Screen[None]):
     def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self._redraw_if_resized())
 
-    def on_resize(self) -> None:
-        # Textual does not publish the application's first layout.
-        self._redraw_if_resized()
-
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self._turn_wheel(WHEEL_LINES)
 

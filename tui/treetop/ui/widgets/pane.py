@@ -22,6 +22,7 @@ class Pane(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._lines: Sequence[Line] = ()
+        self._measured_height = 0
         self._titles: tuple[object, ...] = ()
 
     def show(self, lines: Sequence[Line]) -> None:
@@ -31,11 +32,17 @@ class Pane(Widget):
         height = self.styles.height
         if len(lines) != len(before) and height is not None and height.is_auto:
             self.refresh(layout=True)
+            self.call_after_refresh(self._check_height)
             return
         width = self.size.width
         for y, (old, new) in enumerate(zip_longest(before, lines)):
             if old != new:
                 self.refresh(Region(0, y, width, 1))
+
+    def _check_height(self) -> None:
+        """Textual keeps a stale height if the lines change again while a layout is pending."""
+        if self._measured_height != len(self._lines):
+            self.refresh(layout=True)
 
     def set_titles(self, title: Line, note: Line | None = None) -> None:
         """Set the texts in the border. That repaints the whole pane, so equal ones are skipped."""
@@ -46,7 +53,8 @@ class Pane(Widget):
             self.border_subtitle = to_content(self, note or [])
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._lines)
+        self._measured_height = len(self._lines)
+        return self._measured_height
 
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else []
