@@ -42,6 +42,38 @@ def test_polling_is_no_loop():
     assert Model(call(), *tools("a" * 20, polls=True)).alerts() == []
 
 
+@pytest.mark.parametrize("wait", [{"polls": True}, {"waits": True}])
+def test_looking_again_after_each_wait_is_no_loop(wait):
+    events = tools("ab" * 8)
+    events[1::2] = tools("ab" * 8, **wait)[1::2]
+    assert Model(call(), *events).alerts() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "alerts"),
+    [
+        ("mcp__ci__wait_for_job", []),
+        ("getJobStatus", []),
+        ("BashOutput", []),
+        ("mcp__monitor__search", LOOP),
+        ("find_waiter", LOOP),
+    ],
+)
+def test_a_tool_can_be_named_for_polling(name, alerts):
+    events = tools("a" * 8)
+    for tool in events:
+        tool.name = name
+    assert Model(call(), *events).alerts() == alerts
+
+
+@pytest.mark.parametrize("stops", [("tool", "end"), (None, None)])
+def test_the_same_call_once_in_each_turn_is_no_loop(stops):
+    asking = [call(at=number - 0.25, took=0.25, stop=stops[0]) for number in range(6)]
+    answers = [call(at=number + 0.5, took=0.25, stop=stops[1]) for number in range(6)]
+    assert Model(*asking, *tools("aaaaaa")).alerts() == LOOP
+    assert Model(*asking, *answers, *tools("aaaaaa")).alerts() == []
+
+
 def test_truncations_that_repeat():
     calls = [call(at=number, output=65_536, stop="length") for number in range(3)]
     (loop,) = [alert for alert in Model(*calls).view().alerts if alert.kind == "loop"]

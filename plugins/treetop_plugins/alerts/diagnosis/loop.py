@@ -1,7 +1,9 @@
 """The `loop` alert: an agent repeats the same tool calls, or is cut off again and again."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures, Tool
@@ -9,6 +11,10 @@ from treetop_plugins.alerts.history import Matches, Sum, Summaries
 from treetop_plugins.alerts.phrases import marked_cost
 
 _LONGEST_CYCLE = 3
+_POLLING_WORDS = frozenset(("await", "monitor", "poll", "sleep", "status", "wait", "watch"))
+# The wire and traces name these tools of agent programs, and do not say that they poll.
+_POLLING_TOOLS = ("BashOutput", "TaskOutput", "read_background_output")
+_WORD = re.compile(r"[A-Z]?[a-z]+")
 
 
 class _Run(NamedTuple):
@@ -32,7 +38,10 @@ class _Repeats:
         self._recent: tuple[Tool, ...] = ()
 
     def add(self, tool: Tool) -> None:
-        if tool.waits or tool.polls:
+        if tool.waits or tool.polls or _is_named_for_polling(tool.name or ""):
+            # Much can change during a wait, so it is sensible to look again after one.
+            self._current = {}
+            self._recent = ()
             return
         continued = {}
         for size, earlier in enumerate(reversed(self._recent), start=1):
@@ -45,6 +54,34 @@ class _Repeats:
                 self.longest = {**self.longest, size: run}
         self._current = continued
         self._recent = (*self._recent, tool)[-_LONGEST_CYCLE:]
+
+
+@lru_cache(maxsize=1024)
+def _is_named_for_polling(name: str) -> bool:
+    """A provider cannot know the user's own tools, such as `mcp__ci__wait_for_job`."""
+    own_name = name.rpartition("__")[2]
+    words = {word.lower() for word in _WORD.findall(own_name)}
+    return name in _POLLING_TOOLS or not words.isdisjoint(_POLLING_WORDS)
+
+
+class _Responses(Sum):
+    """A summary that adds calls up, and counts those that may have ended a turn."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.possible_answers = 0
+
+    def add(self, call: CallView) -> None:
+        super().add(call)
+        if call.event.stop in (None, "end"):
+            self.possible_answers += 1
+
+
+def _was_asked_for(run: _Run, responses: _Responses) -> bool:
+    """Say whether most rounds had a turn of their own, as when a user asks the same again."""
+    # Many logs have no stop reasons, but a response that ends a turn is also one without a tool.
+    without_tool = (responses.figures.calls or 0) - (run.length - 1)
+    return min(responses.possible_answers, without_tool) > (run.rounds - 1) / 2
 
 
 def _is_repeat(tool: Tool, earlier: Tool) -> bool:
@@ -63,7 +100,7 @@ class Loops:
         self._settings = settings
         self._truncations: Summaries[Matches[CallView]] = Summaries()
         self._repeats: Summaries[_Repeats] = Summaries()
-        self._costs: Summaries[Sum] = Summaries()
+        self._responses: Summaries[_Responses] = Summaries()
 
     def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
         if (agent.own.truncated or 0) >= self._settings.loop_truncations:
@@ -72,9 +109,19 @@ class Loops:
             return
         longest = self._repeats.of(agent.id, agent.tools, _Repeats()).longest
         for size in sorted(longest):
-            if longest[size].rounds >= self._settings.loop_repeats:
-                yield self._repeat_alert(agent, longest[size])
+            run = longest[size]
+            if run.rounds < self._settings.loop_repeats:
+                continue
+            responses = self._responses_during(agent, run)
+            if not _was_asked_for(run, responses):
+                yield self._repeat_alert(agent, run, responses.figures)
                 return
+
+    def _responses_during(self, agent: AgentView, run: _Run) -> _Responses:
+        """Sum up the calls after the one that began the run."""
+        first = bisect_right(agent.calls, run.cycle[0].started or 0, key=_time_of)
+        last = bisect_right(agent.calls, run.last.started or 0, key=_time_of)
+        return self._responses.of(agent.id, agent.calls[first:last], _Responses())
 
     def _truncation_alert(self, agent: AgentView) -> Alert:
         empty: Matches[CallView] = Matches(lambda call: call.truncated)
@@ -91,16 +138,13 @@ class Loops:
             message=f"{message}. Stop it, and split its task or lower its thinking level.",
         )
 
-    def _repeat_alert(self, agent: AgentView, run: _Run) -> Alert:
+    def _repeat_alert(self, agent: AgentView, run: _Run, repeats: Figures) -> Alert:
         began = run.cycle[0].started
         names = ", ".join(tool.name or "a tool" for tool in run.cycle)
         message = (
             f"{agent.label} called {names} {run.rounds} times in a row with the same arguments"
         )
-        first = bisect_right(agent.calls, began or 0, key=_time_of)
-        last = bisect_right(agent.calls, run.last.started or 0, key=_time_of)
-        repeats = self._costs.of(agent.id, agent.calls[first:last], Sum())
-        if cost := marked_cost(repeats.figures):
+        if cost := marked_cost(repeats):
             message += f"; the repeats cost {cost}"
         message += ". Stop it, or tell it to try another way."
         return Alert(kind="loop", agent=agent.id, cause="tools", at=began, message=message)

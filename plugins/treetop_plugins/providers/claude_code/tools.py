@@ -1,6 +1,5 @@
 """Follows an agent's tool calls: what each waits for, and what it says of subagents."""
 
-import re
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -9,6 +8,7 @@ from treetop.api import AgentTracker, Tool, digest
 from treetop_plugins.providers.claude_code import ids, records
 from treetop_plugins.providers.claude_code.records import Block, Line, TaskResult, ToolInput
 from treetop_plugins.providers.claude_code.session import Session, Spawn
+from treetop_plugins.providers.shell import sleeps
 
 _SPAWNING = frozenset(("Agent", "Task"))
 _AWAITING = frozenset(("TaskOutput", "AgentOutputTool"))
@@ -21,7 +21,6 @@ _EDITING = frozenset(("Edit", "MultiEdit", "Write", "NotebookEdit"))
 # Grep and Glob are left out, because they can take many seconds in a large tree.
 _QUICK = _EDITING | {"Read", "NotebookRead", "LS", "TodoWrite", "Skill", "EnterPlanMode"}
 
-_SLEEP_COMMAND = re.compile(rb'"command":\s*"(?:[^"]*[;&]\s*)?sleep \d')
 _REJECTION = b"The user doesn't want to proceed"
 # Whether a tool that ended sooner than this had asked for approval changes no figure.
 _NOTICEABLE_S = 5.0
@@ -60,7 +59,7 @@ class ToolCalls:
         if name in _WAITING:
             tool.waits = True
             tool.waiting_for = _ASKING.get(name)
-        if name in _POLLING or (name == "Bash" and _sleeps(arguments)):
+        if name in _POLLING or (name == "Bash" and sleeps(arguments)):
             tool.polls = True
         if vendor_id in self._open:  # A line that is written twice can have two times.
             tool.id = self._open[vendor_id][0].id
@@ -188,10 +187,6 @@ class ToolCalls:
             role=asked.subagent_type or result.agent_type,
             in_background=result.status == "async_launched",
         )
-
-
-def _sleeps(arguments: bytes) -> bool:
-    return b"sleep " in arguments and _SLEEP_COMMAND.search(arguments) is not None
 
 
 def _tool_input(arguments: Raw) -> ToolInput:

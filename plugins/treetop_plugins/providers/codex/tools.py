@@ -8,6 +8,7 @@ import re
 
 from treetop.api import Tool, digest
 from treetop_plugins.providers.codex.records import Item
+from treetop_plugins.providers.shell import sleeps
 
 _WAITS_FOR_USER = {"request_user_input": "question", "request_permissions": "permission"}
 _POLLING_TOOLS = ("wait", "wait_agent", "list_agents", "sleep")
@@ -20,7 +21,6 @@ _ESCALATION = re.compile(
     rb"""|with_escalated_permissions\W{1,6}true)"""
 )
 _TYPED_INPUT = re.compile(rb"""chars(?:\\"|')?\s*:\s*+(?!\\"\\"|''|null)""")
-_SLEEP_COMMAND = b'"sleep '
 _TOOL_IN_SCRIPT = re.compile(rb"tools\.(\w+)\(")
 # A script's wall time has no colon. It is left out because it can include a prompt.
 _WALL_TIME = re.compile(rb"Wall time: (\d+(?:\.\d+)?) seconds")
@@ -84,7 +84,7 @@ def _only_polls(name: str, arguments: bytes) -> bool:
         name = "write_stdin"
     if name == "write_stdin":
         return _TYPED_INPUT.search(arguments) is None
-    return name in _POLLING_TOOLS or _SLEEP_COMMAND in arguments
+    return name in _POLLING_TOOLS or sleeps(arguments)
 
 
 def _waits_for_children(name: str, arguments: bytes) -> bool:

@@ -8,11 +8,11 @@ import re
 
 from treetop.api import Tool, digest, epoch
 from treetop_plugins.providers.gemini_cli.records import ToolCall
+from treetop_plugins.providers.shell import sleeps
 
 _FINISHED_STATUSES = ("success", "error", "cancelled")
 _WAITS_FOR_USER = {"ask_user": "question", "exit_plan_mode": "permission"}
 _POLLING_TOOLS = ("list_background_processes", "read_background_output")
-_SLEEP_COMMAND = b'"sleep '
 _QUICK_TOOLS = frozenset(
     {
         "activate_skill",
@@ -50,7 +50,7 @@ def tools_of(agent_id: str, calls: list[ToolCall], at: float) -> list[Tool]:
 
 def _tool(agent_id: str, call: ToolCall, at: float) -> Tool:
     arguments = bytes(call.args)
-    polls = call.name in _POLLING_TOOLS or _SLEEP_COMMAND in arguments
+    polls = call.name in _POLLING_TOOLS or sleeps(arguments)
     tool = Tool(
         id=f"{agent_id}::{call.id}",
         name=call.name,
