@@ -74,6 +74,8 @@ def test_attempts_still_count_when_the_user_interrupts_them(home):
         (error_line(9, "No.", apiErrorStatus=429), "429"),
         (error_line(9, "API Error: 529 Overloaded", error="unknown"), "529"),
         (error_line(9, "API Error: Connection error.", error="unknown"), "connection_error"),
+        (error_line(9, "Prompt is too long", apiErrorStatus=400), "prompt_too_long"),
+        (error_line(9, "It may violate our Usage Policy.", error="invalid_request"), "refusal"),
     ],
 )
 def test_giving_up_names_its_cause_and_outlasts_the_end_of_the_turn(line, cause, home):
@@ -89,6 +91,11 @@ def test_an_error_line_alone_tells_of_the_cap(blocks, home):
     own = read(home)["a1"].own
     assert (own.calls, own.truncated, own.output, own.failed_attempts) == (1, 1, 32_000, 0)
     assert "output" in own.estimated
+
+
+def test_a_typed_compact_command_starts_no_turn(home):
+    claude(home, prompt(), answer("m"), prompt(20, "/compact"), system("compact_boundary", 80))
+    assert read(home, now=5000)[SESSION].state == "waiting"
 
 
 def test_a_refusal_counts_its_tokens_and_fails(home):

@@ -46,6 +46,13 @@ def test_the_tier_changes_from_call_to_call(root):
     ]
 
 
+def test_a_lost_connection_is_named_as_the_cause(root):
+    root.start(1)
+    root.event(3, "error", message="stream disconnected before completion", codex_error_info="other")
+    root.event(3, "task_complete")
+    assert "failed on a lost connection" in snapshot(root.path)["alerts"][0]["message"]
+
+
 def test_only_searches_are_billed(root):
     root.start(1)
     for action in ("search", "open_page", "find_in_page", "search"):

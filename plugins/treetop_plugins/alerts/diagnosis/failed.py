@@ -18,7 +18,7 @@ _EXPLANATIONS = (
     (r"^413|context|too.?long", "a prompt that is too long", "Compact it, or start afresh."),
     (r"^5\d\d|overload|server|unavailable", "a fault at the vendor", "Try again later."),
     (r"connect|network|timeout", "a lost connection", "Check the network, and try again."),
-    (r"refus|filter|safety|block|prohibited|recitation", "a refusal", "Reword its task."),
+    (r"refus|filter|safety|block|prohibited|recitation|policy", "a refusal", "Reword its task."),
 )
 
 

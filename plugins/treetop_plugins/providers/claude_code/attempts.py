@@ -14,6 +14,8 @@ from treetop_plugins.providers.claude_code.records import Details, Line
 
 _STATUS_IN_TEXT = re.compile(r"API Error\W+(\d{3})\b")
 _LOST_CONNECTION = re.compile(r"connect|timed out|socket", re.IGNORECASE)
+# Their status and type say only that the request was invalid.
+_CAUSES_IN_TEXT = {"prompt is too long": "prompt_too_long", "usage policy": "refusal"}
 _ERROR_TYPE = re.compile(r"\w{1,40}")
 
 
@@ -132,6 +134,9 @@ def _cause_of_retry(line: Details) -> str:
 
 
 def _cause_of_giving_up(line: Details, text: str) -> str:
+    for phrase, cause in _CAUSES_IN_TEXT.items():
+        if phrase in text.lower():
+            return cause
     if line.api_error_status:
         return str(line.api_error_status)
     if status := _STATUS_IN_TEXT.search(text):

@@ -18,6 +18,7 @@ _LOCAL_TEXTS = (
     "Unknown slash command:",
     "Unknown command:",
 )
+_TYPED_COMPACT = re.compile(r"/compact(?:\s|$)")
 # All the lines of a local command are written within this time.
 _SAME_COMMAND_S = 1.0
 _NOTIFICATION = "<task-notification>"
@@ -42,7 +43,7 @@ class LocalLines:
 
     def is_local(self, line: Details, text: str, at: float | None) -> bool:
         """Whether a `user` line that holds no tool's result is never answered by the model."""
-        if text.startswith(_COMMANDS + _LOCAL_TEXTS):
+        if text.startswith(_COMMANDS + _LOCAL_TEXTS) or _TYPED_COMPACT.match(text):
             self.note_command(at, text)
             return True
         if line.is_meta and line.row_source == "local" and text.startswith("<system-reminder"):

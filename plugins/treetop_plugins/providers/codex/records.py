@@ -10,6 +10,7 @@ from treetop.api import Count, Usage, decoder
 
 TOOL_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _INCOMPLETE_REASON = re.compile(r"reason: ([a-z_]{1,40})$")
+_LOST_CONNECTION = re.compile(r"stream disconnected|error sending request|connection failed", re.I)
 _HTTP_STATUS = re.compile(r"status\W{1,3}([45]\d\d)\b")
 # The workers of a batch job do the user's work, although no model spawns them one by one.
 _JOB_WORKER = "agent_job"
@@ -274,8 +275,11 @@ class Error(Struct):
                 return str(details.http_status_code or kind)
         elif info and info != "other":
             return info
-        status = _HTTP_STATUS.search(self.message)
-        return self.incomplete_reason or (status[1] if status else "error")
+        if reason := self.incomplete_reason:
+            return reason
+        if status := _HTTP_STATUS.search(self.message):
+            return status[1]
+        return "connection_error" if _LOST_CONNECTION.search(self.message) else "error"
 
 
 class Activity(Typed):
