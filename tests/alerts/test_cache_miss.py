@@ -64,3 +64,25 @@ def test_an_expiry_is_told_only_if_the_agents_own_step_outlasted_the_cache(tool,
         prompt(gap_s, 0),
     )
     assert model.alerts(gap_s + 10) == alerts
+
+
+@pytest.mark.parametrize(
+    ("tool", "alerts"),
+    [
+        ({}, [("cache_miss", "w")]),
+        ({"may_ask": True, "quick": True}, []),
+        ({"may_ask": True, "running_since": T0 + 385}, []),
+        ({"waits": True, "waiting_for": "question"}, []),
+    ],
+    ids=["a command", "a permission", "approved late", "a question"],
+)
+def test_a_child_that_waited_for_the_user_is_no_slow_step_of_its_parent(tool, alerts):
+    model = Model(
+        prompt(0, 9000),
+        prompt(10, 9000, stop="tool"),
+        Tool(id="spawn", agent="w", started=T0 + 12, ended=T0 + 400, waits=True),
+        Agent(id="child", parent="w", state="done", at=T0 + 399),
+        Tool(id="t", agent="child", started=T0 + 20, ended=T0 + 390, **tool),
+        prompt(400, 0),
+    )
+    assert model.alerts(410) == alerts

@@ -48,7 +48,9 @@ def test_the_tier_changes_from_call_to_call(root):
 
 def test_a_lost_connection_is_named_as_the_cause(root):
     root.start(1)
-    root.event(3, "error", message="stream disconnected before completion", codex_error_info="other")
+    root.event(
+        3, "error", message="stream disconnected before completion", codex_error_info="other"
+    )
     root.event(3, "task_complete")
     assert "failed on a lost connection" in snapshot(root.path)["alerts"][0]["message"]
 

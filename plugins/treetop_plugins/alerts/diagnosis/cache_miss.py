@@ -148,7 +148,7 @@ def _was_slow_step(agent: AgentView, expiry: _Expiry) -> bool:
     tools = _tools_between(agent, expiry.before.sent_at, expiry.prompt.sent_at)
     if not tools:
         return before.event.stop == "tool"
-    return any(_own_work_s(tool) > expiry.gap_s / 2 for tool in tools)
+    return any(_work_s(agent, tool) > expiry.gap_s / 2 for tool in tools)
 
 
 def _tools_between(agent: AgentView, start: float, end: float) -> Sequence[Tool]:
@@ -161,11 +161,36 @@ def _began(tool: Tool) -> float:
     return tool.running_since or tool.started or 0
 
 
-def _own_work_s(tool: Tool) -> float:
+def _work_s(agent: AgentView, tool: Tool) -> float:
     """Return the time for which the tool, or the children that it waited for, surely worked."""
-    if tool.waiting_for or (tool.may_ask and tool.running_since is None):
+    if _may_be_prompt(tool) or tool.ended is None:
         return 0.0
-    return (tool.ended or 0) - _began(tool)
+    open_s = tool.ended - _began(tool)
+    if tool.waits:
+        return open_s - _childrens_prompts_s(agent, _began(tool), tool.ended)
+    return open_s
+
+
+def _may_be_prompt(tool: Tool) -> bool:
+    return tool.running_since is None and bool(tool.waiting_for or tool.may_ask)
+
+
+def _childrens_prompts_s(parent: AgentView, start: float, end: float) -> float:
+    """Return the longest that one line of descendants may have waited for a person in this time."""
+    longest_s = 0.0
+    for child in parent.children:
+        if child.last_active > start:
+            own_s = sum(map(_prompt_s, _tools_between(child, start, end)))
+            longest_s = max(longest_s, own_s + _childrens_prompts_s(child, start, end))
+    return longest_s
+
+
+def _prompt_s(tool: Tool) -> float:
+    if tool.started is None:
+        return 0.0
+    if _may_be_prompt(tool):
+        return (tool.ended or tool.started) - tool.started
+    return _began(tool) - tool.started
 
 
 def _collapse_alert(agent: AgentView, misses: Misses, usual_hit: float) -> Alert:

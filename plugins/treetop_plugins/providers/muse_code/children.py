@@ -51,6 +51,7 @@ class Children:
         child.last_active = at
         child.parent = record.parent_session_id or child.parent
         child.session_id = record.child_session_id or record.subagent_session_id or child.session_id
+        # The model makes up a role for each child, so it is a name and not an `Agent.role`.
         child.label = record.role or child.label
         child.roll_up = record.usage or child.roll_up
         if payload_type == "subagent.control.result_ready":
