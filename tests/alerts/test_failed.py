@@ -23,6 +23,13 @@ def test_a_worker_that_never_got_an_answer_is_not_done():
     assert (activity.doing, activity.error, activity.failed_attempts) == ("failed", "429", 3)
 
 
+@pytest.mark.parametrize("logged_at", [4.9, 5.1])
+def test_an_attempt_that_the_wire_and_a_log_both_saw_is_told_once(logged_at):
+    on_wire = [attempt(at, origin="wire") for at in (0, 2, 5)]
+    logged = [attempt(logged_at, retries=2), Agent(id="w", state="failed", at=T0 + 7)]
+    assert Model(*on_wire, *logged).alert(8).message.startswith("w failed after 3 attempts")
+
+
 def test_between_attempts_an_agent_is_retrying_until_it_is_too_late_for_another():
     model = Model(attempt(0), attempt(2))
     activity = model.agent("w", 10).activity

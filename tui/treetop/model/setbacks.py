@@ -35,14 +35,25 @@ def latest_setback(calls: Sequence[CallView]) -> Setback | None:
     if last.stop != "error" and not last.in_flight:
         return Setback(last, last.failure, 0) if last.failure else None
     earlier = _errors_before_last(calls)
-    # A source gives earlier attempts as calls of their own, or as `retries`, or as both.
-    failed_attempts = max(len(earlier), last.retries or 0)
+    failed_attempts = _count_failed_attempts(earlier, last)
     if last.stop == "error":
-        return Setback(last, last.error or last.failure, failed_attempts + 1)
+        return Setback(last, last.error or last.failure, failed_attempts)
     if not failed_attempts:
         return None
     cause = last.error or (earlier[0].error if earlier else None)
     return Setback(last, cause, failed_attempts)
+
+
+def _count_failed_attempts(earlier: list[Call], last: Call) -> int:
+    """Count each attempt once, although both the wire and a log may have seen it fail."""
+    errors = earlier
+    by_retries = last.retries or 0
+    if last.stop == "error":
+        errors = [last, *earlier]
+        by_retries += 1
+    on_wire = len([call for call in errors if call.origin == "wire"])
+    # A source gives earlier attempts as calls of their own, or as `retries`, or as both.
+    return max(on_wire, len(errors) - on_wire, by_retries)
 
 
 def _errors_before_last(calls: Sequence[CallView]) -> list[Call]:
