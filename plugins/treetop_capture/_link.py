@@ -7,6 +7,7 @@ thread, which runs only while a connection is open, reads orders and sends what 
 from __future__ import annotations
 
 import atexit
+import fcntl
 import os
 import resource
 import select
@@ -24,6 +25,7 @@ _SEND_BUFFER_BYTES = 4 * 2**20
 _READ_BYTES = 2**16
 _EXIT_PATIENCE_S = 2.0
 _EXIT_POLL_S = 0.005
+_BATCH_POLL_MS = 5
 # The links may take one in this many of the files that the process is allowed to open.
 _FILES_PER_LINK = 4
 # A program may have restored SIGPIPE's default, which would kill it when treetop has gone.
@@ -46,8 +48,7 @@ class Link:
         # The garbage collector can finish a link in a thread that already holds the lock.
         self._lock = threading.RLock()
         self._courier = _courier
-        _make_room_for(len(self._courier.links) + 1)
-        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket = self._courier.new_socket()
         try:
             self.socket.setblocking(False)
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
@@ -131,6 +132,16 @@ class _Courier:
         """While the thread runs, a byte that is sent into this pair of sockets wakes it."""
         self._drains_at_exit = False
 
+    def new_socket(self) -> socket.socket:
+        """Returns a socket for a link that does not crowd the program, or raises OSError."""
+        # Without the lock, a thread could take the limit that another has lifted for the real one.
+        with self._lock:
+            soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+            link_count = len(self.links) + 1
+            if soft == resource.RLIM_INFINITY or link_count * _FILES_PER_LINK <= soft:
+                return socket.socket(socket.AF_UNIX)
+            return _socket_beyond_limit(soft, hard, link_count)
+
     def add(self, link: Link) -> None:
         """Serves a link until it is finished."""
         with self._lock:
@@ -186,13 +197,14 @@ class _Courier:
                     self._close_bell()
                     return
                 links = list(self.links)
+                limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
             done = [link for link in links if link.is_finished and not link.backlog]
             for link in done:
                 self.links.discard(link)
                 with suppress(Exception):
                     link.close()
             if not done:
-                _serve_once(links, bell)
+                _serve_once(links, bell, limit)
 
     def _close_bell(self) -> None:
         ends = self._bell or ()
@@ -206,14 +218,13 @@ def drain() -> None:
     _courier.drain()
 
 
-def _serve_once(links: list[Link], bell: socket.socket) -> None:
+def _serve_once(links: list[Link], bell: socket.socket, limit: int) -> None:
     """Waits until a link can be read or written, or the bell rings, and does what is due."""
-    poller = select.poll()
-    poller.register(bell, select.POLLIN)
+    wanted = [(bell, select.POLLIN)]
     for link in links:
-        wanted = select.POLLIN | select.POLLOUT if link.backlog else select.POLLIN
-        poller.register(link.socket, wanted)
-    ready = dict(poller.poll())
+        events = select.POLLIN | select.POLLOUT if link.backlog else select.POLLIN
+        wanted.append((link.socket, events))
+    ready = _poll(wanted, limit)
     if bell.fileno() in ready:
         bell.recv(_READ_BYTES)
     for link in links:
@@ -227,15 +238,35 @@ def _serve_once(links: list[Link], bell: socket.socket) -> None:
             link.abandon()
 
 
-def _make_room_for(link_count: int) -> None:
-    """Raises the limit on open files if the links would crowd the program, or raises OSError."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = link_count * _FILES_PER_LINK
-    if soft == resource.RLIM_INFINITY or needed <= soft:
-        return
-    if hard != resource.RLIM_INFINITY and needed > hard:
-        raise OSError("The program needs its remaining files for itself.")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+def _poll(wanted: list[tuple[socket.socket, int]], limit: int) -> dict[int, int]:
+    """Waits for these events, and returns those that have come, by file descriptor."""
+    # One `poll` takes no more sockets than `limit`, that on open files, so any more take turns.
+    batch_size = len(wanted) if limit == resource.RLIM_INFINITY else limit
+    timeout_ms = None if len(wanted) <= batch_size else _BATCH_POLL_MS
+    ready: dict[int, int] = {}
+    for start in range(0, len(wanted), batch_size):
+        poller = select.poll()
+        for each, events in wanted[start : start + batch_size]:
+            poller.register(each, events)
+        ready.update(poller.poll(0 if ready else timeout_ms))
+    return ready
+
+
+def _socket_beyond_limit(soft: int, hard: int, link_count: int) -> socket.socket:
+    """Returns a socket whose descriptor lies above the program's own limit, or raises OSError.
+
+    The limit is lifted only while the descriptor is made, which stays valid afterwards.
+    """
+    lifted = 2 * soft + link_count
+    if hard != resource.RLIM_INFINITY:
+        lifted = min(lifted, hard)
+    with socket.socket(socket.AF_UNIX) as original:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (lifted, hard))
+        try:
+            descriptor = fcntl.fcntl(original, fcntl.F_DUPFD_CLOEXEC, soft)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    return socket.socket(socket.AF_UNIX, fileno=descriptor)
 
 
 def _reset_after_fork() -> None:

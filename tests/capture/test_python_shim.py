@@ -216,9 +216,26 @@ def test_the_copies_do_not_use_up_the_programs_files(treetop, upstream, url):
                 await asyncio.gather(*(client.post(sys.argv[1]) for _ in range(40)))
 
         asyncio.run(main())
+        print(*resource.getrlimit(resource.RLIMIT_NOFILE))
+    """
+    assert treetop.run(program, url) == ["64 1024"]
+    assert [copy.json(b"Z") for copy in treetop.finished(40)] == [ENDED] * 40
+
+
+def test_more_calls_than_the_program_may_open_files_are_copied(treetop, url):
+    program = """
+        import asyncio, resource, sys, httpx
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 1024))
+
+        async def main():
+            limits = httpx.Limits(max_connections=2)
+            async with httpx.AsyncClient(timeout=None, limits=limits) as client:
+                await asyncio.gather(*(client.post(sys.argv[1]) for _ in range(80)))
+
+        asyncio.run(main())
     """
     treetop.run(program, url)
-    assert [copy.json(b"Z") for copy in treetop.finished(40)] == [ENDED] * 40
+    assert [copy.json(b"Z") for copy in treetop.finished(80)] == [ENDED] * 80
 
 
 def test_a_changed_library_is_left_alone_and_named(treetop):
