@@ -39,8 +39,24 @@ def changed_variables(*options):
 
 
 def test_only_the_variables_of_the_shims_are_set():
-    others = {name for name in changed_variables() if not name.startswith("TREETOP_")}
+    others = {name for name in changed_variables("--budget", "1") if "TREETOP_" not in name}
     assert others == {"PYTHONPATH", "NODE_OPTIONS", "OPENCODE_CONFIG_CONTENT"}
+
+
+def test_opencode_gets_no_plugin_that_it_would_wait_for():
+    result = run_process("capture", "--", "sh", "-c", "echo $OPENCODE_CONFIG_CONTENT", "opencode")
+    assert result.stdout == "\n"
+    assert "had yet to install its plugin package" in result.stderr
+
+
+def test_runs_that_get_the_same_response_id_are_all_counted(upstream):
+    made = exchange("chat", model=LITE, id="chatcmpl-9fKq27LmZx81RbTw44Ya")
+    answer = Answer([json.dumps(made.whole).encode()], headers={"content-type": "application/json"})
+    upstream.answer = lambda request: answer
+    for _ in range(2):
+        run_process("capture", "--", sys.executable, "-c", THREE_CALLS, upstream.url)
+    snapshot = json.loads(run_process("snapshot", "--json").stdout)
+    assert snapshot["totals"]["calls"] == 6
 
 
 def test_the_otlp_flag_points_spans_at_treetop():

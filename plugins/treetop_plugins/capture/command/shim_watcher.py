@@ -8,7 +8,8 @@ from pathlib import Path
 import treetop_capture
 from treetop.api import Context, UserError
 from treetop_plugins.capture import node_shim
-from treetop_plugins.capture.command.unseen import no_calls_hint
+from treetop_plugins.capture.command.unseen import OPENCODE_SKIPPED_HINT, no_calls_hint
+from treetop_plugins.capture.node_shim.opencode import plugin_could_delay
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.opening import Recording, open_recording
 from treetop_plugins.capture.recording.unread import unread_notice
@@ -38,6 +39,7 @@ class ShimWatcher(Watcher):
         self._resources = ExitStack()
         self._recording: Recording | None = None
         self._complaints: Sequence[str] = ()
+        self._skips_opencode = False
         # These lists grow when their logs rotate.
         self._call_logs: Sequence[Path] = ()
         self._span_logs: Sequence[Path] = ()
@@ -81,8 +83,14 @@ class ShimWatcher(Watcher):
         if unread := self._recording.recorder.unread.names:
             hints.append(unread_notice(*unread))
         if not hints and not saw_calls:
-            hints.append(no_calls_hint(self._options.command, self._context.env.get("PATH")))
+            hints.append(self._no_calls_hint())
         return hints
+
+    def _no_calls_hint(self) -> str:
+        command = self._options.command
+        if self._skips_opencode and any(Path(word).name == "opencode" for word in command):
+            return OPENCODE_SKIPPED_HINT
+        return no_calls_hint(command, self._context.env.get("PATH"))
 
     def _start_shims(self, env: Mapping[str, str]) -> dict[str, str]:
         label = label_of(self._options.command)
@@ -95,7 +103,14 @@ class ShimWatcher(Watcher):
         on_complaint = None if budget_usd is None else self._console.warn
         server = self._resources.enter_context(ShimServer(self._recording.recorder, on_complaint))
         self._complaints = server.complaints
-        return server.environment() | treetop_capture.environment(env) | node_shim.environment(env)
+        return server.environment() | treetop_capture.environment(env) | self._node_variables(env)
+
+    def _node_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        options = self._options
+        # A user who asks for something to be done about the calls would rather wait than miss them.
+        needs_calls = options.budget_usd is not None or options.fail_on or options.notify
+        self._skips_opencode = not needs_calls and plugin_could_delay(env)
+        return node_shim.environment(env, options.command, for_opencode=not self._skips_opencode)
 
     def _start_receiver(self) -> dict[str, str]:
         # The receiver's libraries are slow to import, and few commands need it.

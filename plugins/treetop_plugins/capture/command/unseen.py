@@ -7,6 +7,10 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+OPENCODE_SKIPPED_HINT = (
+    "OpenCode's calls were not copied, because it had yet to install its plugin package, and would "
+    "have waited for that. `treetop snapshot` shows them from OpenCode's own logs."
+)
 _ADVICE = "`treetop run` sees such calls, through a proxy."
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
 # These flags make Python ignore PYTHONPATH, or skip `sitecustomize`.

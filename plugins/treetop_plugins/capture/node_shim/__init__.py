@@ -6,7 +6,7 @@ because Node refuses to start if a file that it is told to preload has gone.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treetop_plugins.capture.faults import warn_user
@@ -17,11 +17,24 @@ _OPENCODE_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _STRING = r'("(?:[^"\\]|\\.)*")'
 _STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[\]}])")
+_NODE_WITH_PERMISSIONS = re.compile(r"\bnode(js)?\s(.*\s)?--(experimental-)?permission(\s|$)")
 
 
-def environment(env: Mapping[str, str]) -> dict[str, str]:
+def environment(
+    env: Mapping[str, str], command: Sequence[str] = (), *, for_opencode: bool = True
+) -> dict[str, str]:
     """Return the variables to set on top of `env`. They extend the values that `env` has."""
-    variables = {"NODE_OPTIONS": _with_preload(env.get("NODE_OPTIONS", ""))}
+    variables = {}
+    node_options = env.get("NODE_OPTIONS", "")
+    if _forbids_preload(node_options, command):
+        warn_user(
+            "Node's permissions would keep it from starting with the shim, so its calls are not "
+            f"copied or held to a budget. To copy them, add --allow-fs-read={_FOLDER}/"
+        )
+    else:
+        variables["NODE_OPTIONS"] = _with_preload(node_options)
+    if not for_opencode:
+        return variables
     try:
         variables[_OPENCODE_VARIABLE] = _with_plugin(env.get(_OPENCODE_VARIABLE) or "{}")
     except ValueError as error:
@@ -29,6 +42,15 @@ def environment(env: Mapping[str, str]) -> dict[str, str]:
             f"{_OPENCODE_VARIABLE} is left alone ({error}), so OpenCode's calls are not copied."
         )
     return variables
+
+
+def _forbids_preload(node_options: str, command: Sequence[str]) -> bool:
+    """Say whether the command runs Node under permissions that do not let it read the shim."""
+    lines = [f"node {node_options}", " ".join(command)]
+    if not any(_NODE_WITH_PERMISSIONS.search(line) for line in lines):
+        return False
+    grants = ("--allow-fs-read=*", f"--allow-fs-read={_FOLDER}")
+    return not any(grant in line for grant in grants for line in lines)
 
 
 def _with_preload(node_options: str) -> str:

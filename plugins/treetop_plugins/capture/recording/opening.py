@@ -16,6 +16,7 @@ from treetop_plugins.capture.faults import warn_user
 from treetop_plugins.capture.journal import Journal
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.recording.sightings import Position, Sightings
+from treetop_plugins.capture.response_ids import remembered_response_ids
 
 # `treetop run` records in a fork, and this stays the pid of the process that the user started.
 _STARTED_PID = os.getpid()
@@ -51,7 +52,10 @@ def open_recording(
     brake = Brake(context, budget_usd, warn)
     with (
         Journal(name, context, log) as journal,
-        Recorder(journal.add, label, on_unread=on_unread, brake=brake) as recorder,
+        remembered_response_ids(context) as response_ids,
+        Recorder(
+            journal.add, label, on_unread=on_unread, brake=brake, response_ids=response_ids
+        ) as recorder,
         ExitStack() as optional,
     ):
         try:

@@ -53,7 +53,8 @@ class Recorder:
     its own thread publishes the progress of each call. `lock` guards all of its state, and is held
     while `publish` runs, so `publish` must not wait. `label` names the row that groups the
     conversations which no header names. `on_unread` is told the name of each endpoint whose
-    requests may cost money and pass unread. `brake` is told what each call costs.
+    requests may cost money and pass unread. `brake` is told what each call costs, and
+    `response_ids` may know the ids that earlier runs have used.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Recorder:
         clock: Callable[[], float] = time.time,
         on_unread: Callable[[str], None] | None = None,
         brake: Brake | None = None,
+        response_ids: ResponseIds | None = None,
     ) -> None:
         self.clock = clock
         self.lock = threading.Lock()
@@ -76,7 +78,7 @@ class Recorder:
         self._callers = Callers(label)
         self._scales = TokenScales()
         self._habits = ReasoningHabits()
-        self._response_ids = ResponseIds()
+        self._response_ids = response_ids or ResponseIds()
         self._in_flight: dict[Exchange, Caller] = {}
         self._hang_ups: dict[Exchange, Callable[[], None]] = {}
         """How to cancel each call whose connection is open."""
