@@ -27,7 +27,10 @@ _EXIT_PATIENCE_S = 2.0
 _EXIT_POLL_S = 0.005
 _BATCH_POLL_MS = 5
 # The links may take one in this many of the files that the process is allowed to open.
-_FILES_PER_LINK = 4
+_FILES_PER_LINK = 32
+# Where the hard limit leaves no room above the soft one, they may take this larger share.
+_FILES_PER_LINK_WITHOUT_ROOM = 4
+_SHORTAGE = b'{"cause": "files"}'
 # A program may have restored SIGPIPE's default, which would kill it when treetop has gone.
 _SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
 
@@ -48,7 +51,11 @@ class Link:
         # The garbage collector can finish a link in a thread that already holds the lock.
         self._lock = threading.RLock()
         self._courier = _courier
-        self.socket = self._courier.new_socket()
+        try:
+            self.socket = self._courier.new_socket()
+        except OSError:
+            self._courier.report_shortage(path)
+            raise
         try:
             self.socket.setblocking(False)
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
@@ -131,6 +138,7 @@ class _Courier:
         self._bell: tuple[socket.socket, socket.socket] | None = None
         """While the thread runs, a byte that is sent into this pair of sockets wakes it."""
         self._drains_at_exit = False
+        self._has_reported_shortage = False
 
     def new_socket(self) -> socket.socket:
         """Returns a socket for a link that does not crowd the program, or raises OSError."""
@@ -140,7 +148,22 @@ class _Courier:
             link_count = len(self.links) + 1
             if soft == resource.RLIM_INFINITY or link_count * _FILES_PER_LINK <= soft:
                 return socket.socket(socket.AF_UNIX)
-            return _socket_beyond_limit(soft, hard, link_count)
+            try:
+                return _socket_beyond_limit(soft, hard, link_count)
+            except OSError:
+                if link_count * _FILES_PER_LINK_WITHOUT_ROOM > soft:
+                    raise
+                return socket.socket(socket.AF_UNIX)
+
+    def report_shortage(self, path: str) -> None:
+        """Tells treetop, once, that a call was not copied for want of a file."""
+        if self._has_reported_shortage:
+            return
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+            connection.setblocking(False)
+            connection.connect(path)
+            connection.send(_FRAME_HEAD.pack(b"U", len(_SHORTAGE)) + _SHORTAGE, _SEND_FLAGS)
+            self._has_reported_shortage = True
 
     def add(self, link: Link) -> None:
         """Serves a link until it is finished."""

@@ -59,6 +59,26 @@ def test_runs_that_get_the_same_response_id_are_all_counted(upstream):
     assert snapshot["totals"]["calls"] == 6
 
 
+def test_the_summary_says_when_calls_went_unseen_for_want_of_files(model_url):
+    program = """
+import asyncio, httpx, resource, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+async def main():
+    async with httpx.AsyncClient(timeout=None, limits=httpx.Limits(max_connections=2)) as client:
+        await asyncio.gather(*(client.post(sys.argv[1] + "/completions") for _ in range(20)))
+asyncio.run(main())
+"""
+    result = run_process("capture", "--", sys.executable, "-c", program, model_url)
+    assert result.returncode == 0
+    assert "short of open files" in result.stderr
+
+
+def test_a_capture_says_that_it_misses_the_calls_of_one_inside_it():
+    inner = [sys.executable, "-m", "treetop", "capture", "--", "true"]
+    result = run_process("capture", "--", *inner)
+    assert result.stderr.count("runs inside this one") == 1
+
+
 def test_the_otlp_flag_points_spans_at_treetop():
     assert "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" in changed_variables("--otlp")
 

@@ -209,7 +209,7 @@ def test_the_copies_do_not_use_up_the_programs_files(treetop, upstream, url):
     upstream.answer = lambda request: Answer([b"%d" % everyone_has_called.wait()])
     program = """
         import asyncio, resource, sys, httpx
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 1024))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (56, 1024))
 
         async def main():
             async with httpx.AsyncClient(timeout=None) as client:
@@ -218,7 +218,7 @@ def test_the_copies_do_not_use_up_the_programs_files(treetop, upstream, url):
         asyncio.run(main())
         print(*resource.getrlimit(resource.RLIMIT_NOFILE))
     """
-    assert treetop.run(program, url) == ["64 1024"]
+    assert treetop.run(program, url) == ["56 1024"]
     assert [copy.json(b"Z") for copy in treetop.finished(40)] == [ENDED] * 40
 
 
@@ -291,7 +291,11 @@ def test_a_stop_hangs_up_a_silent_tls_connection(treetop, client):
     authority.issue_cert("127.0.0.1").configure_cert(context)
     with context.wrap_socket(socket.create_server(("127.0.0.1", 0)), server_side=True) as server:
         url = f"https://127.0.0.1:{server.getsockname()[1]}/completions"
-        with treetop.started(HTTP_CLIENTS, client, url, SSL_CERT_FILE="ca.pem") as program:
+        # aiohttp closes TLS in the background, and warns if the program exits before that is done.
+        source = (
+            "import warnings; warnings.simplefilter('ignore', ResourceWarning)\n" + HTTP_CLIENTS
+        )
+        with treetop.started(source, client, url, SSL_CERT_FILE="ca.pem") as program:
             connection, _ = server.accept()
             with connection:
                 assert connection.recv(4) == b"POST"

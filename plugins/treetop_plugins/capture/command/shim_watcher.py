@@ -13,7 +13,7 @@ from treetop_plugins.capture.node_shim.opencode import plugin_could_delay
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.opening import Recording, open_recording
 from treetop_plugins.capture.recording.unread import unread_notice
-from treetop_plugins.capture.shim_server import ShimServer
+from treetop_plugins.capture.shim_server import ShimServer, tell_outer_capture
 from treetop_plugins.capture.wrapper.console import Console, say
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.session import label_of
@@ -103,6 +103,7 @@ class ShimWatcher(Watcher):
         on_complaint = None if budget_usd is None else self._console.warn
         server = self._resources.enter_context(ShimServer(self._recording.recorder, on_complaint))
         self._complaints = server.complaints
+        tell_outer_capture(env)
         return server.environment() | treetop_capture.environment(env) | self._node_variables(env)
 
     def _node_variables(self, env: Mapping[str, str]) -> dict[str, str]:

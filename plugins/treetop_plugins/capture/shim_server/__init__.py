@@ -3,6 +3,6 @@
 `protocol` describes what is sent, `connection` follows one call, and `server` owns the socket.
 """
 
-from treetop_plugins.capture.shim_server.server import ShimServer
+from treetop_plugins.capture.shim_server.server import ShimServer, tell_outer_capture
 
-__all__ = ["ShimServer"]
+__all__ = ["ShimServer", "tell_outer_capture"]

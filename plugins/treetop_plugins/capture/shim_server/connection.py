@@ -19,6 +19,7 @@ from treetop_plugins.capture.shim_server.protocol import (
     NotWrapped,
     ResponseHead,
     ToShim,
+    Unseen,
     encode_frame,
     take_frame,
 )
@@ -36,7 +37,10 @@ class Connection:
     """
 
     def __init__(
-        self, peer: socket.socket, recorder: Recorder, on_complaint: Callable[[NotWrapped], None]
+        self,
+        peer: socket.socket,
+        recorder: Recorder,
+        on_complaint: Callable[[NotWrapped | Unseen], None],
     ) -> None:
         self._socket = peer
         self._recorder = recorder
@@ -89,6 +93,8 @@ class Connection:
                 self._observer.end(cancelled=end.cancelled, error=end.error)
             case FromShim.NOT_WRAPPED:
                 self._on_complaint(msgspec.json.decode(payload, type=NotWrapped))
+            case FromShim.UNSEEN:
+                self._on_complaint(msgspec.json.decode(payload, type=Unseen))
 
     def _observe(self, begin: Begin) -> Observer:
         name = None

@@ -7,6 +7,7 @@ payload of that length. Each side ignores the letters that it does not know.
 
 import struct
 from enum import Enum
+from typing import Literal
 
 import msgspec
 
@@ -46,6 +47,8 @@ class FromShim(bytes, Enum):
     """An `End`, as JSON."""
     NOT_WRAPPED = b"W"
     """A `NotWrapped`, as JSON. It needs no `BEGIN`, and gets no answer."""
+    UNSEEN = b"U"
+    """An `Unseen`, as JSON. It needs no `BEGIN`, and gets no answer."""
 
 
 class ToShim(bytes, Enum):
@@ -96,6 +99,15 @@ class NotWrapped(msgspec.Struct):
 
     library: str
     version: str | None = None
+
+
+class Unseen(msgspec.Struct):
+    """Says that some calls are not copied.
+
+    The cause is `files` if a program has too few left, or `nested` if another capture takes them.
+    """
+
+    cause: Literal["files", "nested"]
 
 
 def encode_frame(kind: bytes, payload: bytes = b"") -> bytes:

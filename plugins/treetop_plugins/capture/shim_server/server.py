@@ -7,10 +7,12 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
+
+import msgspec
 
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.shim_server.connection import Connection
@@ -18,7 +20,10 @@ from treetop_plugins.capture.shim_server.protocol import (
     MODEL_PATHS,
     PATHS_VARIABLE,
     SOCKET_VARIABLE,
+    FromShim,
     NotWrapped,
+    Unseen,
+    encode_frame,
 )
 
 # A socket's whole path may have 104 bytes on macOS, and 108 on Linux.
@@ -29,6 +34,16 @@ _ACCEPT_RETRY_S = 0.01
 _MAX_DRAIN_S = 5.0
 _MAX_COMPLAINTS = 20
 _MAX_LIBRARY_NAME_LENGTH = 60
+_UNSEEN_SENTENCES = {
+    "files": (
+        "a program was short of open files, so some of its calls were not counted or braked. "
+        "Raise its limit with `ulimit -n`."
+    ),
+    "nested": (
+        "another `treetop capture` runs inside this one, and its calls are not counted or braked "
+        "by this one."
+    ),
+}
 
 
 class ShimServer:
@@ -38,7 +53,8 @@ class ShimServer:
     block reads what is still in the sockets, so leave it before closing the recorder.
 
     `complaints` has a sentence for each client library that a shim left alone because it has
-    changed. `on_complaint` is told each new sentence, on the server's thread.
+    changed, and for each other cause of unseen calls.
+    `on_complaint` is told each new sentence, on the server's thread.
     """
 
     def __init__(
@@ -129,17 +145,30 @@ class ShimServer:
             self._selector.register(peer, selectors.EVENT_READ)
             _make_room_for(len(self._connections))
 
-    def _note_complaint(self, complaint: NotWrapped) -> None:
-        library = " ".join(filter(None, (complaint.library, complaint.version)))
-        printable = "".join(filter(str.isprintable, library[:_MAX_LIBRARY_NAME_LENGTH]))
-        sentence = (
-            f"{printable} is not built as the shim expects, so its calls are not seen or braked."
-        )
+    def _note_complaint(self, complaint: NotWrapped | Unseen) -> None:
+        sentence = _sentence_for(complaint)
         if sentence in self.complaints or len(self.complaints) >= _MAX_COMPLAINTS:
             return
         self.complaints.append(sentence)
         if self._on_complaint is not None:
             self._on_complaint(sentence)
+
+
+def tell_outer_capture(env: Mapping[str, str]) -> None:
+    """Tell the capture that this process runs under, if any, that it will miss our calls."""
+    if path := env.get(SOCKET_VARIABLE):
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as outer:
+            outer.setblocking(False)
+            outer.connect(path)
+            outer.send(encode_frame(FromShim.UNSEEN, msgspec.json.encode(Unseen("nested"))))
+
+
+def _sentence_for(complaint: NotWrapped | Unseen) -> str:
+    if isinstance(complaint, Unseen):
+        return _UNSEEN_SENTENCES[complaint.cause]
+    library = " ".join(filter(None, (complaint.library, complaint.version)))
+    printable = "".join(filter(str.isprintable, library[:_MAX_LIBRARY_NAME_LENGTH]))
+    return f"{printable} is not built as the shim expects, so its calls are not seen or braked."
 
 
 def _make_private_folder() -> Path:
