@@ -349,7 +349,7 @@ def test_every_view_follows_the_time_zone(log, monkeypatch):
 def test_a_long_line_is_clipped_and_not_wrapped(log):
     write(log, Agent(id="w", label="very " * 30), call(stop="length"))
     with Terminal(log) as terminal:
-        lines = terminal.shows("cut off", "? help").splitlines()
+        lines = terminal.shows("cut off", "▌", "? help").splitlines()
     assert lines[0].startswith(" treetop")
     assert "…" in lines[2]
     assert "? help" in lines[-1]

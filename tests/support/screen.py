@@ -8,6 +8,9 @@ from treetop.engine.runtime import Runtime, load_config
 from treetop.ui.app import TreetopApp
 from treetop.ui.state import UiState
 
+# This only keeps a broken test from hanging.
+_PATIENCE_S = 60
+
 
 def app_for(*paths):
     """The application on these logs, 100 seconds after T0."""
@@ -16,6 +19,41 @@ def app_for(*paths):
     monitor.clock = lambda: T0 + 100
     monitor.read_once()
     return TreetopApp(UiState(runtime, monitor))
+
+
+async def settle(pilot):
+    """Wait until the application has nothing left to do, however slow the machine is.
+
+    The pilot's own pause guesses from the use of the CPU, which a busy machine makes look idle.
+    It also draws outside the application's handling of errors, and only once, though one layout
+    can lead to another as the panes share out the room.
+    """
+    app = pilot.app
+    async with asyncio.timeout(_PATIENCE_S):
+        await _run_ready_tasks()
+        while app.is_running and _has_work_left(app):
+            await asyncio.sleep(0.002)
+            await _run_ready_tasks()
+
+
+async def _run_ready_tasks():
+    """Yield until every other task waits for a timer or a thread, so no message is on its way."""
+    await asyncio.sleep(0)
+    while asyncio.get_running_loop()._ready:
+        await asyncio.sleep(0)
+
+
+def _has_work_left(app):
+    screen = app.screen
+    return bool(
+        app._resize_event
+        or screen._layout_required
+        or screen._scroll_required
+        or screen._repaint_required
+        or screen._dirty_widgets
+        or screen._callbacks
+        or any(not worker.is_finished for worker in app.workers)
+    )
 
 
 class Driven:
@@ -28,13 +66,13 @@ class Driven:
         self.settle()
 
     def settle(self):
-        self.run(self.pilot.pause())
-        self.run(self.pilot.pause())
+        self.run(settle(self.pilot))
         return self
 
     def press(self, *keys):
         for key in keys:
-            self.run(self.pilot.press(key))
+            # This is the pilot's press, less its wait, which hangs on a screen that has failed.
+            self.run(self.app._press_keys([key]))
             self.settle()
         return self
 

@@ -10,7 +10,7 @@ import pytest
 import treetop_themes
 from scripts.screenshot import demo_app
 from tests.support.events import T0, call, write
-from tests.support.screen import app_for
+from tests.support.screen import app_for, settle
 from treetop.api import Agent
 
 THEMES = sorted(path.stem for path in Path(treetop_themes.__file__).parent.glob("*.toml"))
@@ -42,9 +42,7 @@ def pressing(keys):
 
     async def press(pilot):
         for key in [*keys, None]:
-            await pilot.pause()
-            await pilot.app.workers.wait_for_complete()
-            await pilot.pause()
+            await settle(pilot)
             if key is not None:
                 await pilot.press(key)
 

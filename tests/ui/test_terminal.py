@@ -244,5 +244,7 @@ def test_a_replay_can_be_paused(run_log):
 
 def test_the_demo_is_marked_and_warns():
     with Terminal("demo") as terminal:
-        terminal.shows(" demo ")
+        terminal.shows(" demo ", "write schema")
+        # The header shows an alert for only a moment, but the selected agent's alert stays.
+        terminal.press("jj")
         terminal.shows("write schema may be near its cap")
