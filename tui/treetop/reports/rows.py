@@ -1,6 +1,6 @@
 """Turns trees of agents into a list of rows, folded, filtered and sorted."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,25 +57,23 @@ def flatten(
     trees: Sequence[AgentView],
     *,
     is_folded: Callable[[AgentView], bool] = lambda agent: False,
-    query: str = "",
+    kept_ids: Container[str] | None = None,
     sort_key: SortKey | None = None,
     descending: bool = True,
 ) -> list[Row]:
     """List the agents, each parent before its children, with siblings sorted by `sort_key`.
 
-    A query keeps the agents that match all its words, and their ancestors. It unfolds them too.
+    With `kept_ids`, only those agents are listed, and none of them is folded.
     """
-    words = query.casefold().split()
-    kept_ids = _ids_to_keep(trees, words) if words else set()
     rows: list[Row] = []
 
     def visible(agents: Sequence[AgentView]) -> Sequence[AgentView]:
-        if words:
+        if kept_ids is not None:
             agents = [agent for agent in agents if agent.id in kept_ids]
         return _sorted(agents, sort_key, descending)
 
     def add(agent: AgentView, siblings: Sequence[AgentView], branch: str, indent: str) -> None:
-        folded = bool(agent.children) and not words and is_folded(agent)
+        folded = bool(agent.children) and kept_ids is None and is_folded(agent)
         rows.append(Row(agent, branch, folded, siblings))
         if folded or not agent.children:
             return
@@ -102,24 +100,3 @@ def _sorted(
     known = [agent for agent in agents if values[agent] is not None]
     unknown = [agent for agent in agents if values[agent] is None]
     return sorted(known, key=values.__getitem__, reverse=descending) + unknown
-
-
-def _ids_to_keep(agents: Sequence[AgentView], words: Sequence[str]) -> set[str]:
-    """Return the ids of the agents that match, or that have a descendant which does."""
-    kept: set[str] = set()
-    for agent in agents:
-        if agent.children and (kept_below := _ids_to_keep(agent.children, words)):
-            kept |= kept_below
-            kept.add(agent.id)
-        elif _matches(agent, words):
-            kept.add(agent.id)
-    return kept
-
-
-def _matches(agent: AgentView, words: Sequence[str]) -> bool:
-    names = [agent.label, agent.id, agent.provider, agent.host, agent.state, agent.activity.doing]
-    names += [agent.activity.waiting_for, agent.activity.error]
-    names += agent.own.models
-    names += agent.event.tags or ()
-    text = " ".join(filter(None, names)).casefold()
-    return all(map(text.__contains__, words))

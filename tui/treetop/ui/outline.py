@@ -2,6 +2,7 @@
 
 from treetop.api import AgentView
 from treetop.reports.rows import Row, flatten
+from treetop.reports.search import AgentSearch
 from treetop.ui.state import UiState
 
 # A tree that ended this long before treetop started lies below the others. It also begins folded,
@@ -22,6 +23,7 @@ class Outline:
         self.descending = True
         self.query = ""
         self._state = state
+        self._search = AgentSearch()
         self._folds: dict[str, bool] = {}
         self._selected_id: str | None = None
         self._cursor = 0
@@ -121,7 +123,7 @@ class Outline:
         self._rows = flatten(
             sorted(reversed(state.view.trees), key=self._is_old),
             is_folded=self._is_folded,
-            query=self.query,
+            kept_ids=self._search.ids_to_keep(state.view.trees, self.query),
             sort_key=self._sort_value if self.sort else None,
             descending=self.descending,
         )
