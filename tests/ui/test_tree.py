@@ -25,6 +25,7 @@ def test_a_root_and_twenty_workers_fit_at_80x24_with_all_five_figures(demo):
     assert "migrate billing" in lines[2]
     assert "document api" in lines[22]
     assert "sort" in lines[23]
+    assert not demo.app.screen.query_one("LineList").show_vertical_scrollbar
 
 
 def test_arrows_vim_keys_and_the_mouse_move_alike(demo):
@@ -92,7 +93,7 @@ def test_keys_that_arrive_together_reach_the_filter(demo):
             demo.app.post_message(events.Key(letter, letter))
 
     demo.run(type_at_once())
-    assert "port refunds" in labels(demo.settle().settle())
+    assert "port refunds" in labels(demo.settle())
     assert "paused" not in demo.text()
 
 
@@ -114,9 +115,10 @@ def test_the_selected_agents_alert_is_shown_whole_above_the_hints(demo):
     message = demo.app.state.open_alerts[0].message
     assert message in " ".join(demo.text().split())
     assert "sort" in demo.lines()[-1]
-    lines = demo.press("G").settle().lines()
+    lines = demo.press("G").lines()
     assert "migrate billing" in lines[2]
     assert "document api" in lines[22]
+    assert not demo.app.screen.query_one("LineList").show_vertical_scrollbar
 
 
 def test_pause_holds_the_screen_and_loses_nothing(log):

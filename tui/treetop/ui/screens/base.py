@@ -33,6 +33,7 @@ class LiveScreen(Screen[None]):
         return app_of(self).tree_screen.selected
 
     def compose(self) -> ComposeResult:
+        self._apply_breakpoints()
         yield Summary()
         yield from self.compose_body()
         yield Hints()
@@ -64,6 +65,15 @@ class LiveScreen(Screen[None]):
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         self._turn_wheel(-WHEEL_LINES)
 
+    def _apply_breakpoints(self) -> None:
+        """Textual does this after the first frame, which is then drawn for the wrong size."""
+        width, height = self.app.size
+        self.add_class(
+            _breakpoint_class(width, self.app.HORIZONTAL_BREAKPOINTS or []),
+            _breakpoint_class(height, self.app.VERTICAL_BREAKPOINTS or []),
+            update=False,
+        )
+
     def _turn_wheel(self, lines: int) -> None:
         """Over anything that does not scroll, the wheel moves the list that the keys move."""
         if isinstance(self.focused, LineList):
@@ -81,3 +91,8 @@ class LiveScreen(Screen[None]):
             for child in body
             for widget in child.walk_children(Widget, with_self=True)
         )
+
+
+def _breakpoint_class(cells: int, breakpoints: list[tuple[int, str]]) -> str:
+    _, name = max(each for each in breakpoints if each[0] <= cells)
+    return name

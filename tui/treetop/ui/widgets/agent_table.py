@@ -11,7 +11,7 @@ from treetop.reports.outliers import Outliers, Rank
 from treetop.reports.rows import Row
 from treetop.ui.outline import Outline
 from treetop.ui.state import UiState
-from treetop.ui.widgets.line_list import LineList
+from treetop.ui.widgets.line_list import MARGINS_WIDTH, LineList
 from treetop.ui.widgets.pane import Pane
 
 _OUTLIER_STYLES = {Rank.LEADING: "ink bold on_warning", Rank.LESSER: "warning bold"}
@@ -87,6 +87,11 @@ class AgentTable(Vertical):
             self._outline.sort_by(self._column_layout.column_at(x).key)
             self.post_message(self.Changed())
 
+    @property
+    def _line_width(self) -> int:
+        """The table spans the screen, so its rows can be right before its first layout."""
+        return max(0, self.screen.size.width - self.styles.gutter.width - MARGINS_WIDTH)
+
     def _show_no_rows(self) -> None:
         query = self._outline.query
         self.list.show_lines([])
@@ -95,7 +100,7 @@ class AgentTable(Vertical):
     def _choose_columns(self) -> None:
         """Choose again about once a second, or sooner while the first figures come in."""
         state = self._state
-        width = self.list.line_width
+        width = self._line_width
         sort = self._outline.sort
         metered = state.totals.metered.bit_length()
         inputs = (width, sort, len(self._rows), int(state.now), state.view.loading, metered)
@@ -126,12 +131,12 @@ class AgentTable(Vertical):
             # The title that follows starts with a gap, which a note may reach into.
             if width_of(longer) <= label_width + 1:
                 first = longer
-        return [(" ", ""), *first, *crop(titles, width_of(first), self.list.line_width)]
+        return [(" ", ""), *first, *crop(titles, width_of(first), self._line_width)]
 
     def _notes(self) -> list[Line]:
         notes = []
         if self._state.context.own:
             notes.append([("own share", "accent bold")])
-        if len(self._rows) > self.list.size.height:
+        if 0 < self.list.size.height < len(self._rows):
             notes.append([(f"{self.list.cursor + 1:,} of {len(self._rows):,}", "dim")])
         return notes

@@ -15,6 +15,8 @@ from treetop.ui.keys import bind
 from treetop.ui.widgets.base import app_of, to_strip
 
 WHEEL_LINES = 3
+# The cursor's mark is on the left of a line, and the scrollbar on its right.
+MARGINS_WIDTH = 2
 
 
 class _Drawn(NamedTuple):
@@ -67,7 +69,7 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
     @property
     def line_width(self) -> int:
         """The room for a line, beside the cursor's mark and the scrollbar."""
-        return max(0, self.size.width - 2)
+        return max(0, self.size.width - MARGINS_WIDTH)
 
     def show(self, count: int, line_at: Callable[[int], Line], cursor: int | None = None) -> None:
         """Replace the content. `line_at` is called for an index whenever that line is drawn."""
@@ -157,7 +159,7 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         known = self._drawn.get(index)
         if known is not None and known.look == look and known.line == line:
             return known
-        fitted = fit(line, max(0, width - 2))
+        fitted = fit(line, max(0, width - MARGINS_WIDTH))
         if is_selected:
             marked = restyle([("▌", "accent"), *fitted, (" ", "")], "on_cursor")
         else:
