@@ -86,6 +86,12 @@ def test_a_filter_can_be_pasted_and_may_hold_a_slash(demo):
     assert "No agent matches '[b]port/s'." in demo.settle().press("/", "s").text()
 
 
+def test_a_paste_may_start_with_a_line_break_and_hold_a_tab(demo):
+    demo.press("/").call(lambda: demo.app.post_message(events.Paste("\nport\trefunds\n")))
+    assert "/ port refunds" in demo.text()
+    assert "2 rows" in demo.text()
+
+
 def test_keys_that_arrive_together_reach_the_filter(demo):
     async def type_at_once():
         demo.app.post_message(events.Key("slash", "/"))

@@ -1,5 +1,6 @@
 """The line in which the user types a filter."""
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -18,6 +19,10 @@ class FilterInput(Input):
         Binding("up", "screen.move(-1)", show=False),
         Binding("down", "screen.move(1)", show=False),
     )  # type: ignore[assignment]
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Textual takes the first line, which is empty if the copy began at a line's end."""
+        event.text = event.text.lstrip("\r\n").replace("\t", " ")
 
 
 class FilterBar(Horizontal):
