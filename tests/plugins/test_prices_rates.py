@@ -139,3 +139,10 @@ def test_the_command_shows_tiers_and_regions():
     lines = [line.split()[:3] for line in run("prices", OPUS).stdout.splitlines()]
     assert ["tier", "fast", "30"] in lines
     assert ["region", "us", "5.5"] in lines
+
+
+def test_a_logged_cost_that_overlooks_a_fallback_gives_way_to_the_list():
+    fallback = call(
+        requested_model="gemini-3.5-flash-lite", model="gemini-3.1-flash-lite", cost_usd=0.01125
+    )
+    assert Model(fallback).totals().cost_usd == pytest.approx(0.0085)

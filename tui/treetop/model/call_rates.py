@@ -63,7 +63,15 @@ def trusts_logged_cost(
     if not call.cost_usd:
         # Programs log 0 for a model that they have no price for.
         return not (usage.input or usage.output)
-    if price is None or not (priced_tier(call.service_tier) or priced_region(call.region)):
+    if price is None:
+        return True
+    # A program that logs the price of the model that it asked for has overlooked a fallback.
+    asked = catalogue.price(call.requested_model) if call.requested_model else None
+    if asked is not None and asked != price:
+        asked_cost = _tariff_for(call, asked, None, undated_at).rates.cost(usage)
+        if isclose(call.cost_usd, asked_cost.total, rel_tol=_LOGGED_COST_TOLERANCE):
+            return False
+    if not (priced_tier(call.service_tier) or priced_region(call.region)):
         return True
     # A program that logs the standard price has overlooked the call's tier or region.
     standard = _tariff_for(call, price, None, undated_at).rates.cost(usage)
