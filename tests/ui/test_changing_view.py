@@ -26,7 +26,7 @@ def test_every_tree_may_leave_while_a_screen_is_open(key, log, monkeypatch):
             assert not screen.app.state.view.trees
             screen.press("down", "enter", "right", "escape", "escape")
             assert screen.app.screen is screen.app.tree_screen
-            assert "w1" not in screen.text()
+            assert "No agents yet" in screen.text()
         write(log, call("newcomer"))
         assert "newcomer" in show_changes(screen).text()
         assert screen.press("G").selected()
@@ -64,3 +64,11 @@ def test_a_filter_follows_an_agent_whose_name_changes(log):
         assert "2 rows" in screen.press("/", *"alp").text()
         write(log, Agent(id="w1", label="beta"))
         assert "No agent matches" in show_changes(screen).text()
+
+
+def test_a_frame_that_comes_while_a_screen_closes_draws_nothing():
+    with driven(demo_app()) as screen:
+        closed = screen.press("a").app.screen
+        screen.press("escape").call(closed.redraw)
+        assert screen.app.is_running
+    screen.app.tree_screen.redraw()

@@ -48,7 +48,7 @@ class LiveScreen(Screen[None]):
 
     def redraw(self) -> None:
         """Bring the whole screen up to date, once it has been laid out."""
-        if self.is_mounted and self.query_one(Summary).size:
+        if self._is_open() and self.query_one(Summary).size:
             self._sizes_when_drawn = self._widget_sizes()
             self.query_one(Summary).show_state(self.state, self.state.announced)
             self.show_state()
@@ -64,6 +64,12 @@ class LiveScreen(Screen[None]):
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         self._turn_wheel(-WHEEL_LINES)
+
+    def _is_open(self) -> bool:
+        """A timer can still fire while a screen closes, and its widgets are being removed."""
+        if not (self.is_mounted and self.is_attached and self.app.is_running):
+            return False
+        return self in self.app.screen_stack
 
     def _apply_breakpoints(self) -> None:
         """Textual does this after the first frame, which is then drawn for the wrong size."""
