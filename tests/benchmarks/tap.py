@@ -84,7 +84,7 @@ async def _stream(port, after_s):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     body = json.dumps(_MADE.request).encode()
     head = (
-        f"POST {_MADE.path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\n"
+        f"POST {_MADE.path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n"
         f"content-length: {len(body)}\r\n\r\n"
     )
     writer.write(head.encode() + body)
