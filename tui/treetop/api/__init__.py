@@ -14,7 +14,9 @@ from treetop.api._events import (
     Count,
     Event,
     Origin,
+    Presence,
     Problem,
+    Quota,
     State,
     Stop,
     Tool,
@@ -27,6 +29,7 @@ from treetop.api._hooks import API_VERSION, Context, UserError, hookimpl
 from treetop.api._interaction import Action, PluginScreen, ScreenContext
 from treetop.api._models import canonical_model
 from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
+from treetop.api._probes import Desk, Probe
 from treetop.api._providers import LogProvider, Poller, ProcessLogs, Provider, Reader, StoreProvider
 from treetop.api._text import (
     UNKNOWN,
@@ -36,6 +39,7 @@ from treetop.api._text import (
     format_usd,
     printable,
 )
+from treetop.api._tool_summary import tool_summary
 from treetop.api._tracker import AgentTracker
 from treetop.api._view import (
     Activity,
@@ -44,11 +48,13 @@ from treetop.api._view import (
     CallView,
     Cap,
     CapSource,
+    ContextUse,
     Doing,
     InFlightCall,
     PriceAndLimits,
     Progress,
     View,
+    Workplace,
 )
 from treetop.api._watch import Watch
 
@@ -77,8 +83,10 @@ __all__ = [
     "CellStyle",
     "Column",
     "Context",
+    "ContextUse",
     "Cost",
     "Count",
+    "Desk",
     "Doing",
     "Event",
     "EventDecoder",
@@ -94,13 +102,16 @@ __all__ = [
     "Origin",
     "PluginScreen",
     "Poller",
+    "Presence",
     "Price",
     "PriceAndLimits",
     "PriceList",
+    "Probe",
     "Problem",
     "ProcessLogs",
     "Progress",
     "Provider",
+    "Quota",
     "Rates",
     "Reader",
     "ScreenContext",
@@ -117,6 +128,7 @@ __all__ = [
     "Verdict",
     "View",
     "Watch",
+    "Workplace",
     "canonical_model",
     "decoder",
     "digest",
@@ -129,4 +141,5 @@ __all__ = [
     "hookimpl",
     "printable",
     "signature_class",
+    "tool_summary",
 ]

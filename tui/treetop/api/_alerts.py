@@ -28,6 +28,9 @@ class Alert(Struct, frozen=True, kw_only=True):
         label: The label of the agent.
         tree: The id of the root of the agent's tree.
         cost_usd: What that tree had cost when the alert was last raised, if that is known.
+        pid: The process of the agent's session, if that is known.
+        detail: A tool's command or file, which a rule may set. It is kept apart from `message`,
+            because it is shown only on the screen unless the user passes `--details`.
     """
 
     kind: str
@@ -42,6 +45,8 @@ class Alert(Struct, frozen=True, kw_only=True):
     label: str | None = None
     tree: str | None = None
     cost_usd: float | None = None
+    pid: int | None = None
+    detail: str | None = None
 
     @property
     def key(self) -> tuple[str, str, str]:

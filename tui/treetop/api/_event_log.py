@@ -43,9 +43,29 @@ _CHOICES = {
 }
 # 0.1.0 ignored these fields, so a program's log may use their names for something else.
 _LATER_FIELDS = {
-    "agent": {"waiting_for", "error", "compacted_at", "role", "cwd"},
+    "agent": {
+        "waiting_for",
+        "error",
+        "compacted_at",
+        "role",
+        "cwd",
+        "project",
+        "branch",
+        "compacted_tokens",
+        "context_window",
+        "quotas",
+        "presence",
+    },
     "call": {"failure", "region"},
-    "tool": {"waiting_for", "may_ask", "quick", "running_since", "polls", "result_digest"},
+    "tool": {
+        "waiting_for",
+        "may_ask",
+        "quick",
+        "running_since",
+        "polls",
+        "result_digest",
+        "summary",
+    },
 }
 # JSON has no NaN or infinity, and these are the ways in which libraries write them anyway.
 _NON_FINITE_COST = re.compile(rb'("cost_usd"\s*:\s*)(NaN|-?Infinity|-?[\d.]+[eE]\+?\d{3,})')

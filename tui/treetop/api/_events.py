@@ -131,6 +131,50 @@ def _at_most(part: int | None, whole: int | None) -> int | None:
     return min(part, whole)
 
 
+class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """How much of one of a plan's limits an account had used at one moment.
+
+    Attributes:
+        provider: Whose plan it is, such as `codex` or `claude-code`.
+        name: Which of the plan's limits it is, such as `5h` or `7d`.
+        used: The share that was used, from 0 to 1.
+        at: When that was reported. The latest report counts, and reports are never added up.
+        resets_at: When the limit starts afresh. From then on, its use is unknown.
+    """
+
+    provider: str
+    name: str
+    used: Annotated[float, Meta(ge=0, le=1)]
+    at: Time
+    resets_at: Time | None = None
+
+
+class Presence(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What a `Probe` knows of a session from outside its log. It is never stored.
+
+    Attributes:
+        pid: The process that the user talks to. It is never a daemon that several sessions share.
+        process_started: What `psutil.Process.create_time` gives for it. Set it only if the process
+            is certainly this session's and in treetop's pid namespace, since it allows a signal.
+        alive: Whether the session can still work. It is None if that cannot be told.
+        detached: Whether it is alive although its terminal has gone.
+        status: `busy`, or what it waits for: a `permission`, the answer to a `question`, or its
+            next `prompt`. It outranks a log that shows no later work.
+        since: When the status began or, for a session that is not alive, when it was found gone.
+        is_guess: Whether the status is inferred, and not stated by the program.
+        interrupt_keys: The keys that interrupt its turn, as tmux names them, such as `Escape`.
+    """
+
+    pid: Annotated[int, Meta(ge=1, le=2**32)] | None = None
+    process_started: Time | None = None
+    alive: bool | None = None
+    detached: bool = False
+    status: str | None = None
+    since: Time | None = None
+    is_guess: bool = False
+    interrupt_keys: tuple[str, ...] = ()
+
+
 class _Upsert(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     """The fields that all events share. Each public class describes them, for `help()`."""
 
@@ -166,6 +210,12 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
         compacted_at: When its context was last compacted or cleared.
         role: The job that it does. Alert rules compare only siblings with the same role and tags.
         cwd: The folder that it works in. Without one, it has the folder of its parent.
+        project: The name of its repository, if the log tells. The default is the end of `cwd`.
+        branch: The git branch that it works on. Without one, it has the branch of its parent.
+        compacted_tokens: The size of its context just after `compacted_at`.
+        context_window: The size of its context window, if that outranks what its calls say.
+        quotas: The latest that it has heard about the limits of its account's plan.
+        presence: What is known of its process. Only a `Probe` can give this.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its parent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -189,6 +239,12 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
     compacted_at: Time | None = None
     role: str | None = None
     cwd: str | None = None
+    project: str | None = None
+    branch: str | None = None
+    compacted_tokens: Count | None = None
+    context_window: Limit | None = None
+    quotas: tuple[Quota, ...] | None = None
+    presence: Presence | None = None
 
 
 class Call(_Upsert, kw_only=True, tag="call"):
@@ -283,6 +339,8 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
         running_since: When it really began to run, if the log tells that apart from `started`.
         polls: Whether it only checks on other work, so that calling it again is no loop.
         result_digest: A hash of its result. The same arguments with a new result are no loop.
+        summary: Its command or file, in one short line. It is shown on the screen, and reaches no
+            file, JSON, notifier or metric unless the user passes `--details`.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its agent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -301,6 +359,7 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
     running_since: Time | None = None
     polls: bool | None = None
     result_digest: str | None = None
+    summary: str | None = None
 
     @property
     def vendor_id(self) -> str:

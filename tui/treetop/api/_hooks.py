@@ -11,6 +11,7 @@ from treetop.api._events import Call, Problem
 from treetop.api._extensions import AlertRule, Column, Notifier
 from treetop.api._interaction import Action, PluginScreen
 from treetop.api._prices import PriceList
+from treetop.api._probes import Probe
 from treetop.api._providers import ProcessLogs, Provider
 from treetop.api._view import CallView, View
 from treetop.api._watch import Watch
@@ -121,6 +122,11 @@ class Hooks:
     @_hookspec
     def treetop_providers(self, context: Context) -> Iterable[Provider]:
         """Return sources of events."""
+        raise NotImplementedError
+
+    @_hookspec
+    def treetop_probes(self, context: Context) -> Iterable[Probe]:
+        """Return probes, which tell what no log does: who is alive, and who waits for the user."""
         raise NotImplementedError
 
     @_hookspec

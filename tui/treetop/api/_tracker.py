@@ -8,6 +8,7 @@ from msgspec import Raw, Struct, structs
 from treetop.api._decoding import digest
 from treetop.api._event_differ import loses_fields, withdrawal
 from treetop.api._events import Agent, Call, Event, State, Tool
+from treetop.api._tool_summary import tool_summary
 
 # This is more than the longest cycle of tools that the `loop` alert looks for.
 _RECENT_TOOLS = 8
@@ -53,6 +54,7 @@ class AgentTracker:
         self._answered_prompt_at = -1.0
         self._answered_prompts = 0
         self._recent_digests: deque[str | None] = deque(maxlen=_RECENT_TOOLS)
+        self._arguments: dict[str, bytes | str | Raw] = {}
         # Keyed by identity, so that an object that is recorded many times is given once.
         self._recorded: dict[int, Call | Tool] = {}
         self._given_agent: Agent | None = None
@@ -106,9 +108,10 @@ class AgentTracker:
         else:
             self._stop("done", at)
 
-    def compacted(self, at: float | None) -> None:
-        """The agent's context was compacted or cleared."""
+    def compacted(self, at: float | None, tokens: int | None = None) -> None:
+        """The agent's context was compacted or cleared. `tokens` is its new size, if known."""
         self.agent.compacted_at = at
+        self.agent.compacted_tokens = tokens
 
     def _set_state(self, state: State, at: float | None) -> None:
         agent = self.agent
@@ -232,8 +235,14 @@ class AgentTracker:
 
     # Tools
 
-    def tool_started(self, tool: Tool) -> None:
-        """The model called a tool. It is open until `tool_ended`, unless it has `ended` already."""
+    def tool_started(self, tool: Tool, arguments: bytes | str | Raw | None = None) -> None:
+        """The model called a tool. It is open until `tool_ended`, unless it has `ended` already.
+
+        Pass its `arguments` as a JSON object, and its command or file becomes its `summary`. To
+        save time, that is done only if it is still open at the next `events()`, or is a repeat.
+        """
+        if arguments is not None:
+            self._keep_arguments(tool, arguments)
         if tool.id not in self.open_tools:
             self._recent_digests.append(tool.digest)
         if tool.ended is None:
@@ -242,6 +251,18 @@ class AgentTracker:
             self.open_tools.pop(tool.id, None)
         self.record(tool)
         self.seen(tool.ended or tool.started)
+
+    def _keep_arguments(self, tool: Tool, arguments: bytes | str | Raw) -> None:
+        if tool.digest is not None and tool.digest in self._recent_digests:
+            tool.summary = tool.summary or tool_summary(arguments)
+        elif tool.ended is None:
+            self._arguments[tool.id] = arguments
+
+    def _summarise_open_tools(self) -> None:
+        for tool_id, arguments in self._arguments.items():
+            if (tool := self.open_tools.get(tool_id)) is not None:
+                tool.summary = tool.summary or tool_summary(arguments)
+        self._arguments = {}
 
     def tool_ended(
         self,
@@ -321,6 +342,8 @@ class AgentTracker:
 
     def _changes(self, *, tells_state: bool) -> tuple[list[Event], list[Event]]:
         """Return the withdrawals and the updates that are due, and note them as given."""
+        if self._arguments:
+            self._summarise_open_tools()
         agent = None
         in_flight = {}
         if tells_state:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, structs
 
 from treetop.api._alerts import Alert
-from treetop.api._events import Agent, Call, Problem, Tool
+from treetop.api._events import Agent, Call, Problem, Quota, Tool
 from treetop.api._figures import Figures
 from treetop.api._prices import Cost, Price, Rates
 
@@ -213,6 +213,8 @@ class Activity(Struct, frozen=True, gc=False):
         failed_attempts: How many attempts at its latest call have failed. While the agent is
             busy, it is trying again.
         error: Why the agent, or its last attempt, failed.
+        summary: The command or file of the open tool, as for `Tool.summary`.
+        died: Whether it has `failed` because its process ended in the middle of a turn.
     """
 
     doing: Doing
@@ -223,6 +225,13 @@ class Activity(Struct, frozen=True, gc=False):
     may_be_prompt: bool = False
     failed_attempts: int = 0
     error: str | None = None
+    summary: str | None = None
+    died: bool = False
+
+    @property
+    def needs_user(self) -> bool:
+        """Whether the agent cannot go on until the user gives a permission or an answer."""
+        return self.waiting_for in ("permission", "question")
 
     @property
     def busy(self) -> bool:
@@ -235,6 +244,32 @@ class Burn(Struct, frozen=True, gc=False):
 
     tokens_per_min: float = 0.0
     usd_per_hour: float = 0.0
+
+
+class Workplace(Struct, frozen=True, gc=False):
+    """Where an agent works. What its own log does not tell is inherited from its parent."""
+
+    cwd: str | None = None
+    project: str | None = None
+    """The name of the repository where that is known, and otherwise the last part of `cwd`."""
+    branch: str | None = None
+
+
+class ContextUse(Struct, frozen=True, gc=False):
+    """How full an agent's context is. Either figure is None if it is unknown."""
+
+    tokens: int | None = None
+    """The last call's input and output, or the size after a later compaction."""
+    window: int | None = None
+    is_estimate: bool = False
+    """Whether the window is borrowed from a related model, or the tokens are not reported."""
+
+    @property
+    def share(self) -> float | None:
+        """The share of the window that is filled, where 1 is all of it."""
+        if self.tokens is None or self.window is None:
+            return None
+        return self.tokens / self.window
 
 
 class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
@@ -265,6 +300,14 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     """When the first of them started."""
     last_active: float
     """When any of them was last heard of."""
+    workplace: Workplace = Workplace()
+    context: ContextUse = ContextUse()
+    pid: int | None = None
+    """The process of its session. A subagent has that of its root."""
+    alive: bool | None = None
+    """Whether its session can still work, or None if that cannot be told."""
+    needing_user: int = 0
+    """How many prompts in the subtree wait for a permission or an answer."""
 
     @property
     def state(self) -> str:
@@ -340,6 +383,8 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """The name and status of each poller that has one."""
     loading: float | None = None
     """How much of the history has been read, from 0 to 1; None once it all has."""
+    quotas: tuple[tuple[str | None, Quota], ...] = ()
+    """The latest report on each plan's limit, with the host that it came from, if any."""
 
     def walk(self) -> Iterator[AgentView]:
         """Every agent of every tree, parents first."""

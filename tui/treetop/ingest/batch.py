@@ -8,11 +8,12 @@ from sys import intern
 
 import msgspec
 
-from treetop.api import Agent, Call, Event, Tool, printable
+from treetop.api import Agent, Call, Event, Quota, Tool, printable
 from treetop.api._events import SCOPE_SEPARATOR
 
 _MAX_TEXT = 200
 _MAX_PATH = 4096
+_MAX_QUOTAS = 16
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Event], strict=False).decode
 
@@ -59,6 +60,7 @@ def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
             event.agent = event.agent and intern(scope + event.agent)
             event.name = event.name and _name(event.name)
             event.waiting_for = event.waiting_for and _name(event.waiting_for)
+            event.summary = event.summary and printable(event.summary[:_MAX_TEXT])
         else:
             _tidy_agent(event, scope)
 
@@ -128,3 +130,10 @@ def _tidy_agent(agent: Agent, scope: str) -> None:
     agent.error = agent.error and _name(agent.error)
     agent.role = agent.role and _name(agent.role)
     agent.cwd = agent.cwd and intern(printable(agent.cwd[:_MAX_PATH]))
+    agent.project = agent.project and _name(agent.project)
+    agent.branch = agent.branch and _name(agent.branch)
+    agent.quotas = agent.quotas and tuple(map(_tidied_quota, agent.quotas[:_MAX_QUOTAS]))
+
+
+def _tidied_quota(quota: Quota) -> Quota:
+    return msgspec.structs.replace(quota, provider=_name(quota.provider), name=_name(quota.name))

@@ -20,6 +20,7 @@ from treetop.api import (
     Notifier,
     PluginScreen,
     PriceList,
+    Probe,
     Problem,
     Provider,
     UserError,
@@ -34,6 +35,7 @@ DISTRIBUTION = "treetop-tui"
 # What each hook must register.
 _TYPE_BY_HOOK: dict[str, Any] = {
     "treetop_providers": Provider,
+    "treetop_probes": Probe,
     "treetop_alert_rules": AlertRule,
     "treetop_notifiers": Notifier,
     "treetop_columns": Column,

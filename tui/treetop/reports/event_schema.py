@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from treetop.api import Event
+from treetop.api import Agent, Call, Event, Tool
 from treetop.api._event_log import SCHEMA, TIME_FIELDS
 from treetop.reports.figures_json import Json
 
@@ -12,8 +12,8 @@ from treetop.reports.figures_json import Json
 def event_schema() -> Json:
     """Return a schema that accepts an event, the header, or a type that readers skip."""
     events = msgspec.json.schema(Event)
-    for definition in events["$defs"].values():
-        _allow_times_as_text(definition["properties"])
+    for event in (Agent, Call, Tool):
+        _allow_times_as_text(events["$defs"][event.__name__]["properties"])
     event_types = events["discriminator"]["mapping"]
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
