@@ -31,6 +31,7 @@ from treetop.api._models import canonical_model
 from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
 from treetop.api._probes import Desk, Probe
 from treetop.api._providers import LogProvider, Poller, ProcessLogs, Provider, Reader, StoreProvider
+from treetop.api._reading import Reading, with_reading
 from treetop.api._text import (
     UNKNOWN,
     format_percent,
@@ -114,6 +115,7 @@ __all__ = [
     "Quota",
     "Rates",
     "Reader",
+    "Reading",
     "ScreenContext",
     "Severity",
     "Standing",
@@ -142,4 +144,5 @@ __all__ = [
     "printable",
     "signature_class",
     "tool_summary",
+    "with_reading",
 ]

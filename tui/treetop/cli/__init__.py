@@ -91,11 +91,15 @@ class TreetopGroup(click.Group):
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     """The plugins' commands by name. They are loaded once, and kept in click's context."""
+    from treetop.cli.plugin_reading import add_reading_options
     from treetop.engine.runtime import Runtime, load_config
 
     if _PLUGIN_COMMANDS_KEY not in ctx.meta:
-        registered = Runtime(load_config()).plugins.registered("treetop_commands")
-        ctx.meta[_PLUGIN_COMMANDS_KEY] = {command.name: command for command in registered}
+        registered = Runtime(load_config()).plugins.registered_by_plugin("treetop_commands")
+        ctx.meta[_PLUGIN_COMMANDS_KEY] = {
+            command.name: add_reading_options(command, plugin_name)
+            for plugin_name, command in registered
+        }
     by_name: dict[str, click.Command] = ctx.meta[_PLUGIN_COMMANDS_KEY]
     return by_name
 

@@ -69,10 +69,14 @@ class SourceOptions:
     ssh_config: Path | None
     remote_command: str
 
+    def window(self, paths: Sequence[str]) -> str:
+        """How far back to read these paths, in the form that `--since` takes."""
+        default = "all" if paths else self.runtime.config.since
+        return self.since or default
+
     def monitor(self, paths: Sequence[str]) -> Monitor:
         """A monitor of these paths, or of the usual places if there are none. It is not started."""
-        default_since = "all" if paths else self.runtime.config.since
-        since = self.since or default_since
+        since = self.window(paths)
         return self.runtime.monitor(
             [Path(os.path.expanduser(path)) for path in paths],
             parse_duration(since),
