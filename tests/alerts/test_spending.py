@@ -123,7 +123,7 @@ def prompt(size, at=0):
     return call(at=at, model="claude-haiku-4-5", input=size)
 
 
-@pytest.mark.parametrize(("size", "alerts"), [(179_000, []), (180_000, CONTEXT)])
+@pytest.mark.parametrize(("size", "alerts"), [(178_000, []), (178_500, CONTEXT)])
 def test_context_begins_at_90_percent(size, alerts):
     assert Model(prompt(size), flying(at=5)).alerts(6) == alerts
 
@@ -144,5 +144,5 @@ def test_an_alert_stays_listed_after_its_agent_ends():
 
 def test_a_borrowed_window_is_marked():
     alert = Model(call(model="claude-opus-5-6", input=940_000)).alert()
-    assert "~94% of its context window: 940,000 of ~1,000,000 tokens" in alert.message
+    assert "~94% of its context window: 941,500 of ~1,000,000 tokens" in alert.message
     assert alert.basis == "estimated"

@@ -11,7 +11,7 @@ from treetop.api._events import QUICK_TOOL_S
 from treetop.model.setbacks import RETRY_WITHIN_S, Setback
 from treetop.model.siblings import ChildSummary
 
-_WAITS_FOR_AN_ANSWER = ("permission", "question")
+WAITS_FOR_AN_ANSWER = ("permission", "question")
 # A log dates the end of a turn at most this long after the call that ended it.
 _SAME_MOMENT_S = 2.0
 
@@ -62,6 +62,13 @@ def classify_activity(facts: AgentFacts, now: float, stall_s: float) -> Activity
     if (resting := _waiting_for_an_answer(facts) or _at_rest(facts)) is not None:
         return ActivityResult(resting)
     return _at_work(facts, now, stall_s)
+
+
+def with_tool(activity: Activity, tool: Tool | None) -> Activity:
+    """Return the activity with the name and the summary of the tool that is open, if any."""
+    if tool is None:
+        return activity
+    return structs.replace(activity, tool=tool.name, summary=tool.summary)
 
 
 def _failed(facts: AgentFacts, at: float | None) -> Activity:
@@ -133,13 +140,14 @@ def _waiting_for_an_answer(facts: AgentFacts) -> Activity | None:
     """The activity of an agent whose log says that it has asked the user something."""
     agent = facts.agent
     tool = facts.open_tool
-    if facts.state == "waiting" and agent.waiting_for in _WAITS_FOR_AN_ANSWER:
-        return Activity("idle", agent.at, tool.name if tool else None, agent.waiting_for)
-    if tool is None or tool.waiting_for not in _WAITS_FOR_AN_ANSWER:
+    if facts.state == "waiting" and agent.waiting_for in WAITS_FOR_AN_ANSWER:
+        return with_tool(Activity("idle", agent.at, waiting_for=agent.waiting_for), tool)
+    if tool is None or tool.waiting_for not in WAITS_FOR_AN_ANSWER:
         return None
     if facts.state == "waiting" and (agent.at or 0) > (tool.started or 0):
         return None  # The turn has ended, and left the tool without a result.
-    return Activity("idle", tool.started, tool.name, tool.waiting_for, is_guess=bool(tool.may_ask))
+    asking = Activity("idle", tool.started, None, tool.waiting_for, is_guess=bool(tool.may_ask))
+    return with_tool(asking, tool)
 
 
 def _at_rest(facts: AgentFacts) -> Activity | None:
@@ -177,18 +185,17 @@ def _at_work(facts: AgentFacts, now: float, stall_s: float) -> ActivityResult:
         return ActivityResult(Activity("running", facts.last_active), expires_at=silent_at)
 
     may_be_prompt = bool(tool.may_ask) and tool.running_since is None
-    in_tool = Activity("tool", tool.running_since or tool.started, tool.name)
+    in_tool = with_tool(Activity("tool", tool.running_since or tool.started), tool)
     if may_be_prompt and tool.quick:
         prompt_at = quiet_since + QUICK_TOOL_S
         if now < prompt_at:
             return ActivityResult(in_tool, expires_at=prompt_at)
-        return ActivityResult(
-            Activity("idle", tool.started, tool.name, "permission", is_guess=True)
-        )
+        asking = Activity("idle", tool.started, waiting_for="permission", is_guess=True)
+        return ActivityResult(with_tool(asking, tool))
     if now < silent_at:
         return ActivityResult(in_tool, expires_at=silent_at)
-    silent = Activity("silent", facts.last_active, tool.name, may_be_prompt=may_be_prompt)
-    return ActivityResult(silent)
+    silent = Activity("silent", facts.last_active, may_be_prompt=may_be_prompt)
+    return ActivityResult(with_tool(silent, tool))
 
 
 def _waits_for_children(facts: AgentFacts) -> bool:

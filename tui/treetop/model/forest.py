@@ -9,6 +9,7 @@ from treetop.model import pricing, views
 from treetop.model.agent_ids import AgentIds
 from treetop.model.catalogue import Catalogue
 from treetop.model.changes import Delta
+from treetop.model.inheritance import NOTHING, inherit
 from treetop.model.ledger import Ledger
 from treetop.model.nodes import Node, Nodes
 from treetop.model.speeds import Speeds
@@ -114,6 +115,18 @@ class Forest:
             self._stale.add(node)
         self._note_writes()
         self._update_calls(calls)
+        self._hand_down(self._stale)
+
+    def _hand_down(self, changed: Iterable[Node]) -> None:
+        """Bring what these nodes inherit up to date, and what their descendants do in turn."""
+        pending = sorted(changed, key=lambda node: node.depth, reverse=True)
+        while pending:
+            node = pending.pop()
+            inheritance = inherit(node.agent, node.parent.inheritance if node.parent else NOTHING)
+            if inheritance != node.inheritance:
+                node.inheritance = inheritance
+                self._stale.add(node)
+                pending += node.children
 
     def _update_agents(self, agents: dict[str, Agent | None]) -> None:
         moved = []

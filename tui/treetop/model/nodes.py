@@ -10,6 +10,7 @@ from treetop.model.agent_calls import AgentCalls
 from treetop.model.agent_ids import without_scope
 from treetop.model.agent_stats import AgentStats
 from treetop.model.agent_tools import AgentTools
+from treetop.model.inheritance import NOTHING, Inheritance
 from treetop.model.siblings import Row, Siblings
 from treetop.model.terms import TermsResolver
 
@@ -39,6 +40,7 @@ class Node:
     parent: "Node | None" = None
     children: "dict[Node, None]" = field(default_factory=dict)
     depth: int = 0
+    inheritance: Inheritance = NOTHING
 
     resolver: TermsResolver | None = None
     """Shared by all nodes of a tree."""

@@ -30,7 +30,8 @@ class ChildSummary(Struct, frozen=True, gc=False):
 
     size: int = 0
     busy: int = 0
-    """This and `size` count all descendants."""
+    needing_user: int = 0
+    """This and the two above count all descendants."""
     all_ended: bool = False
     any_silent: bool = False
     first_logged: float = inf
@@ -48,6 +49,7 @@ class ChildSums:
         self._children = 0
         self._size = 0
         self._busy = 0
+        self._needing_user = 0
         self._ended = 0
         self._silent = 0
         self._first_logged: list[float] = []
@@ -63,6 +65,7 @@ class ChildSums:
             self._children += sign * len(views)
             self._size += sign * sum(view.size for view in views)
             self._busy += sign * sum(view.busy for view in views)
+            self._needing_user += sign * sum(view.needing_user for view in views)
             self._ended += sign * (doing.count("done") + doing.count("failed"))
             self._silent += sign * doing.count("silent")
             revise(self._first_logged, [row.first_logged for row in rows])
@@ -75,6 +78,7 @@ class ChildSums:
         return ChildSummary(
             size=self._size,
             busy=self._busy,
+            needing_user=self._needing_user,
             all_ended=self._ended == self._children,
             any_silent=self._silent > 0,
             first_logged=self._first_logged[0],

@@ -4,7 +4,7 @@ from math import inf
 
 from msgspec import structs
 
-from treetop.api import Agent, AgentView, Figures, printable
+from treetop.api import Activity, Agent, AgentView, Figures, printable
 from treetop.model.activity import (
     ActivityResult,
     AgentFacts,
@@ -12,8 +12,10 @@ from treetop.model.activity import (
 )
 from treetop.model.agent_ids import without_scope
 from treetop.model.agent_stats import AgentStats, compute_stats
+from treetop.model.context import context_use
 from treetop.model.flights import clamp_future_time, describe_flights
 from treetop.model.nodes import Node
+from treetop.model.presence import classify_in_session
 from treetop.model.siblings import ChildSummary, Row
 from treetop.model.speeds import Speeds
 
@@ -66,7 +68,10 @@ def build_row(node: Node, speeds: Speeds, now: float, stall_s: float) -> tuple[R
         woke_at=node.woke_at,
         setback=stats.setback,
     )
-    result = classify_activity(facts, now, stall_s)
+    if node.inheritance.session is None:
+        result = classify_activity(facts, now, stall_s)
+    else:
+        result = classify_in_session(facts, node.inheritance.session, now, stall_s)
     _update_start(node, agent, stats, last_write_at)
     view = _view(node, facts, result, own=stats.figures, total=total)
     first_logged = min(stats.first_active, agent.started or inf, summary.first_logged)
@@ -105,6 +110,7 @@ def _view(
     busy = facts.children.busy
     if result.activity.busy:
         busy += 1
+    session = node.inheritance.session
     return AgentView(
         id=node.id,
         parent=node.parent.id if node.parent else None,
@@ -123,7 +129,21 @@ def _view(
         busy=busy,
         started=started,
         last_active=facts.last_active,
+        workplace=node.inheritance.workplace,
+        context=context_use(agent, node.calls.views),
+        pid=session.pid if session else None,
+        alive=session.alive if session else None,
+        needing_user=_needing_user(facts, result.activity),
     )
+
+
+def _needing_user(facts: AgentFacts, activity: Activity) -> int:
+    in_children = facts.children.needing_user
+    if not activity.needs_user:
+        return in_children
+    if facts.agent.presence is not None:
+        return max(in_children, 1)  # A session's status also stands for its subagents' prompts.
+    return in_children + 1
 
 
 def _row(node: Node, view: AgentView, first_logged: float) -> Row:

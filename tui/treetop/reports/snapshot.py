@@ -10,7 +10,7 @@ SCHEMA = 1
 
 
 def snapshot_json(view: View) -> Json:
-    agents = _agents_json(view)
+    agents = [agent_json(agent) for agent in view.walk()]
     caps = {agent["cap"] for agent in agents} - {None}
     shared_cap = caps.pop() if len(caps) == 1 else None
     return {
@@ -22,16 +22,7 @@ def snapshot_json(view: View) -> Json:
     }
 
 
-def _agents_json(view: View) -> list[Json]:
-    """Describe every agent, parents first, so that each can inherit its parent's folder."""
-    by_id: dict[str | None, Json] = {}
-    for agent in view.walk():
-        parent = by_id.get(agent.parent, {})
-        by_id[agent.id] = agent_json(agent, parent_cwd=parent.get("cwd"))
-    return list(by_id.values())
-
-
-def agent_json(agent: AgentView, *, parent_cwd: str | None = None) -> Json:
+def agent_json(agent: AgentView) -> Json:
     """Describe an agent with its own figures, which leave out those of its descendants."""
     cap = _nearest_cap(agent)
     return {
@@ -40,15 +31,26 @@ def agent_json(agent: AgentView, *, parent_cwd: str | None = None) -> Json:
         "provider": agent.provider,
         "host": agent.host,
         "label": agent.label,
-        "cwd": agent.event.cwd or parent_cwd,
+        "cwd": agent.workplace.cwd,
+        "project": agent.workplace.project,
+        "branch": agent.workplace.branch,
         "state": agent.state,
+        "pid": agent.pid,
+        "alive": agent.alive,
+        "detached": agent.event.presence.detached if agent.event.presence else None,
+        "context_tokens": agent.context.tokens,
+        "context_window": agent.context.window,
         "tags": list(agent.event.tags or ()),
         **figures_json(agent.own),
         "cap": cap.tokens if cap else None,
         "cap_source": cap.source if cap else None,
         "doing": agent.activity.doing,
         "tool": agent.activity.tool,
+        "tool_summary": agent.activity.summary,
         "waiting_for": agent.activity.waiting_for,
+        "is_guess": agent.activity.is_guess,
+        "since": agent.activity.since,
+        "died": agent.activity.died,
         "error": agent.activity.error,
         "attempt": _attempt(agent.activity),
         "in_flight": len(agent.flights),
@@ -95,6 +97,8 @@ def alert_json(alert: Alert, *, history: bool) -> Json:
         "label": alert.label,
         "tree": alert.tree,
         "cost_usd": rounded(alert.cost_usd),
+        "pid": alert.pid,
+        "detail": alert.detail,
     }
 
 

@@ -1,4 +1,4 @@
-"""The `failed` alert: an agent has given up on an error, or was refused."""
+"""The `failed` alert: an agent has given up on an error, was refused, or died in a turn."""
 
 import re
 from collections.abc import Iterator
@@ -24,6 +24,11 @@ _EXPLANATIONS = (
 
 def check_failed(agent: AgentView, now: float) -> Iterator[Alert]:
     activity = agent.activity
+    if activity.died:
+        # Subagents die with their session, and one alert says that.
+        if agent.event.presence is not None:
+            yield _death_alert(agent)
+        return
     if activity.doing != "failed" or activity.error == "cancelled" or _is_told_elsewhere(agent):
         return
     yield Alert(
@@ -32,6 +37,20 @@ def check_failed(agent: AgentView, now: float) -> Iterator[Alert]:
         cause=str(activity.since),
         at=activity.since,
         message=f"{agent.label} {_what_happened(activity.error, activity.failed_attempts)}",
+    )
+
+
+def _death_alert(agent: AgentView) -> Alert:
+    activity = agent.activity
+    place = activity.tool or "the middle of a turn"
+    return Alert(
+        kind="failed",
+        agent=agent.id,
+        cause="died",
+        at=activity.since,
+        message=f"{agent.label} died in {place}: its process has gone. A command that it started "
+        "may still run. Resume the session to go on.",
+        detail=activity.summary,
     )
 
 

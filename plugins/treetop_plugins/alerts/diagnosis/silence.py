@@ -14,6 +14,9 @@ def check_stalled(agent: AgentView, now: float) -> Iterator[Alert]:
     activity = agent.activity
     if not _is_silent_itself(agent) or activity.may_be_prompt:
         return
+    advice = "It may be stuck or killed, so check that it still runs."
+    if agent.alive:
+        advice = "Its process still runs, so it may be stuck."
     yield Alert(
         kind="stalled",
         agent=agent.id,
@@ -21,7 +24,7 @@ def check_stalled(agent: AgentView, now: float) -> Iterator[Alert]:
         at=activity.since,
         basis="estimated",
         message=f"{agent.label} has been silent{_place(agent)} since "
-        f"{clock_time(activity.since)}. It may be stuck or killed, so check that it still runs.",
+        f"{clock_time(activity.since)}. {advice}",
     )
 
 
@@ -60,8 +63,19 @@ def check_needs_you(agent: AgentView, now: float) -> Iterator[Alert]:
         at=activity.since,
         severity="info",
         basis="estimated" if activity.is_guess else "reported",
-        message=f"{agent.label} {verb} for {wanted}.",
+        message=f"{agent.label} {verb} for {wanted}{_likely_subagent(agent)}.",
+        detail=activity.summary,
     )
+
+
+def _likely_subagent(agent: AgentView) -> str:
+    """Name the subagent that the session asks for, if only one looks held up."""
+    if agent.activity.tool:
+        return ""
+    held_up = [each for each in agent.walk() if each.state == "waiting" and each.activity.tool]
+    if len(held_up) != 1:
+        return ""
+    return f", probably for {held_up[0].activity.tool} in {held_up[0].label}"
 
 
 def _is_silent_itself(agent: AgentView) -> bool:
