@@ -33,6 +33,8 @@ class RolloutsReader(Reader):
         rollouts = {path: each for path, each in self._rollouts.items() if each.turn is not None}
         for path, rollout in rollouts.items():
             rollout.track_flight()
+            rollout.summarise_open_tools()
+            rollout.tracker.agent.quotas = rollout.quotas.latest() or None
             rollout.tracker.agent.cwd = rollout.meta.cwd
             rollout.tracker.agent.partial = True if rollout.has_unlogged_calls else None
             if rollout.meta.is_subagent:
@@ -57,6 +59,7 @@ class RolloutsReader(Reader):
         role = meta.role or _role_in_spawn(rollout, parents)
         is_stopped = _was_stopped(rollout, parents)
         tracker.agent.label = meta.name or role or "subagent"
+        tracker.agent.role = role
         tracker.agent.tags = (role,) if role else None
         tracker.outcome = "failed" if is_stopped else None
         tracker.outcome_error = "cancelled" if is_stopped else None

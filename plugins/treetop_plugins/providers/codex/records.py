@@ -12,8 +12,10 @@ TOOL_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _INCOMPLETE_REASON = re.compile(r"reason: ([a-z_]{1,40})$")
 _LOST_CONNECTION = re.compile(r"stream disconnected|error sending request|connection failed", re.I)
 _HTTP_STATUS = re.compile(r"status\W{1,3}([45]\d\d)\b")
+_URL_HOST_AND_QUERY = re.compile(r"^[\w+]+://[^/]*|[?#].*")
 # The workers of a batch job do the user's work, although no model spawns them one by one.
 _JOB_WORKER = "agent_job"
+_LARGEST_CONTEXT = 10**9
 
 
 class Line(Struct, gc=False):
@@ -65,6 +67,20 @@ class Meta(Struct):
     subagent_history_start_ordinal: int | None = None
     history_base: object = None
     """Set if the thread goes on from the lines of another file."""
+    git: object = None
+    """The state of the repository when the thread began, if it works in one."""
+
+    @property
+    def branch(self) -> str | None:
+        """The git branch on which the thread began."""
+        return self._git_field("branch")
+
+    @property
+    def project(self) -> str | None:
+        """The name of the repository, without the rest of its URL, which can hold a token."""
+        path = _URL_HOST_AND_QUERY.sub("", self._git_field("repository_url") or "")
+        path = path.rstrip("/").removesuffix(".git").rstrip("/")
+        return re.split("[/:@]", path)[-1] or None
 
     @property
     def parent(self) -> str | None:
@@ -108,6 +124,10 @@ class Meta(Struct):
         """The major and minor version of Codex, or as much of them as is known."""
         parts = (self.cli_version or "").split(".")[:2]
         return tuple(int(part) for part in parts if part.isdecimal())
+
+    def _git_field(self, name: str) -> str | None:
+        value = self.git.get(name) if isinstance(self.git, dict) else None
+        return value if isinstance(value, str) and value else None
 
     @property
     def _subagent(self) -> _Subagent | str | None:
@@ -162,9 +182,10 @@ class Counts(Struct, gc=False):
 
     def minus(self, other: "Counts") -> "Counts | None":
         """Return the difference, or None if any count of `other` is the larger."""
+        # `other` may be a `LastCounts`, which has one more field.
         differences = [
             None if mine is None else mine - (theirs or 0)
-            for mine, theirs in zip(structs.astuple(self), structs.astuple(other), strict=True)
+            for mine, theirs in zip(structs.astuple(self), structs.astuple(other), strict=False)
         ]
         if any(difference < 0 for difference in differences if difference):
             return None
@@ -240,11 +261,25 @@ class AgentFields(Struct):
     id: str | None = None
 
 
+class LastCounts(Counts, gc=False):
+    """The counts of the latest response. After a compaction they are 0, bar the context's size."""
+
+    total_tokens: object = None
+
+    @property
+    def compacted_size(self) -> int | None:
+        """The size of the context, if these are the counts that follow a compaction."""
+        size = self.total_tokens
+        if self.is_empty and isinstance(size, int) and 0 < size <= _LARGEST_CONTEXT:
+            return size
+        return None
+
+
 class TokenInfo(Struct):
     """The counts in a `token_count`. A fork's total starts from its source's."""
 
     total_token_usage: Counts | None = None
-    last_token_usage: Counts | None = None
+    last_token_usage: LastCounts | None = None
     model_context_window: Count | None = None
 
 
@@ -296,6 +331,7 @@ class Notice(Activity):
     call_id: str | None = None
     message: str | None = None
     info: TokenInfo | None = None
+    rate_limits: Raw = Raw()
     error: Error | None = None
     codex_error_info: str | dict[str, _ErrorDetails] | None = None
     item: Activity | None = None

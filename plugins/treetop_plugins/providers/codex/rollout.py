@@ -8,8 +8,10 @@ from treetop.api import AgentTracker, Call, epoch
 from treetop_plugins.providers.codex import records, tools
 from treetop_plugins.providers.codex.children import Children
 from treetop_plugins.providers.codex.history import History
+from treetop_plugins.providers.codex.quotas import Quotas
 from treetop_plugins.providers.codex.records import Activity, Error, Item, Line, Meta, Notice
 from treetop_plugins.providers.codex.responses import Responses, Turn
+from treetop_plugins.providers.codex.summaries import summary_of
 
 __all__ = ["Rollout", "Turn", "lines_of"]
 
@@ -56,6 +58,7 @@ class Rollout:
         has_unlogged_calls: Whether it has spent tokens that no line shows.
         tracker: The thread's state, calls and tools.
         children: What the thread has said of its subagents.
+        quotas: What the thread has heard of its plan's limits.
     """
 
     def __init__(self, path: Path, tracker: AgentTracker | None = None) -> None:
@@ -69,6 +72,10 @@ class Rollout:
         self.tracker = tracker or AgentTracker(thread_id)
         self.has_unlogged_calls = False
         self.children = Children()
+        self.quotas = Quotas()
+        self._answered_at: float | None = None
+        self._is_freshly_compacted = False
+        self._calls_to_summarise: dict[str, Item] = {}
         self._history: History | None = None
         self._responses = Responses(thread_id, self.tracker.responded)
         self._may_prompt = True
@@ -110,6 +117,13 @@ class Rollout:
         if (call := self.flight()) is not None:
             self.tracker.requested(call)
 
+    def summarise_open_tools(self) -> None:
+        """Give the open tools their summaries. Most tools have ended by then, which saves time."""
+        for tool_id, call in self._calls_to_summarise.items():
+            if (tool := self.tracker.open_tools.get(tool_id)) is not None:
+                tool.summary = summary_of(call)
+        self._calls_to_summarise.clear()
+
     # The thread
 
     def _read_meta(self, meta: Meta, at: float) -> None:
@@ -128,6 +142,8 @@ class Rollout:
         agent.parent = meta.parent
         agent.minor = True if meta.is_housekeeping else None
         agent.started = self.started
+        agent.project = meta.project
+        agent.branch = meta.branch
         self.tracker.interactive = not meta.is_subagent and meta.source != "exec"
 
     def _is_copy(self, line: Line, notice: Notice | None, at: float) -> bool:
@@ -140,7 +156,10 @@ class Rollout:
         """A copy counts for nothing, but the thread's running total goes on from the copies'."""
         total = self._responses.total
         total.starts_at_zero = False
-        if notice and notice.info and notice.info.total_token_usage:
+        if notice is None:
+            return
+        self.quotas.read_copy(notice.rate_limits)
+        if notice.info and notice.info.total_token_usage:
             total.continue_from(notice.info.total_token_usage)
 
     def _read_own_line(self, line: Line, notice: Notice | None, at: float) -> None:
@@ -151,14 +170,15 @@ class Rollout:
             self._read_item(line, at)
         elif line.type == "token_usage_record":
             record = records.decode_usage(line.payload)
+            self._answered_at = at
             self._responses.read_usage_record(self._current_turn(at), record, at)
         elif line.type == "compacted":
             self._read_compaction(at)
 
     def _read_notice(self, notice: Notice, at: float) -> None:
         match notice.type:
-            case "token_count" if notice.info is not None:
-                self._responses.read_token_count(self._current_turn(at), notice.info, at)
+            case "token_count":
+                self._read_token_count(notice, at)
             case "item_completed" if notice.item is not None:
                 self._read_completed_item(notice.item, notice.started_at_ms, at)
             case "task_started":
@@ -168,13 +188,12 @@ class Rollout:
             case "task_complete" | "turn_aborted":
                 self._end_turn(notice, at)
             case "error":
-                # Older versions log a turn's error apart from the `task_complete` that follows.
-                self._error = Error(notice.message or "", notice.codex_error_info)
+                self._read_error(Error(notice.message or "", notice.codex_error_info), at)
             case "patch_apply_end":
                 # Its output waits for the response's other tools, which would look like a prompt.
                 self._end_tool(self._tool_id(notice.call_id), b"", at)
             case "context_compacted":
-                self.tracker.compacted(at)
+                self._read_compaction_notice(at)
             case _:
                 self._read_news(notice, at)
 
@@ -184,6 +203,27 @@ class Rollout:
             self.title = notice.thread_name
         elif notice.type == "sub_agent_activity":
             self._read_subagent_activity(notice, at)
+
+    def _read_token_count(self, notice: Notice, at: float) -> None:
+        info = notice.info
+        total = info.total_token_usage if info else None
+        if total is not None and not self._responses.total.is_repeat(total):
+            # The event waits for the response's tools, but the limits came with the response.
+            self.quotas.read(notice.rate_limits, self._answered_at or at, is_new_response=True)
+            self._answered_at = None
+        else:
+            self.quotas.read(notice.rate_limits, at, is_new_response=False)
+        if info is None:
+            return
+        self._responses.read_token_count(self._current_turn(at), info, at)
+        if self._is_freshly_compacted and info.last_token_usage is not None:
+            self._read_compacted_size(info.last_token_usage.compacted_size)
+
+    def _read_error(self, error: Error, at: float) -> None:
+        """Older versions log a turn's error by itself, and a `task_complete` need not follow."""
+        self._error = error
+        if self.tracker.agent.state == "running" and not self.tracker.open_tools:
+            self.tracker.failed(at, error.cause)
 
     def _read_completed_item(self, item: Activity, started_ms: float | None, at: float) -> None:
         if item.type == "SubAgentActivity":
@@ -195,8 +235,21 @@ class Rollout:
         if activity.kind == "interrupted":
             self.children.stopped(activity.agent_thread_id, at)
 
+    # Compactions
+
+    def _read_compaction_notice(self, at: float) -> None:
+        """Older versions announce a compaction again, after its `compacted` line and its size."""
+        size = self.tracker.agent.compacted_tokens if self._is_freshly_compacted else None
+        self.tracker.compacted(at, size)
+        self._is_freshly_compacted = True
+
+    def _read_compacted_size(self, size: int | None) -> None:
+        if size is not None:
+            self.tracker.compacted(self.tracker.agent.compacted_at, size)
+
     def _read_compaction(self, at: float) -> None:
         self.tracker.compacted(at)
+        self._is_freshly_compacted = True
         # A compaction that the server does is not logged as a response, and has no usage.
         if self._responses.input_at is not None:
             self.has_unlogged_calls = True
@@ -258,17 +311,27 @@ class Rollout:
     def _read_model_item(self, item: Item, at: float) -> None:
         turn = self._current_turn(at)
         self._responses.read_item(turn, item, at)
-        self._error = None  # The turn has gone on.
+        self._answered_at = at
+        self._is_freshly_compacted = False
+        if self._error is not None and turn.ended is None:
+            self.tracker.working(at)  # The turn has gone on.
+        self._error = None
         if item.is_tool_call:
             may_prompt = self._may_prompt and self.meta.source != "exec"
             tool = tools.new_tool(self._tool_id(item.call_id), item, at, may_prompt=may_prompt)
             self.tracker.tool_started(tool)
+            self._calls_to_summarise[tool.id] = item
             self.children.read_call(item)
 
     def _end_tool(self, tool_id: str, output: bytes, at: float) -> None:
         tool = self.tracker.tool_ended(tool_id, at, result=tools.comparable_result(output))
-        if tool is not None:
-            tools.separate_prompt(tool, output)
+        call = self._calls_to_summarise.pop(tool_id, None)
+        if tool is None:
+            return
+        tools.separate_prompt(tool, output)
+        # Only a repeated call has a digest of its result, and the `loop` alert may name it.
+        if call is not None and tool.result_digest is not None:
+            tool.summary = summary_of(call)
 
     def _tool_id(self, call_id: str | None) -> str:
         return f"{self.meta.id}::{call_id}"
