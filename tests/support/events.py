@@ -9,11 +9,13 @@ from treetop.engine.runtime import Runtime
 from treetop.ingest.batch import admit
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
+from treetop.model.quotas import Quotas
 
 T0 = 1_796_202_000.0
 """2026-12-02 09:00 UTC."""
 LITE, SPARK = "gemini-3.5-flash-lite", "muse-spark-1.2"
 
+_LONGEST_TEST_S = 86_400
 _numbers = itertools.count()
 
 
@@ -67,6 +69,7 @@ class Model:
         runtime = Runtime(Config(**settings))
         self.forest = Forest(runtime.catalogue, runtime.config.alerts.stalled_after_s)
         self._book = AlertEvaluator(runtime.rules)
+        self._quotas = Quotas()
         self.fired = []
         self.add(*events)
 
@@ -74,13 +77,15 @@ class Model:
         admitted, refusals = admit(events, "", T0)
         assert not refusals
         self.forest.apply(source, admitted, provider="test", written_at=T0)
+        self._quotas.note(admitted, host=None, written_at=T0, now=T0 + _LONGEST_TEST_S)
         return self
 
     def view(self, after_s=100.0):
         trees = self.forest.trees(T0 + after_s)
-        self.fired += self._book.evaluate(trees, T0 + after_s)
+        quotas = self._quotas.latest
+        self.fired += self._book.evaluate(trees, T0 + after_s, quotas=quotas)
         assert not self._book.problems
-        return View(now=T0 + after_s, trees=trees, alerts=self._book.alerts)
+        return View(now=T0 + after_s, trees=trees, alerts=self._book.alerts, quotas=quotas)
 
     def totals(self):
         return self.view().totals()

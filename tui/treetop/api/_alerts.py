@@ -17,7 +17,8 @@ class Alert(Struct, frozen=True, kw_only=True):
 
     Attributes:
         kind: The `kind` of the rule that raised it.
-        agent: The `AgentView.id` of the agent that it is about.
+        agent: The `AgentView.id` of the agent that it is about. It is empty if the alert is about
+            no one agent, and the rule may then set `label` itself.
         message: What happened, in a sentence for the user.
         severity: `info`, `warning` or `critical`.
         basis: Whether its figures are `reported` by a log, `estimated`, or `projected` from time.
@@ -71,6 +72,7 @@ class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         context: The share of the context window at which an agent raises a warning.
         budget_usd: The most that one tree should cost, or None for no limit.
         budget_usd_per_hour: The fastest that one tree should spend, or None for no limit.
+        quota: The share of a plan's limit at which it raises a warning.
     """
 
     mute: tuple[str, ...] = ()
@@ -86,3 +88,4 @@ class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     context: _Share = 0.9
     budget_usd: _Positive | None = None
     budget_usd_per_hour: _Positive | None = None
+    quota: _Share = 0.9

@@ -148,6 +148,12 @@ class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     at: Time
     resets_at: Time | None = None
 
+    def used_at(self, now: float) -> float | None:
+        """Return the share that is used, or None if the limit has been reset since the report."""
+        if self.resets_at is not None and now >= self.resets_at:
+            return None
+        return self.used
+
 
 class Presence(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What a `Probe` knows of a session from outside its log. It is never stored.

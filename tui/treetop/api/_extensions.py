@@ -8,9 +8,14 @@ from msgspec import Struct
 
 from treetop.api._alerts import Alert
 from treetop.api._figures import Figures
-from treetop.api._view import AgentView
+from treetop.api._view import AgentView, View
 
 CellStyle: TypeAlias = Literal["plain", "dim", "bold", "accent", "good", "warning", "critical"]
+
+
+def no_alerts(agent: AgentView, now: float) -> Iterable[Alert]:
+    """The `check` of a rule that only has a `check_all`."""
+    return ()
 
 
 class AlertRule(Struct, frozen=True, kw_only=True):
@@ -24,12 +29,21 @@ class AlertRule(Struct, frozen=True, kw_only=True):
             It must not block. If it raises, the rule is named under problems.
         timed: Whether `check` also runs each second while the agent or a descendant is busy.
         calm: Whether its alerts are news and not faults, so that `--fail-on any` leaves them out.
+        check_all: For a rule about all trees together, in place of `check` or beside it. It is a
+            function that takes a `View` with `now`, `trees` and `quotas`, and returns every alert
+            that holds. It runs for each new view, which is at least every ten seconds, so it must
+            be quick. `trees` and `quotas` are the same tuples while they have not changed.
     """
 
     kind: str
-    check: Callable[[AgentView, float], Iterable[Alert]]
+    check: Callable[[AgentView, float], Iterable[Alert]] = no_alerts
     timed: bool = False
     calm: bool = False
+    check_all: Callable[[View], Iterable[Alert]] | None = None
+
+    def __post_init__(self) -> None:
+        if self.check is no_alerts and self.check_all is None:
+            raise TypeError("An alert rule needs `check` or `check_all`.")
 
 
 class Notifier(ABC):

@@ -5,6 +5,7 @@ chosen: 999.6 tokens must read `1.0k` and not `1000`.
 """
 
 import re
+import time
 
 UNKNOWN = "–"
 
@@ -103,3 +104,11 @@ def format_percent(share: float | None) -> str:
     if 0.99 < share < 0.999:
         return "99%"
     return f"{share:.0%}"
+
+
+def format_time(at: float, now: float) -> str:
+    """Return a local time, such as `14:05`, or `14:05 on Mon 28 Dec` if `now` is another day."""
+    moment = time.localtime(at)
+    if time.strftime("%F", moment) == time.strftime("%F", time.localtime(now)):
+        return time.strftime("%H:%M", moment)
+    return time.strftime("%H:%M on %a %d %b", moment)

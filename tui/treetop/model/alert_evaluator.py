@@ -1,12 +1,15 @@
-"""Runs the alert rules on the agents that have changed."""
+"""Runs the alert rules on the agents that have changed, and on the view as a whole."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from msgspec import convert, structs
 
-from treetop.api import AgentView, Alert, AlertRule, Problem, printable
-from treetop.model.alert_list import AlertList
+from treetop.api import AgentView, Alert, AlertRule, Problem, View, printable
+from treetop.api._extensions import no_alerts
+from treetop.model.alert_list import NO_AGENT, AlertList
+from treetop.model.quotas import HostedQuotas
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +30,10 @@ class AlertEvaluator:
         """The kind of the rule that is running, so that another thread can name one that hangs."""
         self.problems: dict[str, Problem] = {}
         """The latest failure of each kind of rule."""
-        self._rules = dict(enumerate(rules))
+        self._all_rules = dict(enumerate(rules))
+        self._rules = {
+            number: rule for number, rule in self._all_rules.items() if rule.check is not no_alerts
+        }
         self._timed_rules = {number: rule for number, rule in self._rules.items() if rule.timed}
         self._list = AlertList()
         self._trees: tuple[AgentView, ...] = ()
@@ -35,6 +41,7 @@ class AlertEvaluator:
         self._busy: set[str] = set()
         self._postponed: set[str] = set()
         self._findings: dict[tuple[str, int], list[Alert]] = {}
+        self._outdated: set[tuple[str, int]] = set()
         self._timed_at = 0.0
 
     @property
@@ -43,7 +50,12 @@ class AlertEvaluator:
         return self._list.listed
 
     def evaluate(
-        self, trees: tuple[AgentView, ...], now: float, *, last: bool = False
+        self,
+        trees: tuple[AgentView, ...],
+        now: float,
+        *,
+        quotas: HostedQuotas = (),
+        last: bool = False,
     ) -> list[Alert]:
         """Bring `alerts` up to date, and return those that are new or have got worse.
 
@@ -60,6 +72,7 @@ class AlertEvaluator:
             self._check(self._views[agent_id], self._rules, now)
         for agent_id in still_busy:
             self._check(self._views[agent_id], self._timed_rules, now)
+        self._check_all(View(now=now, trees=trees, quotas=quotas))
         return self._list.publish()
 
     def _take_in(self, trees: tuple[AgentView, ...]) -> set[str]:
@@ -72,6 +85,8 @@ class AlertEvaluator:
             agent = changed.pop()
             before = self._views.get(agent.id)
             self._remember(agent)
+            if before is not None and before.pid != agent.pid:
+                self._outdate_findings(agent.id)
             if before is not None and len(agent.children) > _WIDE_PARENT:
                 self._postponed.add(agent.id)
             else:
@@ -89,31 +104,52 @@ class AlertEvaluator:
         else:
             self._busy.discard(agent.id)
 
+    def _outdate_findings(self, agent_id: str) -> None:
+        """Have the agent's alerts completed anew, even if its rules return the same ones."""
+        findings = ((agent_id, number) for number in self._rules)
+        self._outdated.update(finding for finding in findings if finding in self._findings)
+
     def _forget_missing_agents(self) -> None:
         self._views = {agent.id: agent for tree in self._trees for agent in tree.walk()}
         self._busy.intersection_update(self._views)
         self._postponed.intersection_update(self._views)
         for agent_id, rule_number in list(self._findings):
-            if agent_id not in self._views:
+            if agent_id != NO_AGENT and agent_id not in self._views:
                 del self._findings[agent_id, rule_number]
                 self._list.replace((agent_id, rule_number), [], self._timed_at)
+        self._outdated.intersection_update(self._findings)
         self._list.keep_sticky_alerts_of(self._views)
 
     def _check(self, agent: AgentView, rules: dict[int, AlertRule], now: float) -> None:
         for number, rule in rules.items():
-            finding = (agent.id, number)
-            self.current_rule = rule.kind
-            try:
-                self._record(finding, list(rule.check(agent, now)), now)
-            except Exception as error:  # One plugin's rule must not take the others with it.
-                self._note_failure(rule, error)
-                self._record(finding, [], now)
-            finally:
-                self.current_rule = None
+            self._run(rule, (agent.id, number), now, rule.check, agent, now)
+
+    def _check_all(self, view: View) -> None:
+        for number, rule in self._all_rules.items():
+            if rule.check_all is not None:
+                self._run(rule, (NO_AGENT, number), view.now, rule.check_all, view)
+
+    def _run(
+        self,
+        rule: AlertRule,
+        finding: tuple[str, int],
+        now: float,
+        check: Callable[..., Iterable[Alert]],
+        *arguments: Any,
+    ) -> None:
+        self.current_rule = rule.kind
+        try:
+            self._record(finding, list(check(*arguments)), now)
+        except Exception as error:  # One plugin's rule must not take the others with it.
+            self._note_failure(rule, error)
+            self._record(finding, [], now)
+        finally:
+            self.current_rule = None
 
     def _record(self, finding: tuple[str, int], alerts: list[Alert], now: float) -> None:
-        if alerts == self._findings.get(finding, []):
+        if alerts == self._findings.get(finding, []) and finding not in self._outdated:
             return
+        self._outdated.discard(finding)
         self._list.replace(finding, [self._completed(alert) for alert in alerts], now)
         if alerts:
             self._findings[finding] = alerts
@@ -129,7 +165,9 @@ class AlertEvaluator:
         root = agent
         while root.parent is not None:
             root = self._views[root.parent]
-        return structs.replace(alert, label=agent.label, tree=root.id, cost_usd=root.total.cost_usd)
+        return structs.replace(
+            alert, label=agent.label, tree=root.id, cost_usd=root.total.cost_usd, pid=agent.pid
+        )
 
     def _note_failure(self, rule: AlertRule, error: Exception) -> None:
         problem = Problem(f"failed: {error!r}", f"alert rule {rule.kind}")

@@ -7,6 +7,8 @@ from msgspec import structs
 
 from treetop.api import Alert
 
+NO_AGENT = ""
+"""The agent of an alert that is about no one agent."""
 SEVERITY_RANK = {"info": 0, "warning": 1, "critical": 2}
 # An alert is remembered after it has gone, so that a figure near a threshold does not ring twice.
 _MAX_REMEMBERED = 20_000
@@ -49,7 +51,7 @@ class AlertList:
 
     def keep_sticky_alerts_of(self, agents: Container[str]) -> None:
         """Drop the sticky alerts of all other agents."""
-        self._sticky = {key: alert for key, alert in self._sticky.items() if alert.agent in agents}
+        self._sticky = {key: alert for key, alert in self._sticky.items() if alert.agent == NO_AGENT or alert.agent in agents}
         self._changed = True
 
     def publish(self) -> list[Alert]:

@@ -12,6 +12,7 @@ def treetop_alert_rules(context: Context) -> list[AlertRule]:
     from treetop_plugins.alerts.diagnosis.loop import Loops
     from treetop_plugins.alerts.diagnosis.odd_one_out import find_odd_ones
     from treetop_plugins.alerts.diagnosis.orphan import Orphans
+    from treetop_plugins.alerts.diagnosis.quota import FullQuotas
     from treetop_plugins.alerts.diagnosis.runaway import find_runaways
     from treetop_plugins.alerts.diagnosis.siblings import SiblingRule
     from treetop_plugins.alerts.diagnosis.silence import (
@@ -37,4 +38,5 @@ def treetop_alert_rules(context: Context) -> list[AlertRule]:
         AlertRule(kind="budget", check=OverBudget(settings).check),
         AlertRule(kind="context", check=FullContext(settings).check),
         AlertRule(kind="odd_one_out", check=SiblingRule(find_odd_ones).check),
+        AlertRule(kind="quota", check_all=FullQuotas(settings).check, calm=True),
     ]
