@@ -11,3 +11,12 @@ groups:
         for: 5m
         annotations:
           summary: "Agents on {{ $labels.instance }} spend over $50 an hour"
+      - alert: QuotaNearlyUsed
+        expr: treetop_quota_used_ratio >= 0.9
+        annotations:
+          summary: "The {{ $labels.name }} quota of {{ $labels.provider }} is nearly used"
+      - alert: SessionNeedsUser
+        expr: sum by (instance) (treetop_sessions_needing_user) > 0
+        for: 10m
+        annotations:
+          summary: "A session on {{ $labels.instance }} waits for a permission or an answer"

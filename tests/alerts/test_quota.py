@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.events import T0, Model, call
 from treetop.api import Agent, Alert, AlertRule, AlertSettings, Presence, Quota, format_time
+from treetop.reports.metrics import Metrics
 from treetop.reports.snapshot import snapshot_json
 from treetop.testing import run_rule
 
@@ -114,3 +115,32 @@ def test_an_alert_gets_the_pid_even_if_that_is_found_later():
     model.add(Agent(id="a", presence=Presence(pid=4321, alive=True)), source="probe")
     assert model.alert().pid == 4321
     assert len(model.fired) == 1
+
+
+def gauges(view, prefix):
+    samples = [
+        each for family in Metrics(lambda: view, [], None).collect() for each in family.samples
+    ]
+    return {
+        (each.name, *each.labels.values()): each.value
+        for each in samples
+        if each.name.startswith(prefix)
+    }
+
+
+def test_the_gauges_of_a_quota_are_absent_after_its_reset():
+    model = Model(report("a", 0.5))
+    assert gauges(model.view(), "treetop_quota") == {
+        ("treetop_quota_used_ratio", "local", "codex", "5h"): 0.5,
+        ("treetop_quota_reset_timestamp_seconds", "local", "codex", "5h"): T0 + RESET_S,
+    }
+    assert gauges(model.view(RESET_S), "treetop_quota") == {}
+
+
+def test_a_gauge_counts_the_sessions_that_need_the_user():
+    asking = Agent(id="a", state="waiting", waiting_for="question", at=T0)
+    finished = Agent(id="b", state="waiting", waiting_for="prompt", at=T0)
+    assert gauges(Model(asking, finished).view(), "treetop_sessions") == {
+        ("treetop_sessions_needing_user", "permission"): 0,
+        ("treetop_sessions_needing_user", "question"): 1,
+    }

@@ -51,7 +51,11 @@ class AlertList:
 
     def keep_sticky_alerts_of(self, agents: Container[str]) -> None:
         """Drop the sticky alerts of all other agents."""
-        self._sticky = {key: alert for key, alert in self._sticky.items() if alert.agent == NO_AGENT or alert.agent in agents}
+        self._sticky = {
+            key: alert
+            for key, alert in self._sticky.items()
+            if alert.agent == NO_AGENT or alert.agent in agents
+        }
         self._changed = True
 
     def publish(self) -> list[Alert]:

@@ -76,6 +76,8 @@ class Metrics(Collector):
         yield from _usage_counters(usage)
         yield _alert_counter(fired)
         yield _agents_gauge(view)
+        yield _needing_user_gauge(view)
+        yield from _quota_gauges(view)
         yield _hosts_gauge(view)
         yield _cap_gauge(view)
         yield _problems_gauge(view)
@@ -117,6 +119,41 @@ def _agents_gauge(view: View) -> Metric:
     for state in _STATES:
         family.add_metric([state], agents[state])
     return family
+
+
+def _needing_user_gauge(view: View) -> Metric:
+    family = GaugeMetricFamily(
+        "treetop_sessions_needing_user",
+        "Sessions that wait for a permission or an answer.",
+        labels=("waiting_for",),
+    )
+    sessions: Counter[str | None] = Counter()
+    for tree in view.trees:
+        if tree.needing_user:
+            sessions.update({agent.activity.waiting_for for agent in tree.walk()})
+    for waiting_for in ("permission", "question"):
+        family.add_metric([waiting_for], sessions[waiting_for])
+    return family
+
+
+def _quota_gauges(view: View) -> list[Metric]:
+    """A figure that is unknown, as both are after the reset, has no series."""
+    labels = ("host", "provider", "name")
+    use = GaugeMetricFamily(
+        "treetop_quota_used_ratio", "The share of a plan's limit that is used.", labels=labels
+    )
+    reset = GaugeMetricFamily(
+        "treetop_quota_reset_timestamp_seconds", "When a plan's limit resets.", labels=labels
+    )
+    for host, quota in view.quotas:
+        used = quota.used_at(view.now)
+        if used is None:
+            continue
+        limit = [host or "local", quota.provider, quota.name]
+        use.add_metric(limit, used)
+        if quota.resets_at is not None:
+            reset.add_metric(limit, quota.resets_at)
+    return [use, reset]
 
 
 def _hosts_gauge(view: View) -> Metric:

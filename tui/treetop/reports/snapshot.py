@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from treetop.api import Activity, AgentView, Alert, Cap, Problem, View
+from treetop.api import Activity, AgentView, Alert, Cap, Problem, Quota, View
 from treetop.reports.figures_json import Json, figures_json, rounded
 
 SCHEMA = 1
@@ -18,6 +18,7 @@ def snapshot_json(view: View) -> Json:
         "agents": agents,
         "totals": {"agents": len(agents), **figures_json(view.totals()), "cap": shared_cap},
         "alerts": [alert_json(alert, history=True) for alert in view.alerts],
+        "quotas": [_quota_json(host, quota, view.now) for host, quota in view.quotas],
         "problems": [_problem_json(problem) for problem in view.problems],
     }
 
@@ -99,6 +100,16 @@ def alert_json(alert: Alert, *, history: bool) -> Json:
         "cost_usd": rounded(alert.cost_usd),
         "pid": alert.pid,
         "detail": alert.detail,
+    }
+
+
+def _quota_json(host: str | None, quota: Quota, now: float) -> Json:
+    return {
+        "provider": quota.provider,
+        "name": quota.name,
+        "used": rounded(quota.used_at(now)),
+        "resets_at": quota.resets_at,
+        "host": host,
     }
 
 
