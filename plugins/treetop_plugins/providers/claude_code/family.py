@@ -69,6 +69,7 @@ class Family:
         self._session.spawns.clear()
 
     def _describe(self, transcript: Transcript) -> None:
+        transcript.tracker.agent.branch = transcript.branch
         subagent = transcript.subagent
         if subagent is None:
             transcript.tracker.agent.label = transcript.session_label()

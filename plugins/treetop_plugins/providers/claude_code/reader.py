@@ -96,6 +96,7 @@ class SessionReader(Reader):
         if record.timestamp and name and name != LEAD_NAME:
             transcript.teammate_name = name
             # Each teammate has a job of its own, so that no two are alike.
+            transcript.tracker.agent.role = f"teammate:{name}"
             transcript.tracker.agent.tags = ("teammate", name)
             self._lead_searches[transcript] = LeadSearch(path, team, record.timestamp.timestamp())
 

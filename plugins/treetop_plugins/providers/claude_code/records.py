@@ -84,6 +84,12 @@ class Attachment(Struct, gc=False, rename="camel"):
     status: Raw = Raw()
 
 
+class Compaction(Struct, rename="camel"):
+    """The `compactMetadata` of a `compact_boundary` line."""
+
+    post_tokens: Count | None = None
+
+
 class Details(Struct, gc=False, rename="camel"):
     """The fields that only uncommon lines need. Each field of `Line` slows down every line."""
 
@@ -107,6 +113,7 @@ class Details(Struct, gc=False, rename="camel"):
     retry_attempt: Count | None = None
     retry_in_ms: float | None = None
     hook_errors: list[Raw] | None = None
+    compact_metadata: Raw = Raw()
     # In lines of the types that have only a field or two:
     content: Raw = Raw()
     custom_title: str | None = None
@@ -124,6 +131,7 @@ class Line(Struct, gc=False, rename="camel"):
     agent_id: str | None = None
     version: str | None = None
     team_name: str | None = None
+    git_branch: str | None = None
     message: Message | str | None = None
     # In `assistant` lines:
     request_id: str | None = None
@@ -227,5 +235,6 @@ _decode_details = _lenient(Details)
 decode_copied_line = _lenient(Line)
 decode_text = _lenient(str)
 decode_api_error = _lenient(ApiError)
+decode_compaction = _lenient(Compaction)
 decode_tool_input = _lenient(ToolInput)
 decode_task_result = _lenient(TaskResult)

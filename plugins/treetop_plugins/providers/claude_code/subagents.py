@@ -58,6 +58,7 @@ class Subagent:
             role = role or self.spawn.role
         agent.parent = self.sidecar.parent_agent_id or agent.parent
         agent.label = label or role
+        agent.role = role
         agent.tags = (role,) if role else None
         agent.minor = True if self.housekeeping else None
 

@@ -64,7 +64,7 @@ class ToolCalls:
         if vendor_id in self._open:  # A line that is written twice can have two times.
             tool.id = self._open[vendor_id][0].id
         self._open[vendor_id] = (tool, block.input)
-        self._tracker.tool_started(tool)
+        self._tracker.tool_started(tool, arguments)
 
     def end(self, vendor_id: str, result: Block, line: Line, at: float | None) -> None:
         """Take in a `tool_result` block."""

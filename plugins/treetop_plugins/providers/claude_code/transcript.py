@@ -9,10 +9,9 @@
 """
 
 from collections.abc import Callable
-from pathlib import PurePath
 
 from treetop.api import AgentTracker, Call
-from treetop_plugins.providers.claude_code import prompts, records
+from treetop_plugins.providers.claude_code import projects, prompts, records
 from treetop_plugins.providers.claude_code.attempts import Attempts
 from treetop_plugins.providers.claude_code.caps import default_cap
 from treetop_plugins.providers.claude_code.records import Details, Line, Message
@@ -53,22 +52,28 @@ class Transcript:
         self._local_lines = prompts.LocalLines()
         self._is_fork = False
         self._in_copied_history = False
-        self._folder: str | None = None
+        self._logged_branch: str | None = None
         self._titles: dict[str, str] = {}
         self._compactions: list[float] = []
 
     def read(self, line: Line) -> None:
         """Take in a line of one of the `LINE_TYPES`."""
         at = line.timestamp.timestamp() if line.timestamp else self.tracker.agent.at
+        if line.git_branch is not None:
+            self._logged_branch = line.git_branch
         _READERS[line.type](self, line, at)
 
+    @property
+    def branch(self) -> str | None:
+        """The branch in its latest line. Outside a branch, Claude Code logs `HEAD` or nothing."""
+        return None if self._logged_branch in ("", "HEAD") else self._logged_branch
+
     def session_label(self) -> str | None:
-        """Return a session's folder and title, as in `api: Clean the build folder`."""
+        """Return a session's project and title, as in `api: Clean the build folder`."""
         if self.teammate_name:
             return self.teammate_name
         titles = [self._titles[kind] for kind in _TITLE_TYPES if kind in self._titles]
-        parts = [self._folder, *titles[:1]]
-        return ": ".join(part for part in parts if part) or None
+        return projects.label(self.tracker.agent.cwd, titles[0] if titles else None)
 
     def has_unlogged_compaction(self) -> bool:
         """Whether it was compacted by a call that no compaction agent's transcript holds."""
@@ -103,11 +108,11 @@ class Transcript:
 
     def _read_text(self, line: Line, text: str, at: float | None) -> None:
         details = line.details()
-        agent = self.tracker.agent
         # Later lines follow the shell into other folders, so the first one counts.
-        agent.cwd = agent.cwd or details.cwd
-        if self.subagent is None:
-            self._read_settings(details, at)
+        if self.tracker.agent.cwd is None and details.cwd:
+            self._read_folder(details.cwd)
+        if self.subagent is None and details.permission_mode:
+            self._session.permissions.note_mode(at, details.permission_mode, details.entrypoint)
         if details.is_compact_summary:
             return
         # The note of an interruption comes after the results of the tools that it cut short.
@@ -120,13 +125,11 @@ class Transcript:
         elif self.tracker.agent.state != "running":
             self.responses.last_input_at = at  # A command can lead to a call after all.
 
-    def _read_settings(self, details: Details, at: float | None) -> None:
-        permissions = self._session.permissions
-        if self._folder is None and details.cwd:
-            self._folder = PurePath(details.cwd).name
-            permissions.note_folder(details.cwd)
-        if details.permission_mode:
-            permissions.note_mode(at, details.permission_mode, details.entrypoint)
+    def _read_folder(self, cwd: str) -> None:
+        self.tracker.agent.cwd = cwd
+        self.tracker.agent.project = projects.repository_name(cwd)
+        if self.subagent is None:
+            self._session.permissions.note_folder(cwd)
 
     def _read_prompt(self, line: Line, text: str, at: float | None) -> None:
         self._read_notifications(text, at)
@@ -235,7 +238,7 @@ class Transcript:
             if not (details.hook_errors and self.responses.has_new_prompt):
                 self._read_end_of_turn(at)
         elif details.subtype == "compact_boundary":
-            self._read_compaction(line, at)
+            self._read_compaction(line, details, at)
         elif details.subtype == "local_command":
             self._local_lines.note_command(at)
 
@@ -247,9 +250,10 @@ class Transcript:
             self.tools.close()
             self._end_turn(at)
 
-    def _read_compaction(self, line: Line, at: float) -> None:
+    def _read_compaction(self, line: Line, details: Details, at: float) -> None:
         agent = self.tracker.agent
-        self.tracker.compacted(at)
+        compaction = records.decode_compaction(details.compact_metadata)
+        self.tracker.compacted(at, compaction.post_tokens if compaction else None)
         if at >= (agent.started or 0):  # A fork copies the compactions of its source.
             self._compactions.append(at)
         if agent.state == "running" and not self.tracker.requests:

@@ -104,7 +104,10 @@ def _add_facts_of_sessions(agent: Agent, turns: list[Turn]) -> None:
     sessions = [turn.agent for turn in turns if turn.agent is not None]
     for session in sessions:
         agent.partial = session.partial or agent.partial
-        agent.compacted_at = session.compacted_at or agent.compacted_at
+        agent.branch = session.branch or agent.branch
+        if session.compacted_at is not None:
+            agent.compacted_at = session.compacted_at
+            agent.compacted_tokens = session.compacted_tokens
     # The program knows the cause better than TAKT does, such as an HTTP status.
     if sessions and agent.state == "failed" and agent.error != "cancelled":
         agent.error = sessions[-1].error or agent.error
