@@ -47,8 +47,13 @@ class Desk(Protocol):
         The folder need not exist. The request holds until the next look.
         """
 
-    def keep(self, log: Path) -> None:
-        """Have the tree of this log or store read, although it is older than the window of time."""
+    def keep(self, log: Path, since: float | None = None) -> None:
+        """Have the tree of this log or store read, although it is older than the window of time.
+
+        For a store, give `since`, such as the start of a process. Only the sessions that were
+        active from then on are read, and not all of them. The request holds until the next look,
+        which follows as soon as the tree has been read.
+        """
 
 
 class Probe(ABC):

@@ -14,12 +14,13 @@ from treetop.api import Alert, Event, Problem, View
 from treetop.engine import pacing
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
+from treetop.engine.probing import Probing
 from treetop.engine.watchdog import Watchdog
 from treetop.engine.window import TimeWindow
 from treetop.ingest.batch import Batch
 from treetop.ingest.plugins import describe
 from treetop.ingest.problem_list import ProblemList, printable_problem
-from treetop.ingest.sources import Sources
+from treetop.ingest.sources import ALMOST_LOADED, Sources
 from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
@@ -30,6 +31,11 @@ logger = logging.getLogger(__name__)
 _SLICE_S = 0.15
 _RETRY_S = 1.0
 _AWAIT_POLLERS_S = 0.005
+# A step waits this long for the probes to have their first look, which ends the loading.
+_AWAIT_FIRST_LOOK_S = 1.0
+_AWAIT_PROBES_S = 0.05
+# A probe that keeps asking for further logs must not hold up a command for ever.
+_AWAIT_LAST_LOOK_S = 30.0
 _WORTH_SUMMING_BYTES = 2**20
 _PRUNE_EVERY_S = 60.0
 # The reader never rests this long, so such a gap between two views means that the machine slept.
@@ -58,6 +64,7 @@ class Monitor:
         evaluator: AlertEvaluator,
         since_s: float | None,
         other_problems: Callable[[], list[Problem]],
+        probing: Probing | None = None,
     ) -> None:
         self.sources = sources
         self.since_s = since_s
@@ -70,6 +77,7 @@ class Monitor:
         self._forest = forest
         self._evaluator = evaluator
         self._other_problems = other_problems
+        self._probing = probing or Probing((), (), sources, forest)
         self._window = TimeWindow()
         self._watchdog = Watchdog(evaluator)
         self._problems = ProblemList()
@@ -100,7 +108,7 @@ class Monitor:
         if self._thread.is_alive():
             self.sources.interrupt()  # The thread closes the sources on its way out.
         else:
-            self.sources.close()
+            self._close()
 
     def read_once(self, *, embedded: bool = False) -> View:
         """Reads all that there is now, and closes the sources.
@@ -109,7 +117,8 @@ class Monitor:
         other threads, or with `embedded`, which says that the process is not treetop's own.
         """
         has_process_to_itself = not embedded and threading.active_count() == 1
-        with closing(self.sources), _collector_paused(has_process_to_itself):
+        self._probing.follows_changes = False
+        with self._closing(), _collector_paused(has_process_to_itself):
             with self._watchdog.watching(_say_stuck):
                 self.sources.look(self.clock(), once=True)
             with closing(Workers(self.sources.pending_trees())) as workers:
@@ -121,27 +130,78 @@ class Monitor:
                     self._apply_results(workers)
                     workers.close()
                     self._read_to_the_end()
+                    self._probe_once()
                     return self._publish(self.clock(), None, final=True)
 
     def step(self) -> bool:
         """Reads for a moment and publishes a view. Returns whether there is more to read now."""
-        self.sources.look(self.clock())
-        has_more = self._read_slice() or self.sources.is_searching
+        has_more = self._read_and_probe()
+        deadline = time.monotonic() + _AWAIT_FIRST_LOOK_S
+        while not has_more and self._awaits_first_look() and time.monotonic() < deadline:
+            self._probing.await_news(_AWAIT_PROBES_S)
+            has_more = self._read_and_probe()
         now = self.clock()
-        self._publish(now, None if self._has_loaded else self.sources.loading)
+        self._publish(now, self._loading())
         if self._has_loaded and not has_more:
             self._prune_if_due(now)
         return has_more
 
     def last_step(self) -> View:
         """Ends a loop of `step`: reads all that is left, closes the sources and returns a view."""
-        with closing(self.sources):
+        with self._closing():
             self.sources.look(self.clock(), once=True)
             self._read_to_the_end()
             return self._publish(self.clock(), None, final=True)
 
+    def _close(self) -> None:
+        self._probing.close()
+        self.sources.close()
+
+    @contextmanager
+    def _closing(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._close()
+
+    def _loading(self) -> float | None:
+        """Prompts that are open at the start are history, so loading includes the first look."""
+        if self._has_loaded:
+            return None
+        return ALMOST_LOADED if self._awaits_first_look() else self.sources.loading
+
+    def _awaits_first_look(self) -> bool:
+        if self._has_loaded or self.sources.loading is not None:
+            return False
+        return not self._probing.has_looked
+
+    def _read_and_probe(self) -> bool:
+        """Returns whether there is more to read now."""
+        self._take_findings()
+        self.sources.look(self.clock())
+        has_more = self._read_slice() or self.sources.is_searching
+        self._probing.apply(self.clock(), has_read_all=not has_more and self.sources.has_read_all)
+        return has_more
+
+    def _probe_once(self) -> None:
+        """Has the probes look, and reads the logs that they keep."""
+        deadline = time.monotonic() + _AWAIT_LAST_LOOK_S
+        self._probing.apply(self.clock(), has_read_all=True)
+        while not self._probing.has_looked and time.monotonic() < deadline:
+            self._probing.await_news(_AWAIT_PROBES_S)
+            self._take_findings()
+            self._read_to_the_end()
+            self._probing.apply(self.clock(), has_read_all=True)
+
+    def _take_findings(self) -> None:
+        self._probing.take_findings(self.clock())
+        # The past of a pruned session is needed again when it is resumed.
+        for source in self._forgotten.take_sources_of(self._probing.living_keys()):
+            self.sources.reread(source)
+            self._probing.look_again()
+
     def _run(self) -> None:
-        with closing(self.sources), self._watchdog.watching():
+        with self._closing(), self._watchdog.watching():
             while not self._stopped.is_set():
                 try:
                     self._step_and_sleep()
@@ -226,6 +286,8 @@ class Monitor:
         cutoff = now - self.since_s
         self.sources.close_before(cutoff)
         agents, sources = self._forest.forget_before(cutoff)
+        if agents:
+            self._probing.forget(agents)
         # A closed source is read from its start anyway if it changes.
         self._forgotten.add(agents, frozenset(filter(self.sources.is_open, sources)))
         for source in list(self._failures_by_source):
@@ -261,6 +323,7 @@ class Monitor:
             tuple(self._failures_by_source.values()),
             tuple(self._other_problems()),
             self.sources.problems(),
+            self._probing.problems(),
             tuple(self._forest.problems()),
             tuple(self._evaluator.problems.values()),
         )

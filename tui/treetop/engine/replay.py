@@ -21,6 +21,7 @@ class Replay(Poller):
     """
 
     name = "replay"
+    gives_presence = True
     interval_s = 0.05
 
     def __init__(

@@ -21,6 +21,7 @@ from treetop.api import (
     LogProvider,
     Poller,
     PriceList,
+    Probe,
     Problem,
     ProcessLogs,
     Provider,
@@ -33,6 +34,7 @@ from treetop.engine.config import Config, read_toml, validate, with_notify_targe
 from treetop.engine.guarded_prices import GuardedPrices
 from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
+from treetop.engine.probing import Probing
 from treetop.ingest.discovery import FileProvider, Place
 from treetop.ingest.plugins import Plugins, describe, installed
 from treetop.ingest.sources import Sources
@@ -137,6 +139,17 @@ class Runtime:
         return usable
 
     @cached_property
+    def probes(self) -> list[Probe]:
+        """The plugins' probes. One that has no name is reported and left out."""
+        usable = []
+        for probe in self.plugins.registered("treetop_probes"):
+            if getattr(probe, "name", None):
+                usable.append(probe)
+            else:
+                self.report(Problem("does not set `name`", f"probe {type(probe).__name__}"))
+        return usable
+
+    @cached_property
     def file_providers(self) -> tuple[FileProvider, ...]:
         """The providers that read logs or stores."""
         return tuple(
@@ -171,14 +184,25 @@ class Runtime:
         if local and not paths:
             plugin_pollers = [(each, None) for each in self.providers if isinstance(each, Poller)]
             pollers = [*plugin_pollers, *pollers]
+        named = [place.path for place in places] if paths else []
         sources = Sources(places, pollers, since_s=since_s, companions=bool(paths))
-        return self.monitor_of(sources, since_s)
+        return self.monitor_of(sources, since_s, self.probes if local else (), named)
 
-    def monitor_of(self, sources: Sources, since_s: float | None = None) -> Monitor:
-        """Build a monitor of these sources, with the user's prices and alert rules."""
+    def monitor_of(
+        self,
+        sources: Sources,
+        since_s: float | None = None,
+        probes: Sequence[Probe] = (),
+        paths: Sequence[Path] = (),
+    ) -> Monitor:
+        """Build a monitor of these sources, with the user's prices and alert rules.
+
+        The probes are told the `paths` that the user named.
+        """
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
-        return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems)
+        probing = Probing(probes, paths, sources, forest)
+        return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems, probing)
 
     def replay_monitor(self, replay: "Replay") -> Monitor:
         """Build a monitor that reads only the replay, and runs on its clock."""

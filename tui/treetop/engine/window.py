@@ -1,4 +1,4 @@
-"""Picks the trees that were active within the window of time that the user chose."""
+"""Picks the trees that are alive, or were active within the window of time that the user chose."""
 
 from bisect import bisect_left
 
@@ -24,7 +24,7 @@ class TimeWindow:
         # Those are few, because the ones that have left the window get pruned.
         count = bisect_left(trees, cutoff, key=lambda tree: tree.started)
         earlier = trees[:count]
-        hidden = {tree for tree in earlier if not tree.busy and tree.last_active < cutoff}
+        hidden = {tree for tree in earlier if _has_left(tree, cutoff)}
         if not hidden:
             self._shown = trees
         elif trees is not self._all or hidden != self._hidden:
@@ -32,3 +32,7 @@ class TimeWindow:
         self._all = trees
         self._hidden = hidden
         return self._shown
+
+
+def _has_left(tree: AgentView, cutoff: float) -> bool:
+    return tree.last_active < cutoff and not tree.busy and not tree.alive

@@ -8,7 +8,7 @@ from sys import intern
 
 import msgspec
 
-from treetop.api import Agent, Call, Event, Quota, Tool, printable
+from treetop.api import Agent, Call, Event, Presence, Quota, Tool, printable
 from treetop.api._events import SCOPE_SEPARATOR
 
 _MAX_TEXT = 200
@@ -42,16 +42,19 @@ def scope_of(source: str) -> str:
 
 
 def admit(
-    unchecked: Sequence[object], scope: str, written_at: float
+    unchecked: Sequence[object], scope: str, written_at: float, *, with_presence: bool = True
 ) -> tuple[list[Event], list[str]]:
     """Returns tidied copies of the valid events, and the reason why each other one was refused."""
     events, refusals = _validate(unchecked)
-    tidy(events, scope, written_at)
+    tidy(events, scope, written_at, with_presence=with_presence)
     return events, refusals
 
 
-def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
-    """Scopes the ids of valid events and makes their text printable, in place."""
+def tidy(events: Sequence[Event], scope: str, written_at: float, *, with_presence: bool) -> None:
+    """Scopes the ids of valid events and makes their text printable, in place.
+
+    Only probes and other hosts are trusted `with_presence`, since a presence allows a signal.
+    """
     for event in events:
         event.id = scope + event.id
         if isinstance(event, Call):
@@ -63,6 +66,8 @@ def tidy(events: Sequence[Event], scope: str, written_at: float) -> None:
             event.summary = event.summary and printable(event.summary[:_MAX_TEXT])
         else:
             _tidy_agent(event, scope)
+            if event.presence is not None:
+                event.presence = _tidied_presence(event.presence) if with_presence else None
 
 
 def _validate(unchecked: Sequence[object]) -> tuple[list[Event], list[str]]:
@@ -137,3 +142,7 @@ def _tidy_agent(agent: Agent, scope: str) -> None:
 
 def _tidied_quota(quota: Quota) -> Quota:
     return msgspec.structs.replace(quota, provider=_name(quota.provider), name=_name(quota.name))
+
+
+def _tidied_presence(presence: Presence) -> Presence:
+    return msgspec.structs.replace(presence, status=presence.status and _name(presence.status))

@@ -94,7 +94,9 @@ class LogTree:
     def batches(self, *, to_the_end: bool = False) -> Iterator[Batch]:
         """Reads what is unread. The caller may stop after any batch, and ask again later."""
         for path, batch in self.unchecked_batches(to_the_end=to_the_end):
-            batch.events, refusals = admit(batch.events, batch.scope, batch.written_at)
+            batch.events, refusals = admit(
+                batch.events, batch.scope, batch.written_at, with_presence=False
+            )
             for refusal in refusals:
                 self._blame_provider(refusal, path)
             yield batch

@@ -1,9 +1,10 @@
 """Keeps the threads of all pollers: the providers' own, other hosts' and those of stores."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from treetop.api import Poller, Problem, StoreProvider
@@ -28,6 +29,11 @@ class PollerPool:
         self._lock = threading.RLock()
         self._threads: dict[str, PollerThread] = {}
         self._store_openers: dict[str, Callable[[], Poller]] = {}
+        self._source_by_store: dict[str, str] = {}
+        self._read_from: dict[str, float] = {}
+        """The time from which each store is being read."""
+        self._kept_from: dict[str, float] = {}
+        """The time from which a probe wants a store read, whatever the window."""
 
     def __contains__(self, source: str) -> bool:
         return source in self._threads
@@ -35,6 +41,11 @@ class PollerPool:
     @property
     def caught_up(self) -> bool:
         return all(thread.caught_up for thread in self._threads.values())
+
+    @property
+    def has_read_local_history(self) -> bool:
+        local = [thread for thread in self._threads.values() if thread.host is None]
+        return all(thread.caught_up for thread in local)
 
     def add(self, poller: Poller, host: str | None) -> None:
         """Adds a poller that reads `host`, or this machine if that is None."""
@@ -46,12 +57,16 @@ class PollerPool:
 
     def add_store(self, provider: StoreProvider, path: str) -> bool:
         """Adds a poller for a store, unless it has one. Returns whether the store is new."""
+        source = f"{provider.name}:{os.path.realpath(path)}"
+        self._source_by_store[path] = source
 
         def open_store() -> Poller:
-            since = None if self._since_s is None else time.time() - self._since_s
-            return provider.poller(Path(path), since)
+            if self._since_s is None:
+                return provider.poller(Path(path), None)
+            since = min(time.time() - self._since_s, self._kept_from.get(source, math.inf))
+            self._read_from[source] = since
+            return provider.poller(Path(path), since or None)
 
-        source = f"{provider.name}:{os.path.realpath(path)}"
         if source in self._threads:
             return False
         self._add_thread(open_store(), source)
@@ -63,6 +78,22 @@ class PollerPool:
         if source in self._store_openers:
             self._threads[source].stop()
             self._add_thread(self._store_openers[source](), source)
+
+    def reach_back(self, since_by_path: Mapping[str, float]) -> bool:
+        """Has the stores among these paths read from those times. Returns whether any restarts."""
+        self._kept_from = {
+            self._source_by_store[path]: since
+            for path, since in since_by_path.items()
+            if path in self._source_by_store
+        }
+        too_short = [
+            source
+            for source, since in self._kept_from.items()
+            if since < self._read_from.get(source, 0.0)
+        ]
+        for source in too_short:
+            self.reread(source)
+        return bool(too_short)
 
     def start(self) -> None:
         """Starts the threads that have been added. After `close`, they only close their pollers."""

@@ -34,7 +34,9 @@ class PollerThread:
         self.poller = poller
         self.source = source
         self.name = getattr(poller, "name", type(poller).__name__)
-        self._host = host
+        self.host = host
+        # The demo acts out sessions, with presences that name no real process.
+        self._trusts_presence = host is not None or getattr(poller, "gives_presence", False)
         self._on_news = on_news
         self._queue: Queue[Batch] = Queue(maxsize=_MAX_QUEUED_BATCHES)
         self._stopped = threading.Event()
@@ -142,7 +144,7 @@ class PollerThread:
     def _batch_of(self, unchecked: list[object]) -> Batch:
         now = time.time()
         scope = "" if self.poller.global_ids else scope_of(self.source)
-        events, refusals = admit(unchecked, scope, now)
+        events, refusals = admit(unchecked, scope, now, with_presence=self._trusts_presence)
         if refusals:
             count = len(refusals) + sum(problem.count for problem in self._invalid_events)
             self._invalid_events = [self._problem(refusals[0], count)]
@@ -151,7 +153,7 @@ class PollerThread:
             provider=self.name,
             written_at=now,
             events=events,
-            host=self._host,
+            host=self.host,
         )
 
     def _enqueue(self, batch: Batch) -> None:

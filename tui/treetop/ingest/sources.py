@@ -1,7 +1,7 @@
 """The one door to every source of events: logs, stores and pollers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch
@@ -15,14 +15,14 @@ from treetop.ingest.tree_set import TreeSet
 from treetop.ingest.wakeup import Wakeup
 from treetop.ingest.watcher import Watcher
 
-_ALMOST_LOADED = 0.99
+ALMOST_LOADED = 0.99
 
 
 class Sources:
     """Joins the parts that watch paths, find files, give them to providers and run pollers.
 
     The reader thread calls `look` to learn what has changed, `batches` to read it, and `wait` to
-    sleep until there may be more. Other threads may use only `places`, `found` and `interrupt`.
+    sleep until there may be more. Other threads may use `places`, `found`, `wake` and `interrupt`.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Sources:
         self._watcher = Watcher()
         self._discovery = Discovery(self._watcher)
         self._trees = TreeSet(since_s)
-        self._pollers = PollerPool(since_s, on_news=self._wake)
+        self._pollers = PollerPool(since_s, on_news=self.wake)
         self._owners = FileOwners(self._trees, self._pollers, companions=companions)
         self._problems = ProblemList()
         self._wakeup: Wakeup | None = None
@@ -63,9 +63,14 @@ class Sources:
         if not self._has_found_history or any(tree.unread for tree in self._history):
             size = sum(tree.size for tree in self._history)
             done = sum(tree.bytes_read if tree.unread else tree.size for tree in self._history)
-            return min(_ALMOST_LOADED, done / max(size, 1))
+            return min(ALMOST_LOADED, done / max(size, 1))
         self._history = set()
-        return None if self._pollers.caught_up else _ALMOST_LOADED
+        return None if self._pollers.caught_up else ALMOST_LOADED
+
+    @property
+    def has_read_all(self) -> bool:
+        """Whether the history of this machine has been read. Other hosts may still be loading."""
+        return self._has_found_history and self._pollers.has_read_local_history
 
     @property
     def is_searching(self) -> bool:
@@ -137,7 +142,16 @@ class Sources:
         """Has a source read again from its start."""
         self._trees.reread(source)
         self._pollers.reread(source)
-        self._wake()
+        self.wake()
+
+    def keep(self, logs: Mapping[str, float], now: float) -> bool:
+        """Reads these logs, and these stores from the times given, however old they are.
+
+        It replaces the last request. Returns whether it leaves more to read.
+        """
+        has_opened_tree = self._trees.keep(logs.keys(), now)
+        has_reopened_store = self._pollers.reach_back(logs)
+        return has_opened_tree or has_reopened_store
 
     def is_open(self, source: str) -> bool:
         """Whether the source would go on from where it is, and not from its start."""
@@ -150,7 +164,7 @@ class Sources:
 
     def interrupt(self) -> None:
         """Stops the pollers and ends `wait`. It is safe whatever the reader thread is doing."""
-        self._wake()
+        self.wake()
         self._pollers.close()
 
     def close(self) -> None:
@@ -160,7 +174,8 @@ class Sources:
         if self._wakeup is not None:
             self._wakeup.close()
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
+        """Ends the current `wait`, or else the next one."""
         if self._wakeup is not None:
             self._wakeup.wake()
 

@@ -1,6 +1,6 @@
 """Keeps every tree of logs, and decides which of them to read next."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 
 from treetop.api import LogProvider, Problem
@@ -14,7 +14,7 @@ _FLUSH_EVERY_S = 10.0
 class TreeSet:
     """Owns the log trees, and knows which have something to read and which have problems.
 
-    A tree that was last written more than `since_s` ago stays closed until it changes.
+    A tree that was last written more than `since_s` ago stays closed until it changes or is kept.
     Only the reader thread calls it.
     """
 
@@ -28,6 +28,7 @@ class TreeSet:
         self._trees_with_deleted_files: dict[LogTree, None] = {}
         self._sources_to_withdraw: list[str] = []
         self._readers_of_other_files: set[LogTree] = set()
+        self._kept: set[LogTree] = set()
         self._flushed_at = 0.0
 
     def has_file(self, path: str) -> bool:
@@ -92,6 +93,17 @@ class TreeSet:
             tree.restart()
             self._pending[tree] = None
 
+    def keep(self, paths: Iterable[str], now: float) -> bool:
+        """Keeps the trees of these files open, and no others. Returns whether it opened any."""
+        if self._since_s is None:
+            return False
+        self._kept = {tree for path in paths for tree in self._by_path.get(path, ())}
+        cutoff = now - self._since_s
+        unread = [tree for tree in self._kept if not tree.is_open and tree.modified_at < cutoff]
+        for tree in unread:
+            self.reread(tree.source)
+        return bool(unread)
+
     def pending(self) -> list[LogTree]:
         """The trees that have something to read, the most recently written first."""
         return sorted(self._pending, key=lambda tree: -tree.modified_at)
@@ -121,7 +133,7 @@ class TreeSet:
     def close_before(self, cutoff: float, existing_paths: Container[str]) -> None:
         """Closes the trees last written before `cutoff`, and forgets their deleted files."""
         for tree in self._by_source.values():
-            if tree.is_open and tree.modified_at < cutoff:
+            if tree.is_open and tree.modified_at < cutoff and tree not in self._kept:
                 tree.close()
                 self._readers_of_other_files.discard(tree)
                 self._update_problems(tree)

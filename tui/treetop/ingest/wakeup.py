@@ -7,7 +7,7 @@ from io import FileIO
 
 
 class Wakeup:
-    """Owns a pipe. The reader thread waits on it, and any thread may call `wake`."""
+    """Owns a pipe. One thread waits on it, and any thread may call `wake`."""
 
     def __init__(self) -> None:
         read_end, write_end = os.pipe()
@@ -25,11 +25,12 @@ class Wakeup:
             if not self._write_end.closed:
                 self._write_end.write(b"!")  # A full pipe takes nothing, and wakes all the same.
 
-    def wait(self, timeout_s: float, descriptor: int | None) -> None:
+    def wait(self, timeout_s: float, *descriptors: int | None) -> None:
         poll = select.poll()
         poll.register(self._read_end, select.POLLIN)
-        if descriptor is not None:
-            poll.register(descriptor, select.POLLIN)
+        for descriptor in descriptors:
+            if descriptor is not None:
+                poll.register(descriptor, select.POLLIN)
         poll.poll(timeout_s * 1000)
         self._read_end.readall()
 

@@ -65,7 +65,7 @@ class Workers:
             for tree in self._trees:
                 self.awaited_tree = tree
                 while isinstance(message := _receive(self._pipes[tree]), Batch):
-                    tidy(message.events, message.scope, message.written_at)
+                    tidy(message.events, message.scope, message.written_at, with_presence=False)
                     yield message
                 tree.mark_read_by_worker(message)
                 yield tree

@@ -1,6 +1,6 @@
 """Keeps a view of every agent, and rebuilds only those that changed and their ancestors."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import inf
 from typing import NamedTuple
 
@@ -63,6 +63,15 @@ class Forest:
         """Take back all that a source has said."""
         self._ledger.drop_source(source)
 
+    def knows_apart_from(self, key: str, sources: Collection[str]) -> bool:
+        """Whether an agent would be there without these sources, as of the last `trees`."""
+        node = self._nodes.by_key.get(key)
+        if node is None:
+            return False
+        if node.calls.views or node.tools.shown or node.children:
+            return True
+        return any(source not in sources for source in self._ledger.sources_of(key))
+
     def note_wake(self, at: float) -> None:
         """This machine has just woken up. The silence of its agents begins again from `at`."""
         for node in self._expiry:
@@ -71,7 +80,10 @@ class Forest:
                 self._stale.add(node)
 
     def forget_before(self, cutoff: float) -> tuple[set[str], set[str]]:
-        """Let go of the trees last active before `cutoff`. Returns their agents and sources."""
+        """Let go of the trees last active before `cutoff`. Returns their agents and sources.
+
+        A tree whose session is alive stays, however old it is.
+        """
         old_roots = [root for root in self._nodes.roots if _ended_before(root, cutoff)]
         agents = {node.key for root in old_roots for node in root.walk()}
         if not agents:
@@ -220,4 +232,5 @@ def _is_partial(agent: Agent | None) -> bool:
 def _ended_before(root: Node, cutoff: float) -> bool:
     if root.row is None:
         return False
-    return root.row.view.last_active < cutoff and not root.row.view.busy
+    view = root.row.view
+    return view.last_active < cutoff and not view.busy and not view.alive

@@ -68,6 +68,11 @@ class Ledger:
         sources |= _forget_owned(self._tools, agents)
         return sources
 
+    def sources_of(self, agent: str) -> tuple[str, ...]:
+        """Return the sources that have given an event for the agent itself."""
+        entry = self._agents.by_id.get(agent)
+        return () if entry is None else entry.sources
+
     def settle(self) -> Changes:
         """Resolve all that has changed since the last time."""
         changes = Changes()

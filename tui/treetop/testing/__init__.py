@@ -2,6 +2,7 @@
 
 from treetop.testing._conformance import check_provider
 from treetop.testing._context import make_context
+from treetop.testing._probing import run_probe
 from treetop.testing._reading import read
 from treetop.testing._running import run_action, run_column, run_notifier, run_rule
 
@@ -12,5 +13,6 @@ __all__ = [
     "run_action",
     "run_column",
     "run_notifier",
+    "run_probe",
     "run_rule",
 ]

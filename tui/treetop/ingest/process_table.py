@@ -1,0 +1,144 @@
+"""Knows the names of the user's processes, and reads only those that are new or may yet change."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+# A launcher usually turns into the real program within this long, and keeps its pid.
+_YOUNG_S = 5.0
+# A shell can do that at any age, with `exec`.
+_SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh"})
+_SHELLS_EVERY_S = 30.0
+_INTERPRETER = re.compile(r"node(js)?|bun|deno|python[\d.]*")
+_OPTIONS_WITH_A_VALUE = {"-r", "--require", "--import", "--loader", "-W", "-X"}
+_OPTIONS_WITH_CODE = {"-c", "-e", "--eval", "-p", "--print"}
+_COMMAND_LINE_BYTES = 4096
+
+
+class ProcessTable:
+    """Owns the names that each running process goes by. Only one probe thread calls it."""
+
+    def __init__(self) -> None:
+        self._pids: set[int] = set()
+        self._names_by_pid: dict[int, frozenset[str]] = {}
+        """Only the user's own processes are here."""
+        self._young_until: dict[int, float] = {}
+        self._shells_read_at = time.monotonic()
+
+    def refresh(self) -> bool:
+        """Brings the table up to date. Returns whether any of the user's processes has changed."""
+        now = time.monotonic()
+        pids = _running_pids()
+        has_changed = False
+        for pid in self._pids - pids:
+            self._young_until.pop(pid, None)
+            has_changed |= self._set_names(pid, frozenset())
+        self._young_until.update(dict.fromkeys(pids - self._pids, now + _YOUNG_S))
+        self._pids = pids
+        for pid in self._take_pids_to_read(now):
+            has_changed |= self._set_names(pid, _names_of(pid))
+        return has_changed
+
+    def pids_named(self, names: Collection[str]) -> set[int]:
+        return {pid for pid, known in self._names_by_pid.items() if not known.isdisjoint(names)}
+
+    def _take_pids_to_read(self, now: float) -> set[int]:
+        pids = set(self._young_until)
+        self._young_until = {pid: until for pid, until in self._young_until.items() if until > now}
+        if now - self._shells_read_at > _SHELLS_EVERY_S:
+            self._shells_read_at = now
+            pids |= self.pids_named(_SHELLS)
+        return pids
+
+    def _set_names(self, pid: int, names: frozenset[str]) -> bool:
+        before = self._names_by_pid.pop(pid, frozenset())
+        if names:
+            self._names_by_pid[pid] = names
+        return names != before
+
+
+def running_processes(pids: Collection[int]) -> list["psutil.Process"]:
+    """Returns those of the processes that have not ended, oldest first."""
+    if not pids:
+        return []
+    import psutil
+
+    started: dict[psutil.Process, float] = {}
+    for pid in pids:
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                started[process] = process.create_time()
+    return sorted(started, key=lambda process: (started[process], process.pid))
+
+
+def names_from(name: str, arguments: Sequence[str]) -> frozenset[str]:
+    """Returns all that a process goes by, given the kernel's name for it and its command line."""
+    program = os.path.basename(arguments[0]) if arguments else name
+    names = {name, program}
+    if _INTERPRETER.fullmatch(program) and (script := _script_in(arguments[1:])):
+        names.add(PurePath(script).stem)
+    return frozenset(names - {""})
+
+
+def _script_in(arguments: Sequence[str]) -> str | None:
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument in _OPTIONS_WITH_CODE:
+            return None
+        if argument in _OPTIONS_WITH_A_VALUE:
+            next(remaining, None)
+        elif not argument.startswith("-"):
+            return argument
+    return None
+
+
+if sys.platform == "linux":
+    # Reading /proc directly is several times cheaper than psutil, and spares its import.
+
+    def _running_pids() -> set[int]:
+        try:
+            return set(map(int, filter(str.isdigit, os.listdir("/proc"))))
+        except OSError:
+            return set()
+
+    def _names_of(pid: int) -> frozenset[str]:
+        """Returns no names for a process that has ended or is another user's."""
+        try:
+            if os.stat(f"/proc/{pid}").st_uid != os.getuid():
+                return frozenset()
+            name = _read(f"/proc/{pid}/comm").removesuffix("\n")
+            return names_from(name, _read(f"/proc/{pid}/cmdline").split("\0"))
+        except OSError:
+            return frozenset()
+
+    def _read(path: str) -> str:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read(_COMMAND_LINE_BYTES))
+
+else:
+
+    def _running_pids() -> set[int]:
+        import psutil
+
+        return set(psutil.pids()) - {0}
+
+    def _names_of(pid: int) -> frozenset[str]:
+        """Returns no names for a process that has ended or is another user's."""
+        import psutil
+
+        try:
+            process = psutil.Process(pid)
+            if process.uids().real != os.getuid():
+                return frozenset()
+            return names_from(process.name(), process.cmdline())
+        except psutil.Error:
+            return frozenset()
