@@ -24,35 +24,6 @@ _VERDICT_PATIENCE_S = 0.5
 _NO_WAITING_S = 30.0
 _MAX_FRAME_BYTES = 2**20
 
-# Only the headers that the recorder reads leave the program, and none of them is a credential.
-REQUEST_HEADERS = frozenset(
-    {
-        "content-encoding",
-        "thread-id",
-        "x-claude-code-agent-id",
-        "x-claude-code-parent-agent-id",
-        "x-claude-code-session-id",
-        "x-codex-parent-thread-id",
-        "x-codex-turn-metadata",
-        "x-opencode-parent-session-id",
-        "x-opencode-session",
-        "x-opencode-session-id",
-        "x-parent-session-id",
-        "x-session-id",
-        "x-treetop-agent",
-        "x-treetop-parent",
-    }
-)
-RESPONSE_HEADERS = frozenset(
-    {
-        "content-encoding",
-        "content-type",
-        "openai-model",
-        "x-orca-fallback-model",
-        "x-orca-resolved-model",
-    }
-)
-
 RawHeaders = Iterable[tuple[bytes, bytes]]
 
 _sending: ContextVar[Call | None] = ContextVar("treetop_sending", default=None)
@@ -107,7 +78,7 @@ class Call:
         beginning = {
             "method": method,
             "path": path,
-            "headers": _allowed(headers, REQUEST_HEADERS),
+            "headers": _allowed(headers),
             "pid": os.getpid(),
             "name": caller_name(),
         }
@@ -163,7 +134,7 @@ class Call:
 
     def response_began(self, status: int, headers: RawHeaders, *, is_decoded: bool) -> None:
         """Reports the status and headers, and whether the chunks will come decompressed."""
-        allowed = _allowed(headers, RESPONSE_HEADERS)
+        allowed = _allowed(headers)
         if is_decoded:
             allowed.pop("content-encoding", None)
         self._send_json(b"H", {"status": status, "headers": allowed})
@@ -221,6 +192,8 @@ class Call:
                 self._hang_up()
 
 
-def _allowed(headers: RawHeaders, names: frozenset[str]) -> dict[str, str]:
+def _allowed(headers: RawHeaders) -> dict[str, str]:
     decoded = ((name.decode("latin-1").lower(), value) for name, value in headers)
-    return {name: value.decode("latin-1") for name, value in decoded if name in names}
+    return {
+        name: value.decode("latin-1") for name, value in decoded if name in _hooks.copied_headers
+    }

@@ -13,6 +13,7 @@ from types import ModuleType
 
 SOCKET_VARIABLE = "TREETOP_CAPTURE_SOCKET"
 PATHS_VARIABLE = "TREETOP_CAPTURE_PATHS"
+HEADERS_VARIABLE = "TREETOP_CAPTURE_HEADERS"
 
 # For each library, the shim's module and the function in it that patches the library.
 _PATCHES = {
@@ -29,14 +30,18 @@ _CLIENTS = ("httpx", "httpx2", "aiohttp")
 destination: tuple[str, str] | None = None
 """treetop's socket and the pattern of model paths, while calls are being copied."""
 
+copied_headers: frozenset[str] = frozenset()
+"""Only these headers leave the program. treetop names those that it reads, and no credential."""
+
 _patched: set[ModuleType] = set()
 
 
 def install(env: Mapping[str, str]) -> None:
     """Starts copying calls to the socket that `env` names. Each library is patched only once."""
-    global destination
+    global copied_headers, destination
     if not env.get(SOCKET_VARIABLE) or not env.get(PATHS_VARIABLE):
         return
+    copied_headers = frozenset(env.get(HEADERS_VARIABLE, "").split(","))
     destination = env[SOCKET_VARIABLE], env[PATHS_VARIABLE]
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)

@@ -1,7 +1,6 @@
 """A Node program sends and gets the same with the shim as alone, and its calls are counted."""
 
 import gzip
-import inspect
 import itertools
 import json
 import os
@@ -19,8 +18,6 @@ from tests.support.node import PausedStream, needs_node, node_command
 from tests.support.shims import listening
 from tests.support.upstream import Answer
 from treetop_plugins.capture import node_shim
-from treetop_plugins.capture.recording import agent_headers
-from treetop_plugins.capture.recording.exchange import _SERVED_MODEL_HEADERS
 from treetop_plugins.capture.shim_server.protocol import encode_frame, take_frame
 
 pytestmark = needs_node
@@ -233,10 +230,3 @@ def test_no_credential_or_query_is_copied(upstream):
     assert b"made-up-key" not in copied
     letters = b"".join(letter for letter, _ in iter(lambda: take_frame(copied), None))
     assert re.fullmatch(b"BQEHD+Z", letters)
-
-
-def test_the_shim_copies_every_header_that_the_recorder_reads():
-    read = re.findall(r'"(x-[a-z-]+|thread-id)"', inspect.getsource(agent_headers))
-    source = (SHIM_FOLDER / "call.cjs").read_text()
-
-    assert [name for name in (*read, *_SERVED_MODEL_HEADERS) if f'"{name}"' not in source] == []

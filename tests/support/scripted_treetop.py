@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import treetop_capture
 from tests.support.cli import eventually
+from treetop_plugins.capture.recording.observer import OBSERVED_HEADERS
 
 # Set this variable to try the shim in another Python, which needs httpx and aiohttp.
 PYTHON = os.environ.get("PYTHON_UNDER_SHIM", sys.executable)
@@ -69,6 +70,7 @@ class ScriptedTreetop:
         """Return the environment of a program that loads the shim."""
         env = dict(os.environ, **variables)
         env.update(TREETOP_CAPTURE_SOCKET=self.path, TREETOP_CAPTURE_PATHS="/completions$")
+        env["TREETOP_CAPTURE_HEADERS"] = ",".join(OBSERVED_HEADERS)
         return env | treetop_capture.environment(env)
 
     @contextmanager

@@ -148,6 +148,16 @@ class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     at: Time
     resets_at: Time | None = None
 
+    @staticmethod
+    def name_for(minutes: int) -> str:
+        """Return the name of a limit whose window is this long, such as `90m`, `5h` or `7d`."""
+        for unit, unit_minutes in (("d", 1440), ("h", 60)):
+            count = round(minutes / unit_minutes)
+            # Some servers report a window as one minute short.
+            if count and count * unit_minutes - minutes in (0, 1):
+                return f"{count}{unit}"
+        return f"{minutes}m"
+
     def used_at(self, now: float) -> float | None:
         """Return the share that is used, or None if the limit has been reset since the report."""
         if self.resets_at is not None and now >= self.resets_at:

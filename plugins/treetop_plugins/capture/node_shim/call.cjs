@@ -4,25 +4,10 @@
 const { clearTimeout, setTimeout } = require("node:timers");
 const { Link } = require("./link.cjs");
 
-// Only the headers that the recorder reads are copied, so no credential leaves the program.
-const REQUEST_HEADERS = [
-  "content-encoding",
-  "thread-id",
-  "x-claude-code-agent-id",
-  "x-claude-code-parent-agent-id",
-  "x-claude-code-session-id",
-  "x-codex-parent-thread-id",
-  "x-codex-turn-metadata",
-  "x-opencode-parent-session-id",
-  "x-opencode-session",
-  "x-opencode-session-id",
-  "x-parent-session-id",
-  "x-session-id",
-  "x-treetop-agent",
-  "x-treetop-parent",
-];
+// Only these headers leave the program. treetop names those that it reads, and no credential.
+const REQUEST_HEADERS = (process.env.TREETOP_CAPTURE_HEADERS ?? "").split(",").filter(Boolean);
 // `fetch` has decoded the response, so its content-encoding is left out.
-const RESPONSE_HEADERS = ["x-orca-fallback-model", "x-orca-resolved-model", "openai-model"];
+const RESPONSE_HEADERS = REQUEST_HEADERS.filter((name) => name !== "content-encoding");
 
 const ANSWER_WAIT_MS = 450;
 // If the program kept the event loop busy all through the wait, the answer is there but unread.

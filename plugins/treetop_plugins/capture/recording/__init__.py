@@ -12,7 +12,8 @@ request. The bytes of a response then take this path:
 
 `opening` sets a recorder up. `unread` names the endpoints for which there is no parser. `lineage`
 knows which agents are stopped, and `refusal` makes the response that a refused call gets.
-`sightings` joins the copies of a call that several recorders see.
+`sightings` joins the copies of a call that several recorders see. `quota_headers` reads how much of
+a plan is used.
 """
 
 from treetop_plugins.capture.recording.opening import Recording, open_recording

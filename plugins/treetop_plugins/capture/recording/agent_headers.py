@@ -10,6 +10,21 @@ from urllib.parse import unquote
 
 from treetop.api import Agent
 
+AGENT_HEADERS = (
+    "thread-id",
+    "x-claude-code-agent-id",
+    "x-claude-code-parent-agent-id",
+    "x-claude-code-session-id",
+    "x-codex-parent-thread-id",
+    "x-codex-turn-metadata",
+    "x-opencode-parent-session-id",
+    "x-opencode-session",
+    "x-opencode-session-id",
+    "x-parent-session-id",
+    "x-session-id",
+    "x-treetop-agent",
+    "x-treetop-parent",
+)
 MAX_NAME_LENGTH = 200
 # Codex's name for an agent is a path, of which the last part is the label.
 _CODEX_AGENT_NAME = re.compile(r'"agent_name"\s*:\s*"(?:[^"]*/)?([^"/]+)"')

@@ -18,7 +18,7 @@ from treetop_plugins.capture.response_ids import ResponseIds
 
 logger = logging.getLogger(__name__)
 
-_SERVED_MODEL_HEADERS = ("x-orca-fallback-model", "x-orca-resolved-model", "openai-model")
+SERVED_MODEL_HEADERS = ("x-orca-fallback-model", "x-orca-resolved-model", "openai-model")
 _FAILED_STOPS = ("error", "cancelled")
 _MAX_CHOICES = 1000
 _MAX_TOOL_ID_LENGTH = 200
@@ -265,7 +265,7 @@ def _parse(documents: Iterable[bytes], read: Callable[[bytes], None]) -> None:
 
 
 def _served_model(headers: Mapping[str, str]) -> str | None:
-    for name in _SERVED_MODEL_HEADERS:
+    for name in SERVED_MODEL_HEADERS:
         if model := headers.get(name):
             return model
     return None

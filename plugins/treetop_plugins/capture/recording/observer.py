@@ -12,17 +12,22 @@ from contextlib import contextmanager
 import httpx
 
 from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.recording.agent_headers import AGENT_HEADERS
 from treetop_plugins.capture.recording.callers import CallerName
 from treetop_plugins.capture.recording.compression import MAX_DOCUMENT_BYTES, decompressor_for
-from treetop_plugins.capture.recording.exchange import Exchange
+from treetop_plugins.capture.recording.exchange import SERVED_MODEL_HEADERS, Exchange
 from treetop_plugins.capture.recording.framing import Framer
 from treetop_plugins.capture.recording.protocols import parser_for, polled_response_id
+from treetop_plugins.capture.recording.quota_headers import QUOTA_HEADERS
 from treetop_plugins.capture.recording.recorder import Recorder, Request
 from treetop_plugins.capture.recording.refusal import Refusal
 
-__all__ = ["CallerName", "Observer", "Refusal", "observe"]
+__all__ = ["OBSERVED_HEADERS", "CallerName", "Observer", "Refusal", "observe"]
 
 logger = logging.getLogger(__name__)
+
+OBSERVED_HEADERS = ("content-encoding", *AGENT_HEADERS, *SERVED_MODEL_HEADERS, *QUOTA_HEADERS)
+"""Every header of a request or a response that an observer reads. None is a credential."""
 
 
 class Observer:
@@ -182,7 +187,7 @@ class _CallObserver(_RecordingObserver):
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
         with self._guarded():
             # A shim that hears of a refusal too late has sent the request, so it counts.
-            self._ensure_begun().begin_response(status, headers)
+            self._recorder.begin_response(self._ensure_begun(), status, headers)
 
     def response_chunk(self, chunk: bytes) -> None:
         with self._guarded():

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Self
 
-from treetop.api import Call, Event
+from treetop.api import Agent, Call, Event
 from treetop_plugins.capture.brake.budget import Brake
 from treetop_plugins.capture.brake.control import Order, Reply
 from treetop_plugins.capture.faults import log_fault, warn_user
@@ -24,6 +24,7 @@ from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.exchange import Exchange
 from treetop_plugins.capture.recording.output_counter import OutputCounter
 from treetop_plugins.capture.recording.protocols.base import CallParser
+from treetop_plugins.capture.recording.quota_headers import quotas_in
 from treetop_plugins.capture.recording.reasoning import ReasoningHabits
 from treetop_plugins.capture.recording.refusal import Refusal, budget_refusal, stop_refusal
 from treetop_plugins.capture.recording.sightings import Sightings
@@ -157,6 +158,13 @@ class Recorder:
         caller_events = caller.begin_call(exchange.id, parser.request, request.started)
         self._publish(caller_events + exchange.progress())
         return exchange
+
+    def begin_response(self, exchange: Exchange, status: int, headers: Mapping[str, str]) -> None:
+        """Take in the status and headers of a call's response. Call this with `lock` held."""
+        exchange.begin_response(status, headers)
+        caller = self._in_flight.get(exchange)
+        if caller is not None and (quotas := quotas_in(headers, self.clock())):
+            self._publish([Agent(id=caller.agent.id, origin="wire", quotas=quotas)])
 
     def feed(self, exchange: Exchange, chunk: bytes) -> None:
         """Take in a chunk of a call's response. Call this with `lock` held."""

@@ -13,6 +13,8 @@ import msgspec
 
 SOCKET_VARIABLE = "TREETOP_CAPTURE_SOCKET"
 PATHS_VARIABLE = "TREETOP_CAPTURE_PATHS"
+HEADERS_VARIABLE = "TREETOP_CAPTURE_HEADERS"
+"""The only headers that a shim copies, in lower case and with commas between them."""
 
 _MODEL_PATH_ENDINGS = (
     r"/completions",

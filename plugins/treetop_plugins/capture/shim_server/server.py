@@ -14,9 +14,11 @@ from typing import Self
 
 import msgspec
 
+from treetop_plugins.capture.recording.observer import OBSERVED_HEADERS
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.shim_server.connection import Connection
 from treetop_plugins.capture.shim_server.protocol import (
+    HEADERS_VARIABLE,
     MODEL_PATHS,
     PATHS_VARIABLE,
     SOCKET_VARIABLE,
@@ -91,7 +93,11 @@ class ShimServer:
 
     def environment(self) -> dict[str, str]:
         """Return the variables that tell a shim where to send its copies, and what to copy."""
-        return {SOCKET_VARIABLE: self.path, PATHS_VARIABLE: MODEL_PATHS}
+        return {
+            SOCKET_VARIABLE: self.path,
+            PATHS_VARIABLE: MODEL_PATHS,
+            HEADERS_VARIABLE: ",".join(OBSERVED_HEADERS),
+        }
 
     def _run(self) -> None:
         while self._stop_reader not in (ready := self._ready_sockets(timeout=None)):
