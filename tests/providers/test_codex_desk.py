@@ -124,7 +124,7 @@ def test_a_compaction_gives_the_size_of_the_context(root):
 @pytest.mark.parametrize(
     ("name", "arguments", "summary"),
     [
-        ("exec_command", {"cmd": "make\n test"}, "make test"),
+        ("exec_command", {"cmd": "make\n test"}, "make …"),
         ("shell", {"command": ["bash", "-lc", "ls | wc"]}, "ls | wc"),
         ("shell", {"command": ["apply_patch", PATCH]}, "a.py, b.py"),
         ("spawn_agent", {"message": "A prompt"}, None),

@@ -32,5 +32,14 @@ def tool_summary(arguments: bytes | str | msgspec.Raw) -> str | None:
         if isinstance(value, list) and all(isinstance(word, str) for word in value):
             value = shlex.join(value)
         if isinstance(value, str) and value.strip():
-            return " ".join(value.strip()[:_MAX_LENGTH].split())
+            return _first_line(value)
     return None
+
+
+def _first_line(text: str) -> str:
+    """Cut a text to one short line. Later lines can be a here-document with a file's contents."""
+    line, *later_lines = text.replace("\\\n", " ").strip().splitlines() or [""]
+    summary = " ".join(line[:_MAX_LENGTH].split())
+    if later_lines or len(line) > _MAX_LENGTH:
+        return f"{summary} …"
+    return summary
