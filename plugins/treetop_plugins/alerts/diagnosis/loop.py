@@ -22,7 +22,11 @@ class _Run(NamedTuple):
 
     cycle: tuple[Tool, ...]
     length: int
-    last: Tool
+    latest_cycle: tuple[Tool, ...]
+
+    @property
+    def last(self) -> Tool:
+        return self.latest_cycle[-1]
 
     @property
     def rounds(self) -> int:
@@ -44,16 +48,17 @@ class _Repeats:
             self._recent = ()
             return
         continued = {}
+        recent = (*self._recent, tool)
         for size, earlier in enumerate(reversed(self._recent), start=1):
             if not _is_repeat(tool, earlier):
                 continue
-            run = self._current.get(size) or _Run(self._recent[-size:], size, tool)
-            run = _Run(run.cycle, run.length + 1, tool)
+            run = self._current.get(size) or _Run(self._recent[-size:], size, ())
+            run = _Run(run.cycle, run.length + 1, recent[-size:])
             continued[size] = run
             if size not in self.longest or run.length > self.longest[size].length:
                 self.longest = {**self.longest, size: run}
         self._current = continued
-        self._recent = (*self._recent, tool)[-_LONGEST_CYCLE:]
+        self._recent = recent[-_LONGEST_CYCLE:]
 
 
 @lru_cache(maxsize=1024)
@@ -147,7 +152,22 @@ class Loops:
         if cost := marked_cost(repeats):
             message += f"; the repeats cost {cost}"
         message += ". Stop it, or tell it to try another way."
-        return Alert(kind="loop", agent=agent.id, cause="tools", at=began, message=message)
+        return Alert(
+            kind="loop",
+            agent=agent.id,
+            cause="tools",
+            at=began,
+            message=message,
+            detail=_repeated_commands(run),
+        )
+
+
+def _repeated_commands(run: _Run) -> str | None:
+    """Return the commands or files of the cycle, in its order."""
+    # A tool of the first round may lack its summary, since nothing said that it would be repeated.
+    summaries = {(tool.name, tool.digest): tool.summary for tool in run.latest_cycle}
+    in_order = [summaries[tool.name, tool.digest] for tool in run.cycle]
+    return ", ".join(filter(None, in_order)) or None
 
 
 def _time_of(call: CallView) -> float:
