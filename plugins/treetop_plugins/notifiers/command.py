@@ -9,7 +9,6 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from treetop.api import Alert, Context, Notifier, UserError, hookimpl
-from treetop_plugins.notifiers import alert_json
 
 
 class Settings(Struct, forbid_unknown_fields=True):
@@ -31,7 +30,7 @@ class Command(Notifier):
     def notify(self, alerts: Sequence[Alert]) -> None:
         import subprocess
 
-        lines = "".join(json.dumps(alert_json(alert)) + "\n" for alert in alerts).encode()
+        lines = "".join(json.dumps(alert.as_json()) + "\n" for alert in alerts).encode()
         with subprocess.Popen(
             self._command,
             shell=True,

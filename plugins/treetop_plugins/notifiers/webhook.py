@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from treetop.api import Alert, Context, Notifier, UserError, hookimpl
-from treetop_plugins.notifiers import alert_json, summary_lines
+from treetop_plugins.notifiers import summary_lines
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class Webhook(Notifier):
 def _json_body(alerts: Sequence[Alert]) -> dict[str, Any]:
     return {
         "schema": 1,
-        "alerts": [alert_json(alert) for alert in alerts],
+        "alerts": [alert.as_json() for alert in alerts],
         # Discord reads these two keys. Without the second, a label could ping @everyone.
         "content": _discord_content(alerts),
         "allowed_mentions": {"parse": []},

@@ -1,6 +1,6 @@
 """Alerts, and the settings that the bundled rules use."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -53,6 +53,23 @@ class Alert(Struct, frozen=True, kw_only=True):
     def key(self) -> tuple[str, str, str]:
         """The kind, agent and cause. Two alerts with the same key are the same alert."""
         return self.kind, self.agent, self.cause
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the JSON object that the bundled notifiers send for this alert."""
+        return {
+            "kind": self.kind,
+            "agent": self.agent,
+            "severity": self.severity,
+            "basis": self.basis,
+            "message": self.message,
+            "at": self.at,
+            "fired_at": self.fired_at,
+            "label": self.label,
+            "tree": self.tree,
+            "cost_usd": self.cost_usd,
+            "pid": self.pid,
+            "detail": self.detail,
+        }
 
 
 class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

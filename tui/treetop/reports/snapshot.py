@@ -88,19 +88,11 @@ def fired_at(alert: Alert, *, history: bool) -> float | None:
 
 def alert_json(alert: Alert, *, history: bool) -> Json:
     """Describe an alert. `history` says that it arose before treetop started."""
-    return {
-        "kind": alert.kind,
-        "agent": alert.agent,
-        "severity": alert.severity,
-        "basis": alert.basis,
-        "message": alert.message,
-        "fired_at": fired_at(alert, history=history),
-        "label": alert.label,
-        "tree": alert.tree,
-        "cost_usd": rounded(alert.cost_usd),
-        "pid": alert.pid,
-        "detail": alert.detail,
-    }
+    fields = alert.as_json()
+    del fields["at"]
+    fields["fired_at"] = fired_at(alert, history=history)
+    fields["cost_usd"] = rounded(alert.cost_usd)
+    return fields
 
 
 def _quota_json(host: str | None, quota: Quota, now: float) -> Json:
