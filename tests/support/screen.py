@@ -16,6 +16,7 @@ def app_for(*paths):
     """The application on these logs, 100 seconds after T0."""
     runtime = Runtime(load_config())
     monitor = runtime.monitor(paths)
+    monitor.keeps_details = True
     monitor.clock = lambda: T0 + 100
     monitor.read_once()
     return TreetopApp(UiState(runtime, monitor))

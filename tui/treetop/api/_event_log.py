@@ -136,13 +136,17 @@ class EventDecoder:
     It remembers the header and the ids that it has seen, so give it every line in order, from one
     thread, and use a new decoder for each log.
 
+    It ignores an agent's `presence`, which is out of date as soon as it is stored. Pass
+    `is_live=True` only for lines that a running treetop is writing at this moment.
+
     Attributes:
         global_ids: Whether the log's header says that its ids are unique everywhere.
         warnings: A sentence for each value that the last line lost. A value that comes again is
             mentioned only the first time.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_live: bool = False) -> None:
+        self._is_live = is_live
         self.global_ids = False
         self.warnings: list[str] = []
         self._warned: set[str] = set()
@@ -184,6 +188,8 @@ class EventDecoder:
 
     def _read_event(self, kind: str, record: dict[str, Any]) -> Event:
         record["type"] = kind
+        if not self._is_live:
+            record.pop("presence", None)
         _normalise_ids(record)
         self._drop_invalid_later_fields(kind, record)
         _normalise_times(record)

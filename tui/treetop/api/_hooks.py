@@ -108,6 +108,15 @@ class Context(Protocol):
     def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
         """Return what a provider's `logs_of` says about a process, or None if none knows it."""
 
+    def run_on_host(self, host: str, arguments: Sequence[str]) -> str:
+        """Run a treetop command on a host that is read with `--host`, and return its output.
+
+        `host` is an agent's `host`, and `arguments` begin with the subcommand, as in
+        `["stop", agent_id, "--yes"]`. treetop adds the `--since` and the paths with which it reads
+        that host, so the subcommand must take them. It blocks for up to 30 seconds, and never asks
+        for a password. If the command fails, it raises UserError with the host's message.
+        """
+
     def write_terminal(self, sequence: str) -> None:
         """Send a control sequence to the user's terminal between two frames, if there is one."""
 

@@ -39,6 +39,7 @@ def show(
         gc.enable()
         monitor.start()
 
+    monitor.keeps_details = True
     state = UiState(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(state, ascii_only=ascii_only(runtime), theme=theme, on_shown=on_shown)
     if replay is None:

@@ -22,6 +22,12 @@ _setting_options = option_group(
     click.option("--budget", type=POSITIVE, metavar="USD", help="Alert when a tree costs more."),
     click.option("--ascii", "ascii_only", is_flag=True, default=None, help="Use only ASCII."),
     click.option(
+        "--details",
+        is_flag=True,
+        default=None,
+        help="Let tools' commands and files into output and notifiers.",
+    ),
+    click.option(
         "--config",
         "config_file",
         type=click.Path(path_type=Path),
@@ -46,6 +52,7 @@ def with_runtime(function: CommandFunction) -> CommandFunction:
         cap: int | None,
         budget: float | None,
         ascii_only: bool | None,
+        details: bool | None,
         disable: Sequence[str],
         refresh: float | None = None,
         notify: Sequence[str] = (),
@@ -56,6 +63,7 @@ def with_runtime(function: CommandFunction) -> CommandFunction:
             config,
             cap=cap,
             ascii=ascii_only,
+            details=details,
             refresh=refresh,
             since=options.get("since"),
             disable=(*config.disable, *disable),

@@ -80,7 +80,7 @@ class SourceOptions:
         return self.runtime.monitor(
             [Path(os.path.expanduser(path)) for path in paths],
             parse_duration(since),
-            pollers=self._host_pollers(["--since", since, "--", *paths]),
+            pollers=self._host_pollers(since, paths),
             local=self.local or not self.hosts,
         )
 
@@ -88,21 +88,23 @@ class SourceOptions:
         """Read all that these paths hold at this moment."""
         return self.monitor(paths).read_once()
 
-    def _host_pollers(self, remote_arguments: Sequence[str]) -> list[tuple[Poller, str | None]]:
+    def _host_pollers(self, since: str, paths: Sequence[str]) -> list[tuple[Poller, str | None]]:
         """A poller for each host, paired with the host's name."""
         if not self.hosts:
             return []
-        from treetop.ingest.ssh import SshHost, ssh_command
+        from treetop.ingest.remote_treetop import RemoteTreetop
+        from treetop.ingest.ssh import SshHost
 
         if self.ssh_config is not None and not self.ssh_config.exists():
             raise UserError(f"{self.ssh_config} does not exist.")
         pollers: list[tuple[Poller, str | None]] = []
         for host in dict.fromkeys(self.hosts):
             try:
-                command = ssh_command(host, self.remote_command, remote_arguments, self.ssh_config)
+                remote = RemoteTreetop(host, self.remote_command, self.ssh_config, since, paths)
             except UserError as error:
                 raise click.BadParameter(str(error), param_hint="--host") from None
-            pollers.append((SshHost(host, command), host))
+            self.runtime.hosts[host] = remote
+            pollers.append((SshHost(remote), host))
         return pollers
 
 

@@ -28,6 +28,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     theme: str | None = None
     ascii: bool | None = None
     bell: bool = True
+    details: bool = False
     columns: tuple[str, ...] = ()
     disable: tuple[str, ...] = ()
     alerts: AlertSettings = AlertSettings()

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import sys
 import threading
 import time
@@ -12,6 +13,7 @@ from msgspec import structs
 
 from treetop.api import Alert, Event, Problem, View
 from treetop.engine import pacing
+from treetop.engine.details import alerts_without_details, events_without_details
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
 from treetop.engine.probing import Probing
@@ -73,6 +75,8 @@ class Monitor:
         self.listeners: list[Listener] = []
         self.event_filter: Callable[[list[Event]], list[Event]] | None = None
         """If it is set, the forest gets what it returns for each batch's events."""
+        self.keeps_details = True
+        """Whether tools keep their `summary` and alerts their `detail`. Set it before reading."""
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = evaluator
@@ -214,15 +218,18 @@ class Monitor:
         began_cpu_s = time.thread_time()
         has_more = self.step()
         self._failure = None
-        if has_more:
-            return
-        pause_s = pacing.pause_after(time.thread_time() - began_cpu_s)
+        if not has_more:
+            self.sleep(time.thread_time() - began_cpu_s)
+
+    def sleep(self, step_cpu_s: float, at_most_s: float = math.inf) -> None:
+        """Sleeps until another `step` is due, after one that used this much of the CPU."""
+        pause_s = pacing.pause_after(step_cpu_s)
         # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
         polls = self.sources.needs_polling or self.clock is not time.time
         sleep_s = pacing.longest_sleep(self._view, self._last_batch_at, polls=polls)
         with self._watchdog.resting():
             if not self._stopped.wait(pause_s):
-                self.sources.wait(max(0.0, sleep_s - pause_s))
+                self.sources.wait(max(0.0, min(sleep_s, at_most_s) - pause_s))
 
     def _apply_results(self, workers: Workers) -> None:
         for result in workers.results():
@@ -265,6 +272,8 @@ class Monitor:
             self._failures_by_source.pop(batch.source, None)
             self._forest.drop_source(batch.source)
         events = batch.events
+        if not self.keeps_details:
+            events = events_without_details(events)
         if self.event_filter is not None:
             events = self.event_filter(events)
         agents = self._forest.apply(
@@ -306,7 +315,7 @@ class Monitor:
         self._view = View(
             now=now,
             trees=trees,
-            alerts=self._evaluator.alerts,
+            alerts=self._shown(self._evaluator.alerts),
             problems=self._current_problems(),
             links=self.sources.links(),
             loading=loading,
@@ -339,7 +348,10 @@ class Monitor:
     def _notify_listeners(self, alerts: Sequence[Alert], *, history: bool) -> None:
         if alerts:
             for listener in self.listeners:
-                listener(alerts, history)
+                listener(self._shown(alerts), history)
+
+    def _shown(self, alerts: Sequence[Alert]) -> tuple[Alert, ...]:
+        return tuple(alerts) if self.keeps_details else alerts_without_details(alerts)
 
 
 def _internal_error(error: BaseException, where: str) -> Problem:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from treetop.api import Alert, Notifier, Problem, printable
+from treetop.engine.details import alerts_without_details
 from treetop.ingest.plugins import describe
 
 logger = logging.getLogger(__name__)
@@ -25,8 +26,14 @@ class NotifierPool:
         self,
         notifiers: Iterable[Notifier],
         is_muted: Callable[[str], bool] = lambda kind: False,
+        *,
+        details: bool = False,
     ) -> None:
-        """`is_muted` says whether the user has muted a kind of alert for this run."""
+        """`is_muted` says whether the user has muted a kind of alert for this run.
+
+        Only with `details` do the notifiers get an alert's `detail`.
+        """
+        self._sends_details = details
         self._is_muted = is_muted
         self._threads = [_NotifierThread(notifier) for notifier in notifiers]
 
@@ -34,6 +41,8 @@ class NotifierPool:
         """Queue the alerts for every notifier, unless they are history or muted."""
         if history:
             return
+        if not self._sends_details:
+            alerts = alerts_without_details(alerts)
         wanted = [alert for alert in alerts if not self._is_muted(alert.kind)]
         for thread in self._threads:
             thread.add(wanted)

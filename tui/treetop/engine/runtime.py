@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     import psutil
 
     from treetop.engine.replay import Replay
+    from treetop.ingest.remote_treetop import RemoteTreetop
 
 logger = logging.getLogger(__name__)
 
@@ -93,6 +94,8 @@ class Runtime:
         self.state_dir = platformdirs.user_state_path("treetop")
         # The screen replaces this while it owns the terminal.
         self.write_terminal: Callable[[str], None] = _write_to_standard_error
+        self.hosts: dict[str, RemoteTreetop] = {}
+        """The hosts that are read with `--host`, by name."""
         self._reported: dict[str, Problem] = {}
         self._notifiers = NotifierPool(())
         if points is None:
@@ -114,7 +117,8 @@ class Runtime:
 
     def start_notifiers(self, is_muted: Callable[[str], bool] = lambda kind: False) -> NotifierPool:
         """Start the notifiers that are switched on. The caller feeds and closes the pool."""
-        self._notifiers = NotifierPool(self.plugins.registered("treetop_notifiers"), is_muted)
+        notifiers = self.plugins.registered("treetop_notifiers")
+        self._notifiers = NotifierPool(notifiers, is_muted, details=self.config.details)
         return self._notifiers
 
     @cached_property
@@ -202,7 +206,10 @@ class Runtime:
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
         probing = Probing(probes, paths, sources, forest)
-        return Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems, probing)
+        monitor = Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems, probing)
+        # Only the screen and a link to a viewer switch this on by themselves.
+        monitor.keeps_details = self.config.details
+        return monitor
 
     def replay_monitor(self, replay: "Replay") -> Monitor:
         """Build a monitor that reads only the replay, and runs on its clock."""
@@ -311,6 +318,12 @@ class PluginContext:
 
     def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
         return self._runtime.logs_of(process)
+
+    def run_on_host(self, host: str, arguments: Sequence[str]) -> str:
+        remote = self._runtime.hosts.get(host)
+        if remote is None:
+            raise UserError(f"treetop has no ssh link to {host}; run it there, or with --host.")
+        return remote.run(arguments)
 
     def write_terminal(self, sequence: str) -> None:
         self._runtime.write_terminal(sequence)

@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec import structs
 
-from treetop.api import Call, Event, Problem
+from treetop.api import Agent, Call, Event, Presence, Problem
 from treetop.api._event_log import SCHEMA, TIME_FIELDS
 from treetop.ingest.reporting_decoder import ReportingDecoder
 from treetop.ingest.tail import MAX_LINE_BYTES
+
+VIEWER_GREETING = b'{"type":"viewer"}\n'
+"""A viewer sends this to the remote command's standard input, to be told who is alive and what
+each tool does. It cannot be an option, since a host with treetop 0.1.0 would refuse that."""
 
 _HEADER_START = b'{"type":"header"'
 _SYNC_START = b'{"type":"sync"'
@@ -47,13 +52,14 @@ class RemoteStream:
         self._host = host
         # For each event that stands, its id and its aliases.
         self._emitted: dict[_EventKey, tuple[str, ...]] = {}
+        self._presences: dict[str, Presence] = {}
         self.restart()
 
     def restart(self) -> None:
         """Get ready for a new link, which sends everything again."""
         self.in_sync = False
         self._has_header = False
-        self._decoder = ReportingDecoder(f"host {self._host}")
+        self._decoder = ReportingDecoder(f"host {self._host}", is_live=True)
         self._remote_problems: list[Problem] = []
         self._partial_line = b""
         self._skew_s: float | None = None
@@ -74,6 +80,14 @@ class RemoteStream:
                 yield from self._read_sync(line, now)
             elif (event := self._decoder.decode(line)) is not None:
                 yield from self._on_event(event)
+
+    def link_lost(self) -> Iterator[Agent]:
+        """Yield events which say that it is unknown whether the host's sessions are still alive."""
+        for agent_id, presence in self._presences.items():
+            if presence.alive:
+                # The status stays, or a prompt would notify again when the link comes back.
+                unknown = structs.replace(presence, alive=None, detached=False)
+                yield Agent(id=agent_id, presence=unknown)
 
     def _look_for_header(self, line: bytes) -> None:
         # A login script may print anything first, and need not end its last line.
@@ -113,7 +127,7 @@ class RemoteStream:
             difference_s = now - sync.at
             self._skew_s = difference_s if abs(difference_s) >= _LEAST_SKEW_S else 0.0
         self._remote_problems = [
-            msgspec.structs.replace(problem, where=f"{self._host}:{problem.where or ''}")
+            structs.replace(problem, where=f"{self._host}:{problem.where or ''}")
             for problem in sync.problems
         ]
         if not sync.loaded:
@@ -129,11 +143,16 @@ class RemoteStream:
         # While the link was down, calls in flight ended and placeholders were replaced.
         resent = {(type(event), name) for event in history for name in _ids_of(event)}
         emitted_before = self._emitted
+        had_presence = set(self._presences)
         self._emitted = {}
+        self._presences = {}
         for (event_type, event_id), ids in emitted_before.items():
             if not any((event_type, name) in resent for name in ids):
                 yield event_type(id=event_id, withdrawn=True)
         for event in history:
+            if isinstance(event, Agent) and event.id in had_presence and event.presence is None:
+                # Only a withdrawal takes a field back.
+                yield Agent(id=event.id, withdrawn=True)
             self._remember(event)
             yield event
 
@@ -143,6 +162,11 @@ class RemoteStream:
             self._emitted.pop(key, None)
         else:
             self._emitted[key] = _ids_of(event)
+        if isinstance(event, Agent):
+            if event.presence is None:
+                self._presences.pop(event.id, None)
+            else:
+                self._presences[event.id] = event.presence
 
 
 def _shift_times(event: Event, seconds: float) -> None:
@@ -150,6 +174,19 @@ def _shift_times(event: Event, seconds: float) -> None:
         at = getattr(event, field, None)
         if at is not None:
             setattr(event, field, max(0, at + seconds))
+    if isinstance(event, Agent):
+        _shift_nested_times(event, seconds)
+
+
+def _shift_nested_times(agent: Agent, seconds: float) -> None:
+    # `process_started` identifies a process on the host, and `resets_at` is by a vendor's clock.
+    presence = agent.presence
+    if presence is not None and presence.since is not None:
+        agent.presence = structs.replace(presence, since=max(0, presence.since + seconds))
+    if agent.quotas:
+        agent.quotas = tuple(
+            structs.replace(quota, at=max(0, quota.at + seconds)) for quota in agent.quotas
+        )
 
 
 def _ids_of(event: Event) -> tuple[str, ...]:

@@ -11,10 +11,10 @@ class ReportingDecoder:
     One thread gives it the lines of one log, in order.
     """
 
-    def __init__(self, where: str) -> None:
-        """`where` names the log in the problems."""
+    def __init__(self, where: str, *, is_live: bool = False) -> None:
+        """`where` names the log in the problems, and `is_live` is as for `EventDecoder`."""
         self._where = where
-        self._decoder = EventDecoder()
+        self._decoder = EventDecoder(is_live=is_live)
         self._listed: list[Problem] = []
         self._lines_skipped = 0
 

@@ -2,74 +2,23 @@
 
 import logging
 import os
-import re
 import selectors
-import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
-from treetop.api import Event, Poller, Problem, UserError
-from treetop.ingest.remote_stream import RemoteStream, VersionGap
+from treetop.api import Event, Poller, Problem
+from treetop.ingest.remote_stream import VIEWER_GREETING, RemoteStream, VersionGap
+from treetop.ingest.remote_treetop import NO_SSH, Failure, RemoteTreetop, explain_failed_start
 
 logger = logging.getLogger(__name__)
 
-_SSH_OPTIONS = (
-    "BatchMode=yes",
-    # The user's other sessions would end with a master of ours. An existing one is still used.
-    "ControlMaster=no",
-    "ConnectTimeout=10",
-    "ServerAliveInterval=5",
-    "ClearAllForwardings=yes",
-    "RemoteCommand=none",
-)
-_HOST_NAME = re.compile(r"[\w\[][\w.@:%+/\[\]-]*")
 _FIRST_RETRY_S = 0.5
 _LONGEST_RETRY_S = 30.0
 # The remote end writes every two seconds, even when nothing happens.
 _MAX_SILENCE_S = 25.0
 _READ_BYTES = 2**20
 _KEPT_STDERR_BYTES = 4096
-
-# Exit statuses: ssh's own, a shell's for a command that it cannot run, and click's for bad usage.
-_SSH_FAILED = 255
-_COMMAND_NOT_RUN = (126, 127)
-_WRONG_USAGE = 2
-
-
-def ssh_command(
-    host: str, remote_command: str, arguments: Sequence[str], ssh_config: Path | None
-) -> list[str]:
-    """The command that follows a host. Raises UserError if ssh could take `host` for an option."""
-    if not _HOST_NAME.fullmatch(host) or "@-" in host or "/-" in host:
-        raise UserError(
-            f"{host!r} is no host name; give one as you would to ssh, such as user@build1."
-        )
-    command = ["ssh", "-T"]
-    if ssh_config is not None:
-        command += ["-F", str(ssh_config)]
-    for option in _SSH_OPTIONS:
-        command += ["-o", option]
-    quoted = [_quote_for_remote_shell(argument) for argument in arguments]
-    return [*command, "--", host, " ".join([remote_command, "events", "--follow", *quoted])]
-
-
-def _quote_for_remote_shell(argument: str) -> str:
-    """Quote an argument, but leave a leading `~/` for the remote shell to expand."""
-    if argument.startswith("~/"):
-        return "~/" + shlex.quote(argument.removeprefix("~/"))
-    return shlex.quote(argument)
-
-
-class _Failure(NamedTuple):
-    """Why a link is down: a status for the header, and a sentence that says what to do."""
-
-    status: str
-    advice: str
-    retry_soon: bool = False
-    """Only for a cause that may pass by itself: many refused logins get an address banned."""
 
 
 class SshHost(Poller):
@@ -82,16 +31,16 @@ class SshHost(Poller):
     interval_s = 0.0
     timeout_s = 30.0
 
-    def __init__(self, host: str, command: Sequence[str]) -> None:
-        self.name = host
+    def __init__(self, remote: RemoteTreetop) -> None:
+        self.name = remote.host
         self.status = "connecting"
         self.caught_up = False
-        self._command = command
-        self._stream = RemoteStream(host)
+        self._command = remote.command(["events", "--follow"])
+        self._stream = RemoteStream(remote.host)
         self._process: subprocess.Popen[bytes] | None = None
         self._open_pipes = selectors.DefaultSelector()
         self._stderr = b""
-        self._failure: _Failure | None = None
+        self._failure: Failure | None = None
         self._last_output_at = 0.0
         self._retry_at = 0.0
         self._retry_delay_s = _FIRST_RETRY_S
@@ -103,6 +52,8 @@ class SshHost(Poller):
             time.sleep(0.1)
         else:
             yield from self._receive(self._process)
+            if self._process is None:
+                yield from self._stream.link_lost()
 
         if self._failure is not None:
             yield Problem(self._failure.advice, f"host {self.name}")
@@ -122,17 +73,10 @@ class SshHost(Poller):
     def _connect(self) -> None:
         logger.debug("Connecting to %s.", self.name)
         try:
-            self._process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                # In a session of its own, ssh cannot prompt on the terminal that we draw on.
-                start_new_session=True,
-            )
+            self._process = _start_with_greeting(self._command)
         except OSError:
             logger.exception("ssh could not be started.")
-            self._fail(_Failure("no ssh", "ssh cannot be started; install the OpenSSH client"))
+            self._fail(NO_SSH)
             return
         for pipe in (self._process.stdout, self._process.stderr):
             assert pipe is not None
@@ -147,7 +91,7 @@ class SshHost(Poller):
         try:
             yield from self._stream.feed(output, time.time())
         except VersionGap as gap:
-            self._fail(_Failure("version gap", str(gap)))
+            self._fail(Failure("version gap", str(gap)))
             return
 
         if self._stream.in_sync:
@@ -156,7 +100,7 @@ class SshHost(Poller):
             self._fail(self._explain_exit(process.wait()))
         elif time.monotonic() - self._last_output_at > _MAX_SILENCE_S:
             advice = f"nothing has come for {_MAX_SILENCE_S:g} s; reconnecting"
-            self._fail(_Failure("reconnecting", advice, retry_soon=True))
+            self._fail(Failure("reconnecting", advice, retry_soon=True))
 
     def _read_pipes(self, process: subprocess.Popen[bytes]) -> bytes:
         """Return what ssh has written to standard output, and keep the end of its errors."""
@@ -178,7 +122,7 @@ class SshHost(Poller):
         self._failure = None
         self._retry_delay_s = _FIRST_RETRY_S
 
-    def _fail(self, failure: _Failure) -> None:
+    def _fail(self, failure: Failure) -> None:
         """End the link, and set the time of the next attempt."""
         logger.warning("Host %s: %s", self.name, failure.advice)
         self.close()
@@ -190,34 +134,25 @@ class SshHost(Poller):
         self._retry_at = time.monotonic() + delay_s
         self._retry_delay_s = min(_LONGEST_RETRY_S, self._retry_delay_s * 2)
 
-    def _explain_exit(self, exit_status: int) -> _Failure:
+    def _explain_exit(self, exit_status: int) -> Failure:
         if self._stream.in_sync:
             advice = "the link dropped, so its figures stand still; reconnecting"
-            return _Failure("reconnecting", advice, retry_soon=True)
-        return _explain_failed_start(self.name, exit_status, self._stderr.decode(errors="replace"))
+            return Failure("reconnecting", advice, retry_soon=True)
+        return explain_failed_start(self.name, exit_status, self._stderr.decode(errors="replace"))
 
 
-def _explain_failed_start(host: str, exit_status: int, stderr: str) -> _Failure:
-    """Say why ssh ended before the host had sent its history."""
-    last_line = stderr.strip().rpartition("\n")[2]
-    cause = last_line.strip().rstrip(".") or f"exit status {exit_status}"
-    if exit_status in _COMMAND_NOT_RUN:
-        advice = "treetop was not found there; install it, or give its path with --remote-command"
-        return _Failure("no treetop", advice)
-    if exit_status == _SSH_FAILED and "Permission denied" in stderr:
-        advice = (
-            f"ssh's key was refused; check that `ssh {host}` logs in without a password "
-            "(ssh-add, ssh-copy-id)"
+def _start_with_greeting(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    """Start ssh with the viewer's greeting, and nothing more, on its standard input."""
+    # The pipe is filled first, so that the write cannot fail if ssh ends at once.
+    read_end, write_end = os.pipe()
+    with open(write_end, "wb") as pipe:
+        pipe.write(VIEWER_GREETING)
+    with open(read_end, "rb") as greeting:
+        return subprocess.Popen(
+            command,
+            stdin=greeting,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # In a session of its own, ssh cannot prompt on the terminal that we draw on.
+            start_new_session=True,
         )
-        return _Failure("key refused", advice)
-    if "Host key verification failed" in stderr:
-        advice = f"its host key is unknown or has changed; run `ssh {host}` once and check it"
-        return _Failure("unknown host key", advice)
-    if exit_status == _SSH_FAILED:
-        advice = f"cannot be reached ({cause}); check `ssh {host}`"
-        return _Failure("unreachable", advice, retry_soon=True)
-    if exit_status == _WRONG_USAGE:
-        advice = f"its treetop does not understand this one ({cause}); upgrade treetop there"
-        return _Failure("version gap", advice)
-    advice = f"the remote command ended ({cause}); check --remote-command and the paths there"
-    return _Failure("failed", advice)

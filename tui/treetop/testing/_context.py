@@ -15,6 +15,7 @@ from treetop.api import (
     PriceList,
     Problem,
     ProcessLogs,
+    UserError,
     Verdict,
     View,
     Watch,
@@ -82,6 +83,9 @@ class _ScratchContext:
     def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
         return None
 
+    def run_on_host(self, host: str, arguments: Sequence[str]) -> str:
+        raise UserError(f"treetop has no ssh link to {host}.")
+
     def write_terminal(self, sequence: str) -> None:
         """Do nothing, since a test has no terminal."""
 
@@ -95,7 +99,7 @@ def make_context(
 ) -> Context:
     """Return a context to pass to your plugin's hooks in a test.
 
-    It has no logs, and its `report` raises AssertionError.
+    It has no logs and no hosts, and its `report` raises AssertionError.
 
     Args:
         home: Its home folder and current folder. Its state folder is `home/state`.

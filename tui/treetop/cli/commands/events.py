@@ -1,6 +1,8 @@
 """`treetop events`, which is also what runs at the far end of `--host`."""
 
 import json
+import os
+import select
 import sys
 import time
 from collections.abc import Iterable
@@ -13,13 +15,15 @@ from treetop.api._event_log import header_line
 from treetop.api._gate import is_unread
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
-from treetop.engine.monitor import TICK_S, Monitor
-from treetop.ingest.remote_stream import Sync
+from treetop.engine.monitor import Monitor
+from treetop.ingest.remote_stream import VIEWER_GREETING, Sync
 from treetop.reports.event_schema import event_schema
 from treetop.reports.export import Exporter
 
 # Writing a sync line is also how this process learns that the other end of an ssh link has gone.
 _SYNC_EVERY_S = 2.0
+# ssh sends standard input one round trip after the command, which has started by then.
+_AWAIT_GREETING_S = 1.0
 _MAX_SYNCED_PROBLEMS = 20
 
 
@@ -41,31 +45,48 @@ def command(sources: SourceOptions, paths: tuple[str, ...], follow: bool, schema
         output.print_problems(sources.runtime, view.problems)
         return
     try:
-        _follow(monitor)
+        has_viewer = _is_greeted_by_viewer()
+        if has_viewer:
+            monitor.keeps_details = True
+        _follow(monitor, Exporter(keeps_presence=has_viewer))
     except KeyboardInterrupt:
         pass
     finally:
         monitor.stop()
 
 
-def _follow(monitor: Monitor) -> None:
+def _is_greeted_by_viewer() -> bool:
+    """Whether another treetop reads the output, over ssh, and not a file or some other program."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return False
+    try:
+        readable, _, _ = select.select([sys.stdin], [], [], _AWAIT_GREETING_S)
+        if not readable:
+            return False
+        return os.read(sys.stdin.fileno(), len(VIEWER_GREETING)) == VIEWER_GREETING
+    except OSError:
+        return False  # `nohup` leaves standard input open for writing only.
+
+
+def _follow(monitor: Monitor, exporter: Exporter) -> None:
     """Write events as they happen, with sync lines between them, until interrupted."""
-    exporter = Exporter()
     sync = Sync(time.time(), loaded=False)
     _write_records([sync])
-    synced_at = time.monotonic()
+    next_sync_at = time.monotonic() + _SYNC_EVERY_S
     while True:
+        began_cpu_s = time.thread_time()
         has_more = monitor.step()
         view = monitor.view
         loaded = view.loading is None
         # Events from half-read history would only have to be revised.
         if loaded:
             _write_records(exporter.changes(view))
-        if loaded != sync.loaded or time.monotonic() - synced_at > _SYNC_EVERY_S:
+        if loaded != sync.loaded or time.monotonic() >= next_sync_at:
             sync = Sync(time.time(), loaded, _worst_problems(view.problems))
             _write_records([sync])
-            synced_at = time.monotonic()
-        time.sleep(0 if has_more else TICK_S)
+            next_sync_at = time.monotonic() + _SYNC_EVERY_S
+        if not has_more:
+            monitor.sleep(time.thread_time() - began_cpu_s, next_sync_at - time.monotonic())
 
 
 def _worst_problems(problems: Iterable[Problem]) -> tuple[Problem, ...]:
