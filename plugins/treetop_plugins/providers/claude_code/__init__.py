@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treetop.api import Context, LogProvider, ProcessLogs, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Probe, ProcessLogs, Reader, head, hookimpl
 
 if TYPE_CHECKING:
     import psutil
@@ -34,7 +34,7 @@ class ClaudeCode(LogProvider):
         self._context = context
 
     def roots(self) -> list[Path]:
-        projects = [folder / "projects" for folder in self._config_folders()]
+        projects = [folder / "projects" for folder in _config_folders(self._context)]
         return [*projects, self._context.home / _DESKTOP_SESSIONS]
 
     def recognise(self, path: Path) -> bool:
@@ -72,17 +72,26 @@ class ClaudeCode(LogProvider):
     def logs_of(self, process: "psutil.Process") -> ProcessLogs | None:
         from treetop_plugins.providers.claude_code.processes import logs_of
 
-        return logs_of(process, self._config_folders())
+        return logs_of(process, _config_folders(self._context))
 
-    def _config_folders(self) -> list[Path]:
-        configured = self._context.env.get("CLAUDE_CONFIG_DIR", "").split(",")
-        folders = [Path(folder).expanduser() for folder in configured if folder]
-        folders.append(self._context.home / ".claude")
-        folders.append(self._context.home / ".config/claude")
-        return folders
+
+def _config_folders(context: Context) -> list[Path]:
+    configured = context.env.get("CLAUDE_CONFIG_DIR", "").split(",")
+    folders = [Path(folder).expanduser() for folder in configured if folder]
+    folders.append(context.home / ".claude")
+    folders.append(context.home / ".config/claude")
+    return folders
 
 
 @hookimpl
 def treetop_providers(context: Context) -> list[LogProvider]:
     """Register the provider."""
     return [ClaudeCode(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe."""
+    from treetop_plugins.providers.claude_code.probe import SessionProbe
+
+    return [SessionProbe(_config_folders(context))]
