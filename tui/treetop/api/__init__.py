@@ -35,6 +35,7 @@ from treetop.api._reading import Reading, with_reading
 from treetop.api._text import (
     UNKNOWN,
     format_percent,
+    format_quota,
     format_seconds,
     format_time,
     format_tokens,
@@ -137,6 +138,7 @@ __all__ = [
     "digest",
     "epoch",
     "format_percent",
+    "format_quota",
     "format_seconds",
     "format_time",
     "format_tokens",

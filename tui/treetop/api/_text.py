@@ -7,6 +7,8 @@ chosen: 999.6 tokens must read `1.0k` and not `1000`.
 import re
 import time
 
+from treetop.api._events import Quota
+
 UNKNOWN = "–"
 
 # A terminal would obey or fail on controls, line separators, direction overrides and surrogates.
@@ -14,6 +16,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 _MINUTE_S = 60
 _HOUR_S = 3600
 _DAY_S = 86_400
+# Below this share of a quota, few people care when it resets.
+_RESET_MATTERS_FROM = 0.75
 
 
 def printable(text: str) -> str:
@@ -112,3 +116,15 @@ def format_time(at: float, now: float) -> str:
     if time.strftime("%F", moment) == time.strftime("%F", time.localtime(now)):
         return time.strftime("%H:%M", moment)
     return time.strftime("%H:%M on %a %d %b", moment)
+
+
+def format_quota(quota: Quota, now: float, name: str | None = None) -> str:
+    """Return a quota's name and use, such as `7d 61%`, or `5h 93%, resets 14:05` if it is high.
+
+    `name` replaces the quota's own. After the reset, the use is the dash `UNKNOWN`.
+    """
+    used = quota.used_at(now)
+    text = f"{name or quota.name} {format_percent(used)}"
+    if used is None or used < _RESET_MATTERS_FROM or quota.resets_at is None:
+        return text
+    return f"{text}, resets {format_time(quota.resets_at, now)}"

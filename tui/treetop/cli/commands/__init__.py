@@ -10,6 +10,7 @@ NAMES = (
     "replay",
     "report",
     "snapshot",
+    "status",
     "timeline",
     "top",
     "watch",
