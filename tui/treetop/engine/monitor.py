@@ -26,6 +26,7 @@ from treetop.ingest.sources import ALMOST_LOADED, Sources
 from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
+from treetop.model.quotas import Quotas
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +83,7 @@ class Monitor:
         self._evaluator = evaluator
         self._other_problems = other_problems
         self._probing = probing or Probing((), (), sources, forest)
+        self._quotas = Quotas()
         self._window = TimeWindow()
         self._watchdog = Watchdog(evaluator)
         self._problems = ProblemList()
@@ -198,7 +200,9 @@ class Monitor:
             self._probing.apply(self.clock(), has_read_all=True)
 
     def _take_findings(self) -> None:
-        self._probing.take_findings(self.clock())
+        now = self.clock()
+        self._probing.take_findings(now)
+        self._quotas.note(self._probing.new_events(), host=None, written_at=now, now=now)
         # The past of a pruned session is needed again when it is resumed.
         for source in self._forgotten.take_sources_of(self._probing.living_keys()):
             self.sources.reread(source)
@@ -276,6 +280,7 @@ class Monitor:
             events = events_without_details(events)
         if self.event_filter is not None:
             events = self.event_filter(events)
+        self._quotas.note(events, host=batch.host, written_at=batch.written_at, now=self.clock())
         agents = self._forest.apply(
             batch.source,
             events,
@@ -310,7 +315,7 @@ class Monitor:
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
-        fired = self._evaluator.evaluate(trees, now, last=final)
+        fired = self._evaluator.evaluate(trees, now, quotas=self._quotas.latest, last=final)
         self._watchdog.note_progress()
         self._view = View(
             now=now,
@@ -319,6 +324,7 @@ class Monitor:
             problems=self._current_problems(),
             links=self.sources.links(),
             loading=loading,
+            quotas=self._quotas.latest,
         )
         if self._has_loaded:
             self._announce(fired, now)

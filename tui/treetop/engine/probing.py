@@ -96,10 +96,14 @@ class Probing:
         if self._sources.keep(logs, now):
             self.look_again()
 
+    def new_events(self) -> list[Agent]:
+        """The events of the findings that the forest is not yet up to date with."""
+        unapplied = [probe.taken for probe in self._probes if probe.taken is not probe.applied]
+        return [event for each in unapplied for event in each.events]
+
     def living_keys(self) -> list[str]:
         """The keys of the sessions that are newly said to be alive."""
-        unapplied = [probe.taken for probe in self._probes if probe.taken is not probe.applied]
-        return [event.id for each in unapplied for event in each.events if _is_alive(event)]
+        return [event.id for event in self.new_events() if _is_alive(event)]
 
     def look_again(self) -> None:
         """Has every probe look again, once the logs that are waiting have been read."""
