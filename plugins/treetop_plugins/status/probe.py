@@ -21,15 +21,22 @@ class StatusLineProbe(Probe):
         self._read_changed_notes()
         if not self._by_session:
             return
-        shown = {tree.event.id for tree in desk.trees}
-        for session, note in self._by_session.items():
-            if session in shown:
-                yield Agent(
-                    id=session, context_window=note.context_window, quotas=note.quotas or None
-                )
-            elif note.quotas and not desk.paths:
-                # A quota outlasts its session. A provisional agent with no calls gets no row.
-                yield Agent(id=f"quotas of {session}", provisional=True, quotas=note.quotas)
+        sessions = {tree.event.id for tree in desk.trees}
+        if not desk.paths:
+            # A quota still holds when the session that heard of it has left the window of time.
+            sessions |= self._sessions_with_latest_quotas()
+        for session in sorted(sessions & self._by_session.keys()):
+            note = self._by_session[session]
+            yield Agent(id=session, context_window=note.context_window, quotas=note.quotas or None)
+
+    def _sessions_with_latest_quotas(self) -> set[str]:
+        reports = [
+            (quota.at, quota.name, session)
+            for session, note in self._by_session.items()
+            for quota in note.quotas
+        ]
+        latest_by_name = {name: session for _, name, session in sorted(reports)}
+        return set(latest_by_name.values())
 
     def _read_changed_notes(self) -> None:
         versions = self._notes.versions()
