@@ -1,14 +1,10 @@
 """How `FolderProbe` ties sessions to processes."""
 
-from dataclasses import dataclass, field
-
-import psutil
 import pytest
 
-from treetop.api import Activity, Agent, AgentView, Figures, Presence, Tool
+from tests.support.folder_probes import Desk, Process, session
+from treetop.api import Presence, Tool
 from treetop.api.sessions import FolderProbe
-
-FOLDER = "/nowhere/shop"
 
 
 class AcmeProbe(FolderProbe):
@@ -24,108 +20,37 @@ class AcmeProbe(FolderProbe):
         return "-p" not in arguments
 
 
-@dataclass(frozen=True)
-class Process:
-    pid: int
-    started: float = 100.0
-    command: str = "acme"
-    folder: str | None = FOLDER
-    parent: int = 1
-
-    def create_time(self):
-        return self.started
-
-    def cwd(self):
-        if self.folder is None:
-            raise psutil.NoSuchProcess(self.pid)
-        return self.folder
-
-    def cmdline(self):
-        return self.command.split()
-
-    def ppid(self):
-        return self.parent
-
-
-@dataclass
-class Desk:
-    running: list = field(default_factory=list)
-    trees: list = field(default_factory=list)
-    now: float = 500.0
-    title: str | None = None
-    titles_asked: int = 0
-    probe: FolderProbe = field(default_factory=AcmeProbe)
-
-    def processes(self, *names):
-        return self.running
-
-    def pane_title(self, process):
-        self.titles_asked += 1
-        return self.title
-
-    def watch(self, folder):
-        pass
-
-    def events(self):
-        self.now += 10
-        return self.probe.look(self)
-
-    def look(self):
-        return {event.id: event.presence for event in self.events()}
-
-    def pids(self):
-        return {name: presence.pid for name, presence in self.look().items()}
-
-
-def session(name, started=110.0, last_active=120.0, *, folder=FOLDER, tool=None):
-    return AgentView(
-        id=name,
-        parent=None,
-        label=name,
-        provider="acme",
-        host=None,
-        event=Agent(id=name, cwd=folder, state="running" if tool else "waiting"),
-        activity=Activity("idle"),
-        calls=(),
-        flights=(),
-        tools=(tool,) if tool else (),
-        children=(),
-        own=Figures(),
-        total=Figures(),
-        size=1,
-        busy=0,
-        started=started,
-        last_active=last_active,
-    )
-
-
 def test_one_process_and_one_session_are_tied():
-    desk = Desk([Process(7)], [session("a"), session("old", 10, 20), session("b", folder="/b")])
+    desk = Desk(
+        AcmeProbe(), [Process(7)], [session("a"), session("old", 10, 20), session("b", folder="/b")]
+    )
     assert desk.look() == {
         "a": Presence(pid=7, process_started=100.0, alive=True, interrupt_keys=("Escape",))
     }
 
 
 def test_a_resumed_session_is_tied_once_it_is_active():
-    desk = Desk([Process(7)], [session("a", 10, 20)])
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a", 10, 20)])
     assert desk.pids() == {"acme-process-7": 7}
     desk.trees = [session("a", 10, 130)]
     assert desk.pids() == {"a": 7}
 
 
 def test_a_session_from_the_future_is_not_tied():
-    assert "a" not in Desk([Process(7)], [session("a", 9000, 9001)]).look()
+    assert "a" not in Desk(AcmeProbe(), [Process(7)], [session("a", 9000, 9001)]).look()
 
 
 def test_a_session_that_was_never_tied_is_unknown():
     assert (
-        Desk([Process(7, folder=None), Process(8, command="acme serve")], [session("a")]).look()
+        Desk(
+            AcmeProbe(), [Process(7, folder=None), Process(8, command="acme serve")], [session("a")]
+        ).look()
         == {}
     )
 
 
 def test_a_session_is_dead_from_the_end_of_its_process_until_it_works_again():
-    desk = Desk([Process(7)], [session("a")])
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a")])
     desk.look()
     desk.running = []
     assert desk.look() == desk.look() == {"a": Presence(alive=False, since=520.0)}
@@ -136,7 +61,7 @@ def test_a_session_is_dead_from_the_end_of_its_process_until_it_works_again():
 
 
 def test_moving_on_to_a_new_session_ends_the_old_one():
-    desk = Desk([Process(7)], [session("a")])
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a")])
     desk.look()
     desk.trees.append(session("b", 511, 512))
     found = desk.look()
@@ -145,23 +70,26 @@ def test_moving_on_to_a_new_session_ends_the_old_one():
 
 
 def test_a_session_in_a_turn_is_not_ended_by_a_newer_one():
-    desk = Desk([Process(7)], [session("a", tool=Tool(id="t", started=120))])
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a", tool=Tool(id="t", started=120))])
     desk.look()
     desk.trees.append(session("b", 511, 512))
     assert desk.look() == {"a": Presence(alive=True)}
 
 
 def test_sessions_that_overlap_are_not_tied():
-    assert Desk([Process(7)], [session("a", 110, 150), session("b", 120, 140)]).look() == {}
+    assert (
+        Desk(AcmeProbe(), [Process(7)], [session("a", 110, 150), session("b", 120, 140)]).look()
+        == {}
+    )
 
 
 def test_two_terminals_in_one_folder_have_no_pid_and_two_rows():
-    desk = Desk([Process(7), Process(8, started=105.0)], [session("a")])
+    desk = Desk(AcmeProbe(), [Process(7), Process(8, started=105.0)], [session("a")])
     assert desk.pids() == {"acme-process-8": None}
 
 
 def test_the_session_of_a_closed_terminal_does_not_pass_to_the_other():
-    desk = Desk([Process(7)], [session("a")])
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a")])
     desk.look()
     desk.running.append(Process(8, started=511.0))
     desk.trees.append(session("b", 513, 514))
@@ -173,21 +101,21 @@ def test_the_session_of_a_closed_terminal_does_not_pass_to_the_other():
 def test_a_launcher_and_its_child_are_one_program():
     launcher = Process(7, command="node /bin/acme -m x")
     child = Process(8, 101.0, "node --max-old-space-size=9 /lib/acme.js -m x", parent=7)
-    desk = Desk([launcher, child])
+    desk = Desk(AcmeProbe(), [launcher, child])
     assert desk.pids() == {"acme-process-7": 8}
     desk.trees = [session("acme-process-7", 100, 100), session("a")]
     assert desk.pids() == {"a": 8}
 
 
 def test_a_run_without_a_screen_has_no_empty_row_and_no_keys():
-    desk = Desk([Process(7, command="acme -p hello")])
+    desk = Desk(AcmeProbe(), [Process(7, command="acme -p hello")])
     assert desk.look() == {}
     desk.trees = [session("a")]
     assert desk.look() == {"a": Presence(pid=7, process_started=100.0, alive=True)}
 
 
 def test_the_title_is_asked_only_while_a_tool_is_unanswered():
-    desk = Desk([Process(7)], [session("a")], title="Approve? (shop)")
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a")], title="Approve? (shop)")
     assert desk.look()["a"].status is None
     assert desk.titles_asked == 0
     desk.trees = [session("a", tool=Tool(id="t", started=120))]
@@ -210,5 +138,5 @@ def test_the_branch_of_a_worktree_is_read(tmp_path, head, branch):
     folder = tmp_path / "fix/src"
     folder.mkdir(parents=True)
     (folder.parent / ".git").write_text("gitdir: ../shop/.git/worktrees/fix\n")
-    [event] = Desk([Process(7, folder=str(folder))]).events()
+    [event] = Desk(AcmeProbe(), [Process(7, folder=str(folder))]).events()
     assert event.branch == branch

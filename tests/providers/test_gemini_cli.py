@@ -132,3 +132,10 @@ def test_a_parent_gives_its_subagent_a_role_and_a_cause_of_failure(reason, error
     spawn["args"] = {"agent_name": "scout"}
     agent = read(response(4, toolCalls=[spawn])).agents["child"]
     assert (agent.tags, agent.state, agent.error) == (("scout",), "failed", error)
+
+
+def test_an_open_tool_shows_its_command_and_the_session_its_project(read):
+    shell = tool_call("run_shell_command", args={"command": "make test", "description": "Test."})
+    facts = read(response(4, toolCalls=[shell]))
+    assert [tool.summary for tool in facts.tools] == ["make test"]
+    assert facts.agents["s"].project == "shop"

@@ -81,3 +81,20 @@ def test_the_wait_for_an_approval_is_no_tool_time(log):
     log(900, "approval", "decision_applied")
     (tool,) = log(904, "run", "tool_result_batch_committed", results=[{"tool_call_id": "c"}]).tools
     assert tool.working_span == (T0 + 900, T0 + 904)
+
+
+def test_an_open_tool_shows_its_command(log):
+    call = {"call_id": "c", "name": "bash", "args": '{"command": "make test"}'}
+    (tool,) = log(1, "run", "assistant_tool_calls_committed", tool_calls=[call]).tools
+    assert tool.summary == "make test"
+
+
+@pytest.mark.parametrize(("kind", "branch"), [("branch", "main"), ("commit", None)])
+def test_the_branch_is_read(kind, branch, log, tmp_path):
+    envelope = {
+        "stream": {"id": "s"},
+        "payload_type": "session.workspace_branch.observed",
+        "payload": {"record": {"reference": {"kind": kind, "name": "main"}}},
+    }
+    append(tmp_path / "s/session.jsonl", envelope)
+    assert log(1, "run", "terminal").agents["s"].branch == branch

@@ -25,6 +25,8 @@ def after(tmp_path):
         with closing(sqlite3.connect(store, isolation_level=None)) as writer:
             (root,) = writer.execute("select id from session where parent_id is null").fetchone()
             writer.execute("update session set title = 'Tidy up', directory = '/src/api'")
+            writer.execute("update session set project_id = 'p'")
+            writer.execute("update project set id = 'p', worktree = '/src/shop' where rowid = 1")
             row = (root, AT, AT)
             writer.execute(
                 "insert into message values ('m', ?, ?, ?, ?)", (*row, json.dumps(message))
@@ -79,3 +81,14 @@ def test_an_aborted_response_has_unknown_usage(after):
 def test_a_summary_is_a_compaction(after):
     root, _ = after(finish_part("stop"), finish="stop", summary=True, **COMPLETED)
     assert root.compacted_at == (AT + 900) / 1000
+
+
+@pytest.mark.parametrize(
+    ("metadata", "running_since"),
+    [({}, None), ({"output": ""}, AT / 1000), ({"output": "ok"}, AT / 1000 - 5)],
+)
+def test_a_command_runs_once_it_has_an_output(metadata, running_since, after):
+    state = {"input": {"command": "make"}, "metadata": metadata, "time": {"start": AT - 5000}}
+    root, (tool,) = after(tool_part("bash", "running", **state))
+    assert (tool.summary, tool.running_since) == ("make", running_since)
+    assert root.project == "shop"

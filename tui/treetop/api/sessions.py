@@ -151,16 +151,17 @@ class FolderProbe(Probe):
     def _see_status(
         self, desk: Desk, tree: AgentView, program: Program, earlier: _SeenStatus | None
     ) -> _SeenStatus | None:
-        if not self.is_interactive(program.arguments) or not unanswered_tools(tree):
+        starts = [tool.started or 0 for tool in unanswered_tools(tree)]
+        if not starts or not self.is_interactive(program.arguments):
             return None
         status = self.status(desk, tree, program)
         if status is None:
             return None
-        # A status that is older than the log's latest work would count for nothing.
         if earlier is None:
-            return _SeenStatus(status, tree.last_active)
-        if earlier.status == status:
-            return _SeenStatus(status, max(earlier.since, tree.last_active))
+            return _SeenStatus(status, max(starts))
+        if earlier.status.name == status.name:
+            # If all the tools are newer, one prompt has followed another between two looks.
+            return _SeenStatus(status, max(earlier.since, min(starts)))
         return _SeenStatus(status, desk.now)
 
     def _new_session(self, desk: Desk, program: Program) -> Agent:
@@ -202,6 +203,7 @@ def unanswered_tools(tree: AgentView) -> list[Tool]:
         # A tool from before the latest call is over, even if its end was not logged.
         latest_call = (agent.calls[-1].event.started or 0) if agent.calls else 0
         for tool in agent.tools[-_LATEST_TOOLS:]:
-            if tool.ended is None and not tool.waits and (tool.started or 0) >= latest_call:
+            is_open = tool.started is not None and tool.ended is None
+            if is_open and not tool.waits and (tool.started or 0) >= latest_call:
                 tools.append(tool)
     return tools

@@ -7,7 +7,7 @@ A session is `PROJECT/chats/session-*.jsonl`, and each run of a subagent is
 import re
 from pathlib import Path
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Probe, Reader, head, hookimpl
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"/]+)"')
 _HEADER_BYTES = 1024
@@ -64,3 +64,11 @@ class GeminiCli(LogProvider):
 def treetop_providers(context: Context) -> list[LogProvider]:
     """Register the provider."""
     return [GeminiCli(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe."""
+    from treetop_plugins.providers.gemini_cli.probe import GeminiProbe
+
+    return [GeminiProbe(GeminiCli(context).roots())]

@@ -210,10 +210,11 @@ class Chat:
         if not tools:
             self._read_answer(message, at)
             return
-        for tool in tools:
-            tracker.tool_started(tool)
+        calls = message.tool_calls or []
+        for call, tool in zip(calls, tools, strict=True):
+            tracker.tool_started(tool, call.args)
         if all(tool.ended for tool in tools):
-            self._end_batch(message.tool_calls or [], at)
+            self._end_batch(calls, at)
 
     def _end_batch(self, calls: list[ToolCall], at: float) -> None:
         # Before 0.44, tool results have no message of their own.

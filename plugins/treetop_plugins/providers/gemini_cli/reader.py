@@ -47,6 +47,8 @@ class SessionReader(Reader):
             chat.tracker.agent.started = starts.get(chat.id)
             if chat.is_root:
                 chat.tracker.agent.label = self._root_label()
+                # Without a folder to go by, the name under which the sessions are kept must do.
+                chat.tracker.agent.project = None if chat.tracker.agent.cwd else self._project
             else:
                 _describe_subagent(chat.tracker, spawns.get(chat.id))
         latest = {chat.id: chat for chat in chats}

@@ -4,7 +4,9 @@ Each release adds kinds of record, and they reuse field names with other types. 
 decoded in steps: its envelope, then its kind, and the rest only if that kind is known.
 """
 
-from msgspec import Raw, Struct
+from typing import Any
+
+from msgspec import Raw, Struct, json
 
 from treetop.api import Count, Usage, decoder
 
@@ -118,7 +120,12 @@ class ToolCall(Struct):
 
     call_id: str
     name: str | None = None
-    args: Raw = Raw()
+    args: Any = None
+
+    @property
+    def arguments(self) -> bytes:
+        """The arguments as a JSON object, also if a release logs them as one."""
+        return self.args.encode() if isinstance(self.args, str) else json.encode(self.args)
 
 
 class ToolResult(Struct):
@@ -189,6 +196,32 @@ class Payload(Struct):
     record: Record | None = None
 
 
+class Reference(Struct):
+    """What a checkout is on. Its `kind` is `branch` for a branch."""
+
+    kind: str = ""
+    name: str | None = None
+
+
+class Checkout(Struct):
+    """The state of the workspace's repository."""
+
+    reference: Reference | None = None
+
+
+class BranchPayload(Struct):
+    """The payload of `session.workspace_branch.observed`."""
+
+    record: Checkout | None = None
+
+    @property
+    def branch(self) -> str | None:
+        """The branch that is checked out, if one is."""
+        reference = self.record.reference if self.record else None
+        return reference.name if reference and reference.kind == "branch" else None
+
+
+decode_branch = decoder(BranchPayload)
 _decode_envelope = decoder(Envelope)
 decode_kinds = decoder(Kinds)
 decode_payload = decoder(Payload)

@@ -105,6 +105,8 @@ class Session:
             self._children.read_control(self.id, payload_type, record, at)
         elif payload_type in _SETTING_TYPES:
             self._read_settings(records.decode_payload(envelope.payload))
+        elif payload_type == "session.workspace_branch.observed":
+            self.tracker.agent.branch = records.decode_branch(envelope.payload).branch
         elif payload_type == "session.end" and self.tracker.agent.state is not None:
             self.tracker.exited(at)
 
@@ -255,11 +257,12 @@ class Session:
         for logged in event.tool_calls:
             if logged.name == "submit_reminder_decision":
                 self.is_reminder = True
+            arguments = logged.arguments
             tool = Tool(
                 id=f"{self.id}::{logged.call_id}",
                 name=logged.name,
                 started=at,
-                digest=digest(bytes(logged.args)),
+                digest=digest(arguments),
             )
             if logged.name == _QUESTION_TOOL:
                 tool.waits = True
@@ -267,7 +270,7 @@ class Session:
             elif "wait" in (logged.name or ""):
                 tool.waits = True
                 tool.polls = True
-            self.tracker.tool_started(tool)
+            self.tracker.tool_started(tool, arguments)
 
 
 def _stop(finish_reason: str | None) -> Stop | None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treetop.api import Context, Poller, StoreProvider, hookimpl
+from treetop.api import Context, Poller, Probe, StoreProvider, hookimpl
 
 
 class OpenCode(StoreProvider):
@@ -11,8 +11,7 @@ class OpenCode(StoreProvider):
     name = "opencode"
 
     def __init__(self, context: Context) -> None:
-        data = Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share")
-        self._folder = data / "opencode"
+        self._folder = _data_folder(context)
         # The variable holds an absolute path, or one that is relative to the folder.
         named = context.env.get("OPENCODE_DB")
         self._named = [self._folder / named] if named else []
@@ -28,6 +27,17 @@ class OpenCode(StoreProvider):
         return OpenCodePoller(path, since)
 
 
+def _data_folder(context: Context) -> Path:
+    return Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share") / "opencode"
+
+
 @hookimpl
 def treetop_providers(context: Context) -> list[StoreProvider]:
     return [OpenCode(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    from treetop_plugins.providers.opencode.probe import OpenCodeProbe
+
+    return [OpenCodeProbe(_data_folder(context))]

@@ -55,7 +55,14 @@ class ToolState(Struct):
     input: Raw = Raw()
     output: Raw = Raw()
     error: Raw = Raw()
+    metadata: Raw = Raw()
     time: Times | None = None
+
+
+class Progress(Struct):
+    """The `metadata` of a command. It has `output` from the moment that the command runs."""
+
+    output: str | None = None
 
 
 class Part(Struct):
@@ -153,4 +160,5 @@ class Change(Struct):
 
 decode_message = decoder(Message)
 decode_part = decoder(Part)
+decode_progress = decoder(Progress)
 decode_change = decoder(Change)

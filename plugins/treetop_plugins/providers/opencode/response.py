@@ -7,6 +7,8 @@ normally has one step. OpenCode writes `step-finish` only after the step's tools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import structs
+
 from treetop.api import AgentTracker, Call, Stop, Tool, Usage, digest
 from treetop.api.usage import chat_failure
 from treetop_plugins.providers.opencode.records import (
@@ -16,6 +18,7 @@ from treetop_plugins.providers.opencode.records import (
     Part,
     Tokens,
     ToolState,
+    decode_progress,
 )
 
 # This is what OpenCode asks for, unless an experimental setting raises it.
@@ -37,6 +40,7 @@ class _StoredPart(NamedTuple):
     result_digest: str | None = None
     was_refused: bool = False
     sleeps: bool = False
+    running_since: float | None = None
 
 
 class _Step(NamedTuple):
@@ -60,6 +64,7 @@ class Response:
         self._is_old_version = is_old_version
         self._parts: dict[str, _StoredPart] = {}
         self._reported: dict[str, Call | Tool] = {}
+        self._arguments: dict[str, bytes] = {}  # By the tool's id, and only until the next report.
 
     @property
     def started(self) -> float:
@@ -97,15 +102,22 @@ class Response:
             self._unpack_version_2(message.content)
             message.content = None
 
-    def set_part(self, part_id: str, part: Part, written_ms: float) -> None:
-        """Take a new part, or a new version of one."""
+    def set_part(
+        self, part_id: str, part: Part, written_ms: float, updated_ms: float | None = None
+    ) -> None:
+        """Take a new part, or a new version of one. `updated_ms` is when its row last changed."""
         created = written_ms / 1000
-        if part_id in self._parts:
-            created = min(created, self._parts[part_id].created)
+        earlier = self._parts.get(part_id)
+        if earlier is not None:
+            created = min(created, earlier.created)
         if part.state is None:
             self._parts[part_id] = _StoredPart(part, created)
-        else:
-            self._parts[part_id] = _stored_tool(part, part.state, created)
+            return
+        running_since = earlier.running_since if earlier else None
+        if running_since is None and part.tool == "bash" and part.state.status == "running":
+            running_since = _start_of_command(part, part.state, updated_ms)
+        self._arguments[self._tool_id(part_id, part)] = bytes(part.state.input)
+        self._parts[part_id] = _stored_tool(part, part.state, created, running_since)
 
     def report(self, tracker: AgentTracker) -> None:
         """Tell the tracker of the tools and the ended calls that are new or have changed."""
@@ -115,9 +127,10 @@ class Response:
                 continue
             self._reported[event.id] = event
             if isinstance(event, Tool):
-                tracker.tool_started(event)
+                tracker.tool_started(structs.replace(event), self._arguments.get(event.id))
             else:
                 tracker.responded(event)
+        self._arguments = {}
 
     def call_in_flight(self) -> Call | None:
         """Return the call whose response is awaited or is streaming, if there is one."""
@@ -200,14 +213,18 @@ class Response:
             if self._parts[part_id].part.type == "tool":
                 yield self._tool(part_id, self._parts[part_id])
 
+    def _tool_id(self, part_id: str, part: Part) -> str:
+        return f"{self.message.id}/{part_id}::{part.call_id or part.id}"
+
     def _tool(self, part_id: str, stored: _StoredPart) -> Tool:
         part = stored.part
         tool = Tool(
-            id=f"{self.message.id}/{part_id}::{part.call_id or part.id}",
+            id=self._tool_id(part_id, part),
             agent=self._session_id,
             name=part.tool or part.name,
             started=_seconds(part.started_ms),
             ended=_seconds(part.ended_ms),
+            running_since=stored.running_since,
         )
         status = part.state.status if part.state else ""
         if status != "pending":
@@ -235,7 +252,18 @@ def failure_of(finish_reason: str | None) -> str | None:
     return chat_failure((finish_reason or "").replace("-", "_"))
 
 
-def _stored_tool(part: Part, state: ToolState, created: float) -> _StoredPart:
+def _start_of_command(part: Part, state: ToolState, updated_ms: float | None) -> float | None:
+    """Return when an open command began to run, or None if it may still be asking the user."""
+    output = decode_progress(state.metadata).output if state.metadata else None
+    if output is None:
+        return None
+    # Each piece of output updates the row, so its time is the start only while there is none.
+    return _seconds(part.started_ms if output else updated_ms)
+
+
+def _stored_tool(
+    part: Part, state: ToolState, created: float, running_since: float | None
+) -> _StoredPart:
     arguments = bytes(state.input)
     error = bytes(state.error)
     result = bytes(state.output) or error
@@ -248,6 +276,7 @@ def _stored_tool(part: Part, state: ToolState, created: float) -> _StoredPart:
         result_digest=digest(result) if result else None,
         was_refused=any(refusal in error for refusal in _REFUSALS),
         sleeps=_SLEEP_COMMAND in arguments,
+        running_since=running_since,
     )
 
 

@@ -86,6 +86,7 @@ class Session:
             return []
         self._tracker.agent.label = _label(row)
         self._tracker.agent.cwd = row.directory
+        self._tracker.agent.project = PurePath(row.repository or "").name or None
         role = _role(row)
         self._tracker.agent.tags = (role,) if role and row.parent_id else None
         self._report_responses()
@@ -115,7 +116,7 @@ class Session:
         part = records.decode_part(row["json"])
         part.id = row["id"]
         part.message_id = row["message_id"]
-        self._add_part(part, row["time_created"])
+        self._add_part(part, row["time_created"], row["time_updated"])
 
     def _replay_reverted(self) -> None:
         """A revert deletes rows whose tokens were spent. Only the `event` table keeps them.
@@ -141,7 +142,7 @@ class Session:
         if change.info is not None:
             self._add_message(change.info)
         elif change.part is not None:
-            self._add_part(change.part, change.time or 0)
+            self._add_part(change.part, change.time or 0, None)
 
     def _add_message(self, message: Message) -> None:
         started = (message.time.created or 0) / 1000
@@ -156,10 +157,10 @@ class Session:
         self._responses[message.id].set_message(message)
         self._changed_ids.add(message.id)
 
-    def _add_part(self, part: Part, written_ms: float) -> None:
+    def _add_part(self, part: Part, written_ms: float, updated_ms: float | None) -> None:
         response = self._responses.get(part.message_id)
         if response is not None:
-            response.set_part(part.id, part, written_ms)
+            response.set_part(part.id, part, written_ms, updated_ms)
             self._changed_ids.add(part.message_id)
 
     # From responses to the tracker

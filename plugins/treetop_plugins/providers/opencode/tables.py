@@ -12,6 +12,7 @@ READABLE = (
     "event_sequence",
     "message",
     "part",
+    "project",
     "session",
     "session_message",
     "session_v2",
@@ -31,6 +32,8 @@ class SessionRow(NamedTuple):
     time_updated: float | None
     seq: int | None
     """From `event_sequence`: a number that grows with each change to a message or a part."""
+    repository: str | None
+    """From `project`: the main checkout of the repository that the directory belongs to."""
 
 
 class Layout(NamedTuple):
@@ -66,7 +69,7 @@ class Layout(NamedTuple):
             is_version_2=is_version_2,
             has_events=has_events,
             session_columns=session_columns,
-            session_query=_session_query(table, store.columns(table), "event_sequence" in tables),
+            session_query=_session_query(store, table, tables),
         )
 
     def sessions(self, store: Store) -> list[SessionRow]:
@@ -90,12 +93,18 @@ class Layout(NamedTuple):
         return list(found.values())
 
 
-def _session_query(table: str, columns: set[str], has_sequences: bool) -> str:
+def _session_query(store: Store, table: str, tables: set[str]) -> str:
     """Select the fields of `SessionRow`, with null for those that this version lacks."""
+    columns = store.columns(table)
+    has_projects = "project_id" in columns and "worktree" in store.columns("project")
     selected = []
     for name in SessionRow._fields:
-        if name == "seq" and has_sequences:
+        if name == "seq" and "event_sequence" in tables:
             selected.append(f"(select seq from event_sequence where aggregate_id = {table}.id)")
+        elif name == "repository" and has_projects:
+            # All folders that are in no repository share the project `global`.
+            is_own = f"project.id = {table}.project_id and project.id != 'global'"
+            selected.append(f"(select worktree from project where {is_own})")
         elif name in columns:
             selected.append(name)
         else:
