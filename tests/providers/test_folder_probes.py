@@ -24,7 +24,7 @@ from treetop_plugins.providers.opencode.probe import OpenCodeProbe
     ],
 )
 def test_only_a_screen_gets_a_row_before_its_first_prompt(command, has_row, tmp_path):
-    probe = GeminiProbe([]) if "gemini" in command else OpenCodeProbe(tmp_path)
+    probe = GeminiProbe([]) if "gemini" in command else OpenCodeProbe(tmp_path, [])
     assert bool(Desk(probe, [Process(7, command=command)]).look()) == has_row
 
 
@@ -85,5 +85,7 @@ def test_which_requests_in_the_log_of_opencode_are_open(log, tool, wanted, tmp_p
     (tmp_path / "log").mkdir()
     (tmp_path / "log/opencode.log").write_text(log)
     trees = [session("s", tool=Tool(id="t", started=120, **tool))]
-    presence = Desk(OpenCodeProbe(tmp_path), [Process(7, command="opencode")], trees).look()["s"]
+    presence = Desk(OpenCodeProbe(tmp_path, []), [Process(7, command="opencode")], trees).look()[
+        "s"
+    ]
     assert (presence.status, presence.is_guess) == wanted

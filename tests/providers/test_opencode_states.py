@@ -26,7 +26,7 @@ def after(tmp_path):
             (root,) = writer.execute("select id from session where parent_id is null").fetchone()
             writer.execute("update session set title = 'Tidy up', directory = '/src/api'")
             writer.execute("update session set project_id = 'p'")
-            writer.execute("update project set id = 'p', worktree = '/src/shop' where rowid = 1")
+            writer.execute("create table project as select 'p' as id, '/src/shop' as worktree")
             row = (root, AT, AT)
             writer.execute(
                 "insert into message values ('m', ?, ?, ?, ?)", (*row, json.dumps(message))

@@ -56,7 +56,7 @@ class Desk:
     def watch(self, folder):
         pass
 
-    def keep(self, log):
+    def keep(self, log, since):
         self.kept.append(log)
 
     def events(self):

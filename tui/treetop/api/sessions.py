@@ -114,7 +114,7 @@ class FolderProbe(Probe):
         programs = [program for program in found if self.is_session(program.arguments)]
         for program in programs:
             for log in self.logs(program):
-                desk.keep(log)
+                desk.keep(log, program.started)
 
         trees = [tree for tree in desk.trees if not tree.event.id.startswith(self._row_prefix)]
         self._ties.update(programs, trees, desk.now)

@@ -40,4 +40,4 @@ def treetop_providers(context: Context) -> list[StoreProvider]:
 def treetop_probes(context: Context) -> list[Probe]:
     from treetop_plugins.providers.opencode.probe import OpenCodeProbe
 
-    return [OpenCodeProbe(_data_folder(context))]
+    return [OpenCodeProbe(_data_folder(context), OpenCode(context).roots())]

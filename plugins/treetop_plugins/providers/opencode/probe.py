@@ -62,8 +62,9 @@ class OpenCodeProbe(FolderProbe):
     process_names = ("opencode", ".opencode")
     interrupt_keys = ("Escape", "Escape")
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, stores: list[Path]) -> None:
         super().__init__()
+        self._stores = stores
         self._log = folder / "log/opencode.log"
 
     def is_session(self, arguments: Sequence[str]) -> bool:
@@ -73,6 +74,9 @@ class OpenCodeProbe(FolderProbe):
 
     def is_interactive(self, arguments: Sequence[str]) -> bool:
         return _command(arguments) != "run"
+
+    def logs(self, program: Program) -> list[Path]:
+        return self._stores
 
     def status(self, desk: Desk, tree: AgentView, program: Program) -> Status | None:
         tools = [tool for tool in unanswered_tools(tree) if tool.running_since is None]
