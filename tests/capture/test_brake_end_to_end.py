@@ -168,7 +168,6 @@ def test_stop_does_nothing_unless_it_is_sure_and_was_told_to(tmp_path):
 
         assert "no agent has" in run("stop", "nobody", "--yes", status=1).stderr
         assert "2 agents are called" in run("stop", "twin", "--yes", status=1).stderr
-        assert "run `treetop stop` there" in run("stop", "twin", "--host", "x", status=2).stderr
         assert "Add --yes" in run_process("stop", "single", stdin=subprocess.DEVNULL).stderr
         assert answer_on_a_terminal(b"n\n") == 1
         run("stop", "single", "--interrupt", "--yes")

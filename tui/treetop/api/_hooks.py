@@ -92,6 +92,13 @@ class Context(Protocol):
         were active in that many seconds before now. It raises UserError for a missing path.
         """
 
+    def live_view(self) -> View | None:
+        """Return the screen's latest view, even while it is paused. Any thread may call this.
+
+        It is None if no screen is open, and in a replay or the demo. An action that affects a real
+        process or program should refuse to run then.
+        """
+
     def watch(
         self,
         *,

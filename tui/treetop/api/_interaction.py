@@ -31,7 +31,8 @@ class Action(Struct, frozen=True, kw_only=True):
             view of the agent. Any thread may call it, and it must not block. None means always.
         confirm: A function that takes the agent and returns a question, which the user must answer
             with yes before `run` is called. `run` then gets the agent that the question was about,
-            wherever the cursor is by then. It must not block. None means that nothing is asked.
+            wherever the cursor is by then. It must not block, and may raise `UserError` to say why
+            the action cannot work. None means that nothing is asked.
     """
 
     name: str

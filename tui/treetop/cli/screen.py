@@ -43,6 +43,7 @@ def show(
     state = UiState(runtime, monitor, replay=replay, badge=badge)
     app = TreetopApp(state, ascii_only=ascii_only(runtime), theme=theme, on_shown=on_shown)
     if replay is None:
+        runtime.live_monitor = monitor
         notifiers = runtime.start_notifiers(is_muted=lambda kind: kind in state.muted)
     else:
         notifiers = NotifierPool(())  # Nobody should be paged for a simulation.

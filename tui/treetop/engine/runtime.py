@@ -96,6 +96,8 @@ class Runtime:
         self.write_terminal: Callable[[str], None] = _write_to_standard_error
         self.hosts: dict[str, RemoteTreetop] = {}
         """The hosts that are read with `--host`, by name."""
+        # The screen sets this while it shows real agents.
+        self.live_monitor: Monitor | None = None
         self._reported: dict[str, Problem] = {}
         self._notifiers = NotifierPool(())
         if points is None:
@@ -299,6 +301,10 @@ class PluginContext:
 
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
         return self._runtime.monitor(paths, since_s).read_once(embedded=True)
+
+    def live_view(self) -> View | None:
+        monitor = self._runtime.live_monitor
+        return None if monitor is None else monitor.view
 
     def watch(
         self,

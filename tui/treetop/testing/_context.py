@@ -71,6 +71,9 @@ class _ScratchContext:
     def read(self, paths: Sequence[Path] = (), since_s: float | None = None) -> View:
         return View(now=0.0)
 
+    def live_view(self) -> View | None:
+        return None
+
     def watch(
         self,
         *,
