@@ -25,7 +25,10 @@ class Desk(Protocol):
 
     @property
     def trees(self) -> Sequence[AgentView]:
-        """The trees on this machine whose provider has the probe's name, oldest first."""
+        """The trees on this machine whose provider has the probe's name, oldest first.
+
+        They come from logs and stores, so the rows that a probe has added are not among them.
+        """
 
     def processes(self, *names: str) -> Sequence["psutil.Process"]:
         """Return the user's own running processes that have one of these names, oldest first.
@@ -38,7 +41,7 @@ class Desk(Protocol):
         """Return the title of the tmux pane that a process runs in, or None if there is none.
 
         It runs tmux, so ask only while the answer can matter, as when a tool call is unanswered.
-        After a look that asks, the next one follows within half a second.
+        After a look that gets a title, the next one follows in about half a second.
         """
 
     def watch(self, folder: Path) -> None:
@@ -61,7 +64,9 @@ class Probe(ABC):
 
     All probes are called from one thread. A look follows any change in the probe's trees, in a
     folder that it watches or among the processes that it asked for, and the end of a process that
-    it has named. A command that reads once has one look, after the logs have been read.
+    it has named. It also follows within two seconds while one of its trees is busy, and within a
+    minute otherwise. A command that reads once has one look after the logs have been read, and
+    another if `keep` has had more read.
 
     Attributes:
         name: The name of the provider whose sessions it looks at. It is required.

@@ -1,6 +1,5 @@
 """Finds the process and the tmux pane of a session, and makes sure that they are the right ones."""
 
-import math
 import os
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import psutil
 from msgspec import Struct
 
 from treetop.api._events import Presence
+from treetop.api._process_start import has_start
 
 __all__ = ["Pane", "PaneFinder", "pane_of", "verified_process"]
 
@@ -20,12 +20,6 @@ _TMUX_TIMEOUT_S = 2.0
 _SERVER_NAMES = ("tmux: server", "tmux")
 # The title comes last, because it can hold anything.
 _PANE_FORMAT = "#{pane_tty} #{pane_id} #{pane_title}"
-# Linux dates the start of a process to a hundredth of a second.
-_SAME_START_S = 0.001
-
-# On Linux, `create_time` is the time of the boot plus a count of ticks, and setting the clock moves
-# the time of the boot. So a start is compared under every such time that this process has seen.
-_boot_times = {psutil.boot_time()}
 
 
 class Pane(Struct, frozen=True, kw_only=True):
@@ -53,21 +47,11 @@ def verified_process(presence: Presence) -> psutil.Process | None:
         return None
     try:
         process = psutil.Process(presence.pid)
-        if not _started_at(process, presence.process_started):
+        if not has_start(process, presence.process_started):
             return None
         return None if process.status() == psutil.STATUS_ZOMBIE else process
     except (psutil.Error, OverflowError):
         return None
-
-
-def _started_at(process: psutil.Process, started: float) -> bool:
-    boot_time = psutil.boot_time()
-    _boot_times.add(boot_time)
-    since_boot_s = process.create_time() - boot_time
-    return any(
-        math.isclose(since_boot_s, started - each, abs_tol=_SAME_START_S)
-        for each in tuple(_boot_times)
-    )
 
 
 def pane_of(process: psutil.Process, env: Mapping[str, str]) -> Pane | None:
@@ -89,7 +73,7 @@ class PaneFinder:
     def pane_of(self, process: psutil.Process) -> Pane | None:
         """Do what the function `pane_of` does."""
         try:
-            socket = _socket_above(process)
+            socket = self._socket_above(process)
             if socket is None:
                 return None
             if socket not in self._panes_by_socket:
@@ -98,13 +82,29 @@ class PaneFinder:
         except (psutil.Error, OSError):
             return None
 
+    def _socket_above(self, process: psutil.Process) -> str | None:
+        server = _server_above(process)
+        if server is None:
+            return None
+        # The variable holds the socket, the server's pid and the number of a session.
+        own_socket, *numbers = self._env.get("TMUX", "").rsplit(",", 2)
+        if numbers and numbers[0] == str(server.pid):
+            return own_socket
+        return _socket_of(server)
 
-@lru_cache(maxsize=256)  # Two `Process` objects are equal only if their starts are.
-def _socket_above(process: psutil.Process) -> str | None:
-    """Return the socket of the nearest tmux server among the ancestors of a process."""
-    server = next((each for each in process.parents() if each.name() in _SERVER_NAMES), None)
-    if server is None:
-        return None
+
+# Two `Process` objects are equal only if their starts are, so these caches survive a reused pid.
+@lru_cache(maxsize=256)
+def _server_above(process: psutil.Process) -> psutil.Process | None:
+    """Return the nearest tmux server among the ancestors of a process."""
+    ancestor = process.parent()
+    while ancestor is not None and ancestor.name() not in _SERVER_NAMES:
+        ancestor = ancestor.parent()
+    return ancestor
+
+
+@lru_cache(maxsize=32)
+def _socket_of(server: psutil.Process) -> str | None:
     addresses: list[object] = [connection.laddr for connection in server.net_connections("unix")]
     path = next((each for each in addresses if each and isinstance(each, str)), None)
     if path is None or os.path.isabs(path):

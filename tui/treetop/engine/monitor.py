@@ -148,7 +148,8 @@ class Monitor:
             has_more = self._read_and_probe()
         now = self.clock()
         self._publish(now, self._loading())
-        if self._has_loaded and not has_more:
+        # A tree that was read for a probe must not be pruned before the probe has seen it.
+        if self._has_loaded and not has_more and self._probing.has_looked:
             self._prune_if_due(now)
         return has_more
 

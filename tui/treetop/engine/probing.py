@@ -4,7 +4,8 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -186,10 +187,11 @@ class Probing:
 
     def _start_thread(self) -> None:
         slots = [probe.slot for probe in self._probes]
-        on_news = _call_both(self._has_news.set, self._sources.wake)
+        on_news = partial(_tell_reader, self._has_news, self._sources)
         self._thread = ProbeThread(
             slots, self._paths, self._offer, on_news, follows_changes=self.follows_changes
         )
+        # A monitor that is dropped without being closed must not leave its thread behind.
         weakref.finalize(self, self._thread.stop)
 
     def _replace_stuck_thread(self) -> None:
@@ -204,12 +206,9 @@ class Probing:
             self._start_thread()
 
 
-def _call_both(first: Callable[[], None], second: Callable[[], None]) -> Callable[[], None]:
-    def call() -> None:
-        first()
-        second()
-
-    return call
+def _tell_reader(has_news: threading.Event, sources: Sources) -> None:
+    has_news.set()
+    sources.wake()
 
 
 def _is_alive(event: Agent) -> bool:

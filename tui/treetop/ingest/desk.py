@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from treetop.api import Agent, AgentView, Probe
 from treetop.ingest.batch import admit
-from treetop.ingest.process_table import ProcessTable, running_processes
+from treetop.ingest.process_table import ProcessTable
 
 if TYPE_CHECKING:
     import psutil
@@ -69,10 +69,11 @@ class ProbeDesk:
         self._shared = shared
 
     def processes(self, *names: str) -> Sequence["psutil.Process"]:
-        pids = self._shared.scan().pids_named(names)
+        table = self._shared.scan()
+        pids = table.pids_named(names)
         self.requests.names.update(names)
         self.requests.pids.update(pids)
-        return running_processes(pids)
+        return table.processes(pids)
 
     def pane_title(self, process: "psutil.Process") -> str | None:
         pane = self._shared.panes.pane_of(process)
@@ -95,6 +96,10 @@ def look(probe: Probe, desk: ProbeDesk) -> tuple[list[Agent], list[str]]:
     agents = [event for event in events if isinstance(event, Agent)]
     if len(agents) < len(events):
         refusals.append("gave an event that is not an `Agent`")
+    if any(agent.presence and agent.presence.process_started for agent in agents):
+        from treetop.api._process_start import note_boot_time
+
+        note_boot_time()  # A start can only be verified under the clock that it was read by.
     return agents, refusals
 
 

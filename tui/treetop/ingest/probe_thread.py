@@ -28,8 +28,8 @@ _POLL_EVERY_S = 0.5
 _TITLE_LOOK_S = 0.5
 _BUSY_LOOK_S = 2.0
 _IDLE_LOOK_S = 60.0
-# Changes gather between two rounds, so that looking takes about 1% of a core at most.
-_PAUSE_PER_CPU_SECOND = 100
+# Changes gather between two rounds, so that looking takes about 0.5% of a core at most.
+_PAUSE_PER_CPU_SECOND = 200
 _SHORTEST_PAUSE_S = 0.1
 _LONGEST_PAUSE_S = 0.7
 
@@ -127,12 +127,28 @@ class ProbeThread:
     def _run(self) -> None:
         with closing(self._wakeup), closing(self._folders), closing(self._ends):
             while not self._is_stopped:
-                began_cpu_s = time.thread_time()
-                self._is_awaited.clear()
-                if self._run_round():
-                    pause_s = (time.thread_time() - began_cpu_s) * _PAUSE_PER_CPU_SECOND
-                    self._is_awaited.wait(min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S))
-                self._sleep()
+                try:
+                    self._work_and_sleep()
+                except Exception as error:
+                    logger.exception("The probes could not be run.")
+                    self._fail(error)
+
+    def _work_and_sleep(self) -> None:
+        began_cpu_s = time.thread_time()
+        self._is_awaited.clear()
+        if self._run_round() and not self._is_stopped:
+            pause_s = (time.thread_time() - began_cpu_s) * _PAUSE_PER_CPU_SECOND
+            self._is_awaited.wait(min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S))
+        self._sleep()
+
+    def _fail(self, error: Exception) -> None:
+        """Takes back what cannot be kept up to date, and waits before the next try."""
+        for slot in self._free_slots():
+            problem = slot.problem(f"could not be run: {describe(error)}")
+            slot.findings = Findings(self._offer.serial, problem=problem)
+            slot.due_at = 0.0
+        self._on_news()
+        self._is_awaited.wait(_BUSY_LOOK_S)
 
     def _run_round(self) -> bool:
         """Has the probes look that are due. Returns whether there was anything to do."""
@@ -219,6 +235,8 @@ class ProbeThread:
             self._on_news()
 
     def _interval_s(self, slot: ProbeSlot) -> float:
+        if self._is_stopped:  # The look hung, so its findings are old for the next thread.
+            return 0.0
         if not self._follows_changes:
             return math.inf
         if slot.findings.requests.has_asked_tmux:

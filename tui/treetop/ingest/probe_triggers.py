@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from treetop.ingest.process_table import running_processes
+from treetop.ingest.process_table import running_process
 from treetop.ingest.stat_poller import Stamp, stamp_of
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class ProcessEnds:
             poll.register(descriptor, select.POLLIN)
         ready = {descriptor for descriptor, _ in poll.poll(0)}
         ended = {pid for pid, descriptor in self._descriptor_by_pid.items() if descriptor in ready}
-        ended |= self._polled - {process.pid for process in running_processes(self._polled)}
+        ended |= {pid for pid in self._polled if running_process(pid) is None}
         for pid in ended:
             self._release(pid)
         return ended

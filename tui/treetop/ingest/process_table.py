@@ -5,7 +5,6 @@ import re
 import sys
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -31,6 +30,7 @@ class ProcessTable:
         self._names_by_pid: dict[int, frozenset[str]] = {}
         """Only the user's own processes are here."""
         self._young_until: dict[int, float] = {}
+        self._process_by_pid: dict[int, psutil.Process] = {}
         self._shells_read_at = time.monotonic()
 
     def refresh(self) -> bool:
@@ -40,6 +40,7 @@ class ProcessTable:
         has_changed = False
         for pid in self._pids - pids:
             self._young_until.pop(pid, None)
+            self._process_by_pid.pop(pid, None)
             has_changed |= self._set_names(pid, frozenset())
         self._young_until.update(dict.fromkeys(pids - self._pids, now + _YOUNG_S))
         self._pids = pids
@@ -49,6 +50,22 @@ class ProcessTable:
 
     def pids_named(self, names: Collection[str]) -> set[int]:
         return {pid for pid, known in self._names_by_pid.items() if not known.isdisjoint(names)}
+
+    def processes(self, pids: Collection[int]) -> list["psutil.Process"]:
+        """Returns those of the processes that have not ended, oldest first.
+
+        A process stays the same object, so its `create_time` does not move when the clock is set.
+        """
+        found = [process for pid in pids if (process := self._process(pid)) is not None]
+        return sorted(found, key=lambda process: (process.create_time(), process.pid))
+
+    def _process(self, pid: int) -> "psutil.Process | None":
+        process = running_process(pid)
+        if process is None:
+            return None
+        if self._process_by_pid.get(pid) != process:
+            self._process_by_pid[pid] = process
+        return self._process_by_pid[pid]
 
     def _take_pids_to_read(self, now: float) -> set[int]:
         pids = set(self._young_until)
@@ -65,19 +82,16 @@ class ProcessTable:
         return names != before
 
 
-def running_processes(pids: Collection[int]) -> list["psutil.Process"]:
-    """Returns those of the processes that have not ended, oldest first."""
-    if not pids:
-        return []
+def running_process(pid: int) -> "psutil.Process | None":
+    """Returns None if the process has ended, which a zombie has."""
     import psutil
 
-    started: dict[psutil.Process, float] = {}
-    for pid in pids:
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if process.status() != psutil.STATUS_ZOMBIE:
-                started[process] = process.create_time()
-    return sorted(started, key=lambda process: (started[process], process.pid))
+    try:
+        process = psutil.Process(pid)
+        process.create_time()  # This is remembered, and cannot fail later.
+        return None if process.status() == psutil.STATUS_ZOMBIE else process
+    except (psutil.Error, OverflowError):
+        return None
 
 
 def names_from(name: str, arguments: Sequence[str]) -> frozenset[str]:
