@@ -98,15 +98,10 @@ def test_a_rule_can_look_at_all_trees():
     def count_trees(view):
         yield Alert(kind="many", agent="", message=f"{len(view.trees)} trees")
 
-    (alert,) = run_rule(AlertRule(kind="many", check_all=count_trees), [call("a"), call("b")])
+    (alert,) = run_rule(AlertRule.for_all("many", count_trees), [call("a"), call("b")])
     assert alert.message == "2 trees"
     with pytest.raises((AssertionError, ZeroDivisionError)):
-        run_rule(AlertRule(kind="broken", check_all=lambda view: 1 / 0), [call("a")])
-
-
-def test_a_rule_needs_a_check():
-    with pytest.raises(TypeError, match="check"):
-        AlertRule(kind="idle")
+        run_rule(AlertRule.for_all("broken", lambda view: 1 / 0), [call("a")])
 
 
 def test_an_alert_gets_the_pid_even_if_that_is_found_later():

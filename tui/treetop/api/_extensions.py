@@ -29,21 +29,24 @@ class AlertRule(Struct, frozen=True, kw_only=True):
             It must not block. If it raises, the rule is named under problems.
         timed: Whether `check` also runs each second while the agent or a descendant is busy.
         calm: Whether its alerts are news and not faults, so that `--fail-on any` leaves them out.
-        check_all: For a rule about all trees together, in place of `check` or beside it. It is a
-            function that takes a `View` with `now`, `trees` and `quotas`, and returns every alert
-            that holds. It runs for each new view, which is at least every ten seconds, so it must
-            be quick. `trees` and `quotas` are the same tuples while they have not changed.
+        check_all: A function for a rule about all trees together, which `for_all` makes. It takes
+            a `View` with `now`, `trees` and `quotas`, and returns every alert that holds. It runs
+            for each new view, which is at least every ten seconds, so it must be quick. `trees`
+            and `quotas` are the same tuples while they have not changed.
     """
 
     kind: str
-    check: Callable[[AgentView, float], Iterable[Alert]] = no_alerts
+    check: Callable[[AgentView, float], Iterable[Alert]]
     timed: bool = False
     calm: bool = False
     check_all: Callable[[View], Iterable[Alert]] | None = None
 
-    def __post_init__(self) -> None:
-        if self.check is no_alerts and self.check_all is None:
-            raise TypeError("An alert rule needs `check` or `check_all`.")
+    @classmethod
+    def for_all(
+        cls, kind: str, check_all: Callable[[View], Iterable[Alert]], *, calm: bool = False
+    ) -> "AlertRule":
+        """Return a rule that has only a `check_all`, and looks at no single agent."""
+        return cls(kind=kind, check=no_alerts, check_all=check_all, calm=calm)
 
 
 class Notifier(ABC):

@@ -38,5 +38,5 @@ def treetop_alert_rules(context: Context) -> list[AlertRule]:
         AlertRule(kind="budget", check=OverBudget(settings).check),
         AlertRule(kind="context", check=FullContext(settings).check),
         AlertRule(kind="odd_one_out", check=SiblingRule(find_odd_ones).check),
-        AlertRule(kind="quota", check_all=FullQuotas(settings).check, calm=True),
+        AlertRule.for_all("quota", FullQuotas(settings).check, calm=True),
     ]
