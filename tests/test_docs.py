@@ -122,6 +122,12 @@ def test_the_examples_of_testing_a_plugin_pass():
     assert "4 passed" in result.stdout
 
 
+def test_the_example_of_a_probe_passes(tmp_path):
+    example = {}
+    exec(code_block(DOCS / "probes.md", "AcmeProbe"), example)
+    example["test_the_probe"](tmp_path)
+
+
 def test_the_tutorial_gets_a_new_format_live_on_the_screen(tmp_path):
     tutorial = DOCS / "writing-a-plugin.md"
     run("plugins", "new", "hive")

@@ -56,7 +56,7 @@ class ProcessTable:
 
         A process stays the same object, so its `create_time` does not move when the clock is set.
         """
-        found = [process for pid in pids if (process := self._process(pid)) is not None]
+        found = filter(None, map(self._process, pids))
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
 
     def _process(self, pid: int) -> "psutil.Process | None":
