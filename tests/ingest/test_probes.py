@@ -161,6 +161,16 @@ def test_an_old_session_that_is_alive_shows_whole_and_is_never_pruned(monitor_wi
     assert ids(monitor.view) == ["s"]
 
 
+@pytest.mark.parametrize(("gone_for_s", "rows"), [(5, ["s"]), (2 * HOUR_S, [])])
+def test_an_old_session_stays_in_the_window_after_its_end(monitor_with, gone_for_s, rows):
+    def answer(desk):
+        desk.keep(log)
+        return [Agent(id="s", presence=Presence(alive=False, since=desk.now - gone_for_s))]
+
+    log = session_log(age_s=7 * HOUR_S)
+    assert ids(monitor_with(Says(answer)).read_once()) == rows
+
+
 def test_a_pruned_session_is_read_again_when_it_comes_alive(monitor_with, tmp_path):
     def answer(desk):
         desk.watch(tmp_path)

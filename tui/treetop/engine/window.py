@@ -3,6 +3,7 @@
 from bisect import bisect_left
 
 from treetop.api import AgentView
+from treetop.model.forest import has_left_window
 
 Trees = tuple[AgentView, ...]
 
@@ -24,7 +25,7 @@ class TimeWindow:
         # Those are few, because the ones that have left the window get pruned.
         count = bisect_left(trees, cutoff, key=lambda tree: tree.started)
         earlier = trees[:count]
-        hidden = {tree for tree in earlier if _has_left(tree, cutoff)}
+        hidden = {tree for tree in earlier if has_left_window(tree, cutoff)}
         if not hidden:
             self._shown = trees
         elif trees is not self._all or hidden != self._hidden:
@@ -32,7 +33,3 @@ class TimeWindow:
         self._all = trees
         self._hidden = hidden
         return self._shown
-
-
-def _has_left(tree: AgentView, cutoff: float) -> bool:
-    return tree.last_active < cutoff and not tree.busy and not tree.alive

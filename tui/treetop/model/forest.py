@@ -230,7 +230,15 @@ def _is_partial(agent: Agent | None) -> bool:
 
 
 def _ended_before(root: Node, cutoff: float) -> bool:
-    if root.row is None:
+    return root.row is not None and has_left_window(root.row.view, cutoff)
+
+
+def has_left_window(tree: AgentView, cutoff: float) -> bool:
+    """Whether a tree's work and its session were both over before `cutoff`."""
+    if tree.last_active >= cutoff or tree.busy or tree.alive:
         return False
-    view = root.row.view
-    return view.last_active < cutoff and not view.busy and not view.alive
+    presence = tree.event.presence
+    if presence is None or presence.alive is None:
+        return True
+    # An old session that is killed stays, so that the user sees what became of it.
+    return (presence.since or 0) < cutoff
