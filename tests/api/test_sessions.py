@@ -107,6 +107,14 @@ def test_a_launcher_and_its_child_are_one_program():
     assert desk.pids() == {"a": 8}
 
 
+@pytest.mark.parametrize("command", ["acme", "", "git status"])
+def test_a_fork_on_its_way_to_run_a_command_changes_nothing(command):
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a")])
+    before = desk.look()
+    desk.running.append(Process(8, 511.0, command, parent=7))
+    assert desk.look() == before
+
+
 def test_a_run_without_a_screen_has_no_empty_row_and_no_keys():
     desk = Desk(AcmeProbe(), [Process(7, command="acme -p hello")])
     assert desk.look() == {}

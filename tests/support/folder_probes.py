@@ -30,6 +30,9 @@ class Process:
     def cmdline(self):
         return self.command.split()
 
+    def name(self):
+        return self.command.partition(" ")[0]
+
     def ppid(self):
         return self.parent
 

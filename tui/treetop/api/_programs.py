@@ -30,60 +30,58 @@ class Program(Struct, frozen=True, kw_only=True):
     arguments: tuple[str, ...]
 
 
+class _Entry(Struct, frozen=True):
+    """One process, described as if it were a whole program."""
+
+    program: Program
+    parent_pid: int
+    command: list[str]
+
+
 def find_programs(processes: Iterable["psutil.Process"], names: Sequence[str]) -> list[Program]:
     """Return the programs that these processes make up, oldest first.
 
     A launcher passes its arguments on to a child of the same name. A child with other arguments
     is a program of its own, which an agent has started as a tool.
     """
-    by_pid: dict[int, Program] = {}
-    parents: dict[int, int] = {}
-    for process in processes:
-        if (found := _inspect(process, names)) is not None:
-            by_pid[process.pid], parents[process.pid] = found
-
-    launchers = {
-        pid: parent
-        for pid, parent in parents.items()
-        if parent in by_pid and by_pid[parent].arguments == by_pid[pid].arguments
-    }
-    programs: dict[int, Program] = {}
-    for pid, worker in by_pid.items():
-        if pid in launchers.values():
+    inspected = (_inspect(process, names) for process in processes)
+    entries = {entry.program.first_pid: entry for entry in inspected if entry is not None}
+    workers = {pid: entry.program for pid, entry in entries.items()}
+    # Oldest first, so that a chain of launchers hands on its first pid and its start.
+    for pid, entry in entries.items():
+        parent = entries.get(entry.parent_pid)
+        if parent is None or parent.program.arguments != entry.program.arguments:
             continue
-        first_pid = pid
-        while first_pid in launchers:
-            first_pid = launchers[first_pid]
-        # For a moment after a fork, a program has a second child that looks like itself.
-        programs.setdefault(first_pid, _launched_by(by_pid[first_pid], worker))
-    return sorted(programs.values(), key=lambda program: program.started)
+        # To run any command, a program forks, and for a moment has a child just like itself.
+        is_fork = entry.command == parent.command
+        if is_fork or entry.parent_pid not in workers:
+            del workers[pid]
+        else:
+            launcher = workers.pop(entry.parent_pid)
+            workers[pid] = structs.replace(
+                entry.program, first_pid=launcher.first_pid, started=launcher.started
+            )
+    return sorted(workers.values(), key=lambda program: program.started)
 
 
-def _inspect(process: "psutil.Process", names: Sequence[str]) -> tuple[Program, int] | None:
-    """Return a process as a program, with the pid of its parent, or None if it has ended."""
+def _inspect(process: "psutil.Process", names: Sequence[str]) -> _Entry | None:
+    """Describe a process, or return None if it has ended or has become another program."""
     import psutil
 
     try:
+        command = process.cmdline()
+        # An interpreter and its options can come before the program's name.
+        position = next((n for n, word in enumerate(command) if PurePath(word).stem in names), None)
+        if not command or (position is None and process.name() not in names):
+            return None
         program = Program(
             process=process,
             process_started=process.create_time(),
             first_pid=process.pid,
             started=process.create_time(),
             folder=process.cwd(),
-            arguments=_arguments(process.cmdline(), names),
+            arguments=tuple(command[(position or 0) + 1 :]),
         )
-        return program, process.ppid()
+        return _Entry(program, process.ppid(), command)
     except psutil.Error:
         return None
-
-
-def _arguments(command: list[str], names: Sequence[str]) -> tuple[str, ...]:
-    """Leave out the program's name, and an interpreter with its options before that."""
-    for index, word in enumerate(command):
-        if PurePath(word).stem in names:
-            return tuple(command[index + 1 :])
-    return tuple(command[1:])
-
-
-def _launched_by(launcher: Program, worker: Program) -> Program:
-    return structs.replace(worker, first_pid=launcher.first_pid, started=launcher.started)
