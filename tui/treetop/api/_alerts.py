@@ -54,6 +54,11 @@ class Alert(Struct, frozen=True, kw_only=True):
         """The kind, agent and cause. Two alerts with the same key are the same alert."""
         return self.kind, self.agent, self.cause
 
+    @property
+    def full_message(self) -> str:
+        """The message, followed by the `detail` if there is one."""
+        return f"{self.message} ({self.detail})" if self.detail else self.message
+
     def as_json(self) -> dict[str, Any]:
         """Return the JSON object that the bundled notifiers send for this alert."""
         return {

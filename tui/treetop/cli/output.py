@@ -103,7 +103,8 @@ def print_alert(runtime: Runtime, alert: Alert, *, as_json: bool, history: bool)
         click.echo(json.dumps({**fields, "at": alert.at, "history": history}))
     else:
         when = local_time(fired_at(alert, history=history) or 0, "%Y-%m-%d %H:%M:%S")
-        print_lines(runtime, [unstyled(f"{when} {alert.severity} {alert.kind}: {alert.message}")])
+        text = f"{when} {alert.severity} {alert.kind}: {alert.full_message}"
+        print_lines(runtime, [unstyled(text)])
 
 
 def exit_if_failed(runtime: Runtime, verdict: Verdict) -> None:
