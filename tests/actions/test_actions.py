@@ -37,6 +37,7 @@ class Screen:
             ),
             **presence,
         )
+        self.subagent_state = "done"
         self.remote_commands = []
         self.context = SimpleNamespace(
             env={"PATH": os.environ["PATH"], **(env or {})},
@@ -53,7 +54,7 @@ class Screen:
         return Model(
             Agent(id=SESSION, label="Fix the login", presence=presence, **self._fields),
             call(SESSION),
-            Agent(id="helper-10", parent=SESSION, state="done", at=T0),
+            Agent(id="helper-10", parent=SESSION, state=self.subagent_state, at=T0 + 90),
         ).view()
 
     def ask(self, name, agent_id=SESSION):
@@ -186,6 +187,13 @@ def test_interrupt_leaves_copy_mode_and_presses_each_key(in_tmux, tmux):
     assert "no turn under way" in screen.refusal("interrupt")
 
 
+def test_subagents_that_outlast_an_interrupt_are_reported(in_tmux, monkeypatch):
+    monkeypatch.setattr(plans, "WAIT_S", 0.1)
+    screen = Screen(in_tmux)
+    screen.subagent_state = "running"
+    assert "its subagents still work" in screen.refusal("interrupt")
+
+
 def test_no_key_is_pressed_in_a_synchronized_pane(in_tmux, tmux):
     tmux("set-option", "-w", "-t", in_tmux.pane, "synchronize-panes", "on")
     assert "synchronized" in Screen(in_tmux).refusal("interrupt")
@@ -207,7 +215,7 @@ def test_ending_codex_interrupts_its_turn_first(in_tmux):
 def test_ending_codex_outside_tmux_says_that_the_turn_goes_on(start):
     program = start()
     outcome = Screen(program, provider="codex").do("end")
-    assert "Its turn goes on" in outcome
+    assert "Its work goes on" in outcome
     assert f"codex resume {SESSION}" in outcome
     assert program.received() == ["SIGINT"]
 

@@ -115,7 +115,7 @@ def _is_session_called(agent: AgentView, name: str) -> bool:
         return False
     if len(name) >= _SHORTEST_PREFIX and agent.id.startswith(name):
         return True
-    titles = (agent.label, f"{agent.workplace.project}: {agent.label}")
+    titles = (agent.label, agent.label.removeprefix(f"{agent.workplace.project}: "))
     return name.casefold() in (title.casefold() for title in titles)
 
 

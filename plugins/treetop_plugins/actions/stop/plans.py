@@ -114,16 +114,25 @@ class InterruptTurn(Plan):
     def carry_out(self) -> str:
         pane = processes.session_pane(self.target, self.context.env)
         pane.press(self.target.presence.interrupt_keys)
-        if not _wait_until(lambda: not _is_in_turn(_latest_session(self))):
-            raise UserError(
-                f"{self._keys} was pressed for {self._session}, but after {WAIT_S:g} s its turn "
-                "still seems to go on."
-            )
-        return f"Interrupted the turn of {self._session}."
+        if _wait_until(lambda: not _has_work(_latest_session(self))):
+            return f"Interrupted the turn of {self._session}."
+        session = _latest_session(self)
+        if session.activity.busy or not _has_working_subagents(session):
+            remainder = "its turn still seems to go on"
+        else:
+            remainder = "its subagents still work. The key does not reach those in the background"
+        raise UserError(
+            f"{self._keys} was pressed for {self._session}, but after {WAIT_S:g} s {remainder}."
+        )
 
     def _require_turn(self) -> None:
-        if not _is_in_turn(self.target.session):
-            raise UserError(f"{self.target.session.label} has no turn under way to interrupt.")
+        session = self.target.session
+        if _is_in_turn(session):
+            return
+        reason = f"{session.label} has no turn under way to interrupt."
+        if _has_working_subagents(session):
+            reason += " Its subagents work in the background."
+        raise UserError(reason)
 
     @property
     def _keys(self) -> str:
@@ -171,14 +180,12 @@ class EndCodexTerminal(EndProcess):
     def _interrupt_work(self) -> str:
         """Interrupt any turn, and return sentences about the work that goes on, if any does."""
         session = self.target.session
-        if _is_in_turn(session):
-            try:
-                InterruptTurn(self.context, self.target, True, self.look).run()
-            except UserError as error:
-                return f"Its turn goes on in Codex's daemon. {error} {how_to_resume(session)}"
-            session = _latest_session(self)
-        if any(child.busy or child.needing_user for child in session.children):
-            return "Its subagents go on in Codex's daemon."
+        if not _has_work(session):
+            return ""
+        try:
+            InterruptTurn(self.context, self.target, interrupt=True, look=self.look).run()
+        except UserError as error:
+            return f"Its work goes on in Codex's daemon: {error} {how_to_resume(session)}"
         return ""
 
 
@@ -245,6 +252,14 @@ def _is_in_turn(session: AgentView) -> bool:
     # Subagents can work in the background while the session itself is at its prompt.
     is_at_prompt = presence is not None and presence.status == "prompt"
     return activity.doing in ("waiting", "silent") and not is_at_prompt
+
+
+def _has_working_subagents(session: AgentView) -> bool:
+    return any(child.busy or child.needing_user for child in session.children)
+
+
+def _has_work(session: AgentView) -> bool:
+    return _is_in_turn(session) or _has_working_subagents(session)
 
 
 def _latest_session(plan: Plan) -> AgentView:
