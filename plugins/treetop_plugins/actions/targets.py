@@ -120,7 +120,7 @@ def _is_session_called(agent: AgentView, name: str) -> bool:
 
 
 def _not_found(view: View, name: str) -> str:
-    message = f"no agent has the id or label {name}, so nothing was done."
+    message = f"no agent has the id or label {name}, and no open session goes by it."
     if view.problems:
         return f"{message} There was a problem in reading: {view.problems[0]}"
     return f"{message} `treetop snapshot --json` lists them."
