@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from treetop.api import AgentView, Desk, Tool
+from treetop.api import Agent, AgentView, Desk, Tool
 from treetop.api.sessions import FolderProbe, Program, Status, unanswered_tools
 from treetop_plugins.providers.opencode.asks import Ask, asks_in_latest_step
 
@@ -77,6 +77,14 @@ class OpenCodeProbe(FolderProbe):
 
     def logs(self, program: Program) -> list[Path]:
         return self._stores
+
+    def look(self, desk: Desk) -> list[Agent]:
+        events = super().look(desk)
+        # Only the row of a program with no session has a folder, and that can still change:
+        # given a project, OpenCode moves into it a moment after its start, and then logs.
+        if any(event.cwd is not None for event in events):
+            desk.watch(self._log.parent)
+        return events
 
     def status(self, desk: Desk, tree: AgentView, program: Program) -> Status | None:
         tools = [tool for tool in unanswered_tools(tree) if tool.running_since is None]
