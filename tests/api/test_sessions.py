@@ -1,10 +1,15 @@
 """How `FolderProbe` ties sessions to processes."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from tests.support.folder_probes import Desk, Process, session
 from treetop.api import Presence, Tool
 from treetop.api.sessions import FolderProbe
+from treetop.api.terminals import verified_process
+from treetop.testing import run_probe
 
 
 class AcmeProbe(FolderProbe):
@@ -76,11 +81,10 @@ def test_a_session_in_a_turn_is_not_ended_by_a_newer_one():
     assert desk.look() == {"a": Presence(alive=True)}
 
 
-def test_sessions_that_overlap_are_not_tied():
-    assert (
-        Desk(AcmeProbe(), [Process(7)], [session("a", 110, 150), session("b", 120, 140)]).look()
-        == {}
-    )
+@pytest.mark.parametrize(("calls", "pids"), [((115, 130, 150), {}), ((115, 150), {"a": 7})])
+def test_a_session_is_tied_after_another_only_if_they_did_not_overlap(calls, pids):
+    trees = [session("a", 110, 150, calls=calls), session("b", 120, 140)]
+    assert Desk(AcmeProbe(), [Process(7)], trees).pids() == pids
 
 
 def test_two_terminals_in_one_folder_have_no_pid_and_two_rows():
@@ -148,3 +152,15 @@ def test_the_branch_of_a_worktree_is_read(tmp_path, head, branch):
     (folder.parent / ".git").write_text("gitdir: ../shop/.git/worktrees/fix\n")
     [event] = Desk(AcmeProbe(), [Process(7, folder=str(folder))]).events()
     assert event.branch == branch
+
+
+def test_a_real_process_has_a_row_for_as_long_as_it_runs(tmp_path):
+    program = tmp_path / "acme-of-this-test"
+    program.symlink_to(shutil.which("sh"))
+    probe = AcmeProbe()
+    probe.process_names = (program.name,)
+    with subprocess.Popen([program], stdin=subprocess.PIPE, cwd=tmp_path) as process:
+        (row,) = run_probe(probe)
+        assert (row.label, row.presence.status) == (tmp_path.name, "prompt")
+        assert verified_process(row.presence).pid == process.pid
+    assert not run_probe(probe)

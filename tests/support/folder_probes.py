@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from treetop.api import Activity, Agent, AgentView, Figures, Probe
+from treetop.api import Activity, Agent, AgentView, Call, CallView, Figures, Probe
 
 FOLDER = "/nowhere/shop"
 
@@ -73,7 +73,7 @@ class Desk:
         return {name: presence.pid for name, presence in self.look().items()}
 
 
-def session(name, started=110.0, last_active=120.0, *, folder=FOLDER, tool=None):
+def session(name, started=110.0, last_active=120.0, *, folder=FOLDER, tool=None, calls=()):
     """Return a tree that waits for a prompt, or else is in a turn with this tool open."""
     return AgentView(
         id=name,
@@ -83,7 +83,7 @@ def session(name, started=110.0, last_active=120.0, *, folder=FOLDER, tool=None)
         host=None,
         event=Agent(id=name, cwd=folder, state="running" if tool else "waiting"),
         activity=Activity("idle"),
-        calls=(),
+        calls=tuple(CallView(Call(id=str(at), ended=at), None) for at in calls),
         flights=(),
         tools=(tool,) if tool else (),
         children=(),

@@ -115,10 +115,14 @@ class Ties:
 
     def _was_left_for(self, tree: AgentView, latest: AgentView) -> bool:
         """Whether one program can have moved on from this session to the latest one."""
+        is_in_turn = tree.event.state == "running"
         if tree.event.id in self.by_session:
-            return tree.event.state != "running"
-        is_settled = latest.event.id in self.by_session and tree.event.state != "running"
-        return tree.last_active <= latest.started or is_settled
+            return not is_in_turn
+        if tree.last_active <= latest.started:
+            return True
+        if is_in_turn:
+            return False
+        return latest.event.id in self.by_session or _was_resumed_after(latest, tree)
 
     def _left_over(self, programs: list[Program], sessions: list[AgentView]) -> list[Program]:
         """Give each program a session that fits, and return the programs that get none."""
@@ -136,3 +140,10 @@ class Ties:
             else:
                 free.remove(session)
         return left_over
+
+
+def _was_resumed_after(tree: AgentView, other: AgentView) -> bool:
+    """Whether a session rested for the whole life of another, and has called the model since."""
+    times = [call.time or 0 for call in tree.calls]
+    later = [time for time in times if time >= other.started]
+    return bool(later) and min(later) > other.last_active
