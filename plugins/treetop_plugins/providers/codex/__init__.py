@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treetop.api import Context, LogProvider, ProcessLogs, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Probe, ProcessLogs, Reader, head, hookimpl
 
 if TYPE_CHECKING:
     import psutil
@@ -97,3 +97,11 @@ class Codex(LogProvider):
 def treetop_providers(context: Context) -> list[LogProvider]:
     """Register the provider."""
     return [Codex(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe."""
+    from treetop_plugins.providers.codex.probe import CodexProbe
+
+    return [CodexProbe(_codex_home(context))]

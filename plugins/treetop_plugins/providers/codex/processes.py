@@ -11,6 +11,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 from msgspec import Struct
@@ -26,7 +27,7 @@ INTERACTIVE_CAVEAT = (
 _NOT_A_TERMINAL = re.compile(
     r"e|exec|review|login|logout|mcp|plugin|(app|exec|mcp)-server|remote-control|completion|update"
     r"|doctor|sandbox|debug|queue|(un)?archive|delete|features|(--)?help|-h|--version|-V"
-    r"|--no-daemon"
+    r"|migrate-(rollouts|nfs-db)|--no-daemon"
 )
 _OTHER_FOLDER_OPTIONS = ("-C", "--cd", "--worktree")
 
@@ -131,8 +132,13 @@ def _globs(paths: Sequence[Path]) -> tuple[str, ...]:
 
 def _open_rollouts(process: psutil.Process) -> list[Path]:
     """Return the rollouts that a process has open for writing."""
+    return rollouts_among(process.open_files(), process)
+
+
+def rollouts_among(files: Sequence[Any], process: psutil.Process) -> list[Path]:
+    """Return the rollouts that are being written, out of a process's `open_files()`."""
     rollouts = []
-    for file in process.open_files():
+    for file in files:
         path = Path(file.path)
         if not fnmatchcase(path.name, "rollout-*.jsonl"):
             continue

@@ -16,6 +16,7 @@ _URL_HOST_AND_QUERY = re.compile(r"^[\w+]+://[^/]*|[?#].*")
 # The workers of a batch job do the user's work, although no model spawns them one by one.
 _JOB_WORKER = "agent_job"
 _LARGEST_CONTEXT = 10**9
+_UUID_LENGTH = 36
 
 
 class Line(Struct, gc=False):
@@ -358,6 +359,11 @@ decode_index_entry = decoder(IndexEntry)
 _decode_action: Callable[[Raw], Typed | None] = decoder(Typed | None)  # type: ignore[arg-type]
 _decode_text = decoder(str)
 _decode_agent_fields = decoder(AgentFields)
+
+
+def thread_id_in(rollout: PurePath) -> str:
+    """Return the id of the thread that a rollout is named after."""
+    return rollout.name.partition(".")[0].partition("_")[0][-_UUID_LENGTH:]
 
 
 def agent_fields(text: Raw) -> AgentFields:

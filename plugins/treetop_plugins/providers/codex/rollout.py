@@ -31,7 +31,6 @@ _NOTICES = {
     *_TURN_ENDS,
 }
 _FIRST_WITH_USAGE_RECORDS = (0, 177)
-_UUID_LENGTH = 36
 # An interruption adds a message that begins with this tag. It starts no request.
 _INTERRUPTION_TAG = b'"<turn_aborted>'
 
@@ -64,7 +63,7 @@ class Rollout:
     def __init__(self, path: Path, tracker: AgentTracker | None = None) -> None:
         """Pass the `tracker` of an earlier reading of the same file, if there was one."""
         # The file's name has the thread's id, which serves if the first line is damaged.
-        thread_id = path.name.partition(".")[0].partition("_")[0][-_UUID_LENGTH:]
+        thread_id = records.thread_id_in(path)
         self.meta = Meta(thread_id)
         self.started: float | None = None
         self.turn: Turn | None = None
