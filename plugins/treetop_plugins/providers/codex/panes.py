@@ -1,6 +1,6 @@
 """Reads the title of a Codex terminal's pane, such as `⠹ Fix the tests | api`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from treetop.api import AgentView, Desk, Tool
 from treetop_plugins.providers.codex.ties import Program
@@ -49,12 +49,17 @@ def status_in(title: str, tool: Tool) -> str | None:
 
 
 def terminal_named_after(
-    desk: Desk, tree: AgentView, terminals: Sequence[Program]
+    desk: Desk, tree: AgentView, terminals: Sequence[Program], loaded: Container[str]
 ) -> Program | None:
-    """Return the only terminal whose title has the name of the thread, if that name is unique."""
+    """Return the only terminal whose title has the thread's name.
+
+    The name tells nothing if another of the `loaded` threads has it too.
+    """
     name = tree.label.partition(": ")[2]
-    namesakes = [each for each in desk.trees if each.label == tree.label and each.alive]
-    if not name or any(each.event.id != tree.event.id for each in namesakes):
+    namesakes = [
+        each for each in desk.trees if each.label == tree.label and each.event.id in loaded
+    ]
+    if not name or len(namesakes) > 1:
         return None
     named = [each for each in terminals if name in _parts(desk.pane_title(each.process) or "")]
     return named[0] if len(named) == 1 else None

@@ -137,7 +137,9 @@ class CodexProbe(Probe):
         tool = panes.tool_that_may_ask(tree)
         if tool is None:
             return _alive_in(tie.terminal)
-        terminal = tie.terminal or panes.terminal_named_after(desk, tree, tie.candidates)
+        terminal = tie.terminal or panes.terminal_named_after(
+            desk, tree, tie.candidates, self._holders
+        )
         if terminal is None or terminal.kind != "terminal":
             return _alive_in(terminal)
         status = panes.status_in(desk.pane_title(terminal.process) or "", tool)
