@@ -76,6 +76,7 @@ def test_a_fork_does_not_report_the_limits_that_it_copied(tmp_path):
     "odd",
     [
         "full",
+        {"used_percent": 0, "window_minutes": 0},
         {},
         {"used_percent": -1},
         {"used_percent": "nan"},

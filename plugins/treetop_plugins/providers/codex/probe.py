@@ -40,6 +40,7 @@ class CodexProbe(Probe):
         self._situation: Hashable = None
         self._holders: dict[str, Program] = {}
         self._unloaded: set[str] = set()
+        self._is_daemon_dead = False
         # These are keyed by the id of a root thread.
         self._held_rollouts: dict[str, Path] = {}
         self._ended_at: dict[str, float] = {}
@@ -68,7 +69,8 @@ class CodexProbe(Probe):
         processes = desk.processes("codex")
         desk.watch(self._locks.folder)
         states = tuple((thread_id, tree.event.state) for thread_id, tree in trees.items())
-        situation = (tuple(processes), self._locks.names(), states)
+        lock_names = self._locks.names()
+        situation = (tuple(processes), lock_names, states)
         is_starting = any(desk.now - each.started < _STARTING_S for each in self._programs)
         if situation == self._situation and not is_starting:
             return
@@ -80,6 +82,9 @@ class CodexProbe(Probe):
             self._programs = describe(processes)
         self._holders = {each: program for program in self._programs for each in program.rollouts}
         self._unloaded = self._locks.ended(trees.keys() - self._holders.keys())
+        has_daemon = any(program.kind == "daemon" for program in self._programs)
+        has_left_locks = any(f"{thread_id}.lock" in lock_names for thread_id in self._unloaded)
+        self._is_daemon_dead = has_left_locks and not has_daemon
         self._tie_terminals(trees, desk.now)
 
     def _tie_terminals(self, trees: dict[str, AgentView], now: float) -> None:
@@ -173,7 +178,10 @@ class CodexProbe(Probe):
             return False
         if program.home is not None and program.home != self._home.resolve():
             return False  # Its rollouts are not read, so the row would never give way.
-        return not program.is_client or program in self._ties.spare_terminals
+        if not program.is_client:
+            return True
+        # While the daemon is dead, a terminal only tries to get back to the thread that died.
+        return program in self._ties.spare_terminals and not self._is_daemon_dead
 
 
 def _alive_in(program: Program | None) -> Presence:

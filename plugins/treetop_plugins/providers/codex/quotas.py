@@ -6,20 +6,18 @@ Codex learns them from the headers of each response, and repeats the latest in e
 from contextlib import suppress
 from dataclasses import dataclass
 
-from msgspec import Raw, Struct, ValidationError, convert
+from msgspec import Raw, Struct, convert, structs
 
-from treetop.api import Quota, decoder, epoch
+from treetop.api import Count, Quota, decoder, epoch
 
 _MAIN_LIMIT = "codex"
-_HOUR_MINUTES = 60
-_DAY_MINUTES = 24 * _HOUR_MINUTES
 
 
 class _Window(Struct):
     """The use of a limit in one span of time."""
 
     used_percent: float
-    window_minutes: int | None = None
+    window_minutes: Count | None = None
     resets_at: float | str | None = None
     resets_in_seconds: float | None = None
 
@@ -76,9 +74,12 @@ class Quotas:
         quotas = []
         for report in self._reports.values():
             windows = {"primary": report.limit.primary, "secondary": report.limit.secondary}
-            for rank, window in windows.items():
-                with suppress(ValueError, ValidationError):
-                    quotas.append(_quota(report, _decode_window(window), rank))
+            for rank, data in windows.items():
+                with suppress(ValueError):
+                    window = _decode_window(data)
+                    # Zeros throughout stand for a limit that the plan does not have.
+                    if any(structs.astuple(window)):
+                        quotas.append(_quota(report, window, rank))
         return tuple(quotas)
 
 
@@ -97,7 +98,7 @@ def _limit_in(rate_limits: Raw) -> _Limit | None:
 def _quota(report: _Report, window: _Window, rank: str) -> Quota:
     """Return the quota of one window. Raise ValueError if a figure is out of its range."""
     limit = report.limit
-    name = _span_name(window.window_minutes) or rank
+    name = Quota.name_for(window.window_minutes) if window.window_minutes else rank
     if limit.limit_id and limit.limit_id != _MAIN_LIMIT:
         name = f"{limit.limit_name or limit.limit_id} {name}"
     fields = {
@@ -108,17 +109,6 @@ def _quota(report: _Report, window: _Window, rank: str) -> Quota:
         "resets_at": _reset_time(window, report.first_at),
     }
     return convert(fields, Quota)  # Unlike the constructor, this checks the ranges.
-
-
-def _span_name(minutes: int | None) -> str | None:
-    """Return a name such as `5h`. Some servers report a window as one minute short."""
-    if minutes is None or minutes <= 0:
-        return None
-    for unit_minutes, unit in ((_DAY_MINUTES, "d"), (_HOUR_MINUTES, "h")):
-        count, rest = divmod(minutes + 1, unit_minutes)
-        if count and rest <= 1:
-            return f"{count}{unit}"
-    return f"{minutes}m"
 
 
 def _reset_time(window: _Window, reported_at: float) -> float | None:

@@ -4,6 +4,7 @@ No file says so. A terminal opens a thread in its folder as it starts, and can l
 another. The daemon unloads an idle thread about a minute after its last terminal has left it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ _OPENING_S = 30.0
 # The start of a process is reckoned from the time of the boot, which is given in whole seconds.
 _CLOCK_SLACK_S = 1.0
 _ATTACHING_COMMANDS = ("resume", "agents")
+_THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +52,9 @@ class Program:
 
     @property
     def attaches(self) -> bool:
-        """Whether it was started in order to show a thread that exists already."""
+        """Whether it was started to show an existing thread, without saying which by its id."""
+        if any(_THREAD_ID.fullmatch(word) for word in self.command):
+            return False
         return any(word in _ATTACHING_COMMANDS for word in self.command)
 
 
