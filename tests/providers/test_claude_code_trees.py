@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.claude_trees import OTHER, REAL_ID, progress, read, spawn
 from tests.support.cli import pick, snapshot
-from tests.support.events import append
+from tests.support.events import T0, append
 from tests.support.transcripts import (
     SESSION,
     answer,
@@ -170,3 +170,13 @@ def test_qwen_codes_files_are_left_alone(name, home):
     line = prompt(parentUuid=None) | {"message": {"role": "user", "parts": [{"text": "go"}]}}
     append(home / ".qwen/projects/-srv-app" / name, line)
     assert "claude-code" not in [agent["provider"] for agent in snapshot(home)["agents"]]
+
+
+@pytest.mark.parametrize(("tool_at", "state"), [(20, "failed"), (90, "waiting")])
+def test_an_exit_cancels_the_subagents_that_wrote_nothing_after_it(tool_at, state, home):
+    exit_line = {"type": "cost-state", "startTime": T0 * 1000, "totalDuration": 60_000}
+    claude(home, prompt(), *spawn("a1", 1), answer("m", at=3), exit_line)
+    claude(home, prompt(2), tool_use("Write", tool_at), agent="a1")
+    subagent = read(home)["a1"]
+    assert subagent.state == state
+    assert subagent.activity.error == ("cancelled" if state == "failed" else None)

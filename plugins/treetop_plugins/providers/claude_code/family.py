@@ -56,6 +56,7 @@ class Family:
         self._changed.clear()
         self._session.newly_ended.clear()
         self._session.permissions.changed = False
+        self._session.has_new_exit = False
         return events
 
     def _pass_on_spawns(self) -> None:
@@ -84,9 +85,8 @@ class Family:
     def _affected(self) -> list[Transcript]:
         """Return the agents that have changed, those that others tell of, and their ancestors."""
         session = self._session
-        if session.permissions.changed or not self._changed.keys().isdisjoint(
-            session.logged_compactions
-        ):
+        has_new_compaction = not self._changed.keys().isdisjoint(session.logged_compactions)
+        if session.permissions.changed or session.has_new_exit or has_new_compaction:
             return list(self._transcripts.values())
         agent_ids = [*self._changed, *sorted(self._guessed_ends)]
         agent_ids += [self._children_by_tool.get(key, key) for key in session.newly_ended]

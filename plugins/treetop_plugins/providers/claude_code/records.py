@@ -120,6 +120,9 @@ class Details(Struct, gc=False, rename="camel"):
     ai_title: str | None = None
     summary: str | None = None
     tool_use_id: str | None = None
+    # In `cost-state` lines, in milliseconds:
+    start_time: float | None = None
+    total_duration: float | None = None
 
 
 class Line(Struct, gc=False, rename="camel"):

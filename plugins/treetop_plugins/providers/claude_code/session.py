@@ -47,6 +47,9 @@ class Session:
     """The keys of `endings` that the reader has yet to look at."""
     logged_compactions: dict[str, float] = field(default_factory=dict)
     """When each compaction agent got its answer, by the agent's id."""
+    exits: list[float] = field(default_factory=list)
+    """When Claude Code left the session, each time that it did."""
+    has_new_exit: bool = False
 
     def note_ending(self, key: str, at: float | None, status: str) -> None:
         """Note that a child has ended. Any other status, such as `running`, is passed over."""

@@ -85,6 +85,9 @@ class Subagent:
         if ending is None:
             if tracker.agent.state == "running" and self._is_over_unreported():
                 tracker.outcome = "done"
+            elif tracker.agent.state in ("running", "waiting") and self._was_left_behind():
+                tracker.outcome = "failed"
+                tracker.outcome_error = "cancelled"
             return
 
         error = _error(ending, has_answer=has_answer)
@@ -93,6 +96,11 @@ class Subagent:
         tracker.outcome = "failed" if error else "done"
         tracker.outcome_error = error
         tracker.outcome_at = ending.at
+
+    def _was_left_behind(self) -> bool:
+        """Whether Claude Code has exited since its last line, which ends it without a record."""
+        last_line_at = self._tracker.agent.at or 0
+        return any(at >= last_line_at - _LAST_LINE_SLACK_S for at in self._session.exits)
 
     def _is_over_unreported(self) -> bool:
         # Claude Code drops such a job without a trace as soon as the user types on.

@@ -324,6 +324,13 @@ class Transcript:
             self.tools.close()
             self._attempts.abandon(at)
             self.tracker.exited(None)
+            self._note_exit(line.details(), at)
+
+    def _note_exit(self, details: Details, last_line_at: float | None) -> None:
+        # The line has no time. After a resume, this sum falls short by the time between the runs.
+        counted_until = ((details.start_time or 0) + (details.total_duration or 0)) / 1000
+        self._session.exits.append(max(counted_until, last_line_at or 0))
+        self._session.has_new_exit = True
 
 
 _READERS: dict[str, Callable[[Transcript, Line, float | None], None]] = {
