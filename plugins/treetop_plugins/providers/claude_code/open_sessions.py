@@ -13,6 +13,10 @@ from treetop_plugins.providers.claude_code.session_files import SessionFile
 
 # The transcript of a short run can be read some time after its process has ended.
 _READ_WITHIN_S = 60.0
+# Claude Code deletes its file a moment before its process ends.
+_EXITS_WITHIN_S = 10.0
+# It writes its first status a moment after it has made the file.
+_STARTS_WITHIN_S = 10.0
 
 
 class Sighting(NamedTuple):
@@ -22,6 +26,9 @@ class Sighting(NamedTuple):
     file: SessionFile
     presence: Presence
     found_gone_at: float | None = None
+    """When the session was first seen to have ended."""
+    file_gone_at: float | None = None
+    """When the file was first missed, if its process still ran."""
     was_killed: bool = False
     """Whether its process ended and left the file behind."""
 
@@ -48,43 +55,48 @@ class OpenSessions:
         }
 
     def _see(self, path: Path, file: SessionFile, now: float) -> Sighting:
+        before = Presence()
         earlier = self.by_id.get(file.session_id)
-        was_alive = False
         if earlier is not None and earlier.path == path:
             if earlier.was_killed and earlier.file == file:
                 return earlier
-            was_alive = bool(earlier.presence.alive)
-        process = liveness(file, was_alive=was_alive)
-        if process.alive is not False:
-            return Sighting(path, file, _with_status(process, file))
-        since = now if was_alive else None
-        killed = Presence(alive=False, status=file.presence_status, since=since)
+            before = earlier.presence
+
+        process = liveness(file, was_alive=bool(before.alive))
+        presence = _with_status(process, file, before, now)
+        if presence.alive is not False:
+            return Sighting(path, file, presence)
+        killed = structs.replace(presence, since=now if before.alive else None)
         return Sighting(path, file, killed, found_gone_at=now, was_killed=True)
 
 
-def _with_status(process: Presence, file: SessionFile) -> Presence:
-    status = file.presence_status
-    return structs.replace(
-        process,
-        status=status,
-        since=file.status_since if status else None,
-        interrupt_keys=("Escape",) if process.alive and file.has_terminal else (),
-    )
+def _with_status(process: Presence, file: SessionFile, before: Presence, now: float) -> Presence:
+    if process.alive and file.has_terminal:
+        process = structs.replace(process, interrupt_keys=("Escape",))
+        if file.status is None and now - file.started < _STARTS_WITHIN_S:
+            # Without this, a resumed session would go on for a moment where it was killed.
+            return structs.replace(process, status="prompt", since=file.started)
+    if file.shows_dialog and before.status == "prompt":
+        return structs.replace(process, status="prompt", since=before.since)
+    if file.presence_status is None:
+        return process
+    return structs.replace(process, status=file.presence_status, since=file.status_since)
 
 
 def _without_file(earlier: Sighting, now: float, *, is_replaced: bool) -> Sighting:
     """Return what has become of a session whose file is gone, or names another after `/clear`."""
-    presence = earlier.presence
-    if presence.alive is False:
+    if earlier.presence.alive is False:
         return earlier
-    if not is_replaced and liveness(earlier.file).alive:
-        # It is about to exit. A later call outranks `prompt`, but no other status would ever end.
-        if presence.status != "prompt":
-            presence = structs.replace(presence, status=None, since=None)
-        return earlier._replace(presence=presence)
-    # It has left in good order, so it did not die in a turn, even if its log has yet to say so.
-    left = Presence(alive=False, status="prompt", since=now)
-    return earlier._replace(presence=left, found_gone_at=now)
+    if is_replaced or not liveness(earlier.file).alive:
+        # It has left in good order, so it did not die in a turn, even if its log has yet to say so.
+        left = Presence(alive=False, status="prompt", since=now)
+        return earlier._replace(presence=left, found_gone_at=now)
+    if earlier.file_gone_at is None:
+        return earlier._replace(file_gone_at=now)
+    if now - earlier.file_gone_at < _EXITS_WITHIN_S:
+        return earlier
+    # Someone else has deleted the file, so its last status would never end.
+    return earlier._replace(presence=structs.replace(earlier.presence, status=None, since=None))
 
 
 def _rank(sighting: Sighting) -> tuple[bool, bool, float]:

@@ -52,7 +52,7 @@ def liveness(file: SessionFile, *, was_alive: bool = False) -> Presence:
         return not_found
     except (psutil.Error, OSError):
         return Presence()
-    if not _has_start_ticks(file) and file.started > started + _SLOWEST_START_S:
+    if not _has_start_ticks(file) and file.started_at / 1000 > started + _SLOWEST_START_S:
         return Presence()
     return Presence(pid=file.pid, process_started=started, alive=True)
 
@@ -97,6 +97,6 @@ def _has_start_ticks(file: SessionFile) -> bool:
 def _has_other_start(file: SessionFile, process: psutil.Process) -> bool:
     """Whether the process has only been given the same pid as the one that wrote the file."""
     if not _has_start_ticks(file):
-        return file.started < process.create_time() - _CLOCK_SLACK_S
+        return file.started_at / 1000 < process.create_time() - _CLOCK_SLACK_S
     after_name = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2]
     return after_name.split()[_START_TICKS_INDEX].decode() != file.proc_start

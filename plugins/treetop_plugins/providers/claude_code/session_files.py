@@ -27,6 +27,9 @@ class SessionFile(Struct, frozen=True, rename="camel"):
     session_id: Annotated[str, Meta(pattern=r"^[\w-]{1,200}\Z")]
     cwd: str | None = None
     started_at: _Milliseconds = 0
+    """When the process began its first session."""
+    session_since: _Milliseconds = 0
+    """When it changed to this session, as with `/clear`."""
     proc_start: str | None = None
     """On Linux, when the process started, in clock ticks since boot."""
     pid_domain: str | None = None
@@ -35,6 +38,7 @@ class SessionFile(Struct, frozen=True, rename="camel"):
     entrypoint: str = "cli"
     name: str | None = None
     name_source: str | None = None
+    name_since: _Milliseconds = 0
     status: str | None = None
     status_updated_at: _Milliseconds | None = None
     waiting_for: str | None = None
@@ -42,12 +46,14 @@ class SessionFile(Struct, frozen=True, rename="camel"):
     @property
     def started(self) -> float:
         """When the session was opened, in epoch seconds."""
-        return self.started_at / 1000
+        return max(self.started_at, self.session_since) / 1000
 
     @property
     def status_since(self) -> float | None:
         """When the status began, in epoch seconds."""
-        return self.status_updated_at / 1000 if self.status_updated_at else None
+        if not self.status_updated_at:
+            return None
+        return max(self.status_updated_at, self.session_since) / 1000
 
     @property
     def presence_status(self) -> str | None:
@@ -61,8 +67,15 @@ class SessionFile(Struct, frozen=True, rename="camel"):
         return "busy" if self.status == "busy" else None
 
     @property
+    def shows_dialog(self) -> bool:
+        """Whether the user has opened a menu such as `/config`, which hides the real status."""
+        return self.status == "waiting" and self.waiting_for == "dialog open"
+
+    @property
     def title(self) -> str | None:
-        """The session's name, unless that is a placeholder."""
+        """The session's name, unless that is a placeholder or was made for the session before."""
+        if self.name_source == "auto" and self.name_since < self.session_since:
+            return None
         return None if self.name_source == "derived" else self.name
 
     @property
