@@ -35,12 +35,13 @@ def test_an_old_process_is_not_read_again_unless_it_is_a_shell(monkeypatch):
     monkeypatch.setattr(process_table, "_YOUNG_S", 0)
     monkeypatch.setattr(process_table, "_running_pids", pids.copy)
     monkeypatch.setattr(process_table, "_names_of", names_of)
+    monkeypatch.setattr(process_table, "_newest_pid", lambda: str(max(pids)))
     table = ProcessTable()
     assert table.refresh()
     assert not table.refresh()
     pids.add(3)
     assert table.refresh()
-    monkeypatch.setattr(process_table, "_SHELLS_EVERY_S", -1)
+    table._shells_due_at = 0
     table.refresh()
     assert read == [1, 2, 3, 1]
 

@@ -32,6 +32,8 @@ _IDLE_LOOK_S = 60.0
 _PAUSE_PER_CPU_SECOND = 200
 _SHORTEST_PAUSE_S = 0.1
 _LONGEST_PAUSE_S = 0.7
+# Trees change all the time, and a look takes about 2 µs for each, so many trees get fewer looks.
+_REST_PER_TREE_S = 0.0003
 
 
 class Offer(NamedTuple):
@@ -69,6 +71,8 @@ class ProbeSlot:
         self.looking_since: float | None = None
         self.trees: list[AgentView] = []
         self.due_at = 0.0
+        self.rests_until = 0.0
+        """Until then, work in its trees alone does not make it due. Both times are monotonic."""
 
     def problem(self, message: str) -> Problem:
         return Problem(message, f"probe {self.probe.name}")
@@ -177,9 +181,11 @@ class ProbeThread:
         groups = local_trees_by_provider(offer.trees, names, offer.own_rows)
         for slot in self._slots:
             trees = groups[slot.probe.name]
-            if trees != slot.trees or slot.findings.serial != offer.serial:
-                slot.trees = trees
+            if slot.findings.serial != offer.serial:
                 slot.due_at = 0.0
+            elif trees != slot.trees:
+                slot.due_at = min(slot.due_at, slot.rests_until)
+            slot.trees = trees
         return True
 
     def _note_changes(self, shared: Round) -> None:
@@ -228,6 +234,7 @@ class ProbeThread:
                 logger.exception("The probe %s failed.", slot.probe.name)
         problem = slot.problem(faults[0]) if faults else None
         slot.findings = Findings(self._seen_offer.serial, events, desk.requests, problem)
+        slot.rests_until = time.monotonic() + len(slot.trees) * _REST_PER_TREE_S
         slot.due_at = time.monotonic() + self._interval_s(slot)
         self.current = None
         slot.looking_since = None
@@ -242,7 +249,7 @@ class ProbeThread:
         if slot.findings.requests.has_asked_tmux:
             return _TITLE_LOOK_S
         if slot.findings.problem or any(tree.busy for tree in slot.trees):
-            return _BUSY_LOOK_S
+            return max(_BUSY_LOOK_S, len(slot.trees) * _REST_PER_TREE_S)
         return _IDLE_LOOK_S
 
     def _sleep(self) -> None:

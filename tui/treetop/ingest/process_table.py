@@ -31,11 +31,20 @@ class ProcessTable:
         """Only the user's own processes are here."""
         self._young_until: dict[int, float] = {}
         self._process_by_pid: dict[int, psutil.Process] = {}
-        self._shells_read_at = time.monotonic()
+        self._newest_pid: str | None = None
+        self._shells_due_at = time.monotonic() + _SHELLS_EVERY_S
 
     def refresh(self) -> bool:
-        """Brings the table up to date. Returns whether any of the user's processes has changed."""
+        """Brings the table up to date. Returns whether any of the user's processes has changed.
+
+        While no process starts, it does not look for ended ones, which `processes` leaves out.
+        """
         now = time.monotonic()
+        newest_pid = _newest_pid()
+        is_quiet = newest_pid is not None and newest_pid == self._newest_pid
+        if is_quiet and not self._young_until and now < self._shells_due_at:
+            return False
+        self._newest_pid = newest_pid
         pids = _running_pids()
         has_changed = False
         for pid in self._pids - pids:
@@ -70,8 +79,8 @@ class ProcessTable:
     def _take_pids_to_read(self, now: float) -> set[int]:
         pids = set(self._young_until)
         self._young_until = {pid: until for pid, until in self._young_until.items() if until > now}
-        if now - self._shells_read_at > _SHELLS_EVERY_S:
-            self._shells_read_at = now
+        if now >= self._shells_due_at:
+            self._shells_due_at = now + _SHELLS_EVERY_S
             pids |= self.pids_named(_SHELLS)
         return pids
 
@@ -118,6 +127,13 @@ def _script_in(arguments: Sequence[str]) -> str | None:
 if sys.platform == "linux":
     # Reading /proc directly is several times cheaper than psutil, and spares its import.
 
+    def _newest_pid() -> str | None:
+        """Returns the pid that was last given out, or None if the kernel does not tell."""
+        try:
+            return _read("/proc/sys/kernel/ns_last_pid")
+        except OSError:
+            return None
+
     def _running_pids() -> set[int]:
         try:
             return set(map(int, filter(str.isdigit, os.listdir("/proc"))))
@@ -139,6 +155,9 @@ if sys.platform == "linux":
             return os.fsdecode(file.read(_COMMAND_LINE_BYTES))
 
 else:
+
+    def _newest_pid() -> str | None:
+        return None
 
     def _running_pids() -> set[int]:
         import psutil
