@@ -71,8 +71,6 @@ class ProbeSlot:
         self.looking_since: float | None = None
         self.trees: list[AgentView] = []
         self.due_at = 0.0
-        self.rests_until = 0.0
-        """Until then, work in its trees alone does not make it due. Both times are monotonic."""
 
     def problem(self, message: str) -> Problem:
         return Problem(message, f"probe {self.probe.name}")
@@ -100,6 +98,7 @@ class ProbeThread:
         self._paths = paths
         self._offer = offer
         self._seen_offer: Offer | None = None
+        self._next_offer_at = 0.0
         self._on_news = on_news
         self._follows_changes = follows_changes
         self._table = ProcessTable()
@@ -157,10 +156,12 @@ class ProbeThread:
     def _run_round(self) -> bool:
         """Has the probes look that are due. Returns whether there was anything to do."""
         shared = Round(time.time(), self._paths, os.environ, self._table)
-        has_new_offer = self._take_offer()
         self._note_changes(shared)
-        now = time.monotonic()
-        due = [slot for slot in self._free_slots() if slot.due_at <= now]
+        offer = self._offer
+        has_new_offer = offer is not self._seen_offer
+        if has_new_offer and self._is_time_for(offer):
+            self._take_offer(offer)
+        due = self._due_slots()
         for slot in due:
             if not self._is_stopped:
                 self._look(slot, shared)
@@ -172,21 +173,25 @@ class ProbeThread:
     def _free_slots(self) -> list[ProbeSlot]:
         return [slot for slot in self._slots if slot.looking_since is None]
 
-    def _take_offer(self) -> bool:
-        offer = self._offer
-        if offer is self._seen_offer:
-            return False
+    def _due_slots(self) -> list[ProbeSlot]:
+        now = time.monotonic()
+        return [slot for slot in self._free_slots() if slot.due_at <= now]
+
+    def _is_time_for(self, offer: Offer) -> bool:
+        if self._seen_offer is None or offer.serial != self._seen_offer.serial:
+            return True
+        return time.monotonic() >= self._next_offer_at or bool(self._due_slots())
+
+    def _take_offer(self, offer: Offer) -> None:
         self._seen_offer = offer
+        self._next_offer_at = time.monotonic() + len(offer.trees) * _REST_PER_TREE_S
         names = [slot.probe.name for slot in self._slots]
         groups = local_trees_by_provider(offer.trees, names, offer.own_rows)
         for slot in self._slots:
             trees = groups[slot.probe.name]
-            if slot.findings.serial != offer.serial:
+            if trees != slot.trees or slot.findings.serial != offer.serial:
+                slot.trees = trees
                 slot.due_at = 0.0
-            elif trees != slot.trees:
-                slot.due_at = min(slot.due_at, slot.rests_until)
-            slot.trees = trees
-        return True
 
     def _note_changes(self, shared: Round) -> None:
         self._note_folders(self._folders.take_changed())
@@ -234,7 +239,6 @@ class ProbeThread:
                 logger.exception("The probe %s failed.", slot.probe.name)
         problem = slot.problem(faults[0]) if faults else None
         slot.findings = Findings(self._seen_offer.serial, events, desk.requests, problem)
-        slot.rests_until = time.monotonic() + len(slot.trees) * _REST_PER_TREE_S
         slot.due_at = time.monotonic() + self._interval_s(slot)
         self.current = None
         slot.looking_since = None
@@ -254,6 +258,8 @@ class ProbeThread:
 
     def _sleep(self) -> None:
         wake_at = min([self._scan_at, *(slot.due_at for slot in self._free_slots())])
+        if self._offer is not self._seen_offer:
+            wake_at = min(wake_at, self._next_offer_at)
         timeout_s = max(0.0, wake_at - time.monotonic())
         if self._folders.is_polling or self._ends.is_polling:
             timeout_s = min(timeout_s, _POLL_EVERY_S)
