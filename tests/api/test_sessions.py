@@ -102,6 +102,12 @@ def test_the_session_of_a_closed_terminal_does_not_pass_to_the_other():
     assert desk.pids() == {"a": 7}
 
 
+def test_a_session_that_worked_while_the_screen_stood_still_is_another_terminals(monkeypatch):
+    monkeypatch.setattr("treetop.api.sessions.last_drawn", lambda pid: 125.0)
+    desk = Desk(AcmeProbe(), [Process(7)], [session("a", 110, 130), session("b", 300, 310)])
+    assert desk.pids() == {"a": 7}
+
+
 def test_a_launcher_and_its_child_are_one_program():
     launcher = Process(7, command="node /bin/acme -m x")
     child = Process(8, 101.0, "node --max-old-space-size=9 /lib/acme.js -m x", parent=7)

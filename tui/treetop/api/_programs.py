@@ -1,5 +1,6 @@
 """Finds the running copies of an agent program, each of which can be several processes."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -8,6 +9,9 @@ from msgspec import Struct, structs
 
 if TYPE_CHECKING:
     import psutil
+
+# Linux gives the devices of its pseudo-terminals these major numbers.
+_PSEUDO_TERMINALS = range(136, 144)
 
 
 class Program(Struct, frozen=True, kw_only=True):
@@ -20,6 +24,7 @@ class Program(Struct, frozen=True, kw_only=True):
         started: When that one started.
         folder: The working folder of `process`.
         arguments: The command line after the program's own name.
+        last_drawn: When its terminal was last written to, if it has a screen and that is known.
     """
 
     process: "psutil.Process"
@@ -28,6 +33,7 @@ class Program(Struct, frozen=True, kw_only=True):
     started: float
     folder: str
     arguments: tuple[str, ...]
+    last_drawn: float | None = None
 
 
 class _Entry(Struct, frozen=True):
@@ -85,3 +91,12 @@ def _inspect(process: "psutil.Process", names: Sequence[str]) -> _Entry | None:
         return _Entry(program, process.ppid(), command)
     except psutil.Error:
         return None
+
+
+def last_drawn(pid: int) -> float | None:
+    """Return when the terminal on a process's standard output was last written to."""
+    try:
+        status = os.stat(f"/proc/{pid}/fd/1")
+    except OSError:
+        return None
+    return status.st_mtime if os.major(status.st_rdev) in _PSEUDO_TERMINALS else None

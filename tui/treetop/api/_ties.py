@@ -8,6 +8,8 @@ from treetop.api._view import AgentView
 
 # The start of a process is known only to within a second.
 _SLACK_S = 1.0
+# Linux dates the output to a terminal only to within eight seconds.
+_DRAWING_SLACK_S = 10.0
 
 
 @dataclass
@@ -87,6 +89,9 @@ class Ties:
     def _fits(self, tree: AgentView, program: Program) -> bool:
         if (tie := self.by_session.get(tree.event.id)) is not None:
             return tie.program.process == program.process
+        # A program draws while it works, so this was the work of a terminal that has closed.
+        if program.last_drawn and tree.last_active > program.last_drawn + _DRAWING_SLACK_S:
+            return False
         is_resumed = tree.last_active > program.started + _SLACK_S
         return tree.started >= program.started or is_resumed
 

@@ -1,9 +1,9 @@
 """A probe for agent programs that keep no pid file, which goes by folders and times.
 
 A session fits a running program if it has the program's working folder, and has been active since
-the program started. The two are tied if the program is the only one in that folder, and the
-session is the only current one that fits. From then on, the end of the program is the end of the
-session. Nothing is said about a session that has never been tied.
+the program started, but not while the program's screen stood still. The two are tied if the program
+is the only one in that folder, and the session is the only current one that fits. From then on, the
+end of the program is the end of the session. Nothing is said about a session that was never tied.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from treetop.api._events import Agent, Presence, Tool
 from treetop.api._git import branch_in, git_folder
 from treetop.api._probes import Desk, Probe
-from treetop.api._programs import Program, find_programs
+from treetop.api._programs import Program, find_programs, last_drawn
 from treetop.api._ties import Tie, Ties
 from treetop.api._view import AgentView
 
@@ -111,7 +111,7 @@ class FolderProbe(Probe):
     def look(self, desk: Desk) -> list[Agent]:
         """Return an event for each session that is or was tied, and each program without one."""
         found = find_programs(desk.processes(*self.process_names), self.process_names)
-        programs = [program for program in found if self.is_session(program.arguments)]
+        programs = [self._with_screen(each) for each in found if self.is_session(each.arguments)]
         for program in programs:
             for log in self.logs(program):
                 desk.keep(log, program.started)
@@ -126,6 +126,11 @@ class FolderProbe(Probe):
             if self.is_interactive(program.arguments):
                 events.append(self._new_session(desk, program))
         return events
+
+    def _with_screen(self, program: Program) -> Program:
+        if not self.is_interactive(program.arguments):
+            return program
+        return structs.replace(program, last_drawn=last_drawn(program.process.pid))
 
     @property
     def _row_prefix(self) -> str:

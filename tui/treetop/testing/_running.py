@@ -1,7 +1,7 @@
 """Runs a rule, a column, an action or a notifier on plain events, through treetop's real model."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -25,6 +25,7 @@ from treetop.ingest.plugins import Plugins, installed
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.catalogue import Catalogue
 from treetop.model.forest import Forest
+from treetop.model.quotas import Quotas
 from treetop.testing._assertions import require
 from treetop.testing._context import make_context
 
@@ -161,7 +162,10 @@ def _evaluate(rules: Sequence[AlertRule], trees: tuple[AgentView, ...], now: flo
     __tracebackhide__ = True
     errors: list[Exception] = []
     evaluator = AlertEvaluator([_recording_errors(rule, errors) for rule in rules])
-    evaluator.evaluate(trees, now, last=True)
+    quotas = Quotas()
+    agents = [agent.event for tree in trees for agent in tree.walk()]
+    quotas.note(agents, host=None, written_at=now, now=now)
+    evaluator.evaluate(trees, now, quotas=quotas.latest, last=True)
     if errors:
         raise errors[0]
     faults = "; ".join(map(str, evaluator.problems.values()))
@@ -172,11 +176,15 @@ def _evaluate(rules: Sequence[AlertRule], trees: tuple[AgentView, ...], now: flo
 def _recording_errors(rule: AlertRule, errors: list[Exception]) -> AlertRule:
     """Keep the rule's exceptions for the test, since the evaluator only lists their messages."""
 
-    def check(agent: AgentView, now: float) -> list[Alert]:
-        try:
-            return list(rule.check(agent, now))
-        except Exception as error:
-            errors.append(error)
-            raise
+    def recording(check: Callable[..., Iterable[Alert]]) -> Callable[..., list[Alert]]:
+        def run(*arguments: Any) -> list[Alert]:
+            try:
+                return list(check(*arguments))
+            except Exception as error:
+                errors.append(error)
+                raise
 
-    return structs.replace(rule, check=check)
+        return run
+
+    check_all = None if rule.check_all is None else recording(rule.check_all)
+    return structs.replace(rule, check=recording(rule.check), check_all=check_all)
