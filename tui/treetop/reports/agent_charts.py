@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from treetop.api import AgentView, CallView, Figures, format_percent, format_tokens
-from treetop.reports import cells, chart
+from treetop.api import AgentView, CallView, ContextUse, Figures, format_tokens
+from treetop.reports import cells, chart, context_cells
 from treetop.reports.fanouts import end_time
 from treetop.reports.jobs import Job
-from treetop.reports.lines import Line, local_time, spread
+from treetop.reports.lines import Line, joined, local_time, spread
 from treetop.reports.spending import Steps, spending_in_parts
 
 _DAY_S = 86_400
@@ -22,8 +22,6 @@ class History(NamedTuple):
     context: list[float]
     """The largest context of the agent itself. It stays the same until the next call."""
     usd_so_far: list[float]
-    latest: CallView | None
-    """The last call that tells the size of the context."""
 
 
 def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[History]:
@@ -31,7 +29,6 @@ def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[H
     steps = Steps.covering(agent.started, end_time(agent, now), width)
     spending = yield from spending_in_parts(agent.walk() if subtree else [agent], steps)
     context = []
-    latest = None
     size = 0
     first = 0
     for index in range(width):
@@ -40,11 +37,10 @@ def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[H
         sized = [call for call in agent.calls[first:last] if _context_tokens(call)]
         context.append(float(max(map(_context_tokens, sized), default=size)))
         if sized:
-            latest = sized[-1]
-            size = _context_tokens(latest)
+            size = _context_tokens(sized[-1])
         yield last - first
         first = last
-    return History(steps, context, list(accumulate(spending.usd)), latest)
+    return History(steps, context, list(accumulate(spending.usd)))
 
 
 def _context_tokens(call: CallView) -> int:
@@ -55,24 +51,16 @@ def _context_tokens(call: CallView) -> int:
     return usage.input + (usage.output or 0)
 
 
-def context_title(values: History) -> Line:
-    """Give the context at the last call, as a share of the model's window if that is known."""
-    title = [("context", "accent bold")]
-    call = values.latest
-    if call is None:
+def context_title(use: ContextUse, values: History) -> Line:
+    """Give the present context, as a share of its window if that is known, and its peak."""
+    title = [("context ", "accent bold")]
+    if use.tokens is None:
         return title
-    tokens = _context_tokens(call)
-    mark = call.figures.mark("input") or call.figures.mark("output")
-    title.append((f" {mark}{format_tokens(tokens)}", "bold"))
-    window = call.terms.window
-    if window and tokens <= window:
-        doubt = "~" if call.terms.window_estimated else ""
-        share = format_percent(tokens / window)
-        title.append((f" · {share} of {doubt}{format_tokens(window)}", "dim"))
+    parts = context_cells.in_words(use)
     peak = max(values.context)
-    if peak > tokens:
-        title.append((f" · peak {format_tokens(peak)}", "dim"))
-    return title
+    if peak > use.tokens:
+        parts.append([(f"peak {format_tokens(peak)}", "dim")])
+    return title + joined(parts, " · ")
 
 
 def cost_title(figures: Figures) -> Line:

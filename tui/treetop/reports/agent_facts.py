@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from treetop.api import AgentView, Figures, PriceAndLimits, printable
+from treetop.api import AgentView, Figures, PriceAndLimits
 from treetop.reports import cells
 from treetop.reports.cells import labelled
 from treetop.reports.costs import COST_PARTS, cost_split
@@ -30,14 +30,14 @@ _RECENT_CALLS = 500
 def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
     """Return the lines. `figures` are the agent's own, or those of its subtree."""
     lines = [
-        _fact("work", _work(figures)),
-        _fact("tokens", _tokens(figures)),
-        _fact("latency", _latency(figures)),
-        _fact("time", _time(figures)),
+        fact("work", _work(figures)),
+        fact("tokens", _tokens(figures)),
+        fact("latency", _latency(figures)),
+        fact("time", _time(figures)),
     ]
     terms = _terms_latest_first(agent)
-    lines += [_fact("cap", [origin]) for origin in _first_distinct(map(_cap_origin, terms))]
-    lines += [_fact("price", [origin]) for origin in _first_distinct(map(_price_origin, terms))]
+    lines += [fact("cap", [origin]) for origin in _first_distinct(map(_cap_origin, terms))]
+    lines += [fact("price", [origin]) for origin in _first_distinct(map(_price_origin, terms))]
     return lines
 
 
@@ -54,18 +54,6 @@ def latest_model(agent: AgentView) -> str | None:
     return next(filter(None, models), None)
 
 
-def session_lines(lineage: Sequence[AgentView]) -> list[Line]:
-    """Give an agent's folder and id. `lineage` is the agent and its ancestors, the root last."""
-    agent = lineage[0]
-    folder = next((each.event.cwd for each in lineage if each.event.cwd), None)
-    ids = [[(printable(agent.id), "")]]
-    if len(lineage) > 1:
-        ids.append([("in session ", "dim"), (printable(lineage[-1].id), "")])
-    if folder is None:
-        return [_fact("id", ids)]
-    return [_fact("folder", [[(folder, "")]]), _fact("id", ids)]
-
-
 def cost_line(figures: Figures) -> Line:
     """Give the cost and its causes, the dearest first, for a screen that has no room for bars."""
     split = cost_split(figures)
@@ -75,7 +63,7 @@ def cost_line(figures: Figures) -> Line:
         labelled(cells.derived_dollars(split[part.key], figures, part.style), part.name)
         for part in causes
     ]
-    return _fact("cost", [cells.dollars(figures, style="cost bold"), *amounts])
+    return fact("cost", [cells.dollars(figures, style="cost bold"), *amounts])
 
 
 def paired(facts: Sequence[Line], width: int) -> list[Line]:
@@ -83,26 +71,26 @@ def paired(facts: Sequence[Line], width: int) -> list[Line]:
     half = width // 2 + 1
     lines: list[Line] = []
     unpaired = None
-    for fact in facts:
-        if width_of(fact) >= width - half:
-            lines.append(fact)
+    for each in facts:
+        if width_of(each) >= width - half:
+            lines.append(each)
         elif unpaired is None:
             unpaired = len(lines)
-            lines.append(fact)
+            lines.append(each)
         else:
-            lines[unpaired] = fit(lines[unpaired], half) + fact
+            lines[unpaired] = fit(lines[unpaired], half) + each
             unpaired = None
     return lines
 
 
 def wrapped_facts(facts: Sequence[Line], width: int) -> list[Line]:
     """Break each fact into a few lines, and indent the later ones under its first part."""
-    return [line for fact in facts for line in _wrapped(fact, width)]
+    return [line for each in facts for line in _wrapped(each, width)]
 
 
-def _wrapped(fact: Line, width: int) -> list[Line]:
+def _wrapped(whole: Line, width: int) -> list[Line]:
     lines: list[Line] = []
-    rest = fact
+    rest = whole
     while width_of(rest) > width > _HEADING_WIDTH and len(lines) < _MAX_EXTRA_LINES:
         end, next_start = _line_break(crop(rest, 0, width))
         lines.append(crop(rest, 0, end))
@@ -121,7 +109,8 @@ def _line_break(line: Line) -> tuple[int, int]:
     return cell_len(text), cell_len(text)
 
 
-def _fact(heading: str, parts: list[Line]) -> Line:
+def fact(heading: str, parts: list[Line]) -> Line:
+    """Return a line with a heading, and the parts that follow it."""
     return [(heading.ljust(_HEADING_WIDTH), "dim"), *joined(parts, _SEPARATOR)]
 
 

@@ -12,7 +12,10 @@ from treetop.api import (
     format_tokens,
     format_usd,
 )
-from treetop.reports.lines import Line
+from treetop.reports.lines import Line, local_time
+
+NEEDS_YOU = "needs_you"
+"""The kind of the alert about an agent that waits for a permission or an answer."""
 
 COUNTS_SECONDS_FOR_S = 60
 """Up to this age, a running clock shows seconds. After it, it shows minutes or more."""
@@ -108,6 +111,14 @@ def elapsed(duration_s: float) -> str:
     return format_seconds(whole_s)
 
 
+def earlier_date(at: float, now: float) -> str:
+    """Return a date such as `Dec 24` for a time before today, and otherwise an empty text."""
+    if not 0 < at < now or local_time(at, "%F") == local_time(now, "%F"):
+        return ""
+    is_this_year = local_time(at, "%Y") == local_time(now, "%Y")
+    return local_time(at, "%b %d" if is_this_year else "%b %Y")
+
+
 def cap_style(share: float, settings: AlertSettings) -> str:
     """Return the colour for a share of the output cap, by the user's alert thresholds."""
     if share >= settings.near_cap_critical:
@@ -120,6 +131,8 @@ def cap_style(share: float, settings: AlertSettings) -> str:
 def alert_glyph(alert: Alert) -> Line:
     if alert.kind == "truncated":
         glyph = "✖"
+    elif alert.kind == NEEDS_YOU:
+        glyph = "!"
     elif alert.severity == "info":
         glyph = "●"
     else:

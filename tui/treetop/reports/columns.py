@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from treetop.api import AgentView, Figures
-from treetop.reports import cells, tree_cells
+from treetop.reports import cells, context_cells, tree_cells
 from treetop.reports.cap_use import cap_use
+from treetop.reports.desk import session_name
 from treetop.reports.lines import Line
 from treetop.reports.rows import RenderContext, Row
 
@@ -66,9 +67,23 @@ def _figures_column(
 
 
 def _activity_rank(agent: AgentView, context: RenderContext) -> tuple[int, float]:
-    """Rank agents by how active they are, and then by how long they have been so."""
+    """Rank agents by how active they are, and then for how long. Needing the user is highest."""
     activity = agent.activity
-    return _LEAST_TO_MOST_ACTIVE.index(activity.doing), -(activity.since or 0)
+    rank = _LEAST_TO_MOST_ACTIVE.index(activity.doing)
+    if agent.needing_user:
+        rank = len(_LEAST_TO_MOST_ACTIVE)
+    return rank, -(activity.since or 0)
+
+
+def _project(agent: AgentView) -> str | None:
+    return agent.workplace.project
+
+
+def _context_fullness(agent: AgentView, context: RenderContext) -> tuple[float, int] | None:
+    """Rank contexts by their share of the window, and those with no known window by their size."""
+    if agent.context.tokens is None:
+        return None
+    return context_cells.known_share(agent.context) or 0.0, agent.context.tokens
 
 
 def _tokens_per_min(agent: AgentView, context: RenderContext) -> float:
@@ -89,11 +104,13 @@ IDENTITY_COLUMNS = (
         key="agent",
         title="AGENT",
         width=16,
-        description="its label",
-        value=lambda agent, context: agent.label.casefold(),
+        description="its label; for a session, its project and title",
+        value=lambda agent, context: session_name(agent).casefold(),
         cell=tree_cells.label,
         left_aligned=True,
     ),
+    _text_column("project", 14, "the repository or folder that it works in", _project),
+    _text_column("branch", 14, "its git branch", lambda agent: agent.workplace.branch),
     _text_column("host", 10, "the host that it runs on", lambda agent: agent.host),
     _text_column("provider", 11, "the program that logs it", lambda agent: agent.provider),
     _text_column("model", 21, "the model of its latest call", tree_cells.model_of),
@@ -199,6 +216,24 @@ FIGURE_COLUMNS = (
         value=_usd_per_hour,
         cell=tree_cells.usd_per_hour,
     ),
+    TreeColumn(
+        key="context",
+        title="CTX",
+        width=context_cells.NUMBER_WIDTH,
+        description="how full its context is; tokens, if the window is unknown",
+        value=_context_fullness,
+        cell=lambda row, context: context_cells.small_gauge(row.agent.context, context.settings),
+        optional=True,
+    ),
+    TreeColumn(
+        key="context_gauge",
+        title="CTX",
+        width=context_cells.GAUGE_WIDTH,
+        description="the same, with a wider gauge",
+        value=_context_fullness,
+        cell=lambda row, context: context_cells.wide_gauge(row.agent.context, context.settings),
+        optional=True,
+    ),
     _figures_column(
         key="cost",
         title="COST",
@@ -252,3 +287,6 @@ FIGURE_COLUMNS = (
 """The columns on the right. Those of plugins go before them, so that the cap stays at the edge."""
 
 COLUMNS = (*IDENTITY_COLUMNS, *FIGURE_COLUMNS)
+
+WIDE_FORMS = {"gauge": "cap", "context_gauge": "context"}
+"""The columns that show another's figure with a wider gauge, each with the key of that other."""

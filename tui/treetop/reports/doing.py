@@ -2,44 +2,49 @@
 
 from math import inf
 
-from treetop.api import Activity, AgentView
+from treetop.api import Activity, AgentView, printable
 from treetop.reports import cells
-from treetop.reports.lines import Line, width_of
+from treetop.reports.lines import Line, fit, width_of
 
 _STATE_STYLES = {"running": "model", "done": "good", "silent": "warning"}
 # What an agent can need from a person, with the word for it in a column that cannot widen.
 _SHORT_REQUESTS = {"permission": "perm", "question": "ask"}
 # "failed" and a cause of this length, such as an HTTP status, fit the narrow column.
 _SHORT_CAUSE_LENGTH = 4
+# A command that is cut to fewer cells than this says nothing.
+_MIN_SUMMARY_WIDTH = 7
+# A wait that began just before midnight is better told by its age than by its date.
+_AGE_OUTRANKS_DATE_FOR_S = 3600
 
 
 def doing(agent: AgentView, now: float, room: float = inf) -> Line:
-    """Say what the agent is doing. A second span, if there is one, says for how long.
+    """Say what the agent is doing, and for how long.
 
     Details are left out if they would take more than `room` cells.
     """
-    activity = agent.activity
-    if needs_person(activity):
-        return _request(activity, now, room)
-    if is_retrying(activity):
-        return _retry(activity, now, room)
-    if activity.doing == "model":
-        return [("model", "model"), (_age(activity, now), "")]
-    if activity.doing == "tool":
-        return [(_short_tool_name(activity), "tool"), (_age(activity, now), "")]
-    if activity.may_be_prompt:
-        return _open_tool(activity, now, room)
-    if _ended_cut_off(agent):
-        return [("cut off", "critical")]
-    if activity.doing == "failed":
-        return _failure(activity)
-    age = _age_in_minutes(activity, now) if activity.doing == "silent" else ""
-    return [(activity.doing, _STATE_STYLES.get(activity.doing, "dim")), (age, "dim")]
+    words, when = doing_and_when(agent, now, room)
+    return words + when
 
 
-def needs_person(activity: Activity) -> bool:
-    """Whether the agent waits for a permission or an answer."""
-    return activity.waiting_for in _SHORT_REQUESTS
+def doing_and_when(
+    agent: AgentView, now: float, room: float = inf, *, with_summary: bool = False
+) -> tuple[Line, Line]:
+    """Return the words for what the agent is doing, and its age or date, to fit `room` together.
+
+    `with_summary` adds the command or file of its tool, as far as there is room for it.
+    """
+    when = _when(agent, now)
+    wordings = _wordings(agent)
+    if is_detached(agent):
+        wordings.insert(0, [("detached ", "warning"), *wordings[0]])
+    room -= width_of(when)
+    for words in wordings:
+        if width_of(words) <= room:
+            summary = _summary(agent.activity, room - width_of(words)) if with_summary else []
+            return words + summary, when
+    if agent.busy or agent.activity.needs_user:
+        return wordings[-1], when
+    return wordings[-1], []
 
 
 def is_retrying(activity: Activity) -> bool:
@@ -47,61 +52,123 @@ def is_retrying(activity: Activity) -> bool:
     return activity.busy and activity.failed_attempts > 0
 
 
-def takes_more_words(activity: Activity) -> bool:
-    """Whether the activity is unusual, and worth a wider column."""
+def is_detached(agent: AgentView) -> bool:
+    """Whether the session lives on although its terminal has gone."""
+    presence = agent.event.presence
+    return presence is not None and presence.detached and agent.alive is not False
+
+
+def is_users_turn(agent: AgentView) -> bool:
+    """Whether the agent is a session that waits for its next prompt. A subagent gets none."""
+    return agent.parent is None and agent.activity.waiting_for == "prompt"
+
+
+def takes_more_words(agent: AgentView) -> bool:
+    """Whether the agent's activity is unusual, and worth a wider column."""
+    activity = agent.activity
     if activity.doing == "failed":
-        (words, _), *_ = _failure(activity)
-        return len(words) > len("failed ") + _SHORT_CAUSE_LENGTH
-    return needs_person(activity) or is_retrying(activity) or activity.may_be_prompt
+        return width_of(_failure(activity)[0]) > len("failed ") + _SHORT_CAUSE_LENGTH
+    if activity.needs_user or activity.may_be_prompt:
+        return True
+    return is_retrying(activity) or is_detached(agent)
 
 
-def _request(activity: Activity, now: float, room: float) -> Line:
+def _wordings(agent: AgentView) -> list[Line]:
+    """Return the ways to say what the agent is doing, the fullest first."""
+    activity = agent.activity
+    if activity.needs_user:
+        return _request(activity)
+    if is_retrying(activity):
+        return _retry(activity)
+    if activity.doing == "model":
+        return [[("model", "model")]]
+    if activity.doing == "tool":
+        return [[(_short_tool_name(activity), "tool")]]
+    if activity.may_be_prompt:
+        # It is either a long command or a prompt, which is no fault.
+        return [[(f"{_short_tool_name(activity)} open", "tool")], [("open", "tool")]]
+    if _ended_cut_off(agent) and not activity.died:
+        return [[("cut off", "critical")]]
+    if activity.doing == "failed":
+        return _failure(activity)
+    if _is_new_session(agent):
+        return [[("no prompt yet", "dim")], [("new", "dim")]]
+    if is_users_turn(agent):
+        return [[("your turn", "good")]]
+    return [[(activity.doing, _STATE_STYLES.get(activity.doing, "dim"))]]
+
+
+def _request(activity: Activity) -> list[Line]:
     request = activity.waiting_for or ""
     doubt = "?" if activity.is_guess else ""
-    age = (_age(activity, now), "")
-    full = [(request + doubt, "accent bold"), age]
-    short = [(_SHORT_REQUESTS[request] + doubt, "accent bold"), age]
-    return full if width_of(full) <= room else short
+    return [[(word + doubt, "accent bold")] for word in (request, _SHORT_REQUESTS[request])]
 
 
-def _retry(activity: Activity, now: float, room: float) -> Line:
+def _retry(activity: Activity) -> list[Line]:
     words = f"retry {activity.failed_attempts}"
-    age = (_age(activity, now), "")
-    with_cause = [(f"{words} {activity.error}", "warning"), age]
-    if activity.error and width_of(with_cause) <= room:
-        return with_cause
-    return [(words, "warning"), age]
-
-
-def _open_tool(activity: Activity, now: float, room: float) -> Line:
-    """Show a tool that is either a long command or a prompt, which is no fault."""
-    age = (_age_in_minutes(activity, now), "dim")
-    named = [(f"{_short_tool_name(activity)} open", "tool"), age]
-    return named if width_of(named) <= room else [("open", "tool"), age]
-
-
-def _failure(activity: Activity) -> Line:
-    if activity.error == "cancelled":
-        return [("stopped", "dim")]
     if activity.error:
-        return [(f"failed {activity.error}", "critical")]
-    return [("failed", "critical")]
+        return [[(f"{words} {activity.error}", "warning")], [(words, "warning")]]
+    return [[(words, "warning")]]
 
 
-def _age(activity: Activity, now: float) -> str:
-    return "" if activity.since is None else f" {cells.elapsed(now - activity.since)}"
+def _failure(activity: Activity) -> list[Line]:
+    if activity.died and activity.tool:
+        return [[(f"died in {_short_tool_name(activity)}", "critical")], [("died", "critical")]]
+    if activity.died:
+        return [[("died", "critical")]]
+    if activity.error == "cancelled":
+        return [[("stopped", "dim")]]
+    if activity.error:
+        return [[(f"failed {activity.error}", "critical")]]
+    return [[("failed", "critical")]]
 
 
-def _age_in_minutes(activity: Activity, now: float) -> str:
-    """Give the age only once it is in minutes, so that the row is not repainted every second."""
-    if activity.since and now - activity.since >= cells.COUNTS_SECONDS_FOR_S:
-        return _age(activity, now)
-    return ""
+def _summary(activity: Activity, room: float) -> Line:
+    """Give the tool's command or file, to follow the words for the activity."""
+    if not activity.summary or activity.died or is_retrying(activity):
+        return []
+    # The question mark of a guess takes the place of the colon.
+    separator = " " if activity.needs_user and activity.is_guess else ": "
+    summary = [(separator, "dim"), (printable(activity.summary), "")]
+    if width_of(summary) <= room:
+        return summary
+    return fit(summary, int(room)) if room >= len(separator) + _MIN_SUMMARY_WIDTH else []
+
+
+def _when(agent: AgentView, now: float) -> Line:
+    """Give the age of the activity, or the date of a session that rests since an earlier day."""
+    activity = agent.activity
+    age_s = None if activity.since is None else now - activity.since
+    shows_age = age_s is not None and _shows_age(agent, age_s)
+    is_recent = shows_age and (age_s or 0) < _AGE_OUTRANKS_DATE_FOR_S
+    if agent.parent is None and not agent.busy and not is_recent:
+        date = cells.earlier_date(max(agent.last_active, activity.since or 0), now)
+        if date:
+            return [(f" {date}", "dim")]
+    if not shows_age:
+        return []
+    style = "" if activity.busy or activity.needs_user else "dim"
+    return [(f" {cells.elapsed(age_s or 0)}", style)]
+
+
+def _shows_age(agent: AgentView, age_s: float) -> bool:
+    activity = agent.activity
+    if activity.doing == "silent":
+        # Seconds would have the row repainted every second.
+        return age_s >= cells.COUNTS_SECONDS_FOR_S
+    if activity.doing in ("model", "tool") or is_retrying(activity):
+        return True
+    return activity.needs_user or activity.died or is_users_turn(agent)
 
 
 def _short_tool_name(activity: Activity) -> str:
     """Drop the server from the name of an MCP tool, which reads `mcp__server__tool`."""
     return (activity.tool or "tool").lower().split("__")[-1]
+
+
+def _is_new_session(agent: AgentView) -> bool:
+    has_worked = agent.calls or agent.tools or agent.children
+    return bool(agent.alive) and agent.activity.doing == "idle" and not has_worked
 
 
 def _ended_cut_off(agent: AgentView) -> bool:

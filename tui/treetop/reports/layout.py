@@ -3,27 +3,65 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from treetop.api import Column, Problem, UserError
 from treetop.reports import tree_cells
-from treetop.reports.columns import COLUMNS, FIGURE_COLUMNS, IDENTITY_COLUMNS, TreeColumn
-from treetop.reports.doing import takes_more_words
+from treetop.reports.columns import (
+    COLUMNS,
+    FIGURE_COLUMNS,
+    IDENTITY_COLUMNS,
+    WIDE_FORMS,
+    TreeColumn,
+)
+from treetop.reports.desk import session_name
+from treetop.reports.doing import is_users_turn, takes_more_words
 from treetop.reports.lines import Line, fit
 from treetop.reports.plugin_columns import adapt_column
 from treetop.reports.rows import RenderContext, Row
 
-# Columns are given room in this order. Those of plugins come before the last group.
-_ESSENTIAL = ("now", "cost", "cap", "p95", "burn", "think", "hit")
-_WITH_ROOM = ("host", "calls", "spark", "model", "gauge", "p50", "think_share", "output", "input")
-_WITH_MORE_ROOM = ("speed", "rate", "first_token", "tools", "provider")
+
+class _Priorities(NamedTuple):
+    """The order in which columns are given room. Those of plugins come before the last group."""
+
+    essential: tuple[str, ...]
+    with_room: tuple[str, ...]
+    with_more_room: tuple[str, ...]
+
+
+_FOR_A_FAN_OUT = _Priorities(
+    ("now", "cost", "cap", "p95", "burn", "think", "hit"),
+    (
+        "host",
+        "calls",
+        "spark",
+        "model",
+        "gauge",
+        "context",
+        "p50",
+        "think_share",
+        "output",
+        "input",
+    ),
+    ("speed", "rate", "first_token", "tools", "provider", "branch"),
+)
+_FOR_A_DESK = _Priorities(
+    ("now", "context", "cost", "cap"),
+    ("host", "branch", "context_gauge", "provider", "burn"),
+    ("hit", "model", "spark", "calls", "p95", "think", "output", "input", "rate", "tools"),
+)
 _BUILT_IN_KEYS = frozenset(column.key for column in COLUMNS)
 
 # An essential column may squeeze the labels to the first width, and any other to the second.
 _MIN_LABEL_WIDTH = 14
 _GOOD_LABEL_WIDTH = 22
+_GOOD_TITLE_WIDTH = 27
 _WIDE_GAPS_FROM_WIDTH = 110
+# The NOW column of a desk has room for a short command, as in `! permission: rm -r build  2m`.
+_DESK_NOW_WIDTH = 29
 # The choice looks at no more rows than this, so that it stays quick in a large forest.
 _SAMPLE_ROWS = 200
+_RECENT_TOOLS = 8
 
 
 def all_columns(
@@ -100,51 +138,88 @@ def choose(
     width: int,
     wanted: Sequence[str] = (),
     sort: str | None = None,
+    *,
+    is_desk: bool = False,
 ) -> Layout:
     """Fit as many columns as possible into a width. The labels get the room that is left.
 
     `wanted` is the user's own list of keys, which replaces the automatic choice. The column whose
-    key is `sort` is given room first.
+    key is `sort` is given room first. A desk has other columns than a fan-out, and a wide NOW.
     """
     sample = rows[:_SAMPLE_ROWS]
     gap = 2 if width >= _WIDE_GAPS_FROM_WIDTH else 1
-    essential = {sort, "host", *_ESSENTIAL, *wanted}
+    priorities = _FOR_A_DESK if is_desk else _FOR_A_FAN_OUT
     good_label_width = _good_label_width(sample, width)
+    if is_desk and not wanted:
+        columns = _sized_for_a_desk(columns, width)
+        good_label_width = max(_GOOD_TITLE_WIDTH, width // 4)
+    elif not wanted and width >= _WIDE_GAPS_FROM_WIDTH and _shows_summaries(sample, context):
+        columns = columns | {"now": _now_of_width(columns["now"], _DESK_NOW_WIDTH)}
+
+    essential = {sort, "host", *priorities.essential, *wanted}
     widths: dict[str, int] = {}
     label_width = width
-    for key in _by_priority(wanted or _automatic_keys(columns, sample, context), sort):
+    for key in _by_priority(wanted or _automatic_keys(priorities, columns, sample, context), sort):
         column_width = _column_width(columns[key], sort)
         needed = column_width + gap
-        if key == "gauge" and "cap" in widths:
-            # The gauge takes the place of the narrow column for the same figure.
-            needed = column_width - widths["cap"]
+        narrow_key = WIDE_FORMS.get(key)
+        if narrow_key in widths:
+            # A wide gauge takes the place of the narrow column for the same figure.
+            needed = column_width - widths[narrow_key]
         least_label_width = _MIN_LABEL_WIDTH if key in essential else good_label_width
         if label_width - needed >= least_label_width:
             widths[key] = column_width
             label_width -= needed
-    if "gauge" in widths:
-        widths.pop("cap", None)
+    for wide_key, narrow_key in WIDE_FORMS.items():
+        if wide_key in widths:
+            widths.pop(narrow_key, None)
+
+    if "now" in widths:
+        extra = _extra_for_now(sample, context, widths["now"], label_width)
+        widths["now"] += extra
+        label_width -= extra
+        columns = columns | {"now": _now_of_width(columns["now"], widths["now"])}
     left_to_right = dict.fromkeys([*wanted, *columns])
     chosen = [(columns[key], widths[key]) for key in left_to_right if key in widths]
-    return _widen_now(Layout(((columns["agent"], label_width), *chosen), gap), sample)
+    return Layout(((columns["agent"], label_width), *chosen), gap)
 
 
-def _widen_now(layout: Layout, sample: Sequence[Row]) -> Layout:
-    """Widen the NOW column if a row needs it. The labels give the room, so that no figure goes."""
-    has_now = any(column.key == "now" for column, _ in layout.columns)
-    if not has_now or not any(takes_more_words(row.agent.activity) for row in sample):
-        return layout
-    (labels, label_width), *others = layout.columns
-    spare = max(0, label_width - _MIN_LABEL_WIDTH)
-    extra = min(spare, tree_cells.WIDE_NOW_WIDTH - tree_cells.NOW_WIDTH)
-    columns = [(labels, label_width - extra)]
-    for column, width in others:
-        if column.key == "now":
-            cell = partial(tree_cells.activity, width=width + extra)
-            columns.append((replace(column, cell=cell), width + extra))
-        else:
-            columns.append((column, width))
-    return Layout(tuple(columns), layout.gap)
+def _sized_for_a_desk(columns: dict[str, TreeColumn], width: int) -> dict[str, TreeColumn]:
+    """Give NOW room for commands, and the cap only its number. The rows do not change this."""
+    now_width = min(width * 3 // 8, max(_DESK_NOW_WIDTH, width // 4))
+    return columns | {
+        "now": _now_of_width(columns["now"], max(tree_cells.NOW_WIDTH, now_width)),
+        "cap": replace(
+            columns["cap"], width=tree_cells.CAP_NUMBER_WIDTH, cell=tree_cells.plain_cap
+        ),
+    }
+
+
+def _now_of_width(column: TreeColumn, width: int) -> TreeColumn:
+    return replace(column, width=width, cell=partial(tree_cells.activity, width=width))
+
+
+def _extra_for_now(
+    sample: Sequence[Row], context: RenderContext, now_width: int, label_width: int
+) -> int:
+    """Return the cells that the labels give to the NOW column, so that no figure goes.
+
+    An unusual activity may cut them short. A command or an age gets only what they do not use.
+    """
+    extra = 0
+    if any(takes_more_words(row.agent) for row in sample):
+        extra = min(label_width - _MIN_LABEL_WIDTH, tree_cells.WIDE_NOW_WIDTH - now_width)
+    if _shows_summaries(sample, context) or any(is_users_turn(row.agent) for row in sample):
+        unused = label_width - max(_MIN_LABEL_WIDTH, _longest_label_width(sample))
+        extra = max(extra, min(unused, _DESK_NOW_WIDTH - now_width))
+    return max(0, extra)
+
+
+def _shows_summaries(sample: Sequence[Row], context: RenderContext) -> bool:
+    """Finished tools count too, so that the answer does not change with each one that starts."""
+    if not context.with_summaries:
+        return False
+    return any(tool.summary for row in sample for tool in row.agent.tools[-_RECENT_TOOLS:])
 
 
 def _by_priority(keys: Sequence[str], sort: str | None) -> list[str]:
@@ -155,11 +230,14 @@ def _by_priority(keys: Sequence[str], sort: str | None) -> list[str]:
 
 
 def _automatic_keys(
-    columns: dict[str, TreeColumn], sample: Sequence[Row], context: RenderContext
+    priorities: _Priorities,
+    columns: dict[str, TreeColumn],
+    sample: Sequence[Row],
+    context: RenderContext,
 ) -> list[str]:
     """Return the keys of the columns that are worth showing, the most useful first."""
     from_plugins = [key for key in columns if key not in _BUILT_IN_KEYS]
-    keys = [*_ESSENTIAL, *_WITH_ROOM, *from_plugins, *_WITH_MORE_ROOM]
+    keys = [*priorities.essential, *priorities.with_room, *from_plugins, *priorities.with_more_room]
     hosts = {row.agent.host for row in sample}
     if len(hosts) > 1:
         keys.insert(keys.index("burn"), "host")
@@ -181,6 +259,10 @@ def _column_width(column: TreeColumn, sort: str | None) -> int:
 
 def _good_label_width(sample: Sequence[Row], width: int) -> int:
     """Return the room that labels should keep: enough for the longest, up to a fifth of a line."""
-    longest = max((len(row.branch) + len(row.agent.label) for row in sample), default=0)
+    return max(_GOOD_LABEL_WIDTH, min(_longest_label_width(sample), width // 5))
+
+
+def _longest_label_width(sample: Sequence[Row]) -> int:
+    longest = max((len(row.branch) + len(session_name(row.agent)) for row in sample), default=0)
     fold_marker_width = 2
-    return max(_GOOD_LABEL_WIDTH, min(longest + fold_marker_width, width // 5))
+    return longest + fold_marker_width

@@ -22,6 +22,8 @@ class RenderContext:
     """The worst alert of each agent, by the agent's id."""
     own: bool = False
     """Whether a parent's row shows only its own share, without its descendants'."""
+    with_summaries: bool = False
+    """Whether a row shows the command or file of its tool, which is private."""
 
     @property
     def now(self) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from treetop.api import AgentView
+from treetop.reports.doing import is_detached
 
 
 class AgentSearch:
@@ -43,6 +44,11 @@ class AgentSearch:
 def _text_of(agent: AgentView) -> str:
     names = [agent.label, agent.id, agent.provider, agent.host, agent.state, agent.activity.doing]
     names += [agent.activity.waiting_for, agent.activity.error]
+    names += [agent.workplace.project, agent.workplace.branch]
+    if agent.activity.died:
+        names.append("died")
+    if is_detached(agent):
+        names.append("detached")
     names += agent.own.models
     names += agent.event.tags or ()
     return " ".join(filter(None, names)).casefold()

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 
-from treetop.api import UNKNOWN, AgentView, AlertSettings, CallView, Tool, format_seconds
+from treetop.api import UNKNOWN, AgentView, AlertSettings, CallView, Tool, format_seconds, printable
 from treetop.api._events import QUICK_TOOL_S
 from treetop.api._tool_time import tool_order
 from treetop.reports import call_list, cells
@@ -112,7 +112,8 @@ class SequenceTable:
             span = tool.working_span
             duration = _finished_duration(tool)
         name = [(" ▸ ", "faint"), (tool.name or "tool", "tool")]
-        remark = joined([name, *_tool_notes(tool, is_open)], " · ")
+        summary = [(printable(tool.summary), "dim")] if tool.summary else []
+        remark = joined([name, *_tool_notes(tool, is_open), summary], " · ")
         line = call_list.remark_line(_tool_start(tool), duration, remark)
         if span is None:
             return self._with_bar(line, [])

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from treetop.api import UNKNOWN, Burn, Figures, View, format_seconds, format_tokens, format_usd
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
+from treetop.reports.desk import is_desk
 from treetop.reports.lines import Line, counted, joined, local_time
+from treetop.reports.quota_text import quota_line, quotas_now
 from treetop.reports.rows import RenderContext, flatten
 
 _WHOLE_DOLLARS_FROM = 10
@@ -15,6 +17,9 @@ _WHOLE_DOLLARS_FROM = 10
 class TotalsParts(NamedTuple):
     """The parts of the line of totals."""
 
+    needing_user: Line
+    """It is empty if nobody waits for a permission or an answer."""
+    busy: Line
     agents: Line
     token_rate: Line
     cost_rate: Line
@@ -28,13 +33,23 @@ def totals_parts(view: View, totals: Figures, burn: Burn) -> TotalsParts:
     busy = sum(tree.busy for tree in view.trees)
     cost = cells.dollars(totals, style="cost bold")
     reasoning_cost = cells.dollars(totals, "reasoning_cost_usd", "think")
+    busy_line = [(f"{busy:,} busy", "model" if busy else "dim")]
     return TotalsParts(
-        [(f"{counted(agents, 'agent')}, ", ""), (f"{busy:,} busy", "model" if busy else "dim")],
+        _needing_user(sum(tree.needing_user for tree in view.trees)),
+        busy_line,
+        [(f"{counted(agents, 'agent')}, ", ""), *busy_line],
         [(format_tokens(burn.tokens_per_min), "bold"), (" tok/min", "dim")],
         [(_hourly_cost(totals, burn.usd_per_hour), "bold"), ("/h", "dim")],
         cost,
         [(" (think ", "dim"), *reasoning_cost, (")", "dim")],
     )
+
+
+def _needing_user(count: int) -> Line:
+    if not count:
+        return []
+    verb = "needs" if count == 1 else "need"
+    return [(f"{count:,} {verb} you", "accent bold")]
 
 
 def cost_period(view: View, now: float, window_s: float | None) -> str:
@@ -80,14 +95,17 @@ def snapshot_lines(
     wanted: Sequence[str],
     width: int,
 ) -> list[Line]:
-    """Return the totals, a row for each agent, and then the alerts and caveats."""
+    """Return the totals, a row for each agent, and then the alerts, quotas and caveats."""
     totals = view.totals()
     burn = context.burns.total_burn(view.trees)
     rows = flatten(view.trees)
-    table = layout.choose(columns, rows, context, width, wanted)
+    table = layout.choose(
+        columns, rows, context, width, wanted, is_desk=is_desk(view.trees, view.now)
+    )
     parts = totals_parts(view, totals, burn)
     cost = parts.cost + parts.reasoning_cost
-    lines = [joined([parts.agents, parts.token_rate, parts.cost_rate, cost], "   "), table.titles()]
+    counts = joined([parts.needing_user, parts.agents], " · ")
+    lines = [joined([counts, parts.token_rate, parts.cost_rate, cost], "   "), table.titles()]
     lines += [table.row(row, context) for row in rows]
     notes = _notes(view, totals)
     if notes:
@@ -99,6 +117,8 @@ def _notes(view: View, totals: Figures) -> list[Line]:
     lines = []
     for alert in view.alerts:
         lines.append([*cells.alert_glyph(alert), (f" {alert.kind}: {alert.message}", "")])
+    for quota in quotas_now(view, view.now):
+        lines.append([("quota: ", "dim"), *quota_line(quota)])
     for caveat in caveats(totals):
         lines.append([(f"note: {caveat}", "dim")])
     return lines

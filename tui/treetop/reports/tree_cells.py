@@ -13,7 +13,8 @@ from treetop.api import (
 )
 from treetop.reports import cells, chart
 from treetop.reports.cap_use import CapUse, cap_use
-from treetop.reports.doing import doing, needs_person
+from treetop.reports.desk import session_name
+from treetop.reports.doing import doing_and_when
 from treetop.reports.labels import shorten
 from treetop.reports.lines import Line, fit, spread, width_of
 from treetop.reports.rows import RenderContext, Row
@@ -21,12 +22,12 @@ from treetop.reports.rows import RenderContext, Row
 NOW_WIDTH = 13
 WIDE_NOW_WIDTH = 18
 SPARK_STEPS = 12
+CAP_NUMBER_WIDTH = 5
 CAP_WIDTH = 7
 GAUGE_WIDTH = 15
 
 _MAX_BRANCH_WIDTH = 12
 _LABELS_COMPARED = 64
-_CAP_NUMBER_WIDTH = 5
 _MAX_SHOWN_CAP_SHARE = 9.99
 _FAR_FROM_CAP = 0.2
 _MOSTLY_REASONING = 0.85
@@ -47,11 +48,19 @@ def label(row: Row, context: RenderContext, width: int | None = None) -> Line:
     branch = row.branch[-_MAX_BRANCH_WIDTH:]
     before = [(branch, "faint"), (_fold_marker(row), "accent")]
     after = [(f" +{row.agent.size - 1}", "dim")] if row.folded else []
-    text = row.agent.label
+    text = session_name(row.agent)
     if width is not None:
-        others = (sibling.label for sibling in islice(row.siblings, _LABELS_COMPARED))
+        others = map(session_name, islice(row.siblings, _LABELS_COMPARED))
         text = shorten(text, width - width_of(before + after), others)
-    return [*before, (text, style), *after]
+    return [*before, *_with_quiet_project(text, row.agent, style), *after]
+
+
+def _with_quiet_project(name: str, agent: AgentView, style: str) -> Line:
+    """Style a row's name. The project before a session's title is dim, since many share it."""
+    prefix = f"{agent.workplace.project}: "
+    if agent.parent is None and name.startswith(prefix):
+        return [(prefix, "dim"), (name.removeprefix(prefix), style)]
+    return [(name, style)]
 
 
 def is_on_fold_marker(row: Row, x: int) -> bool:
@@ -73,7 +82,9 @@ def _label_style(row: Row, context: RenderContext) -> str:
     alert = _alert_of_row(row, context)
     if alert is not None:
         return cells.severity_style(alert)
-    if needs_person(agent.activity) or agent.activity.may_be_prompt:
+    if agent.needing_user or agent.activity.needs_user:
+        return "accent"
+    if agent.activity.may_be_prompt:
         return ""
     is_resting = not agent.busy and agent.activity.doing != "waiting"
     return "dim" if is_resting and agent.parent else ""
@@ -91,11 +102,20 @@ def _alert_of_row(row: Row, context: RenderContext) -> Alert | None:
 
 def activity(row: Row, context: RenderContext, width: int = NOW_WIDTH) -> Line:
     """Show the agent's alert, what it is doing and, at the right edge, for how long."""
-    alert = context.alerts.get(row.agent.id)
-    glyph = cells.alert_glyph(alert) if alert else [(" ", "")]
-    prefix = [*glyph, (" ", "")]
-    what, *how_long = doing(row.agent, context.now, room=width - width_of(prefix))
-    return spread([*prefix, what], how_long, width)
+    prefix = [*_activity_glyph(row.agent, context), (" ", "")]
+    room = width - width_of(prefix)
+    words, when = doing_and_when(row.agent, context.now, room, with_summary=context.with_summaries)
+    return spread([*prefix, *words], when, width)
+
+
+def _activity_glyph(agent: AgentView, context: RenderContext) -> Line:
+    """A prompt and a death are marked even if their alerts are acknowledged or muted."""
+    if agent.needing_user or agent.activity.needs_user:
+        return [("!", "accent bold")]
+    if agent.activity.died:
+        return [("✖", "critical")]
+    alert = context.alerts.get(agent.id)
+    return cells.alert_glyph(alert) if alert else [(" ", "")]
 
 
 def cap(row: Row, context: RenderContext) -> Line:
@@ -107,7 +127,15 @@ def cap(row: Row, context: RenderContext) -> Line:
     gauge_style = f"{style} fade45" if use.share < _FAR_FROM_CAP else style
     # Even a share of zero gets the lowest block, which tells it from an unknown one.
     gauge = chart.block(max(use.share, 0.01))
-    return [(f" {gauge}", gauge_style), *cap_number(use, style, _CAP_NUMBER_WIDTH)]
+    return [(f" {gauge}", gauge_style), *cap_number(use, style, CAP_NUMBER_WIDTH)]
+
+
+def plain_cap(row: Row, context: RenderContext) -> Line:
+    """Show the same share as `cap` does, with no gauge."""
+    use = _cap_use_of_row(row, context)
+    if use is None:
+        return cells.figure(UNKNOWN)
+    return cap_number(use, cells.cap_style(use.share, context.settings), CAP_NUMBER_WIDTH)
 
 
 def cap_gauge(row: Row, context: RenderContext) -> Line:
@@ -116,8 +144,8 @@ def cap_gauge(row: Row, context: RenderContext) -> Line:
     if use is None:
         return fit(cells.figure(UNKNOWN), GAUGE_WIDTH, right=True)
     style = cells.cap_style(use.share, context.settings)
-    gauge = chart.bar(use.share, GAUGE_WIDTH - _CAP_NUMBER_WIDTH, style)
-    return [*gauge, *cap_number(use, style, _CAP_NUMBER_WIDTH)]
+    gauge = chart.bar(use.share, GAUGE_WIDTH - CAP_NUMBER_WIDTH, style)
+    return [*gauge, *cap_number(use, style, CAP_NUMBER_WIDTH)]
 
 
 def cap_number(use: CapUse, style: str, width: int) -> Line:

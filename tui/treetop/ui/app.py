@@ -12,13 +12,14 @@ from textual.screen import Screen
 from treetop.api import AgentView
 from treetop.ui.keys import (
     ACTIONS,
+    NO_KEY,
     bind,
     build_keymap,
     key_name,
     known_overrides,
 )
 from treetop.ui.live_app import LiveApp
-from treetop.ui.plugin_actions import ActionRunner
+from treetop.ui.plugin_actions import ActionRunner, is_particular_to
 from treetop.ui.plugin_entries import FailureReporter, collect_entries
 from treetop.ui.plugin_screens import ScreenHost
 from treetop.ui.screens.base import LiveScreen
@@ -34,6 +35,11 @@ def _load_commands() -> type[Provider]:
     from treetop.ui.palette import Commands
 
     return Commands
+
+
+def _hint_action(name: str) -> str:
+    """The footer shows one hint for each action, so the hint of each plugin's action has its own."""
+    return f"plugin_{name}"
 
 
 class TreetopApp(LiveApp):
@@ -100,10 +106,23 @@ class TreetopApp(LiveApp):
         name = self._actions_by_key.get(event.key)
         if name is None or name in ACTIONS or self.screen.is_modal:
             return
-        if event.key not in self.screen.active_bindings:
+        active = self.screen.active_bindings.get(event.key)
+        if active is None or active.binding.action == _hint_action(name):
             # Otherwise the same key would go on to answer the question that it has just opened.
             event.prevent_default()
             self._start_plugin_entry(name)
+
+    def hints_for(self, agent: AgentView | None) -> tuple[Binding, ...]:
+        """Return a hint for each plugin's action that applies to this agent, but not to all.
+
+        They are only for the footer to show. `on_key` starts the actions.
+        """
+        hints = []
+        for name, action in self.plugin_entries.actions.items():
+            key, *_ = self.keymap[name].split(",")
+            if key != NO_KEY and is_particular_to(action, agent):
+                hints.append(Binding(key_name(key), _hint_action(name), name.replace("_", " ")))
+        return tuple(hints)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """Textual's screens move the focus with Tab, which must give way to the user's `[keys]`."""
@@ -228,7 +247,7 @@ class TreetopApp(LiveApp):
     def action_next_alert(self) -> None:
         from treetop.ui.screens.agent import AgentScreen
 
-        following = self.state.next_alerting_agent(self.selected)
+        following = self.state.visit_next(self.selected)
         if following is None:
             return
         was_on_agent = isinstance(self.screen, AgentScreen)

@@ -37,7 +37,7 @@ ACTIONS = {
     "reverse": KeyAction("S", "reverse the order"),
     "own": KeyAction("o", "own share or subtree"),
     "pause": KeyAction("p", "pause"),
-    "next_alert": KeyAction("n", "next alerting agent"),
+    "next_alert": KeyAction("n", "next that needs you or alerts"),
     "alerts": KeyAction("a", "alert list"),
     "acknowledge": KeyAction("x", "acknowledge an alert"),
     "acknowledge_all": KeyAction("X", "acknowledge all"),

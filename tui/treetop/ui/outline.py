@@ -121,7 +121,7 @@ class Outline:
             return
         self._rows_made_from = inputs
         self._rows = flatten(
-            sorted(reversed(state.view.trees), key=self._is_old),
+            sorted(reversed(state.view.trees), key=self._lies_below),
             is_folded=self._is_folded,
             kept_ids=self._search.ids_to_keep(state.view.trees, self.query),
             sort_key=self._sort_value if self.sort else None,
@@ -139,8 +139,12 @@ class Outline:
     def _sort_value(self, agent: AgentView) -> object:
         return self._state.columns[self.sort or "agent"].value(agent, self._state.context)
 
+    def _lies_below(self, tree: AgentView) -> bool:
+        """An open session stays among the upper rows, however long it has been left alone."""
+        return not tree.alive and self._is_old(tree)
+
     def _is_old(self, agent: AgentView) -> bool:
-        if agent.parent is not None or agent.busy:
+        if agent.parent is not None or agent.busy or agent.needing_user:
             return False
         return agent.last_active < self._state.opened_at - _OLD_AFTER_S
 

@@ -9,11 +9,11 @@ from treetop.engine.monitor import Monitor
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 from treetop.model.alert_list import SEVERITY_RANK, AlertKey
-from treetop.reports import layout
+from treetop.reports import cells, desk, layout
 from treetop.reports.burn_cache import STEP_S, BurnCache
 from treetop.reports.rows import RenderContext, worst_alerts
 
-# With nothing going on, only the ebbing burn changes, which is not worth a frame each second.
+# At rest, only the ebbing burn and ages in minutes change, which is not worth a frame each second.
 _AT_REST_AFTER_S = 2.0
 _AT_REST_EVERY_S = 30.0
 _ANNOUNCE_FOR_S = 5.0
@@ -30,6 +30,8 @@ class UiState:
         chart_burns: The burn for charts, whose time stops when the last agent does.
         open_alerts: The alerts that are neither acknowledged nor muted, the most urgent first.
         announced: The alerts that have just fired, which are shown prominently for a moment.
+        is_desk: Whether the trees are shown as a desk of sessions, and not as a fan-out.
+        waiting: The agents that wait for a permission or an answer, the longest waiting first.
     """
 
     def __init__(
@@ -46,13 +48,19 @@ class UiState:
         self.opened_at = monitor.clock()
         self.view = View(now=self.opened_at, loading=0.0)
         self.totals = Figures()
-        self.context = RenderContext(BurnCache(self.opened_at), runtime.config.alerts)
+        self.context = RenderContext(
+            BurnCache(self.opened_at), runtime.config.alerts, with_summaries=True
+        )
         self.chart_burns = BurnCache(self.opened_at)
         self.paused = False
         self.muted: frozenset[str] = frozenset()
         self.open_alerts: list[Alert] = []
         self.announced: list[Alert] = []
+        self.is_desk = False
+        self.waiting: list[AgentView] = []
 
+        self._seconds_shown_until = 0.0
+        self._last_visited_id: str | None = None
         self._announced_at = 0.0
         self._changed_at = self.opened_at
         self._acknowledged: dict[AlertKey, str] = {}
@@ -89,10 +97,14 @@ class UiState:
     def _pull_view(self) -> bool:
         view = self.monitor.view
         now = self.monitor.clock()
+        was_loading = self.view.loading is not None
         if view.trees is not self.view.trees or _notices(view) != _notices(self.view):
             self._take(view, now)
         elif not self._is_clock_due(now):
             return False
+        # A choice that was made on part of the history is not worth keeping.
+        was_desk = self.is_desk and not was_loading
+        self.is_desk = desk.is_desk(view.trees, now, was_desk=was_desk)
         self.context.burns.advance(now)
         self.chart_burns.advance(self._end_of_charts(now))
         return True
@@ -120,12 +132,23 @@ class UiState:
             agent_id = agent.parent
         return chain
 
-    def next_alerting_agent(self, current: AgentView | None) -> str | None:
-        """Return the id of the agent with an open alert that comes after the current one."""
-        alerting = list(dict.fromkeys(alert.agent for alert in self.open_alerts))
-        if current is not None and current.id in alerting[:-1]:
-            return alerting[alerting.index(current.id) + 1]
-        return alerting[0] if alerting else None
+    def visit_next(self, current: AgentView | None) -> str | None:
+        """Return the id of the next agent that needs a look, and remember the visit.
+
+        Those that wait for the user come first, and then those with an open alert. While any
+        waits, a round that the user has left starts again with the one that has waited longest.
+        """
+        alerting = [alert.agent for alert in self.open_alerts if alert.kind != cells.NEEDS_YOU]
+        order = list(dict.fromkeys([*(agent.id for agent in self.waiting), *alerting]))
+        if not order:
+            return None
+        index = 0
+        if current is not None and current.id in order[:-1]:
+            is_on_round = not self.waiting or current.id in (order[0], self._last_visited_id)
+            if is_on_round:
+                index = order.index(current.id) + 1
+        self._last_visited_id = order[index]
+        return order[index]
 
     def alerts_to_act_on(self, agent: AgentView | None) -> list[Alert]:
         """Return the agent's open alerts, or else the most urgent one of any agent."""
@@ -157,9 +180,13 @@ class UiState:
         return self._acknowledged.get(alert.key) == alert.severity
 
     def _is_clock_due(self, now: float) -> bool:
-        if now - self._changed_at > _AT_REST_AFTER_S and not self.is_busy:
-            return abs(now - self.now) >= _AT_REST_EVERY_S
-        return int(now) != int(self.now)
+        if int(now) == int(self.now):
+            return False
+        if now - self._changed_at <= _AT_REST_AFTER_S or self.now <= self._seconds_shown_until:
+            return True
+        if self.is_busy or abs(now - self.now) >= _AT_REST_EVERY_S:
+            return True
+        return any(self.now < (quota.resets_at or 0) <= now for _, quota in self.view.quotas)
 
     def _end_of_charts(self, now: float) -> float:
         if self.is_busy or not self.view.trees:
@@ -173,6 +200,8 @@ class UiState:
             self.totals = Figures.sum((tree.total for tree in view.trees), samples=False)
             self._agents_by_id = None
             self._changed_at = now
+            self.waiting = desk.waiting_agents(view.trees)
+            self._seconds_shown_until = _end_of_seconds([*view.trees, *self.waiting])
         if view.alerts is not before.alerts:
             self._sort_alerts()
 
@@ -186,7 +215,14 @@ class UiState:
 
 
 def _notices(view: View) -> tuple[object, ...]:
-    return view.alerts, view.problems, view.links, view.loading
+    return view.alerts, view.problems, view.links, view.loading, view.quotas
+
+
+def _end_of_seconds(agents: Sequence[AgentView]) -> float:
+    """Return when the last of the agents that are at rest stops showing its age in seconds."""
+    activities = (agent.activity for agent in agents)
+    starts = (each.since or 0 for each in activities if each.doing == "idle" or each.died)
+    return max(starts, default=0) + cells.COUNTS_SECONDS_FOR_S
 
 
 def _urgency(alert: Alert) -> tuple[bool, int, float]:

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from treetop.api import AgentView, Figures
-from treetop.reports import agent_charts, agent_facts, cells
+from treetop.reports import agent_charts, agent_facts, cells, session_facts
 from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
 from treetop.reports.lines import Line, counted, restyle, spread
 from treetop.reports.sequence import SequenceTable, entry_count
@@ -102,6 +102,7 @@ class AgentScreen(LiveScreen):
 
     def show_state(self) -> None:
         agent = self.selected
+        self.show_action_hints(agent)
         if agent is None:
             self._show_absence()
             return
@@ -134,7 +135,7 @@ class AgentScreen(LiveScreen):
         """Fill the top of a narrow screen, and return its height."""
         width = self._facts.size.width
         title = agent_facts.title_line(agent, self.state.now)
-        facts = agent_facts.session_lines(self.state.lineage(agent.id))
+        facts = self._session_facts(agent)
         facts += [agent_facts.cost_line(figures), *agent_facts.fact_lines(agent, figures)]
         lines = [spread(title, [(" ", ""), *self._whose(agent)], width)]
         lines += agent_facts.wrapped_facts(agent_facts.paired(facts, width), width)
@@ -144,7 +145,7 @@ class AgentScreen(LiveScreen):
     def _show_boxed_facts(self, agent: AgentView, figures: Figures, max_height: int) -> int:
         """Fill the top of a wide screen, and return its height."""
         title = agent_facts.title_line(agent, self.state.now)
-        facts = agent_facts.session_lines(self.state.lineage(agent.id))
+        facts = self._session_facts(agent)
         facts += agent_facts.fact_lines(agent, figures)
         lines = agent_facts.wrapped_facts(facts, self._facts.size.width)
         causes = cost_lines(figures, self._causes.size.width)
@@ -155,6 +156,10 @@ class AgentScreen(LiveScreen):
         self._causes.set_titles(total, _cache_saving(figures))
         self._causes.show(causes)
         return height + _BORDER_LINES
+
+    def _session_facts(self, agent: AgentView) -> list[Line]:
+        root = self.state.lineage(agent.id)[-1]
+        return [*session_facts.session_lines(agent), session_facts.id_line(agent, root)]
 
     def _whose(self, agent: AgentView) -> Line:
         if not agent.children:
@@ -215,7 +220,7 @@ class AgentScreen(LiveScreen):
             cost = context
         else:
             steps = history.steps
-            context_title = agent_charts.context_title(history)
+            context_title = agent_charts.context_title(agent.context, history)
             context = agent_charts.chart_lines(history.context, steps, inner_height, "accent")
             cost = agent_charts.chart_lines(history.usd_so_far, steps, inner_height, "cost")
         self._show_chart(self._context_chart, context_title, context)

@@ -10,6 +10,7 @@ from treetop.reports import cells
 from treetop.reports.lines import Line, counted, fit, joined, local_time, spread, wrapped
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
+from treetop.ui.widgets.alert_text import alert_text
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
@@ -100,10 +101,10 @@ class AlertsScreen(LiveScreen):
         time = (f" {local_time(alert.at or 0)} ", "dim")
         if self.state.is_open(alert):
             kind = fit([(alert.kind, cells.severity_style(alert))], _KIND_WIDTH)
-            return [*cells.alert_glyph(alert), time, *kind, (alert.message, "")]
+            return [*cells.alert_glyph(alert), time, *kind, (alert_text(alert), "")]
         glyph = "○" if alert.kind in self.state.muted else "✓"
         kind = fit([(alert.kind, "dim")], _KIND_WIDTH)
-        return [(glyph, "dim"), time, *kind, (alert.message, "dim")]
+        return [(glyph, "dim"), time, *kind, (alert_text(alert), "dim")]
 
     def _show_kinds(self) -> None:
         pane = self.query_one("#kinds", Pane)
@@ -128,7 +129,7 @@ class AlertsScreen(LiveScreen):
         facts = [alert.severity, alert.basis, self._standing(alert)]
         title = [(alert.kind, f"{cells.severity_style(alert)} bold")]
         pane.set_titles(title, [(" · ".join(facts), "dim")])
-        pane.show([*wrapped(alert.message, pane.size.width), self._agent_line(alert)])
+        pane.show([*wrapped(alert_text(alert), pane.size.width), self._agent_line(alert)])
 
     def _standing(self, alert: Alert) -> str:
         if alert.kind in self.state.muted:

@@ -1,7 +1,10 @@
 """The base of the screens that follow the live view."""
 
+from dataclasses import replace
+
 from textual import events
 from textual.app import ComposeResult
+from textual.binding import ActiveBinding, Binding
 from textual.geometry import Size
 from textual.screen import Screen
 from textual.widget import Widget
@@ -13,6 +16,8 @@ from treetop.ui.widgets.hints import Hints
 from treetop.ui.widgets.line_list import WHEEL_LINES, LineList
 from treetop.ui.widgets.summary import Summary
 
+_LEADING_HINTS = ("open", "next_alert")
+
 
 class LiveScreen(Screen[None]):
     """A screen between the summary line and the footer, which is redrawn as the view changes.
@@ -22,6 +27,7 @@ class LiveScreen(Screen[None]):
 
     ALLOW_SELECT = False
     _sizes_when_drawn: tuple[Size, ...] = ()
+    _action_hints: tuple[Binding, ...] = ()
 
     @property
     def state(self) -> UiState:
@@ -31,6 +37,25 @@ class LiveScreen(Screen[None]):
     def selected(self) -> AgentView | None:
         """The agent that keys act on. By default it is the one under the tree's cursor."""
         return app_of(self).tree_screen.selected
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        """What the footer shows. The hints of plugins' actions follow the screen's leading ones."""
+        bindings = super().active_bindings
+        if self.state.waiting:
+            bindings = {key: _for_those_waiting(active) for key, active in bindings.items()}
+        if not self._action_hints:
+            return bindings
+        leading = {key: each for key, each in bindings.items() if each.binding.id in _LEADING_HINTS}
+        hints = {hint.key: ActiveBinding(self, hint, enabled=True) for hint in self._action_hints}
+        return leading | hints | bindings
+
+    def show_action_hints(self, agent: AgentView | None) -> None:
+        """Have the footer name the plugins' actions that are particular to this agent."""
+        hints = app_of(self).hints_for(agent)
+        if hints != self._action_hints:
+            self._action_hints = hints
+            self.refresh_bindings()
 
     def compose(self) -> ComposeResult:
         self._apply_breakpoints()
@@ -97,6 +122,13 @@ class LiveScreen(Screen[None]):
             for child in body
             for widget in child.walk_children(Widget, with_self=True)
         )
+
+
+def _for_those_waiting(active: ActiveBinding) -> ActiveBinding:
+    """While an agent waits for the user, that is where the key for the next alert leads."""
+    if active.binding.id != "next_alert":
+        return active
+    return active._replace(binding=replace(active.binding, description="needs you"))
 
 
 def _breakpoint_class(cells: int, breakpoints: list[tuple[int, str]]) -> str:

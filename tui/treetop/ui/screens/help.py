@@ -7,6 +7,7 @@ from math import ceil
 from rich.cells import cell_len
 
 from treetop.reports import sections
+from treetop.reports.columns import WIDE_FORMS
 from treetop.reports.lines import Line, fit, wrapped
 from treetop.ui.keys import key_help
 from treetop.ui.screens.page import PageScreen
@@ -23,9 +24,11 @@ _MARKS = (
     ("~", "an estimate"),
     ("≥", "a lower bound"),
     ("–", "unknown, which is not zero"),
+    ("!", "it needs you"),
+    ("?", "a prompt that is only a guess"),
     ("▲", "an alert"),
     ("●", "a notice"),
-    ("✖", "a response that was cut off"),
+    ("✖", "cut off, or died in a turn"),
 )
 _MOUSE = (
     ("click", "a row, fold, title or tab"),
@@ -39,8 +42,7 @@ class HelpScreen(PageScreen):
 
     def page_lines(self, width: int) -> Sequence[Line]:
         keys = tuple((keys or "no key", does) for keys, does in key_help(app_of(self)))
-        # The gauge is the cap column in its wide form.
-        columns = [column for column in self.state.columns.values() if column.key != "gauge"]
+        columns = [column for column in self.state.columns.values() if column.key not in WIDE_FORMS]
         meanings = tuple((column.title.strip(), column.description) for column in columns)
         return _help_lines(keys, meanings, width)
 

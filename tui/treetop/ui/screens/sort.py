@@ -29,6 +29,7 @@ _LETTERS = {
     "think_share": "r",
     "hit": "h",
     "cap": "x",
+    "context": "f",
     "calls": "#",
     "model": "m",
     "input": "i",
@@ -36,8 +37,8 @@ _LETTERS = {
     "speed": "v",
     "tools": "w",
 }
-# These sort in the same way as `cap` and `burn`.
-_DUPLICATES = ("gauge", "spark")
+# These sort in the same way as `cap`, `context` and `burn`.
+_DUPLICATES = ("gauge", "context_gauge", "spark")
 # The border takes two lines, and the summary and the footer stay in sight.
 _LINES_AROUND_LIST = 4
 

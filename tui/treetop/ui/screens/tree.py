@@ -90,7 +90,9 @@ class TreeScreen(LiveScreen):
 
     def _refresh_hints(self) -> None:
         state = self.state
-        inputs = (bool(state.view.trees), bool(state.open_alerts), bool(self._outline.query))
+        self.show_action_hints(self._outline.selected)
+        needs_a_look = (bool(state.open_alerts), bool(state.waiting))
+        inputs = (bool(state.view.trees), needs_a_look, bool(self._outline.query))
         if inputs != self._hints_shown_for:
             self._hints_shown_for = inputs
             self.refresh_bindings()
@@ -104,7 +106,7 @@ class TreeScreen(LiveScreen):
         if action == "problems":
             return not self.state.view.trees
         if action == "next_alert":
-            return bool(self.state.open_alerts)
+            return bool(self.state.open_alerts or self.state.waiting)
         if action == "clear_filter":
             return self._filter is not None and self._filter.display
         return True

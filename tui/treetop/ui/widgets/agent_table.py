@@ -103,12 +103,13 @@ class AgentTable(Vertical):
         width = self._line_width
         sort = self._outline.sort
         metered = state.totals.metered.bit_length()
-        inputs = (width, sort, len(self._rows), int(state.now), state.view.loading, metered)
+        on_show = (len(self._rows), state.is_desk, len(state.waiting))
+        inputs = (width, sort, on_show, int(state.now), state.view.loading, metered)
         if inputs != self._columns_chosen_for:
             self._columns_chosen_for = inputs
             wanted = state.runtime.config.columns
             self._column_layout = layout.choose(
-                state.columns, self._rows, state.context, width, wanted, sort
+                state.columns, self._rows, state.context, width, wanted, sort, is_desk=state.is_desk
             )
 
     def _line(self, index: int) -> Line:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from treetop.api import AgentView, Alert
+from treetop.api import AgentView, Alert, printable
 from treetop.reports import cells
 from treetop.reports.lines import Line, fit, local_time, width_of, wrapped
 
@@ -12,6 +12,11 @@ def selected_first(alerts: Sequence[Alert], agent: AgentView | None) -> list[Ale
     return sorted(alerts, key=lambda alert: agent is None or alert.agent != agent.id)
 
 
+def alert_text(alert: Alert) -> str:
+    """Follow an alert's message with its tool's command or file, which is for the screen only."""
+    return f"{alert.message} · {printable(alert.detail)}" if alert.detail else alert.message
+
+
 def alert_lines(alert: Alert, width: int, max_lines: int, *, with_time: bool = False) -> list[Line]:
     """Wrap an alert's message beside its glyph. If lines are left out, an ellipsis says so."""
     lead = [*cells.alert_glyph(alert), (" ", "")]
@@ -19,7 +24,7 @@ def alert_lines(alert: Alert, width: int, max_lines: int, *, with_time: bool = F
         lead.append((f"{local_time(alert.at)} ", "dim"))
     indent = [(" " * width_of(lead), "")]
     room = width - width_of(lead)
-    text = wrapped(alert.message, room) or [[]]
+    text = wrapped(alert_text(alert), room) or [[]]
     if len(text) > max_lines:
         last = [*text[max_lines - 1], (" ", ""), *text[max_lines]]
         text = [*text[: max_lines - 1], fit(last, room)]

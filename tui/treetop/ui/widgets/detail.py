@@ -5,7 +5,10 @@ from textual.containers import Horizontal
 
 from treetop.api import AgentView
 from treetop.reports import agent_facts, call_list
+from treetop.reports.desk import session_name
+from treetop.reports.doing import doing
 from treetop.reports.lines import Line, joined, width_of
+from treetop.reports.session_facts import session_lines
 from treetop.reports.tree_cells import model_of
 from treetop.ui.state import UiState
 from treetop.ui.widgets.alert_text import selected_first, stacked_alerts
@@ -37,7 +40,8 @@ class Details(Horizontal):
         if self._agent.size and inputs != self._agent_drawn_for:
             self._agent_drawn_for = inputs
             self._show_agent(state, agent)
-        inputs = (state.open_alerts, agent and agent.id, self._alerts.size, theme)
+        waiting = [(each, int(state.now)) for each in state.waiting]
+        inputs = (state.open_alerts, waiting, agent and agent.id, self._alerts.size, theme)
         if self._alerts.size and inputs != self._alerts_drawn_for:
             self._alerts_drawn_for = inputs
             self._show_alerts(state, agent)
@@ -48,7 +52,8 @@ class Details(Horizontal):
             self._agent.show([])
             return
         width, height = self._agent.size
-        lines = agent_facts.fact_lines(agent, state.context.figures(agent))
+        lines = agent_facts.wrapped_facts(agent_facts.paired(session_lines(agent), width), width)
+        lines += agent_facts.fact_lines(agent, state.context.figures(agent))
         lines += _latest_calls(state, agent, height - len(lines))
         self._agent.set_titles(_title(agent, width - _TITLE_MARGIN))
         self._agent.show(lines)
@@ -57,11 +62,23 @@ class Details(Horizontal):
         alerts = selected_first(state.open_alerts, agent)
         if not alerts:
             self._alerts.set_titles([("alerts", "dim bold")])
-            self._alerts.show([[("✓ ", "good"), ("Nothing needs a look.", "dim")]])
+            self._alerts.show(_lines_without_alerts(state, self._alerts.size.height))
             return
         width, height = self._alerts.size
-        self._alerts.set_titles([("alerts", "critical bold")], [(f"{len(alerts):,} open", "dim")])
+        is_calm = all(alert.severity == "info" for alert in alerts)
+        title = [("alerts", "accent bold" if is_calm else "critical bold")]
+        self._alerts.set_titles(title, [(f"{len(alerts):,} open", "dim")])
         self._alerts.show(stacked_alerts(alerts, width, height, with_time=True))
+
+
+def _lines_without_alerts(state: UiState, height: int) -> list[Line]:
+    """An agent still waits for the user when its alert is acknowledged, muted or not yet raised."""
+    if not state.waiting:
+        return [[("✓ ", "good"), ("Nothing needs a look.", "dim")]]
+    return [
+        [("! ", "accent bold"), *doing(agent, state.now), (f"  {session_name(agent)}", "")]
+        for agent in state.waiting[:height]
+    ]
 
 
 def _title(agent: AgentView, width: int) -> Line:

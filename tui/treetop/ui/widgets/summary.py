@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from treetop.api import Alert, format_percent, format_seconds
 from treetop.reports import cells, chart
 from treetop.reports.lines import Line, joined, restyle, spread, width_of
-from treetop.reports.summary import cost_period, totals_parts
+from treetop.reports.quota_text import QuotaNow, quota_line, quotas_now
+from treetop.reports.summary import TotalsParts, cost_period, totals_parts
 from treetop.ui.state import UiState
+from treetop.ui.widgets.alert_text import alert_text
 from treetop.ui.widgets.pane import Pane
 
 _WIDE_GAPS_FROM_WIDTH = 100
@@ -31,7 +33,7 @@ def _announcement(alerts: Sequence[Alert], width: int) -> Line:
     first = alerts[0]
     glyph, _ = cells.alert_glyph(first)[0]
     more = f" +{len(alerts) - 1} more " if len(alerts) > 1 else ""
-    line = spread([(f" {glyph} {first.message}", "")], [(more, "")], width)
+    line = spread([(f" {glyph} {alert_text(first)}", "")], [(more, "")], width)
     return restyle(line, f"ink bold on_{cells.severity_style(first)}")
 
 
@@ -60,26 +62,60 @@ def _figures(state: UiState, room: int, *, is_wide: bool) -> Line:
     if view.loading is not None:
         bar = chart.bar(view.loading, _PROGRESS_BAR_WIDTH, "accent")
         return [("reading history ", "dim"), *bar, (f" {format_percent(view.loading)}", "dim")]
+    gap = "   " if is_wide else "  "
+    quotas = [quota for quota in quotas_now(view, state.now) if quota.used is not None]
     if not view.trees:
-        return []
-    burn = state.context.burns.total_burn(view.trees)
-    parts = totals_parts(view, state.totals, burn)
+        return _with_quotas([], quotas, gap, room)
+    parts = totals_parts(view, state.totals, state.context.burns.total_burn(view.trees))
     period = cost_period(view, state.now, state.monitor.since_s)
     period_line = [(f" {period}", "dim")] if period else []
-    cost = parts.cost + period_line
-    with_reasoning = parts.cost + parts.reasoning_cost + period_line
-    longest_first = (
-        [parts.agents, parts.token_rate, parts.cost_rate, with_reasoning, _window(state)],
-        [parts.agents, parts.token_rate, parts.cost_rate, with_reasoning],
-        [parts.agents, parts.token_rate, with_reasoning],
-        [parts.agents, parts.token_rate, cost],
-        [parts.agents, cost],
-    )
-    for choice in longest_first:
-        line = joined(choice, "   " if is_wide else "  ")
-        if width_of(line) <= room:
-            return line
-    return cost
+    if state.is_desk:
+        choices = _desk_choices(parts, period_line)
+        # On a desk, the most used quota matters more than the details of the cost.
+        kept_free = width_of(quota_line(quotas[0])) + len(gap) if quotas else 0
+    else:
+        choices = _fan_out_choices(parts, period_line, _window(state))
+        kept_free = 0
+    lines = [joined(choice, gap) for choice in choices]
+    totals = next((line for line in lines if width_of(line) <= room - kept_free), lines[-1])
+    return _with_quotas(totals, quotas, gap, room)
+
+
+def _desk_choices(parts: TotalsParts, period: Line) -> list[list[Line]]:
+    """Return the ways to sum up a desk, the longest first."""
+    counts = joined([parts.needing_user, parts.busy], " · ")
+    return [
+        [counts, parts.token_rate, parts.cost_rate, parts.cost + period],
+        [counts, parts.cost + period],
+        [counts, parts.cost],
+        [counts],
+    ]
+
+
+def _fan_out_choices(parts: TotalsParts, period: Line, window: Line) -> list[list[Line]]:
+    """Return the ways to sum up a fan-out, the longest first."""
+    counts = joined([parts.needing_user, parts.agents], " · ")
+    cost = parts.cost + period
+    with_reasoning = parts.cost + parts.reasoning_cost + period
+    return [
+        [counts, parts.token_rate, parts.cost_rate, with_reasoning, window],
+        [counts, parts.token_rate, parts.cost_rate, with_reasoning],
+        [counts, parts.token_rate, with_reasoning],
+        [counts, parts.token_rate, cost],
+        [counts, cost],
+        [parts.needing_user, cost],
+    ]
+
+
+def _with_quotas(line: Line, quotas: Sequence[QuotaNow], gap: str, room: int) -> Line:
+    """Add as many quotas as fit. The last of them may have to do without its reset."""
+    for quota in quotas:
+        longer = joined([line, quota_line(quota)], gap)
+        if width_of(longer) > room:
+            shorter = joined([line, quota_line(quota, with_reset=False)], gap)
+            return shorter if width_of(shorter) <= room else line
+        line = longer
+    return line
 
 
 def _window(state: UiState) -> Line:
@@ -95,10 +131,12 @@ def _problem_count(state: UiState) -> Line:
 
 
 def _alert_count(state: UiState) -> Line:
-    if not state.open_alerts:
+    """Those who need the user have a count of their own."""
+    alerts = [alert for alert in state.open_alerts if alert.kind != cells.NEEDS_YOU]
+    if not alerts:
         return []
-    is_critical = any(alert.severity == "critical" for alert in state.open_alerts)
-    return [(f"▲{len(state.open_alerts)}", "critical bold" if is_critical else "warning bold")]
+    is_critical = any(alert.severity == "critical" for alert in alerts)
+    return [(f"▲{len(alerts)}", "critical bold" if is_critical else "warning bold")]
 
 
 def _link(host: str, status: str) -> Line:
