@@ -35,7 +35,7 @@ def _quota_now(host: str | None, quota: Quota, now: float) -> QuotaNow:
     name = printable(" ".join(filter(None, (host, quota.provider, quota.name))))
     if quota.resets_at is None:
         return QuotaNow(name, quota.used, "")
-    if quota.resets_at <= now:
+    if quota.used_at(now) is None:
         return QuotaNow(name, None, "was reset")
     return QuotaNow(name, quota.used, f"resets {_reset_time(quota.resets_at, now)}")
 

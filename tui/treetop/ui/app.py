@@ -38,7 +38,7 @@ def _load_commands() -> type[Provider]:
 
 
 def _hint_action(name: str) -> str:
-    """The footer shows one hint for each action, so the hint of each plugin's action has its own."""
+    """The footer shows one hint for each action, so these names must differ."""
     return f"plugin_{name}"
 
 

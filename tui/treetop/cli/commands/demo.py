@@ -7,6 +7,7 @@ import click
 from treetop.cli import options, output, screen
 from treetop.cli.settings import with_runtime
 from treetop.engine.demo import simulate
+from treetop.engine.demo_desk import simulate_desk
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 
@@ -15,12 +16,16 @@ from treetop.engine.runtime import Runtime
 @click.option(
     "--seed", type=int, default=1, show_default=True, help="Another seed gives other figures."
 )
+@click.option(
+    "--desk", is_flag=True, help="Show several interactive sessions, some of which need you."
+)
 @options.screen_options
 @with_runtime
-def command(runtime: Runtime, seed: int, theme: str | None) -> None:
-    """Watch a simulated fan-out. No model is called."""
+def command(runtime: Runtime, seed: int, desk: bool, theme: str | None) -> None:
+    """Watch a simulated fan-out, or a desk of sessions. No model is called."""
     now = time.time()
-    replay = Replay(lambda: simulate(now, seed), start=now)
+    simulation = simulate_desk if desk else simulate
+    replay = Replay(lambda: simulation(now, seed), start=now)
     monitor = runtime.replay_monitor(replay)
     if screen.has_terminal():
         screen.show(runtime, monitor, theme, replay=replay, badge="demo")
