@@ -57,6 +57,16 @@ def test_screen(snap_compare, screen, size):
 
 
 @both_sizes
+@pytest.mark.parametrize("keys", [[], ["n", "n", "enter"]], ids=["tree", "agent"])
+def test_the_desk(snap_compare, keys, size):
+    assert snap_compare(demo_app(desk=True), run_before=pressing(keys), terminal_size=size)
+
+
+def test_the_desk_in_ascii(snap_compare):
+    assert snap_compare(demo_app(desk=True, ascii_only=True), run_before=pressing([]))
+
+
+@both_sizes
 def test_two_trees_side_by_side(snap_compare, size, log):
     for name, output in (("before", 9000), ("after", 2000)):
         write(log, Agent(id=name, state="done", at=T0 + 2), call(name, output=output))

@@ -17,6 +17,9 @@ from treetop.reports.lines import Line, local_time
 NEEDS_YOU = "needs_you"
 """The kind of the alert about an agent that waits for a permission or an answer."""
 
+NEEDS_YOU_STYLE = "warning bold"
+"""The style of everything that says so. It is the first thing that the eye should find."""
+
 COUNTS_SECONDS_FOR_S = 60
 """Up to this age, a running clock shows seconds. After it, it shows minutes or more."""
 
@@ -129,10 +132,10 @@ def cap_style(share: float, settings: AlertSettings) -> str:
 
 
 def alert_glyph(alert: Alert) -> Line:
+    if alert.kind == NEEDS_YOU:
+        return [("!", NEEDS_YOU_STYLE)]
     if alert.kind == "truncated":
         glyph = "✖"
-    elif alert.kind == NEEDS_YOU:
-        glyph = "!"
     elif alert.severity == "info":
         glyph = "●"
     else:

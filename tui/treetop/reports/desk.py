@@ -31,6 +31,8 @@ def _is_running_fan_out(tree: AgentView, now: float) -> bool:
         return True
     if tree.size <= _FAN_OUT_WORKERS:
         return False
+    if not tree.busy and now - tree.last_active >= _FAN_OUT_LINGERS_S:
+        return False
     # A long session gathers finished subagents, which do not make it a fan-out.
     recent = sum(1 for agent in tree.children if now - agent.last_active < _FAN_OUT_LINGERS_S)
     return recent >= _FAN_OUT_WORKERS or tree.busy > _FAN_OUT_WORKERS // 2

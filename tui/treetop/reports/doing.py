@@ -36,7 +36,7 @@ def doing_and_when(
     when = _when(agent, now)
     wordings = _wordings(agent)
     if is_detached(agent):
-        wordings.insert(0, [("detached ", "warning"), *wordings[0]])
+        wordings.insert(0, [("detached ", "think"), *wordings[0]])
     room -= width_of(when)
     for words in wordings:
         if width_of(words) <= room:
@@ -50,6 +50,11 @@ def doing_and_when(
 def is_retrying(activity: Activity) -> bool:
     """Whether the agent is trying a failed call again."""
     return activity.busy and activity.failed_attempts > 0
+
+
+def is_held_up(activity: Activity) -> bool:
+    """Whether this is probably the subagent whose tool its session asks the user about."""
+    return activity.doing == "waiting" and activity.is_guess and activity.tool is not None
 
 
 def is_detached(agent: AgentView) -> bool:
@@ -82,7 +87,7 @@ def _wordings(agent: AgentView) -> list[Line]:
         return _retry(activity)
     if activity.doing == "model":
         return [[("model", "model")]]
-    if activity.doing == "tool":
+    if activity.doing == "tool" or is_held_up(activity):
         return [[(_short_tool_name(activity), "tool")]]
     if activity.may_be_prompt:
         # It is either a long command or a prompt, which is no fault.
@@ -91,6 +96,8 @@ def _wordings(agent: AgentView) -> list[Line]:
         return [[("cut off", "critical")]]
     if activity.doing == "failed":
         return _failure(activity)
+    if activity.doing == "waiting" and agent.needing_user:
+        return [[("a subagent asks", "warning")], [("waiting", "dim")]]
     if _is_new_session(agent):
         return [[("no prompt yet", "dim")], [("new", "dim")]]
     if is_users_turn(agent):
@@ -101,7 +108,7 @@ def _wordings(agent: AgentView) -> list[Line]:
 def _request(activity: Activity) -> list[Line]:
     request = activity.waiting_for or ""
     doubt = "?" if activity.is_guess else ""
-    return [[(word + doubt, "accent bold")] for word in (request, _SHORT_REQUESTS[request])]
+    return [[(word + doubt, cells.NEEDS_YOU_STYLE)] for word in (request, _SHORT_REQUESTS[request])]
 
 
 def _retry(activity: Activity) -> list[Line]:
@@ -156,7 +163,7 @@ def _shows_age(agent: AgentView, age_s: float) -> bool:
     if activity.doing == "silent":
         # Seconds would have the row repainted every second.
         return age_s >= cells.COUNTS_SECONDS_FOR_S
-    if activity.doing in ("model", "tool") or is_retrying(activity):
+    if activity.doing in ("model", "tool") or is_retrying(activity) or is_held_up(activity):
         return True
     return activity.needs_user or activity.died or is_users_turn(agent)
 

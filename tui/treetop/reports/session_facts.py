@@ -1,12 +1,13 @@
 """Describes an agent as a session: what it waits for, where it works, and its process."""
 
-from treetop.api import AgentView, printable
+from treetop.api import Activity, AgentView, printable
 from treetop.reports import context_cells
 from treetop.reports.agent_facts import fact
-from treetop.reports.doing import is_detached
+from treetop.reports.doing import is_detached, is_held_up
 from treetop.reports.lines import Line
 
-_GUESS = "a guess: no log states this prompt, so the tool may be running"
+_GUESSED_PROMPT = "only a guess: the program does not state it, so the tool may be running"
+_GUESSED_SUBAGENT = "its session asks for something, and this is probably the subagent that asks"
 
 
 def session_lines(agent: AgentView) -> list[Line]:
@@ -14,7 +15,7 @@ def session_lines(agent: AgentView) -> list[Line]:
     place = agent.workplace
     parts_by_heading = {
         "tool": _tool(agent),
-        "prompt": [[(_GUESS, "dim")]] if _is_guessed_prompt(agent) else [],
+        "prompt": _guess(agent.activity),
         "project": _project(agent),
         "folder": [[(printable(place.cwd), "")]] if place.cwd else [],
         "process": _process(agent),
@@ -31,8 +32,10 @@ def id_line(agent: AgentView, root: AgentView) -> Line:
     return fact("id", ids)
 
 
-def _is_guessed_prompt(agent: AgentView) -> bool:
-    return agent.activity.needs_user and agent.activity.is_guess
+def _guess(activity: Activity) -> list[Line]:
+    if activity.needs_user and activity.is_guess:
+        return [[(_GUESSED_PROMPT, "")]]
+    return [[(_GUESSED_SUBAGENT, "")]] if is_held_up(activity) else []
 
 
 def _tool(agent: AgentView) -> list[Line]:
@@ -62,7 +65,7 @@ def _process(agent: AgentView) -> list[Line]:
 
 def _liveness(agent: AgentView) -> Line:
     if is_detached(agent):
-        return [("detached", "warning"), (": its terminal has gone", "dim")]
+        return [("detached", "think"), (": its terminal has gone", "dim")]
     if agent.alive is None:
         return [("not known to be alive or dead", "dim")]
     if agent.alive:

@@ -49,7 +49,7 @@ def _needing_user(count: int) -> Line:
     if not count:
         return []
     verb = "needs" if count == 1 else "need"
-    return [(f"{count:,} {verb} you", "accent bold")]
+    return [(f"{count:,} {verb} you", cells.NEEDS_YOU_STYLE)]
 
 
 def cost_period(view: View, now: float, window_s: float | None) -> str:

@@ -80,11 +80,11 @@ def _fold_marker(row: Row) -> str:
 def _label_style(row: Row, context: RenderContext) -> str:
     agent = row.agent
     alert = _alert_of_row(row, context)
-    if alert is not None:
+    if alert is not None and agent.activity.died:
+        return "critical"
+    if alert is not None and alert.kind != cells.NEEDS_YOU:
         return cells.severity_style(alert)
-    if agent.needing_user or agent.activity.needs_user:
-        return "accent"
-    if agent.activity.may_be_prompt:
+    if agent.needing_user or agent.activity.may_be_prompt:
         return ""
     is_resting = not agent.busy and agent.activity.doing != "waiting"
     return "dim" if is_resting and agent.parent else ""
@@ -110,8 +110,8 @@ def activity(row: Row, context: RenderContext, width: int = NOW_WIDTH) -> Line:
 
 def _activity_glyph(agent: AgentView, context: RenderContext) -> Line:
     """A prompt and a death are marked even if their alerts are acknowledged or muted."""
-    if agent.needing_user or agent.activity.needs_user:
-        return [("!", "accent bold")]
+    if agent.needing_user:
+        return [("!", cells.NEEDS_YOU_STYLE)]
     if agent.activity.died:
         return [("✖", "critical")]
     alert = context.alerts.get(agent.id)

@@ -14,7 +14,7 @@ def selected_first(alerts: Sequence[Alert], agent: AgentView | None) -> list[Ale
 
 def alert_text(alert: Alert) -> str:
     """Follow an alert's message with its tool's command or file, which is for the screen only."""
-    return f"{alert.message} · {printable(alert.detail)}" if alert.detail else alert.message
+    return f"{alert.message} ▸ {printable(alert.detail)}" if alert.detail else alert.message
 
 
 def alert_lines(alert: Alert, width: int, max_lines: int, *, with_time: bool = False) -> list[Line]:

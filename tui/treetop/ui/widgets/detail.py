@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from treetop.api import AgentView
-from treetop.reports import agent_facts, call_list
+from treetop.reports import agent_facts, call_list, cells
 from treetop.reports.desk import session_name
 from treetop.reports.doing import doing
 from treetop.reports.lines import Line, joined, width_of
@@ -76,7 +76,7 @@ def _lines_without_alerts(state: UiState, height: int) -> list[Line]:
     if not state.waiting:
         return [[("✓ ", "good"), ("Nothing needs a look.", "dim")]]
     return [
-        [("! ", "accent bold"), *doing(agent, state.now), (f"  {session_name(agent)}", "")]
+        [("! ", cells.NEEDS_YOU_STYLE), *doing(agent, state.now), (f"  {session_name(agent)}", "")]
         for agent in state.waiting[:height]
     ]
 
