@@ -87,6 +87,7 @@ def print_snapshot(runtime: Runtime, view: View) -> None:
     layout.check_keys(config.columns, columns)
     if view.trees:
         context = RenderContext(BurnCache(view.now), config.alerts, worst_alerts(view.alerts))
+        context.with_summaries = config.details
         print_lines(runtime, snapshot_lines(view, context, columns, config.columns, width()))
     else:
         click.echo(NO_AGENTS)

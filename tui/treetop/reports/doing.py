@@ -92,6 +92,11 @@ def _wordings(agent: AgentView) -> list[Line]:
     if activity.may_be_prompt:
         # It is either a long command or a prompt, which is no fault.
         return [[(f"{_short_tool_name(activity)} open", "tool")], [("open", "tool")]]
+    return _outside_calls_and_tools(agent)
+
+
+def _outside_calls_and_tools(agent: AgentView) -> list[Line]:
+    activity = agent.activity
     if _ended_cut_off(agent) and not activity.died:
         return [[("cut off", "critical")]]
     if activity.doing == "failed":
@@ -145,17 +150,21 @@ def _summary(activity: Activity, room: float) -> Line:
 def _when(agent: AgentView, now: float) -> Line:
     """Give the age of the activity, or the date of a session that rests since an earlier day."""
     activity = agent.activity
-    age_s = None if activity.since is None else now - activity.since
-    shows_age = age_s is not None and _shows_age(agent, age_s)
-    is_recent = shows_age and (age_s or 0) < _AGE_OUTRANKS_DATE_FOR_S
-    if agent.parent is None and not agent.busy and not is_recent:
-        date = cells.earlier_date(max(agent.last_active, activity.since or 0), now)
-        if date:
-            return [(f" {date}", "dim")]
-    if not shows_age:
-        return []
+    date = _date(agent, now)
+    if activity.since is None:
+        return date
+    age_s = now - activity.since
+    if not _shows_age(agent, age_s) or (date and age_s >= _AGE_OUTRANKS_DATE_FOR_S):
+        return date
     style = "" if activity.busy or activity.needs_user else "dim"
-    return [(f" {cells.elapsed(age_s or 0)}", style)]
+    return [(f" {cells.elapsed(age_s)}", style)]
+
+
+def _date(agent: AgentView, now: float) -> Line:
+    if agent.parent is not None or agent.busy:
+        return []
+    date = cells.earlier_date(max(agent.last_active, agent.activity.since or 0), now)
+    return [(f" {date}", "dim")] if date else []
 
 
 def _shows_age(agent: AgentView, age_s: float) -> bool:

@@ -29,6 +29,14 @@ class _Priorities(NamedTuple):
     with_more_room: tuple[str, ...]
 
 
+class _Claim(NamedTuple):
+    """The room that a column asks for, and what it must leave to the labels."""
+
+    key: str
+    width: int
+    least_label_width: int
+
+
 _FOR_A_FAN_OUT = _Priorities(
     ("now", "cost", "cap", "p95", "burn", "think", "hit"),
     (
@@ -150,29 +158,21 @@ def choose(
     gap = 2 if width >= _WIDE_GAPS_FROM_WIDTH else 1
     priorities = _FOR_A_DESK if is_desk else _FOR_A_FAN_OUT
     good_label_width = _good_label_width(sample, width)
-    if is_desk and not wanted:
-        columns = _sized_for_a_desk(columns, width)
-        good_label_width = max(_GOOD_TITLE_WIDTH, width // 4)
-    elif not wanted and width >= _WIDE_GAPS_FROM_WIDTH and _shows_summaries(sample, context):
-        columns = columns | {"now": _now_of_width(columns["now"], _DESK_NOW_WIDTH)}
+    keys = wanted
+    if not wanted:
+        keys = _automatic_keys(priorities, columns, sample, context)
+        if is_desk:
+            columns = _sized_for_a_desk(columns, width)
+            good_label_width = max(_GOOD_TITLE_WIDTH, width // 4)
+        elif width >= _WIDE_GAPS_FROM_WIDTH and _shows_summaries(sample, context):
+            columns = columns | {"now": _now_of_width(columns["now"], _DESK_NOW_WIDTH)}
 
     essential = {sort, "host", *priorities.essential, *wanted}
-    widths: dict[str, int] = {}
-    label_width = width
-    for key in _by_priority(wanted or _automatic_keys(priorities, columns, sample, context), sort):
-        column_width = _column_width(columns[key], sort)
-        needed = column_width + gap
-        narrow_key = WIDE_FORMS.get(key)
-        if narrow_key in widths:
-            # A wide gauge takes the place of the narrow column for the same figure.
-            needed = column_width - widths[narrow_key]
-        least_label_width = _MIN_LABEL_WIDTH if key in essential else good_label_width
-        if label_width - needed >= least_label_width:
-            widths[key] = column_width
-            label_width -= needed
-    for wide_key, narrow_key in WIDE_FORMS.items():
-        if wide_key in widths:
-            widths.pop(narrow_key, None)
+    claims = []
+    for key in _by_priority(keys, sort):
+        leaves = _MIN_LABEL_WIDTH if key in essential else good_label_width
+        claims.append(_Claim(key, _column_width(columns[key], sort), leaves))
+    widths, label_width = _share_out(claims, width, gap)
 
     if "now" in widths:
         extra = _extra_for_now(sample, context, widths["now"], label_width)
@@ -182,6 +182,25 @@ def choose(
     left_to_right = dict.fromkeys([*wanted, *columns])
     chosen = [(columns[key], widths[key]) for key in left_to_right if key in widths]
     return Layout(((columns["agent"], label_width), *chosen), gap)
+
+
+def _share_out(claims: Sequence[_Claim], width: int, gap: int) -> tuple[dict[str, int], int]:
+    """Return the widths of the columns that fit, by key, and the room that is left for labels."""
+    widths: dict[str, int] = {}
+    label_width = width
+    for claim in claims:
+        needed = claim.width + gap
+        narrow_key = WIDE_FORMS.get(claim.key)
+        if narrow_key in widths:
+            # A wide gauge takes the place of the narrow column for the same figure.
+            needed = claim.width - widths[narrow_key]
+        if label_width - needed >= claim.least_label_width:
+            widths[claim.key] = claim.width
+            label_width -= needed
+    for wide_key, narrow_key in WIDE_FORMS.items():
+        if wide_key in widths:
+            widths.pop(narrow_key, None)
+    return widths, label_width
 
 
 def _sized_for_a_desk(columns: dict[str, TreeColumn], width: int) -> dict[str, TreeColumn]:

@@ -19,7 +19,7 @@ from treetop.ui.keys import (
     known_overrides,
 )
 from treetop.ui.live_app import LiveApp
-from treetop.ui.plugin_actions import ActionRunner, is_particular_to
+from treetop.ui.plugin_actions import ActionRunner
 from treetop.ui.plugin_entries import FailureReporter, collect_entries
 from treetop.ui.plugin_screens import ScreenHost
 from treetop.ui.screens.base import LiveScreen
@@ -28,6 +28,8 @@ from treetop.ui.state import UiState
 
 _SLOWEST_REPLAY = 1 / 16
 _FASTEST_REPLAY = 1024.0
+# Whichever plugins register actions of these names, the footer offers them on an open session.
+_SESSION_ACTIONS = ("jump", "interrupt", "end")
 _FOCUS_KEYS = {"focus_next": "tab", "focus_previous": "shift+tab"}
 
 
@@ -113,15 +115,17 @@ class TreetopApp(LiveApp):
             self._start_plugin_entry(name)
 
     def hints_for(self, agent: AgentView | None) -> tuple[Binding, ...]:
-        """Return a hint for each plugin's action that applies to this agent, but not to all.
+        """Return hints for the actions on a session, if the agent belongs to an open one.
 
         They are only for the footer to show. `on_key` starts the actions.
         """
+        if agent is None or not agent.alive:
+            return ()
         hints = []
-        for name, action in self.plugin_entries.actions.items():
-            key, *_ = self.keymap[name].split(",")
-            if key != NO_KEY and is_particular_to(action, agent):
-                hints.append(Binding(key_name(key), _hint_action(name), name.replace("_", " ")))
+        for name in _SESSION_ACTIONS:
+            key, *_ = self.keymap.get(name, NO_KEY).split(",")
+            if key != NO_KEY:
+                hints.append(Binding(key_name(key), _hint_action(name), name))
         return tuple(hints)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -85,17 +85,6 @@ class ActionRunner:
         self._app.notify(printable(message), markup=False)
 
 
-def is_particular_to(action: Action, agent: AgentView | None) -> bool:
-    """Whether the action applies to this agent, and is not one for every agent."""
-    if agent is None or action.applies is None:
-        return False
-    try:
-        return _applies(action, agent)
-    except (Exception, SystemExit):
-        # This is asked for every frame. The failure is reported if the user tries the action.
-        return False
-
-
 def _question(action: Action, agent: AgentView | None) -> str | None:
     """Return what to ask first, if anything. Raise UserError if the action cannot run."""
     if agent is None:

@@ -51,7 +51,7 @@ class LiveScreen(Screen[None]):
         return leading | hints | bindings
 
     def show_action_hints(self, agent: AgentView | None) -> None:
-        """Have the footer name the plugins' actions that are particular to this agent."""
+        """Have the footer name the actions on this agent's session."""
         hints = app_of(self).hints_for(agent)
         if hints != self._action_hints:
             self._action_hints = hints
