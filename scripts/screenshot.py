@@ -22,6 +22,7 @@ def demo_app(theme: str = "dark", *, ascii_only: bool = False, desk: bool = Fals
         lambda: simulation(OPENED_AT, seed=1), start=OPENED_AT + 15, wall_clock=lambda: 0.0
     )
     monitor = runtime.replay_monitor(replay)
+    monitor.keeps_details = True
     monitor.read_once()
     return TreetopApp(
         UiState(runtime, monitor, replay=replay, badge="demo"), ascii_only=ascii_only, theme=theme

@@ -18,6 +18,7 @@ def app_for(*paths):
     monitor = runtime.monitor(paths)
     monitor.keeps_details = True
     monitor.clock = lambda: T0 + 100
+    monitor.keeps_details = True
     monitor.read_once()
     return TreetopApp(UiState(runtime, monitor))
 

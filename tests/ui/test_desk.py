@@ -12,8 +12,19 @@ def test_n_visits_the_longest_wait_first_and_unfolds_on_the_way():
         assert "codex 5h 93%" in screen.lines()[0]
         screen.press("z", "G")
         visited = [screen.press("n").app.selected.id for _ in range(5)]
-    assert visited[:3] == ["api", "cli", "web-migration"]
-    assert visited[3] == "infra"
+    assert visited == ["api", "cli", "web-migration", "infra", "api"]
+
+
+def test_only_an_open_session_has_hints_for_its_actions_and_their_keys_work():
+    with driven(demo_app(desk=True)) as screen:
+        assert "! permission: rm -r build  2m" in screen.selected()
+        assert "J jump  i interrupt  K end" in screen.lines()[-1]
+        started = []
+        screen.app.action_runner.start = lambda action, agent: started.append(action.name)
+        screen.press("i", "G", "up")
+        assert started == ["interrupt"]
+        assert "died in bash" in screen.selected()
+        assert "interrupt" not in screen.lines()[-1]
 
 
 def test_the_alert_pane_names_those_who_wait_after_their_alerts_are_acknowledged():

@@ -53,7 +53,7 @@ class _Desk:
         self.events.append(
             Agent(
                 id=session.id,
-                label=title,
+                label=f"{project}: {title}" if title else project,
                 provider=provider,
                 cwd=f"/home/demo/{project}",
                 branch=branch,
@@ -147,18 +147,19 @@ class _Actor:
         gone = Presence(pid=self._pid, alive=False, since=self.at + 2)
         self._emit(Agent(id=self.id, presence=gone, state="running", at=self.at))
 
-    def report_quotas(self, used_in_5h: float, used_in_7d: float) -> None:
+    def report_quotas(self, used_in_5h: float, used_in_7d: float, *, resets_in_h: float) -> None:
         """Tell how much of the plan's two limits is used."""
-        limits = (("5h", used_in_5h, 1.5 * _HOUR_S), ("7d", used_in_7d, 70 * _HOUR_S))
+        resets_in_s = resets_in_h * _HOUR_S
+        limits = (("5h", used_in_5h, resets_in_s), ("7d", used_in_7d, 40 * resets_in_s))
         quotas = tuple(
             Quota(
                 provider=self._provider,
                 name=name,
                 used=used,
                 at=self.at,
-                resets_at=self._desk.now + resets_in_s,
+                resets_at=self._desk.now + left_s,
             )
-            for name, used, resets_in_s in limits
+            for name, used, left_s in limits
         )
         self._emit(Agent(id=self.id, quotas=quotas, at=self.at))
 
@@ -218,10 +219,10 @@ def _delegates(desk: _Desk) -> None:
 def _guessed(desk: _Desk) -> None:
     session = desk.open("cli", "Publish 2.4", "release", "codex", at=-700, context=61_000)
     session.work(until=-50)
-    session.report_quotas(0.93, 0.61)
+    session.report_quotas(0.93, 0.61, resets_in_h=1.5)
     session.ask("permission", "exec", "git push", until=150, is_guess=True)
     session.work(until=200)
-    session.report_quotas(0.95, 0.62)
+    session.report_quotas(0.95, 0.62, resets_in_h=1.5)
     session.report("prompt")
 
 
@@ -248,7 +249,7 @@ def _finished(desk: _Desk) -> None:
         "docs", "Fix the login redirect", "fix-login", "claude-code", at=-1500, context=139_000
     )
     session.work(until=-850)
-    session.report_quotas(0.41, 0.18)
+    session.report_quotas(0.41, 0.18, resets_in_h=3)
     session.report("prompt")
 
 
@@ -265,5 +266,5 @@ def _dies(desk: _Desk) -> None:
 
 
 def _new(desk: _Desk) -> None:
-    session = desk.open("shop", "shop", "main", "claude-code", at=-1700)
+    session = desk.open("shop", "", "main", "claude-code", at=-1700)
     session.report("prompt")

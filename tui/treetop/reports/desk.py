@@ -62,6 +62,8 @@ def session_name(agent: AgentView) -> str:
     project = agent.workplace.project
     if agent.parent is not None or not project:
         return agent.label
-    if agent.label == project or agent.label.startswith(f"{project}:"):
+    # Most providers put the project, or the folder, into the label themselves.
+    start, _, _ = agent.label.partition(": ")
+    if start == project or (agent.workplace.cwd or "").endswith(f"/{start}"):
         return agent.label
     return f"{project}: {agent.label}"

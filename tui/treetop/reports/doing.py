@@ -4,7 +4,7 @@ from math import inf
 
 from treetop.api import Activity, AgentView, printable
 from treetop.reports import cells
-from treetop.reports.lines import Line, fit, width_of
+from treetop.reports.lines import Line, crop, fit, width_of
 
 _STATE_STYLES = {"running": "model", "done": "good", "silent": "warning"}
 # What an agent can need from a person, with the word for it in a column that cannot widen.
@@ -40,7 +40,7 @@ def doing_and_when(
     room -= width_of(when)
     for words in wordings:
         if width_of(words) <= room:
-            summary = _summary(agent.activity, room - width_of(words)) if with_summary else []
+            summary = _summary(agent, room - width_of(words)) if with_summary else []
             return words + summary, when
     if agent.busy or agent.activity.needs_user:
         return wordings[-1], when
@@ -135,16 +135,31 @@ def _failure(activity: Activity) -> list[Line]:
     return [[("failed", "critical")]]
 
 
-def _summary(activity: Activity, room: float) -> Line:
+def _summary(agent: AgentView, room: float) -> Line:
     """Give the tool's command or file, to follow the words for the activity."""
+    activity = agent.activity
     if not activity.summary or activity.died or is_retrying(activity):
         return []
     # The question mark of a guess takes the place of the colon.
     separator = " " if activity.needs_user and activity.is_guess else ": "
-    summary = [(separator, "dim"), (printable(activity.summary), "")]
-    if width_of(summary) <= room:
-        return summary
-    return fit(summary, int(room)) if room >= len(separator) + _MIN_SUMMARY_WIDTH else []
+    text = _shortened(printable(activity.summary), agent.workplace.cwd, room - len(separator))
+    return [(separator, "dim"), *text] if text else []
+
+
+def _shortened(summary: str, cwd: str | None, room: float) -> Line:
+    """Fit a summary into some cells. A command keeps its start, and a path its end."""
+    is_path = "/" in summary and " " not in summary
+    if is_path and cwd:
+        summary = summary.removeprefix(f"{cwd}/")
+    line = [(summary, "")]
+    width = width_of(line)
+    if width <= room:
+        return line
+    if room < _MIN_SUMMARY_WIDTH:
+        return []
+    if is_path:
+        return [("…", ""), *crop(line, width - int(room) + 1, width)]
+    return fit(line, int(room))
 
 
 def _when(agent: AgentView, now: float) -> Line:

@@ -62,6 +62,9 @@ def quota_gauges(quotas: list[QuotaNow], width: int) -> list[Line]:
     resets = [[(f"  {quota.reset}", "dim")] for quota in quotas]
     name_width = min(width // 2, max(map(width_of, names), default=0))
     reset_width = max(map(width_of, resets), default=0)
+    if name_width + _MIN_BAR_WIDTH + _NUMBER_WIDTH + reset_width > width:
+        resets = [[(f"  {quota.reset.removeprefix('resets ')}", "dim")] for quota in quotas]
+        reset_width = max(map(width_of, resets), default=0)
     bar_width = max(_MIN_BAR_WIDTH, width - name_width - _NUMBER_WIDTH - reset_width)
     lines = []
     for quota, name, reset in zip(quotas, names, resets, strict=True):

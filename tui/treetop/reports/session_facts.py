@@ -6,8 +6,8 @@ from treetop.reports.agent_facts import fact
 from treetop.reports.doing import is_detached, is_held_up
 from treetop.reports.lines import Line
 
-_GUESSED_PROMPT = "only a guess: the program does not state it, so the tool may be running"
-_GUESSED_SUBAGENT = "its session asks for something, and this is probably the subagent that asks"
+_GUESSED_PROMPT = "only a guess: nothing states it, so the tool may be running"
+_GUESSED_SUBAGENT = "its session asks for something, probably for this subagent"
 
 
 def session_lines(agent: AgentView) -> list[Line]:
@@ -57,7 +57,7 @@ def _project(agent: AgentView) -> list[Line]:
 
 
 def _process(agent: AgentView) -> list[Line]:
-    if agent.pid is None and agent.alive is None:
+    if agent.event.presence is None and agent.alive is None:
         return []
     pid = [] if agent.pid is None else [("pid ", "dim"), (str(agent.pid), "")]
     return [pid, _liveness(agent)]

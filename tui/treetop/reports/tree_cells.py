@@ -57,9 +57,9 @@ def label(row: Row, context: RenderContext, width: int | None = None) -> Line:
 
 def _with_quiet_project(name: str, agent: AgentView, style: str) -> Line:
     """Style a row's name. The project before a session's title is dim, since many share it."""
-    prefix = f"{agent.workplace.project}: "
-    if agent.parent is None and name.startswith(prefix):
-        return [(prefix, "dim"), (name.removeprefix(prefix), style)]
+    project, colon, title = name.partition(": ")
+    if colon and agent.parent is None and agent.workplace.project:
+        return [(project + colon, "dim"), (title, style)]
     return [(name, style)]
 
 

@@ -139,7 +139,9 @@ class UiState:
         waits, a round that the user has left starts again with the one that has waited longest.
         """
         alerting = [alert.agent for alert in self.open_alerts if alert.kind != cells.NEEDS_YOU]
-        order = list(dict.fromkeys([*(agent.id for agent in self.waiting), *alerting]))
+        ids = dict.fromkeys([*(agent.id for agent in self.waiting), *alerting])
+        # An alert about a quota has no row to go to.
+        order = [agent_id for agent_id in ids if self.agent(agent_id) is not None]
         if not order:
             return None
         index = 0

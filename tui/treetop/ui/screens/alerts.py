@@ -138,6 +138,8 @@ class AlertsScreen(LiveScreen):
 
     def _agent_line(self, alert: Alert) -> Line:
         """Say where the alert's agent is in its tree, and what it has spent."""
+        if not alert.agent:
+            return []  # It is about an account, as a quota is.
         lineage = self.state.lineage(alert.agent)
         if not lineage:
             return [("Its agent has left the view.", "dim")]

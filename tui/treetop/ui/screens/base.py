@@ -16,7 +16,7 @@ from treetop.ui.widgets.hints import Hints
 from treetop.ui.widgets.line_list import WHEEL_LINES, LineList
 from treetop.ui.widgets.summary import Summary
 
-_LEADING_HINTS = ("open", "next_alert")
+_LEADING_HINTS = ("back", "open", "next_alert")
 
 
 class LiveScreen(Screen[None]):
