@@ -68,7 +68,7 @@ def test_a_long_path_keeps_the_name_of_its_file():
     tool = Tool(id="t", agent="w", name="Edit", summary="/src/api/db/old/new/1.sql", started=T0)
     view = Model(session("busy"), tool).view(120)
     assert "edit: db/old/new/1.sql 2m" in laid_out(view)[1]
-    assert "edit: …/1.sql 2m" in laid_out(view, width=50)[1]
+    assert "edit: …ew/1.sql 2m" in laid_out(view, width=50)[1]
 
 
 def test_a_session_from_an_earlier_day_shows_its_date():

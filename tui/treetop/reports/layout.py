@@ -39,19 +39,8 @@ class _Claim(NamedTuple):
 
 _FOR_A_FAN_OUT = _Priorities(
     ("now", "cost", "cap", "p95", "burn", "think", "hit"),
-    (
-        "host",
-        "calls",
-        "spark",
-        "model",
-        "gauge",
-        "context",
-        "p50",
-        "think_share",
-        "output",
-        "input",
-    ),
-    ("speed", "rate", "first_token", "tools", "provider", "branch"),
+    ("host", "calls", "spark", "model", "gauge", "p50", "think_share", "output", "input"),
+    ("context", "speed", "rate", "first_token", "tools", "provider", "branch"),
 )
 _FOR_A_DESK = _Priorities(
     ("now", "context", "cost", "cap"),
