@@ -1,13 +1,17 @@
-"""Commands that a plugin runs on a host, and the greeting that a link sends, with a fake ssh."""
+"""Commands that a plugin runs on a host, and a host's live sessions, through a fake ssh."""
 
 import json
 import os
+import re
 import shlex
+import time
 
 import pytest
 
-from tests.support.cli import TREETOP, snapshot, spawned
+from tests.support.cli import TREETOP, eventually, run, snapshot, spawned
 from tests.support.events import T0, write
+from tests.support.terminal import Terminal
+from tests.support.transcripts import SESSION, claude, prompt, tool_use
 from treetop.api import Agent, Tool, UserError
 from treetop.cli.sources import SourceOptions
 from treetop.engine.config import Config
@@ -80,3 +84,49 @@ def test_a_link_carries_a_tools_command_and_a_pipe_does_not(log):
         assert snapshot(log, *flags, "--details")["agents"][0]["tool_summary"] == "make secret"
         records = map(json.loads, piped.stdout)
         assert "summary" not in next(record for record in records if record["type"] == "tool")
+
+
+def set_status(home, status):
+    """Write the file in which Claude Code says what its session is doing."""
+    fields = {"pid": os.getpid(), "sessionId": SESSION, "startedAt": T0 * 1000, "status": status}
+    fields |= {"statusUpdatedAt": time.time() * 1000, "waitingFor": "permission prompt"}
+    draft = home / "draft"
+    draft.write_text(json.dumps(fields))
+    (home / ".claude/sessions").mkdir(exist_ok=True)
+    draft.replace(home / f".claude/sessions/{os.getpid()}.json")
+
+
+def test_each_prompt_on_a_host_reaches_each_notifier_once_and_its_command_only_the_screen(
+    home, upstream, tmp_path
+):
+    claude(home, prompt(), tool_use("Bash", arguments={"command": "s3cr3t"}))
+    set_status(home, "idle")
+    received = tmp_path / "received"
+    debug_log = tmp_path / "debug.log"
+    flags = ["--since", "all", "--host", "far", "--remote-command", shlex.join(TREETOP)]
+    for notifier in ("terminal", f"webhook={upstream.url}", f"command=cat >> {received}"):
+        flags += ["--notify", notifier]
+
+    with Terminal(*flags, "--debug", debug_log, size=(160, 30)) as terminal:
+        for prompts in (1, 2):
+            terminal.shows("your turn")
+            set_status(home, "waiting")
+            terminal.shows("permission", "s3cr3t")
+            eventually(lambda prompts=prompts: len(upstream.requests) == prompts)
+            set_status(home, "idle")
+        terminal.press("q")
+        assert terminal.exit_status() == 0
+
+    posted = [alert for request in upstream.requests for alert in request.json()["alerts"]]
+    piped = [json.loads(line) for line in received.read_text().splitlines()]
+    assert [alert["kind"] for alert in posted] == ["needs_you", "needs_you"]
+    assert piped == posted
+    notifications = re.findall(rb"\x1b]9;treetop: (.*?)\x07", terminal.received)
+    assert [text.decode() for text in notifications] == [alert["message"] for alert in posted]
+    assert "s3cr3t" not in json.dumps(posted) + debug_log.read_text()
+
+
+def test_a_prompt_fails_the_gate_only_if_it_is_named(log):
+    write(log, Agent(id="w", state="waiting", waiting_for="permission", at=T0))
+    run("snapshot", log, "--fail-on", "any")
+    run("snapshot", log, "--fail-on", "needs_you", status=3)
