@@ -175,7 +175,7 @@ def test_a_hosts_session_is_left_to_the_host(start):
 
 def test_interrupt_outside_tmux_does_not_fall_back_to_a_signal(start):
     program = start()
-    assert "does not run in a tmux pane" in Screen(program).refusal("interrupt")
+    assert "No tmux pane" in Screen(program).refusal("interrupt")
     assert_never_signalled(program)
 
 

@@ -37,7 +37,7 @@ def session_pane(target: Target, env: Mapping[str, str]) -> PaneControl:
     process = session_process(target)
     pane = pane_of(process, env)
     if pane is None:
-        raise UserError(f"{target.session.label} (pid {process.pid}) does not run in a tmux pane.")
+        raise UserError(f"No tmux pane was found for {target.session.label} (pid {process.pid}).")
     return PaneControl(pane, env)
 
 

@@ -1,6 +1,7 @@
 """Finds the agent that the user means, and the session that it belongs to."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -85,10 +86,7 @@ def why_no_process(target: Target) -> str | None:
     if presence.alive is False:
         return f"{label} has already ended."
     if presence.detached:
-        return (
-            f"{label} is detached: its terminal has gone, and its turn goes on in a process that "
-            f"other sessions share. {how_to_resume(target.session)}"
-        ).rstrip()
+        return _why_detached(target.session)
     if presence.pid is not None:
         return None
     if presence.alive:
@@ -101,12 +99,21 @@ def why_no_process(target: Target) -> str | None:
     return f"{label} is known only from logs, and no process on this machine is tied to it."
 
 
-def how_to_resume(session: AgentView) -> str:
-    """Return a sentence on how to reach a turn that has lost its terminal, or an empty string."""
-    if session.provider != "codex":
-        return ""
+def resume_command(session: AgentView) -> str:
+    """Return the shell command that opens a Codex session in a new terminal."""
+    # The id has a prefix if another log has taken the bare one.
     thread_id = session.id.rpartition(":")[2]
-    return f"To stop the turn, run `codex resume {thread_id}` and press Esc."
+    return shlex.join(["codex", "resume", thread_id])
+
+
+def _why_detached(session: AgentView) -> str:
+    reason = (
+        f"{session.label} is detached: its terminal has gone, and its turn goes on in a process "
+        "that other sessions share."
+    )
+    if session.provider != "codex":
+        return reason
+    return f"{reason} To stop the turn, run `{resume_command(session)}` and press Esc."
 
 
 def _is_session_called(agent: AgentView, name: str) -> bool:

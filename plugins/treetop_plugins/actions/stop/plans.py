@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from treetop.api import AgentView, Context, UserError, View
 from treetop_plugins.actions import processes
 from treetop_plugins.actions.stop import recorders
-from treetop_plugins.actions.targets import Target, how_to_resume, target_in, why_no_process
+from treetop_plugins.actions.targets import Target, resume_command, target_in, why_no_process
 
 WAIT_S = 4.0
 """How long a program gets to react, before the user is told that it has not."""
@@ -115,7 +115,7 @@ class InterruptTurn(Plan):
         pane = processes.session_pane(self.target, self.context.env)
         pane.press(self.target.presence.interrupt_keys)
         if _wait_until(lambda: not _has_work(_latest_session(self))):
-            return f"Interrupted the turn of {self._session}."
+            return f"Interrupted the turn of {self._session}.{self._note_on_command}"
         session = _latest_session(self)
         if session.activity.busy or not _has_working_subagents(session):
             remainder = "its turn still seems to go on"
@@ -133,6 +133,13 @@ class InterruptTurn(Plan):
         if _has_working_subagents(session):
             reason += " Its subagents work in the background."
         raise UserError(reason)
+
+    @property
+    def _note_on_command(self) -> str:
+        session = self.target.session
+        if session.provider == "codex" and session.activity.doing == "tool":
+            return " Codex keeps a running command in the background, and `/stop` there closes it."
+        return ""
 
     @property
     def _keys(self) -> str:
@@ -175,7 +182,11 @@ class EndCodexTerminal(EndProcess):
         self._end_process()
         if left_running:
             return f"Ended the terminal of {self._session}. {left_running}"
-        return f"Ended {self._session}. Codex's shared daemon is left running."
+        return (
+            f"Ended {self._session}. Codex's shared daemon is left running, with any command "
+            f"that the session had started. `{resume_command(self.target.session)}` and `/stop` "
+            "close those."
+        )
 
     def _interrupt_work(self) -> str:
         """Interrupt any turn, and return sentences about the work that goes on, if any does."""
@@ -185,7 +196,10 @@ class EndCodexTerminal(EndProcess):
         try:
             InterruptTurn(self.context, self.target, interrupt=True, look=self.look).run()
         except UserError as error:
-            return f"Its work goes on in Codex's daemon: {error} {how_to_resume(session)}"
+            return (
+                f"Its work goes on in Codex's daemon: {error} To stop it, run "
+                f"`{resume_command(session)}` and press Esc."
+            )
         return ""
 
 
