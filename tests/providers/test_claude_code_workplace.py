@@ -42,3 +42,25 @@ def test_a_compaction_sets_the_size_of_the_context(metadata, tokens, home):
     boundary = system("compact_boundary", 5, compactMetadata=metadata)
     claude(home, prompt(), answer("m", input_tokens=150_000), boundary)
     assert read(home)[SESSION].context.tokens == tokens
+
+
+@pytest.mark.parametrize("side_input", [900, 180_000])
+@pytest.mark.parametrize("kind", ["advisor_message", "compaction"])
+def test_a_call_on_the_side_is_not_the_context(kind, side_input, home):
+    iterations = [
+        {"type": kind, "model": "claude-opus-5", "input_tokens": side_input, "output_tokens": 50},
+        {"type": "message", "input_tokens": 5000, "output_tokens": 100},
+    ]
+    claude(home, prompt(), answer("m", input_tokens=5000, iterations=iterations))
+    session = read(home)[SESSION]
+    assert len(session.calls) == 2
+    assert session.context.tokens == 5100
+
+
+def test_the_context_after_several_steps_is_that_of_the_last(home):
+    iterations = [
+        {"type": "message", "input_tokens": 5000, "output_tokens": 100},
+        {"type": "message", "input_tokens": 6000, "output_tokens": 200},
+    ]
+    claude(home, prompt(), answer("m", input_tokens=11_000, iterations=iterations))
+    assert read(home)[SESSION].context.tokens == 6200

@@ -56,7 +56,7 @@ _LATER_FIELDS = {
         "quotas",
         "presence",
     },
-    "call": {"failure", "region"},
+    "call": {"failure", "region", "context_tokens"},
     "tool": {
         "waiting_for",
         "may_ask",

@@ -296,6 +296,8 @@ class Call(_Upsert, kw_only=True, tag="call"):
         failure: The vendor's reason, if the response arrived and was no success, such as
             `refusal` or `content_filter`. The call and its tokens still count.
         region: A region that has its own prices, such as `us`.
+        context_tokens: The size of the agent's context after it, if that is not its input plus its
+            output. A 0 marks a call on the side, such as one that writes a title or a summary.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its agent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -324,6 +326,7 @@ class Call(_Upsert, kw_only=True, tag="call"):
     signature_class: str | None = None
     failure: str | None = None
     region: str | None = None
+    context_tokens: Count | None = None
 
     @property
     def in_flight(self) -> bool:

@@ -22,7 +22,7 @@ def context_use(agent: Agent, calls: Sequence[CallView]) -> ContextUse:
             return _UNKNOWN
         return ContextUse(agent.compacted_tokens, agent.context_window)
 
-    size = _input(call) + (call.output or 0)
+    size = call.event.context_tokens or _input(call) + (call.output or 0)
     stated_window = agent.context_window or call.event.window
     window = stated_window or call.terms.window
     if stated_window is None and window is not None and _input(call) > _LARGER_WINDOW * window:
@@ -51,6 +51,9 @@ def _latest_of_conversation(calls: Sequence[CallView], compacted_at: float) -> C
 
 
 def _input(call: CallView) -> int:
+    """Return how much of the agent's context a call was sent, or 0 if it does not tell."""
+    if call.event.context_tokens is not None:
+        return call.event.context_tokens
     usage = call.event.usage
     if usage is None or not call.event.is_single:
         return 0

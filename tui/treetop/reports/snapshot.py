@@ -50,7 +50,7 @@ def agent_json(agent: AgentView) -> Json:
         "tool_summary": agent.activity.summary,
         "waiting_for": agent.activity.waiting_for,
         "is_guess": agent.activity.is_guess,
-        "since": agent.activity.since,
+        "waiting_since": agent.activity.since if agent.activity.waiting_for else None,
         "died": agent.activity.died,
         "error": agent.activity.error,
         "attempt": _attempt(agent.activity),

@@ -48,8 +48,8 @@ def _death_alert(agent: AgentView) -> Alert:
         agent=agent.id,
         cause="died",
         at=activity.since,
-        message=f"{agent.label} died in {place}: its process has gone. A command that it started "
-        "may still run. Resume the session to go on.",
+        message=f"{agent.label} died in {place}: its process has gone. Resume the session to go "
+        "on, and look for any command that it left running.",
         detail=activity.summary,
     )
 

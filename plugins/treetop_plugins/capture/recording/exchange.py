@@ -142,6 +142,7 @@ class Exchange:
         if _has_output(self._published) and not _has_output(call):
             # An upsert cannot clear a field, so an estimate that no count replaces is withdrawn.
             events.append(Call(id=self.id, withdrawn=True))
+        call.context_tokens = self.parser.context_tokens
         events.append(call)
         events += self._side_calls(call, shared_id)
         tools = [] if stop in _FAILED_STOPS or call.failure else self._tools(shared_id, now)
@@ -235,6 +236,7 @@ class Exchange:
                 ended=call.ended,
                 stop="end",
                 usage=side_call.usage,
+                context_tokens=0,
             )
             for side_call in self.parser.side_calls
         ]

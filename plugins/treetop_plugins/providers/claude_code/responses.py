@@ -166,9 +166,11 @@ class Responses:
                 ended=call.ended,
                 stop="end",
                 usage=side.usage,
+                context_tokens=0,
             )
             self._tracker.record(side_call)
         call.model = counts.fallback_model or call.model
+        call.context_tokens = counts.context_tokens
 
     def read_cap_error(self, line: Line, text: str, at: float | None) -> None:
         """Mark the response that was cut off. The error line can be all that there is of it."""

@@ -89,7 +89,8 @@ class SideCall(NamedTuple):
     """A model call that the vendor made on the way to a response, and bills apart from it.
 
     Report it as a call of its own, with the id `RESPONSE_ID/position`, so that two sources which
-    both saw it count it once. Its `model` is None if it is that of the response.
+    both saw it count it once. Its `model` is None if it is that of the response. Give it
+    `context_tokens=0`.
     """
 
     position: int
@@ -125,6 +126,17 @@ class AnthropicUsage(AnthropicCounts):
             if iteration.type == "fallback_message":
                 return iteration.model
         return None
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The value for `Call.context_tokens`, where `usage()` sums several steps of the model."""
+        steps = [
+            each for each in self.iterations or () if each.type not in _ITERATIONS_BILLED_APART
+        ]
+        if len(steps) < 2:
+            return None
+        last = steps[-1].usage()
+        return (last.input or 0) + (last.output or 0) or None
 
     def side_calls(self) -> list[SideCall]:
         """Return the iterations that `usage()` leaves out.

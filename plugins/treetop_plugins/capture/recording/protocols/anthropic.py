@@ -127,6 +127,7 @@ class AnthropicParser(CallParser):
         self.region = self._counts.region
         self.model = self._counts.fallback_model or self.model
         self.side_calls = self._counts.side_calls()
+        self.context_tokens = self._counts.context_tokens
 
     def _read_block(self, index: int | None, block: _Block) -> None:
         if block.type == "tool_use":

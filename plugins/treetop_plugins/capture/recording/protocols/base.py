@@ -90,6 +90,7 @@ class CallParser(ABC):
         self.tools: dict[object, ToolCall] = {}
         """The tool calls, each under whatever key its protocol uses to add pieces to it."""
         self.side_calls: list[SideCall] = []
+        self.context_tokens: int | None = None
         self.usage: Usage | None = None
         """The vendor's latest counts. Its `output` is None until the stream has counted some."""
         self.text = TextSize()
