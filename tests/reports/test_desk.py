@@ -29,11 +29,11 @@ def context_for(view, **options):
     return RenderContext(BurnCache(view.now), AlertSettings(), **options)
 
 
-def laid_out(view, width=78, wanted=()):
+def laid_out(view, width=78, wanted=(), kept=()):
     """The keys of the columns, and the text of the first row."""
     context = context_for(view, with_summaries=True)
     rows = flatten(view.trees)
-    chosen = layout.choose(COLUMNS, rows, context, width, wanted, is_desk=True)
+    chosen = layout.choose(COLUMNS, rows, context, width, wanted, is_desk=True, kept=kept)
     line = chosen.row(rows[0], context)
     assert width_of(line) == width
     return [column.key for column, _ in chosen.columns], " ".join(plain(line).split())
@@ -81,6 +81,12 @@ def test_the_branch_needs_room_and_the_users_columns_win():
     assert laid_out(view)[0] == ["agent", "now", "context", "cost", "cap"]
     assert {"branch", "context_gauge"} < set(laid_out(view, 156)[0])
     assert laid_out(view, wanted=["p95", "project"])[0] == ["agent", "p95", "project"]
+
+
+def test_a_column_that_was_on_show_stays_while_it_is_empty():
+    view = Model(session("prompt")).view()
+    assert "context" not in laid_out(view)[0]
+    assert "context" in laid_out(view, kept=["context"])[0]
 
 
 @pytest.mark.parametrize("query", ["tidy", "api", "spring"])

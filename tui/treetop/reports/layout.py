@@ -1,6 +1,6 @@
 """Chooses the columns that fit a width, and lays rows out in them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -137,11 +137,13 @@ def choose(
     sort: str | None = None,
     *,
     is_desk: bool = False,
+    kept: Container[str] = (),
 ) -> Layout:
     """Fit as many columns as possible into a width. The labels get the room that is left.
 
     `wanted` is the user's own list of keys, which replaces the automatic choice. The column whose
     key is `sort` is given room first. A desk has other columns than a fan-out, and a wide NOW.
+    An optional column whose key is in `kept` stays although it is empty for the moment.
     """
     sample = rows[:_SAMPLE_ROWS]
     gap = 2 if width >= _WIDE_GAPS_FROM_WIDTH else 1
@@ -149,7 +151,11 @@ def choose(
     good_label_width = _good_label_width(sample, width)
     keys = wanted
     if not wanted:
-        keys = _automatic_keys(priorities, columns, sample, context)
+        keys = [
+            key
+            for key in _automatic_keys(priorities, columns, sample)
+            if key in kept or _has_something_to_show(columns[key], sample, context)
+        ]
         if is_desk:
             columns = _sized_for_a_desk(columns, width)
             good_label_width = max(_GOOD_TITLE_WIDTH, width // 4)
@@ -238,18 +244,15 @@ def _by_priority(keys: Sequence[str], sort: str | None) -> list[str]:
 
 
 def _automatic_keys(
-    priorities: _Priorities,
-    columns: dict[str, TreeColumn],
-    sample: Sequence[Row],
-    context: RenderContext,
+    priorities: _Priorities, columns: dict[str, TreeColumn], sample: Sequence[Row]
 ) -> list[str]:
-    """Return the keys of the columns that are worth showing, the most useful first."""
+    """Return the keys of the columns that may be shown, the most useful first."""
     from_plugins = [key for key in columns if key not in _BUILT_IN_KEYS]
     keys = [*priorities.essential, *priorities.with_room, *from_plugins, *priorities.with_more_room]
     hosts = {row.agent.host for row in sample}
     if len(hosts) > 1:
         keys.insert(keys.index("burn"), "host")
-    return [key for key in keys if _has_something_to_show(columns[key], sample, context)]
+    return keys
 
 
 def _has_something_to_show(

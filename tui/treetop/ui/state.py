@@ -59,7 +59,7 @@ class UiState:
         self.is_desk = False
         self.waiting: list[AgentView] = []
 
-        self._seconds_shown_until = 0.0
+        self._seconds_shown_until: float | None = None
         self._last_visited_id: str | None = None
         self._announced_at = 0.0
         self._changed_at = self.opened_at
@@ -184,9 +184,11 @@ class UiState:
     def _is_clock_due(self, now: float) -> bool:
         if int(now) == int(self.now):
             return False
-        if now - self._changed_at <= _AT_REST_AFTER_S or self.now <= self._seconds_shown_until:
+        if now - self._changed_at <= _AT_REST_AFTER_S or self.is_busy:
             return True
-        if self.is_busy or abs(now - self.now) >= _AT_REST_EVERY_S:
+        if self._seconds_shown_until is None:
+            self._seconds_shown_until = _end_of_seconds([*self.view.trees, *self.waiting])
+        if self.now <= self._seconds_shown_until or abs(now - self.now) >= _AT_REST_EVERY_S:
             return True
         return any(self.now < (quota.resets_at or 0) <= now for _, quota in self.view.quotas)
 
@@ -203,7 +205,7 @@ class UiState:
             self._agents_by_id = None
             self._changed_at = now
             self.waiting = desk.waiting_agents(view.trees)
-            self._seconds_shown_until = _end_of_seconds([*view.trees, *self.waiting])
+            self._seconds_shown_until = None
         if view.alerts is not before.alerts:
             self._sort_alerts()
 

@@ -108,8 +108,17 @@ class AgentTable(Vertical):
         if inputs != self._columns_chosen_for:
             self._columns_chosen_for = inputs
             wanted = state.runtime.config.columns
+            # On a desk, a column such as a cache's time to live would come and go with each turn.
+            kept = [column.key for column, _ in self._column_layout.columns if state.is_desk]
             self._column_layout = layout.choose(
-                state.columns, self._rows, state.context, width, wanted, sort, is_desk=state.is_desk
+                state.columns,
+                self._rows,
+                state.context,
+                width,
+                wanted,
+                sort,
+                is_desk=state.is_desk,
+                kept=kept,
             )
 
     def _line(self, index: int) -> Line:

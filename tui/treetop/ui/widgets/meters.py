@@ -132,14 +132,13 @@ def _smoothed(steps: list[float]) -> list[float]:
 
 def _fullest_contexts(view: View, count: int) -> list[AgentView]:
     """Return the sessions whose contexts are fullest, among those that may still go on."""
-    sessions = [
-        tree
+    shares = {
+        tree: context_cells.known_share(tree.context)
         for tree in view.trees
-        if tree.alive is not False
-        and tree.activity.doing != "done"
-        and context_cells.known_share(tree.context) is not None
-    ]
-    return nlargest(count, sessions, key=lambda tree: tree.context.share or 0)
+        if tree.alive is not False and tree.activity.doing != "done"
+    }
+    fullest = nlargest(count, shares, key=lambda tree: shares[tree] or 0)
+    return [tree for tree in fullest if shares[tree] is not None]
 
 
 def _nearest_the_cap(view: View, now: float, count: int) -> list[tuple[CapUse, AgentView]]:
