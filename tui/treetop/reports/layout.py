@@ -151,11 +151,8 @@ def choose(
     good_label_width = _good_label_width(sample, width)
     keys = wanted
     if not wanted:
-        keys = [
-            key
-            for key in _automatic_keys(priorities, columns, sample)
-            if key in kept or _has_something_to_show(columns[key], sample, context)
-        ]
+        keys = _automatic_keys(priorities, columns, sample)
+        keys = _without_empty(keys, kept, columns, sample, context)
         if is_desk:
             columns = _sized_for_a_desk(columns, width)
             good_label_width = max(_GOOD_TITLE_WIDTH, width // 4)
@@ -253,6 +250,18 @@ def _automatic_keys(
     if len(hosts) > 1:
         keys.insert(keys.index("burn"), "host")
     return keys
+
+
+def _without_empty(
+    keys: Sequence[str],
+    kept: Container[str],
+    columns: dict[str, TreeColumn],
+    sample: Sequence[Row],
+    context: RenderContext,
+) -> list[str]:
+    return [
+        key for key in keys if key in kept or _has_something_to_show(columns[key], sample, context)
+    ]
 
 
 def _has_something_to_show(
