@@ -32,7 +32,10 @@ DEPEND_ON_THE_RUN = ("fired_at", "cost_usd")
 
 @cache
 def runtime():
-    return Runtime(Config())
+    """Probes answer from a thread of their own, a moment after the logs, so they are left out."""
+    without_probes = Runtime(Config())
+    without_probes.probes = []
+    return without_probes
 
 
 def time_of(line):

@@ -6,11 +6,12 @@ import time
 import weakref
 from collections.abc import Iterable, Sequence
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import structs
 
-from treetop.api import Agent, EventDiffer, Probe, Problem
+from treetop.api import Agent, AgentView, EventDiffer, Probe, Problem
 from treetop.ingest.probe_thread import Findings, Offer, ProbeSlot, ProbeThread
 from treetop.ingest.sources import Sources
 from treetop.model.forest import Forest
@@ -177,13 +178,13 @@ class Probing:
         self._offer = Offer(trees, own_rows, serial)
         if self._thread is not None:
             self._thread.offer(self._offer)
-        elif self._has_work(tree.provider for tree in trees):
+        elif self._has_work(trees):
             self._start_thread()
 
-    def _has_work(self, providers: Iterable[str | None]) -> bool:
+    def _has_work(self, trees: Iterable[AgentView]) -> bool:
         """If the user named paths, a probe can only add to the trees of its provider."""
         names = {probe.slot.probe.name for probe in self._probes}
-        return not self._paths or not names.isdisjoint(providers)
+        return not self._paths or not names.isdisjoint(map(attrgetter("provider"), trees))
 
     def _start_thread(self) -> None:
         slots = [probe.slot for probe in self._probes]
