@@ -88,6 +88,7 @@ class Monitor:
         self._watchdog = Watchdog(evaluator)
         self._problems = ProblemList()
         self._forgotten = ForgottenAgents()
+        self._published_alerts: Sequence[Alert] = ()
         self._has_loaded = False
         self._pruned_at = 0.0
         self._last_batch_at = time.monotonic()
@@ -321,7 +322,7 @@ class Monitor:
         self._view = View(
             now=now,
             trees=trees,
-            alerts=self._shown(self._evaluator.alerts),
+            alerts=self._current_alerts(),
             problems=self._current_problems(),
             links=self.sources.links(),
             loading=loading,
@@ -333,6 +334,13 @@ class Monitor:
             self._has_loaded = True
             self._notify_listeners(self._evaluator.alerts, history=True)
         return self._view
+
+    def _current_alerts(self) -> tuple[Alert, ...]:
+        """An appended line must not pay for going through all the alerts again."""
+        if self._evaluator.alerts is self._published_alerts:
+            return self._view.alerts
+        self._published_alerts = self._evaluator.alerts
+        return self._shown(self._published_alerts)
 
     def _current_problems(self) -> tuple[Problem, ...]:
         return self._problems.merge(
