@@ -29,7 +29,9 @@ def treetop_actions(context: Context) -> Iterator[Action]:
 
         return jump_to(context, target_in(view_on_screen(context), agent))
 
-    yield Action(name="jump", description="jump to its tmux pane", keys="J", run=run)
+    yield Action(
+        name="jump", description="jump to its tmux pane", keys="J", run=run, for_sessions=True
+    )
 
 
 @hookimpl

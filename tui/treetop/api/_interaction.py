@@ -33,6 +33,7 @@ class Action(Struct, frozen=True, kw_only=True):
             with yes before `run` is called. `run` then gets the agent that the question was about,
             wherever the cursor is by then. It must not block, and may raise `UserError` to say why
             the action cannot work. None means that nothing is asked.
+        for_sessions: Whether the footer offers it by its name while an open session is selected.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Action(Struct, frozen=True, kw_only=True):
     keys: str = ""
     applies: Callable[[AgentView], bool] | None = None
     confirm: Callable[[AgentView], str] | None = None
+    for_sessions: bool = False
 
     def __post_init__(self) -> None:
         _check_entry(self.name, self.description, self.keys)

@@ -28,8 +28,6 @@ from treetop.ui.state import UiState
 
 _SLOWEST_REPLAY = 1 / 16
 _FASTEST_REPLAY = 1024.0
-# Whichever plugins register actions of these names, the footer offers them on an open session.
-_SESSION_ACTIONS = ("jump", "interrupt", "end")
 _FOCUS_KEYS = {"focus_next": "tab", "focus_previous": "shift+tab"}
 
 
@@ -122,9 +120,9 @@ class TreetopApp(LiveApp):
         if agent is None or not agent.alive:
             return ()
         hints = []
-        for name in _SESSION_ACTIONS:
+        for name, action in self.plugin_entries.actions.items():
             key, *_ = self.keymap.get(name, NO_KEY).split(",")
-            if key != NO_KEY:
+            if action.for_sessions and key != NO_KEY:
                 hints.append(Binding(key_name(key), _hint_action(name), name))
         return tuple(hints)
 

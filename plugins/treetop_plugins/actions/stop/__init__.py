@@ -64,9 +64,17 @@ def treetop_actions(context: Context) -> Iterator[Action]:
         keys="i",
         confirm=interrupt.ask,
         run=interrupt.run,
+        for_sessions=True,
     )
     end = _StopKey(context, interrupt=False)
-    yield Action(name="end", description="end or stop it", keys="K", confirm=end.ask, run=end.run)
+    yield Action(
+        name="end",
+        description="end or stop it",
+        keys="K",
+        confirm=end.ask,
+        run=end.run,
+        for_sessions=True,
+    )
 
 
 @hookimpl
