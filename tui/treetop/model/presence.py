@@ -86,7 +86,10 @@ def _after_death(facts: AgentFacts, session: Presence, status: str | None) -> Ac
     if not was_in_turn:
         return Activity("done", facts.last_active)
     died_at = max(session.since or 0, facts.last_active)
-    return with_tool(Activity("failed", died_at, died=True), facts.open_tool)
+    tool = facts.open_tool
+    if tool is not None and tool.waits:
+        tool = None  # It was waiting, and not running anything.
+    return with_tool(Activity("failed", died_at, died=True), tool)
 
 
 def _asking(facts: AgentFacts, session: Presence) -> Activity:
