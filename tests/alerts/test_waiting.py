@@ -127,7 +127,8 @@ def test_the_monitor_takes_a_jump_of_the_clock_for_a_sleep(log, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: now)
     write(log, Call(id="c", agent="w", started=now - 1))
     monitor = Runtime(Config()).monitor([log])
-    settle(monitor)
+    while settle(monitor).loading is not None:
+        time.sleep(0.01)  # The probes have their first look in another thread.
     now += 7200
     view = settle(monitor)
     monitor.stop()

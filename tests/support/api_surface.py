@@ -9,6 +9,7 @@ import inspect
 import pkgutil
 import re
 import types
+from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
@@ -95,7 +96,7 @@ def _own_bases(cls):
 
 
 def _describe_class(name, cls):
-    if issubclass(cls, msgspec.Struct):
+    if issubclass(cls, msgspec.Struct) or is_dataclass(cls):
         yield from _describe_parameters(name, cls)
     elif inspect.isfunction(cls.__init__) and cls.__init__.__module__ != "typing":
         yield from _describe_parameters(name, cls.__init__)

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 if TYPE_CHECKING:
     import psutil
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 _PSEUDO_TERMINALS = range(136, 144)
 
 
-class Program(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Program:
     """One running copy of an agent program.
 
     Attributes:
@@ -64,7 +66,7 @@ def find_programs(processes: Iterable["psutil.Process"], names: Sequence[str]) -
             del workers[pid]
         else:
             launcher = workers.pop(entry.parent_pid)
-            workers[pid] = structs.replace(
+            workers[pid] = replace(
                 entry.program, first_pid=launcher.first_pid, started=launcher.started
             )
     return sorted(workers.values(), key=lambda program: program.started)

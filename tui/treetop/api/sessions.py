@@ -7,6 +7,7 @@ end of the program is the end of the session. Nothing is said about a session th
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from msgspec import Struct, structs
@@ -130,7 +131,7 @@ class FolderProbe(Probe):
     def _with_screen(self, program: Program) -> Program:
         if not self.is_interactive(program.arguments):
             return program
-        return structs.replace(program, last_drawn=last_drawn(program.process.pid))
+        return replace(program, last_drawn=last_drawn(program.process.pid))
 
     @property
     def _row_prefix(self) -> str:
