@@ -57,6 +57,8 @@ def test_the_snapshot_keeps_its_contract(log):
         "label",
         "tree",
         "cost_usd",
+        "pid",
+        "detail",
     ]
     assert pick(root, "id", "parent", "calls") == ("root", None, 0)
     assert pick(first_worker, "id", "parent", "calls") == ("w1", "root", 1)

@@ -185,6 +185,7 @@ class Monitor:
 
     def _read_and_probe(self) -> bool:
         """Returns whether there is more to read now."""
+        self._notice_sleep(self.clock())
         self._take_findings()
         self.sources.look(self.clock())
         has_more = self._read_slice() or self.sources.is_searching
@@ -310,10 +311,14 @@ class Monitor:
             if not self.sources.is_open(source):
                 del self._failures_by_source[source]
 
-    def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
+    def _notice_sleep(self, now: float) -> None:
+        """Call it before the forest is asked for its trees, or the sleep would be a silence."""
         is_real_time = self.clock is time.time
         if self._has_loaded and is_real_time and now - self._view.now > _SLEEP_GAP_S:
             self._forest.note_wake(now)
+
+    def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
+        self._notice_sleep(now)
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
