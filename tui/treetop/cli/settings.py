@@ -27,6 +27,7 @@ _setting_options = option_group(
         default=None,
         help="Let tools' commands and files into output and notifiers.",
     ),
+    click.option("--no-history", is_flag=True, help="Read only the logs, and store nothing."),
     click.option(
         "--config",
         "config_file",
@@ -53,6 +54,7 @@ def with_runtime(function: CommandFunction) -> CommandFunction:
         budget: float | None,
         ascii_only: bool | None,
         details: bool | None,
+        no_history: bool,
         disable: Sequence[str],
         refresh: float | None = None,
         notify: Sequence[str] = (),
@@ -64,6 +66,7 @@ def with_runtime(function: CommandFunction) -> CommandFunction:
             cap=cap,
             ascii=ascii_only,
             details=details,
+            history=config.history and not no_history,
             refresh=refresh,
             since=options.get("since"),
             disable=(*config.disable, *disable),

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -15,6 +15,9 @@ from treetop.cli.settings import with_runtime
 from treetop.engine.config import parse_duration
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime
+from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey
+
+T = TypeVar("T")
 
 
 def _check_duration(
@@ -87,6 +90,28 @@ class SourceOptions:
     def read_once(self, paths: Sequence[str]) -> View:
         """Read all that these paths hold at this moment."""
         return self.monitor(paths).read_once()
+
+    def survey(
+        self,
+        paths: Sequence[str],
+        question: Question[T],
+        period: Period = ALL_TIME,
+        progress: Progress | None = None,
+    ) -> Survey[T]:
+        """Ask a question of each tree in these paths."""
+        from treetop.engine.survey import survey
+
+        since = self.window(paths)
+        return survey(
+            self.runtime,
+            question,
+            [Path(os.path.expanduser(path)) for path in paths],
+            since_s=parse_duration(since),
+            period=period,
+            pollers=self._host_pollers(since, paths),
+            local=self.local or not self.hosts,
+            progress=progress,
+        )
 
     def _host_pollers(self, since: str, paths: Sequence[str]) -> list[tuple[Poller, str | None]]:
         """A poller for each host, paired with the host's name."""

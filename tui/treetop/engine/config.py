@@ -29,6 +29,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ascii: bool | None = None
     bell: bool = True
     details: bool = False
+    history: bool = True
     columns: tuple[str, ...] = ()
     disable: tuple[str, ...] = ()
     alerts: AlertSettings = AlertSettings()

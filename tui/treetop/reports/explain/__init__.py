@@ -1,0 +1,1 @@
+"""Explains what a run or a period spent its money on."""
