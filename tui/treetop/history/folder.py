@@ -1,0 +1,112 @@
+"""The history's files in the state folder: where they are, and how they are moved or deleted.
+
+Nothing here opens the database, so it also works on a file that is damaged or has a newer format.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+LOCK_TIMEOUT_S = 5.0
+_LOCK_RETRY_S = 0.01
+# SQLite keeps these beside a database. treetop makes only the first, but other tools make the rest.
+_COMPANIONS = ("-journal", "-wal", "-shm")
+
+
+class HistoryFolder:
+    """Owns the names of the history's files. It holds no other state, so any thread may call it."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._folder = state_dir.absolute()
+        self.database = self._folder / "history.sqlite"
+        self._lock = self._folder / "history.lock"
+
+    def create(self) -> None:
+        """Make the folder and an empty database if they are missing."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite would let everyone read a file that it creates. Its journal takes this file's mode.
+        with suppress(FileExistsError):
+            self.database.touch(mode=0o600, exist_ok=False)
+
+    def make_private(self) -> None:
+        """Take all rights from other users, as far as the disk allows."""
+        for path in (self._folder, *_with_companions(self.database)):
+            with suppress(OSError):
+                mode = path.stat().st_mode
+                if mode & 0o077:
+                    path.chmod(mode & 0o7700)
+
+    @contextmanager
+    def locked(self, *, exclusive: bool) -> Iterator[None]:
+        """Hold the lock that keeps the database from being moved while anyone has it open.
+
+        SQLite finds a journal by its name, so a connection to a moved database could destroy the
+        journal of the one that took its place. Raises TimeoutError if others keep the lock.
+        """
+        access = os.O_RDWR if exclusive else os.O_RDONLY
+        try:
+            descriptor = os.open(self._lock, access | os.O_CREAT, 0o600)
+        except OSError:
+            if exclusive:
+                raise
+            descriptor = None
+        if descriptor is None:
+            # The folder cannot be written, so nobody moves its files either.
+            yield
+            return
+        try:
+            _wait_for_lock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+            try:
+                yield
+            finally:
+                # Closing is not enough, since a forked worker may share the descriptor.
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
+        finally:
+            os.close(descriptor)
+
+    def set_aside(self) -> Path:
+        """Move the database to an unused name, and return that. Hold the exclusive lock."""
+        names = (self._folder / f"history.damaged-{number}.sqlite" for number in count(1))
+        target = next(name for name in names if not _existing_files(name))
+        for old, new in zip(_with_companions(self.database), _with_companions(target), strict=True):
+            with suppress(FileNotFoundError):
+                old.rename(new)
+        return target
+
+    def set_aside_databases(self) -> list[Path]:
+        """Return the damaged databases that have been set aside."""
+        return sorted(self._folder.glob("history.damaged-*.sqlite"))
+
+    def size(self) -> int:
+        """Return the bytes that the database takes up."""
+        return sum(path.stat().st_size for path in _existing_files(self.database))
+
+    def delete(self) -> None:
+        """Delete the database, once no treetop is in the middle of a transaction."""
+        with self.locked(exclusive=True):
+            for path in _with_companions(self.database):
+                path.unlink(missing_ok=True)
+
+
+def _with_companions(database: Path) -> list[Path]:
+    return [database, *(database.with_name(database.name + suffix) for suffix in _COMPANIONS)]
+
+
+def _existing_files(database: Path) -> list[Path]:
+    return [path for path in _with_companions(database) if path.exists()]
+
+
+def _wait_for_lock(descriptor: int, kind: int) -> None:
+    deadline = time.monotonic() + LOCK_TIMEOUT_S
+    while True:
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise TimeoutError("another treetop keeps it locked") from None
+            time.sleep(_LOCK_RETRY_S)
