@@ -5,17 +5,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from treetop.api import Poller, UserError, View
 from treetop.cli.options import CommandFunction, option_group
 from treetop.cli.settings import with_runtime
-from treetop.engine.config import parse_duration
+from treetop.engine.config import as_duration, parse_duration
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey
+
+if TYPE_CHECKING:
+    from treetop.reports.scope import Scope
 
 T = TypeVar("T")
 
@@ -36,7 +39,8 @@ _source_options = option_group(
         "--since",
         callback=_check_duration,
         metavar="TIME",
-        help="Trees active in the last 30m, 6h, 2d, or all [6h, or all with a PATH].",
+        help="Trees active in the last 30m, 6h or 2d, since a date, or all "
+        "[6h, or all with a PATH].",
     ),
     click.option(
         "--host",
@@ -113,6 +117,13 @@ class SourceOptions:
             progress=progress,
         )
 
+    def scope(self, paths: Sequence[str], period: Period = ALL_TIME) -> "Scope":
+        """What a survey of these paths covers, to be put in words."""
+        from treetop.reports.scope import Scope
+
+        hosts = list(dict.fromkeys(self.hosts))
+        return Scope(self.window(paths), period, paths, hosts, self.local)
+
     def _host_pollers(self, since: str, paths: Sequence[str]) -> list[tuple[Poller, str | None]]:
         """A poller for each host, paired with the host's name."""
         if not self.hosts:
@@ -122,6 +133,7 @@ class SourceOptions:
 
         if self.ssh_config is not None and not self.ssh_config.exists():
             raise UserError(f"{self.ssh_config} does not exist.")
+        since = as_duration(since)
         pollers: list[tuple[Poller, str | None]] = []
         for host in dict.fromkeys(self.hosts):
             try:

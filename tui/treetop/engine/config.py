@@ -1,8 +1,11 @@
 """The settings, and how a TOML file is read into them."""
 
+import math
 import re
+import time
 import tomllib
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,6 +15,7 @@ from msgspec import Meta, Struct
 from treetop.api import AlertSettings, Rates, UserError
 from treetop.api._events import Limit
 from treetop.engine.config_errors import explain_mismatch, explain_syntax_error
+from treetop.engine.dates import parse_days
 from treetop.ingest.plugins import describe
 
 T = TypeVar("T")
@@ -44,14 +48,34 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def parse_duration(text: str) -> float | None:
-    """The seconds in a duration such as `90m` or `2d`, or None for `all`."""
+    """The seconds in a duration such as `90m` or `2d`, or since a date began. `all` is None."""
     text = text.strip().lower()
     if text == "all":
         return None
+    if days := parse_days(text):
+        if days.start > time.time():
+            raise ValueError(f"{text!r} lies in the future")
+        return time.time() - days.start
     match = _DURATION.fullmatch(text)
     if match is None:
-        raise ValueError(f"{text!r} is no duration; write it like 30m, 6h or 2d, or all")
+        raise ValueError(
+            f"{text!r} is no duration or date; write it like 30m, 6h, 2d or 2026-11-30, or all"
+        )
     return float(match["number"]) * _SECONDS_PER_UNIT[match["unit"]]
+
+
+def as_duration(since: str) -> str:
+    """Turn a date into the duration since it began, for a host whose treetop takes no dates."""
+    if parse_days(since) is None:
+        return since
+    return f"{math.ceil(parse_duration(since) or 0)}s"
+
+
+def window_words(since: str) -> str:
+    """Name a window that is not `all`, as in `in the last 6h` or `since 2026-11-30`."""
+    if days := parse_days(since):
+        return f"since {days.first}"
+    return f"in the last {since.strip()}"
 
 
 def with_notify_targets(
@@ -82,6 +106,9 @@ def read_toml(path: Path, shape: type[T]) -> T:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {explain_syntax_error(error, text)}") from None
+    if isinstance(table.get("since"), date):
+        # TOML reads a date without quotes as a value of its own kind.
+        table["since"] = table["since"].isoformat()
     return validate(table, shape, str(path))
 
 

@@ -9,6 +9,7 @@ from treetop.api import Problem, View
 from treetop.cli import options, output
 from treetop.cli.output import unstyled
 from treetop.cli.sources import SourceOptions, with_sources
+from treetop.engine.config import window_words
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime, config_path
 from treetop.ingest.plugins import DISTRIBUTION
@@ -76,7 +77,7 @@ def _found_lines(runtime: Runtime, monitor: Monitor, view: View) -> list[Line]:
     if monitor.since_s is None:
         title = "Found, with agents of any age"
     else:
-        title = f"Found, with agents active in the last {runtime.config.since}"
+        title = f"Found, with agents active {window_words(runtime.config.since)}"
     provider_names = [provider.name for provider in runtime.providers]
     lines = [unstyled(title)]
     lines += doctor.provider_lines(provider_names, monitor.sources.found, view)

@@ -1,5 +1,6 @@
 """What stands in for the tree while there are no agents."""
 
+from treetop.engine.config import window_words
 from treetop.reports.doctor import place_lines
 from treetop.reports.lines import Line, fit, width_of
 from treetop.ui.keys import shown_keys
@@ -60,7 +61,7 @@ class EmptyState(Pane):
 def _reason(state: UiState) -> str:
     has_older_logs = any(state.monitor.sources.found.values())
     if has_older_logs and state.monitor.since_s:
-        return f"No agent has been active in the last {state.runtime.config.since}."
+        return f"No agent has been active {window_words(state.runtime.config.since)}."
     return "No agents yet."
 
 
