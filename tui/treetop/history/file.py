@@ -157,9 +157,12 @@ class HistoryFile:
             with closing(connection):
                 yield connection
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE_CODES):
+            if _is_damage(error):
                 raise _Damaged(str(error)) from error
             raise
+        except UnicodeDecodeError as error:
+            # SQLite's own message can quote damaged bytes, which Python then fails to decode.
+            raise _Damaged("it holds text that is not UTF-8") from error
 
     @contextmanager
     def _transaction(self, *, writes: bool) -> Iterator[sqlite3.Connection]:
@@ -286,6 +289,12 @@ def _created_ns(connection: sqlite3.Connection) -> int:
     if row is None:
         raise _Damaged("it does not say when it was created")
     return int(row[0])
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    # Python raises the second kind itself, so it has no code.
+    code = getattr(error, "sqlite_errorname", "")
+    return code.startswith(_DAMAGE_CODES) or str(error).startswith("Could not decode to UTF-8")
 
 
 def _cause(error: Exception) -> str:
