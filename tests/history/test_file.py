@@ -101,9 +101,13 @@ def test_nothing_is_made_without_create(state, problems):
 
 
 def test_an_error_in_the_caller_undoes_its_writes_and_passes_through(history, problems):
-    with pytest.raises(KeyError), history.writing():
-        add_note(history, "undone")
-        raise KeyError
+    def write_and_fail():
+        with history.writing():
+            add_note(history, "undone")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        write_and_fail()
     assert notes(history) == ["kept"]
     assert problems == []
 
@@ -216,9 +220,13 @@ def test_an_older_format_is_migrated_whole_or_not_at_all(state, history, problem
 
 
 def test_a_full_disk_leaves_the_history_readable(history, problems):
-    with pytest.raises(HistoryUnavailable), history.writing() as connection:
-        connection.execute("pragma max_page_count = 1")
-        add_note(history, "x" * 100_000)
+    def write_with_no_room():
+        with history.writing() as connection:
+            connection.execute("pragma max_page_count = 1")
+            add_note(history, "x" * 100_000)
+
+    with pytest.raises(HistoryUnavailable):
+        write_with_no_room()
     assert "disk is full" in only_message(problems)
     assert notes(history) == ["kept"]
 
