@@ -82,11 +82,7 @@ def test_only_the_user_can_read_the_folder_the_file_and_its_journal(state, histo
         connection.execute("delete from notes")
         modes = {path.name: path.stat().st_mode & 0o777 for path in state.iterdir()}
     assert state.stat().st_mode & 0o777 == 0o700
-    assert modes == {
-        "history.lock": 0o600,
-        "history.sqlite": 0o600,
-        "history.sqlite-journal": 0o600,
-    }
+    assert modes == {"history.sqlite": 0o600, "history.sqlite-journal": 0o600}
 
 
 def test_the_file_names_its_application_and_its_format(history):
@@ -234,7 +230,6 @@ def test_a_full_disk_leaves_the_history_readable(history, problems):
 @pytest.mark.skipif(os.geteuid() == 0, reason="root can write anywhere")
 def test_a_read_only_history_is_still_read(state, history, problems):
     history.path.chmod(0o400)
-    (state / "history.lock").unlink()
     state.chmod(0o500)
     reopened = open_history(state, problems.append)
     with pytest.raises(HistoryUnavailable):

@@ -23,7 +23,6 @@ class HistoryFolder:
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir.absolute()
         self.database = self._folder / "history.sqlite"
-        self._lock = self._folder / "history.lock"
 
     def create(self) -> None:
         """Make the folder and an empty database if they are missing."""
@@ -42,22 +41,12 @@ class HistoryFolder:
 
     @contextmanager
     def locked(self, *, exclusive: bool) -> Iterator[None]:
-        """Hold the lock that keeps the database from being moved while anyone has it open.
+        """Lock the folder, so that the database is not moved while anyone has it open.
 
         SQLite finds a journal by its name, so a connection to a moved database could destroy the
         journal of the one that took its place. Raises TimeoutError if others keep the lock.
         """
-        access = os.O_RDWR if exclusive else os.O_RDONLY
-        try:
-            descriptor = os.open(self._lock, access | os.O_CREAT, 0o600)
-        except OSError:
-            if exclusive:
-                raise
-            descriptor = None
-        if descriptor is None:
-            # The folder cannot be written, so nobody moves its files either.
-            yield
-            return
+        descriptor = os.open(self._folder, os.O_RDONLY)
         try:
             _wait_for_lock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
             try:
