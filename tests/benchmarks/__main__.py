@@ -6,11 +6,14 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.benchmarks import live, long_session, node_shim, one_shot, shim, tap, week
+from tests.benchmarks import history, live, long_session, node_shim, one_shot, shim, tap, week
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
     "one-shot": one_shot.run,
+    "history-200": history.medium,
+    "history-2000": history.large,
+    "history-small": history.small_logs,
     "first-frame": live.first_frame,
     "append": live.append_to_screen,
     "long-session": long_session.run,

@@ -35,8 +35,9 @@ class Transcript:
         self._last = None
 
     @classmethod
-    def session(cls, random, home, cwd):
-        name = str(uuid.UUID(int=random.getrandbits(128), version=4))
+    def session(cls, random, home, cwd, name=None):
+        """Begin a session with a prompt, or with `name` resume the session that has that id."""
+        name = name or str(uuid.UUID(int=random.getrandbits(128), version=4))
         head = {
             "isSidechain": False,
             "userType": "external",
@@ -220,6 +221,20 @@ def write_corpus(home, trees, tree_bytes=20e6, subagents=20):
             each.flush(began)
             os.utime(each.path, (began + each.clock,) * 2)
             totals += each.totals
+    return dict(totals)
+
+
+def write_small_logs(home, count):
+    """Sessions of one prompt and one answer, ten to a project, over 30 days. Returns totals."""
+    totals = Counter()
+    now = time.time()
+    for number in range(count):
+        root = Transcript.session(Random(number), home, f"/srv/build/app{number // 10}")
+        root.respond([])
+        ended = now - 30 * 86_400 * (count - number) / count
+        root.flush(ended - root.clock)
+        os.utime(root.path, (ended, ended))
+        totals += root.totals
     return dict(totals)
 
 
