@@ -3,7 +3,6 @@
 import base64
 import sys
 import threading
-from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import ModuleType
 
@@ -18,6 +17,7 @@ from tests.support.events import LITE, T0, call, fan_out, write
 from tests.support.screen import app_for, driven
 from treetop.api import Action, Agent, Column, PluginScreen, UserError, hookimpl
 from treetop.engine import runtime
+from treetop.ingest.entry_points import EntryPoint
 from treetop.reports.rows import flatten
 from treetop.ui.keys import key_help
 
@@ -41,7 +41,7 @@ def add_plugin(monkeypatch):
         module.treetop_columns = hook_for(Column, entries)
         exec(source, vars(module))
         monkeypatch.setitem(sys.modules, "mine", module)
-        points = (EntryPoint("mine", "mine", "treetop"), *bundled)
+        points = (EntryPoint("mine", "mine"), *bundled)
         monkeypatch.setattr(runtime, "installed", lambda: points)
 
     return add

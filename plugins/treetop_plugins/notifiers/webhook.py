@@ -1,6 +1,5 @@
 """Posts alerts to a URL, as plain JSON that Discord also accepts, or in Slack's shape."""
 
-import html
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -102,6 +101,8 @@ def _discord_content(alerts: Sequence[Alert]) -> str:
 
 
 def _slack_body(alerts: Sequence[Alert]) -> dict[str, Any]:
+    import html
+
     text = "\n".join(["treetop", *summary_lines(alerts, limit=_MAX_CHAT_LINES)])
     # Unescaped, a label such as <!channel> would ping everyone.
     return {"text": html.escape(text, quote=False), "mrkdwn": False}

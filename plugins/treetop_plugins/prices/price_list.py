@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import structs
@@ -74,6 +74,12 @@ class CataloguePrices(PriceList):
 
     @cached_property
     def _library_version(self) -> str:
+        # Importing `importlib.metadata` takes 20 ms, and a folder's name usually tells as much.
+        if _is_library_installed_as(self._bundled.library_version):
+            return self._bundled.library_version
+
+        from importlib.metadata import version
+
         return version("genai-prices")
 
     @cached_property
@@ -171,6 +177,14 @@ class CataloguePrices(PriceList):
             return None
         _, nearest = max(earlier)
         return nearest
+
+
+def _is_library_installed_as(version: str) -> bool:
+    """Return whether the metadata beside genai-prices' code is that of this version."""
+    spec = find_spec("genai_prices")
+    if spec is None or spec.origin is None:
+        return False
+    return Path(spec.origin).parent.with_name(f"genai_prices-{version}.dist-info").is_dir()
 
 
 def _family_and_version(name: str) -> tuple[str, tuple[int, ...]]:

@@ -3,7 +3,6 @@
 import math
 import re
 import time
-import tomllib
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -14,7 +13,6 @@ from msgspec import Meta, Struct
 
 from treetop.api import AlertSettings, Rates, UserError
 from treetop.api._events import Limit
-from treetop.engine.config_errors import explain_mismatch, explain_syntax_error
 from treetop.engine.dates import parse_days
 from treetop.ingest.plugins import describe
 
@@ -96,6 +94,8 @@ def with_notify_targets(
 
 def read_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file into a Struct. Raises UserError, naming the file and the fault."""
+    import tomllib
+
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -105,6 +105,8 @@ def read_toml(path: Path, shape: type[T]) -> T:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        from treetop.engine.config_errors import explain_syntax_error
+
         raise UserError(f"{path} is not valid TOML: {explain_syntax_error(error, text)}") from None
     if isinstance(table.get("since"), date):
         # TOML reads a date without quotes as a value of its own kind.
@@ -117,4 +119,6 @@ def validate(table: Mapping[str, Any], shape: type[T], where: str) -> T:
     try:
         return msgspec.convert(table, shape, strict=False)
     except msgspec.ValidationError as error:
+        from treetop.engine.config_errors import explain_mismatch
+
         raise UserError(f"{where}: {explain_mismatch(error, table, shape)}") from None

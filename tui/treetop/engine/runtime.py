@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -36,6 +35,7 @@ from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.probing import Probing
 from treetop.ingest.discovery import FileProvider, Place
+from treetop.ingest.entry_points import EntryPoint
 from treetop.ingest.plugins import Plugins, describe, installed
 from treetop.ingest.sources import Sources
 from treetop.model.alert_evaluator import AlertEvaluator

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from treetop.api import (
     UserError,
 )
 from treetop.api._hooks import Hooks
+from treetop.ingest.entry_points import Distribution, EntryPoint, entry_points
 
 logger = logging.getLogger(__name__)
 
@@ -50,11 +50,10 @@ _TYPE_BY_HOOK: dict[str, Any] = {
 @cache
 def installed() -> tuple[EntryPoint, ...]:
     """Every plugin's entry point. Other people's come first, so that they outrank bundled ones."""
-    points = entry_points(group="treetop")
+    points = entry_points("treetop")
     return tuple(sorted(points, key=lambda point: _is_bundled(point.dist)))
 
 
-@cache  # Each look at a distribution's name parses its metadata again.
 def _is_bundled(distribution: Distribution | None) -> bool:
     return distribution is not None and distribution.name == DISTRIBUTION
 

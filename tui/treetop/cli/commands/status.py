@@ -4,7 +4,6 @@ import logging
 import math
 import sys
 import time
-from importlib.metadata import EntryPoint, entry_points
 
 import click
 import platformdirs
@@ -13,6 +12,7 @@ from treetop.api import UserError, printable
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
+from treetop.ingest.entry_points import EntryPoint, entry_points
 from treetop.ingest.plugins import describe
 from treetop.reports.status import start_of_day, status_line
 
