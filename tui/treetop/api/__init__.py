@@ -32,6 +32,7 @@ from treetop.api._prices import Cost, Limits, Price, PriceList, Rates, Tariff
 from treetop.api._probes import Desk, Probe
 from treetop.api._providers import LogProvider, Poller, ProcessLogs, Provider, Reader, StoreProvider
 from treetop.api._reading import Reading, with_reading
+from treetop.api._spent import Spent
 from treetop.api._text import (
     UNKNOWN,
     format_percent,
@@ -120,6 +121,7 @@ __all__ = [
     "Reading",
     "ScreenContext",
     "Severity",
+    "Spent",
     "Standing",
     "State",
     "Stop",

@@ -95,6 +95,8 @@ class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         budget_usd: The most that one tree should cost, or None for no limit.
         budget_usd_per_hour: The fastest that one tree should spend, or None for no limit.
         quota: The share of a plan's limit at which it raises a warning.
+        budget_usd_per_day: The most that all trees together should cost in a calendar day.
+        budget_usd_per_month: The same for a calendar month.
     """
 
     mute: tuple[str, ...] = ()
@@ -111,3 +113,5 @@ class AlertSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     budget_usd: _Positive | None = None
     budget_usd_per_hour: _Positive | None = None
     quota: _Share = 0.9
+    budget_usd_per_day: _Positive | None = None
+    budget_usd_per_month: _Positive | None = None

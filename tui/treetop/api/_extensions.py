@@ -30,9 +30,10 @@ class AlertRule(Struct, frozen=True, kw_only=True):
         timed: Whether `check` also runs each second while the agent or a descendant is busy.
         calm: Whether its alerts are news and not faults, so that `--fail-on any` leaves them out.
         check_all: A function for a rule about all trees together, which `for_all` makes. It takes
-            a `View` with `now`, `trees` and `quotas`, and returns every alert that holds. It runs
-            for each new view, which is at least every ten seconds, so it must be quick. `trees`
-            and `quotas` are the same tuples while they have not changed.
+            a `View` with `now`, `trees`, `quotas`, `spent_today` and `spent_this_month`, and
+            returns every alert that holds. It runs for each new view, which is at least every ten
+            seconds, so it must be quick. `trees` and `quotas` are the same tuples while they have
+            not changed.
     """
 
     kind: str

@@ -9,6 +9,7 @@ from treetop.api._alerts import Alert
 from treetop.api._events import Agent, Call, Problem, Quota, Tool
 from treetop.api._figures import Figures
 from treetop.api._prices import Cost, Price, Rates
+from treetop.api._spent import Spent
 
 BURN_WINDOW_S = 60.0
 # Chunks of a stream come this far apart without meaning that the model thinks in silence.
@@ -385,6 +386,10 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """How much of the history has been read, from 0 to 1; None once it all has."""
     quotas: tuple[tuple[str | None, Quota], ...] = ()
     """The latest report on each plan's limit, with the host that it came from, if any."""
+    spent_today: Spent | None = None
+    """What all trees have cost since local midnight, in the window or not. None until known."""
+    spent_this_month: Spent | None = None
+    """The same for the calendar month."""
 
     def walk(self) -> Iterator[AgentView]:
         """Every agent of every tree, parents first."""

@@ -17,6 +17,7 @@ from treetop.engine.details import alerts_without_details, events_without_detail
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
 from treetop.engine.probing import Probing
+from treetop.engine.spending import SpendingTracker, Totals
 from treetop.engine.watchdog import Watchdog
 from treetop.engine.window import TimeWindow
 from treetop.ingest.batch import Batch
@@ -78,6 +79,8 @@ class Monitor:
         """If it is set, the forest gets what it returns for each batch's events."""
         self.keeps_details = True
         """Whether tools keep their `summary` and alerts their `detail`. Set it before reading."""
+        self.spending: SpendingTracker | None = None
+        """If it is set, views have the day's and the month's spending. Set it before reading."""
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = evaluator
@@ -112,6 +115,8 @@ class Monitor:
     def stop(self) -> None:
         """Ends the reading. It does not wait for the reader thread, which may be stuck."""
         self._stopped.set()
+        if self.spending is not None:
+            self.spending.close()
         if self._thread.is_alive():
             self.sources.interrupt()  # The thread closes the sources on its way out.
         else:
@@ -322,8 +327,19 @@ class Monitor:
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
-        fired = self._evaluator.evaluate(trees, now, quotas=self._quotas.latest, last=final)
+        spent = Totals()
+        if self.spending is not None and loading is None:
+            spent = self.spending.update(trees, now, final=final)
+        fired = self._evaluator.evaluate(
+            trees,
+            now,
+            quotas=self._quotas.latest,
+            spent_today=spent.today,
+            spent_this_month=spent.this_month,
+            last=final,
+        )
         self._watchdog.note_progress()
+        known_before = Totals(self._view.spent_today, self._view.spent_this_month)
         self._view = View(
             now=now,
             trees=trees,
@@ -332,9 +348,11 @@ class Monitor:
             links=self.sources.links(),
             loading=loading,
             quotas=self._quotas.latest,
+            spent_today=spent.today,
+            spent_this_month=spent.this_month,
         )
         if self._has_loaded:
-            self._announce(fired, now)
+            self._announce(fired, now, is_first_sum=spent.knows_more_than(known_before))
         elif loading is None:
             self._has_loaded = True
             self._notify_listeners(self._evaluator.alerts, history=True)
@@ -353,15 +371,25 @@ class Monitor:
             tuple(self._other_problems()),
             self.sources.problems(),
             self._probing.problems(),
+            self.spending.problems() if self.spending else (),
             tuple(self._forest.problems()),
             tuple(self._evaluator.problems.values()),
         )
 
-    def _announce(self, fired: Sequence[Alert], now: float) -> None:
-        """A session that is resumed brings its old alerts with it, and those count as history."""
+    def _announce(self, fired: Sequence[Alert], now: float, *, is_first_sum: bool) -> None:
+        """A session that is resumed brings its old alerts with it, and those count as history.
+
+        So does a budget that turns out to be passed when the spending is first added up.
+        """
         cutoff = 0 if self.since_s is None else now - self.since_s
-        old = [alert for alert in fired if (alert.at or now) < cutoff]
-        new = [alert for alert in fired if (alert.at or now) >= cutoff]
+        old = []
+        new = []
+        for alert in fired:
+            is_old_budget = is_first_sum and alert.kind == "budget" and not alert.agent
+            if is_old_budget or (alert.at or now) < cutoff:
+                old.append(alert)
+            else:
+                new.append(alert)
         self._notify_listeners(old, history=True)
         self._notify_listeners(new, history=False)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import convert, structs
 
-from treetop.api import AgentView, Alert, AlertRule, Problem, View, printable
+from treetop.api import AgentView, Alert, AlertRule, Problem, Spent, View, printable
 from treetop.api._extensions import no_alerts
 from treetop.model.alert_list import NO_AGENT, AlertList
 from treetop.model.quotas import HostedQuotas
@@ -55,6 +55,8 @@ class AlertEvaluator:
         now: float,
         *,
         quotas: HostedQuotas = (),
+        spent_today: Spent | None = None,
+        spent_this_month: Spent | None = None,
         last: bool = False,
     ) -> list[Alert]:
         """Bring `alerts` up to date, and return those that are new or have got worse.
@@ -72,7 +74,14 @@ class AlertEvaluator:
             self._check(self._views[agent_id], self._rules, now)
         for agent_id in still_busy:
             self._check(self._views[agent_id], self._timed_rules, now)
-        self._check_all(View(now=now, trees=trees, quotas=quotas))
+        view = View(
+            now=now,
+            trees=trees,
+            quotas=quotas,
+            spent_today=spent_today,
+            spent_this_month=spent_this_month,
+        )
+        self._check_all(view)
         return self._list.publish()
 
     def _take_in(self, trees: tuple[AgentView, ...]) -> set[str]:

@@ -78,6 +78,7 @@ class Metrics(Collector):
         yield _agents_gauge(view)
         yield _needing_user_gauge(view)
         yield from _quota_gauges(view)
+        yield from _spending_gauges(view)
         yield _hosts_gauge(view)
         yield _cap_gauge(view)
         yield _problems_gauge(view)
@@ -154,6 +155,21 @@ def _quota_gauges(view: View) -> list[Metric]:
         if quota.resets_at is not None:
             reset.add_metric(limit, quota.resets_at)
     return [use, reset]
+
+
+def _spending_gauges(view: View) -> list[Metric]:
+    """A period has no series until its sum is known."""
+    usd = GaugeMetricFamily(
+        "treetop_spent_usd", "What all trees have cost in the period.", labels=("period",)
+    )
+    lower_bound = GaugeMetricFamily(
+        "treetop_spent_is_lower_bound", "Whether more may have been spent.", labels=("period",)
+    )
+    for period, spent in (("day", view.spent_today), ("month", view.spent_this_month)):
+        if spent is not None:
+            usd.add_metric([period], spent.usd)
+            lower_bound.add_metric([period], 1 if spent.is_lower_bound else 0)
+    return [usd, lower_bound]
 
 
 def _hosts_gauge(view: View) -> Metric:

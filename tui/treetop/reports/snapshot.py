@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from treetop.api import Activity, AgentView, Alert, Cap, Problem, Quota, View
+from treetop.api import Activity, AgentView, Alert, Cap, Problem, Quota, Spent, View
 from treetop.reports.figures_json import Json, figures_json, rounded
 
 SCHEMA = 1
@@ -19,6 +19,8 @@ def snapshot_json(view: View) -> Json:
         "totals": {"agents": len(agents), **figures_json(view.totals()), "cap": shared_cap},
         "alerts": [alert_json(alert, history=True) for alert in view.alerts],
         "quotas": [_quota_json(host, quota, view.now) for host, quota in view.quotas],
+        "spent_today": _spent_json(view.spent_today),
+        "spent_this_month": _spent_json(view.spent_this_month),
         "problems": [_problem_json(problem) for problem in view.problems],
     }
 
@@ -103,6 +105,12 @@ def _quota_json(host: str | None, quota: Quota, now: float) -> Json:
         "resets_at": quota.resets_at,
         "host": host,
     }
+
+
+def _spent_json(spent: Spent | None) -> Json | None:
+    if spent is None:
+        return None
+    return {**structs.asdict(spent), "usd": rounded(spent.usd)}
 
 
 def _problem_json(problem: Problem) -> Json:

@@ -219,7 +219,7 @@ class UiState:
 
 
 def _notices(view: View) -> tuple[object, ...]:
-    return view.alerts, view.problems, view.links, view.loading, view.quotas
+    return view.alerts, view.problems, view.links, view.loading, view.quotas, view.spent_today
 
 
 def _end_of_seconds(agents: Sequence[AgentView]) -> float:

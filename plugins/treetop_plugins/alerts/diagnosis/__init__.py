@@ -36,6 +36,7 @@ def treetop_alert_rules(context: Context) -> list[AlertRule]:
         AlertRule(kind="cache_miss", check=cache_misses.check),
         AlertRule(kind="orphan", check=Orphans(settings).check),
         AlertRule(kind="budget", check=OverBudget(settings).check),
+        AlertRule.for_all("budget", OverBudget(settings).check_all),
         AlertRule(kind="context", check=FullContext(settings).check),
         AlertRule(kind="odd_one_out", check=SiblingRule(find_odd_ones).check),
         AlertRule.for_all("quota", FullQuotas(settings).check, calm=True),

@@ -2,7 +2,7 @@
 
 import click
 
-from treetop.cli import options, output
+from treetop.cli import options, output, spending
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.reports.snapshot import snapshot_json
 
@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Print the tree once, as a table or JSON."""
     gate = options.parse_gate(sources.runtime, fail_on)
-    view = sources.read_once(paths)
+    view = spending.read_with_budgets(sources, paths)
     if as_json:
         output.print_json(snapshot_json(view))
     else:

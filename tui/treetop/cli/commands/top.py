@@ -2,7 +2,7 @@
 
 import click
 
-from treetop.cli import options, output, screen
+from treetop.cli import options, output, screen, spending
 from treetop.cli.sources import SourceOptions, with_sources
 
 
@@ -17,6 +17,6 @@ def command(sources: SourceOptions, paths: tuple[str, ...], theme: str | None) -
     prints a snapshot.
     """
     if screen.has_terminal():
-        screen.show(sources.runtime, sources.monitor(paths), theme)
+        screen.show(sources.runtime, spending.live_monitor(sources, paths), theme)
     else:
-        output.print_snapshot(sources.runtime, sources.read_once(paths))
+        output.print_snapshot(sources.runtime, spending.read_with_budgets(sources, paths))

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 import click
 
 from treetop.api import Alert, Problem
-from treetop.cli import options, output
+from treetop.cli import options, output, spending
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.cli.watch_gate import WatchGate
 from treetop.engine.monitor import Monitor
@@ -51,7 +51,7 @@ def command(
     """Print a line for each alert as it fires, with no screen."""
     runtime = sources.runtime
     gate = WatchGate(options.parse_gate(runtime, fail_on))
-    monitor = sources.monitor(paths)
+    monitor = spending.live_monitor(sources, paths)
     notifiers = runtime.start_notifiers()
     printer = _Printer(runtime, as_json=as_json)
     monitor.listeners += [notifiers.on_alerts, printer.on_alerts]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from treetop.api import Alert, format_percent, format_seconds
+from treetop.api import UNKNOWN, Alert, format_percent, format_seconds, format_usd
 from treetop.reports import cells, chart
 from treetop.reports.lines import Line, joined, restyle, spread, width_of
 from treetop.reports.quota_text import QuotaNow, quota_line, quotas_now
@@ -64,26 +64,41 @@ def _figures(state: UiState, room: int, *, is_wide: bool) -> Line:
         return [("reading history ", "dim"), *bar, (f" {format_percent(view.loading)}", "dim")]
     gap = "   " if is_wide else "  "
     quotas = [quota for quota in quotas_now(view, state.now) if quota.used is not None]
+    today = _spent_today(state)
     if not view.trees:
-        return _with_quotas([], quotas, gap, room)
+        has_spent = view.spent_today is not None and view.spent_today.usd > 0
+        return _with_quotas(today if has_spent else [], quotas, gap, room)
     parts = totals_parts(view, state.totals, state.context.burns.total_burn(view.trees))
     period = cost_period(view, state.now, state.monitor.since_s)
     period_line = [(f" {period}", "dim")] if period else []
     if state.is_desk:
-        choices = _desk_choices(parts, period_line)
+        choices = _desk_choices(parts, period_line, today)
         # On a desk, the most used quota matters more than the details of the cost.
         kept_free = width_of(quota_line(quotas[0])) + len(gap) if quotas else 0
     else:
-        choices = _fan_out_choices(parts, period_line, _window(state))
+        choices = _fan_out_choices(parts, period_line, today, _window(state))
         kept_free = 0
     lines = [joined(choice, gap) for choice in choices]
     totals = next((line for line in lines if width_of(line) <= room - kept_free), lines[-1])
     return _with_quotas(totals, quotas, gap, room)
 
 
-def _desk_choices(parts: TotalsParts, period: Line) -> list[list[Line]]:
+def _spent_today(state: UiState) -> Line:
+    """It is empty until the sum is known, and if only some paths or hosts are watched."""
+    spent = state.view.spent_today
+    tracker = state.monitor.spending
+    if spent is None or tracker is None or not tracker.covers_all_trees:
+        return []
+    is_unknown = spent.is_lower_bound and not spent.usd
+    amount = UNKNOWN if is_unknown else spent.mark + format_usd(spent.usd)
+    return [*cells.figure(amount, "cost bold"), (" today", "dim")]
+
+
+def _desk_choices(parts: TotalsParts, period: Line, today: Line) -> list[list[Line]]:
     """Return the ways to sum up a desk, the longest first."""
     counts = joined([parts.needing_user, parts.busy], " · ")
+    if today:
+        return [[counts, parts.token_rate, parts.cost_rate, today], [counts, today], [counts]]
     return [
         [counts, parts.token_rate, parts.cost_rate, parts.cost + period],
         [counts, parts.cost + period],
@@ -92,16 +107,19 @@ def _desk_choices(parts: TotalsParts, period: Line) -> list[list[Line]]:
     ]
 
 
-def _fan_out_choices(parts: TotalsParts, period: Line, window: Line) -> list[list[Line]]:
+def _fan_out_choices(
+    parts: TotalsParts, period: Line, today: Line, window: Line
+) -> list[list[Line]]:
     """Return the ways to sum up a fan-out, the longest first."""
     counts = joined([parts.needing_user, parts.agents], " · ")
     cost = parts.cost + period
     with_reasoning = parts.cost + parts.reasoning_cost + period
     return [
-        [counts, parts.token_rate, parts.cost_rate, with_reasoning, window],
-        [counts, parts.token_rate, parts.cost_rate, with_reasoning],
-        [counts, parts.token_rate, with_reasoning],
-        [counts, parts.token_rate, cost],
+        [counts, parts.token_rate, parts.cost_rate, with_reasoning, today, window],
+        [counts, parts.token_rate, parts.cost_rate, with_reasoning, today],
+        [counts, parts.token_rate, with_reasoning, today],
+        [counts, parts.token_rate, cost, today],
+        [counts, cost, today],
         [counts, cost],
         [parts.needing_user, cost],
     ]
