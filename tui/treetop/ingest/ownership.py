@@ -50,15 +50,17 @@ class FileOwners:
         return companions
 
     def was_offered(self, found: Found) -> bool:
-        asked = self._asked.get(found.path, ())
-        return all(provider in asked for provider in found.providers)
+        asked = self._asked.get(found.path)
+        return asked is not None and all(provider in asked for provider in found.providers)
 
     def offer(self, found: Found, stamp: Stamp, now: float) -> None:
         """Offers a file to those of its providers that have not seen it through another place."""
         asked = self._asked.get(found.path, ())
-        providers = tuple(provider for provider in found.providers if provider not in asked)
-        self._asked[found.path] = asked + providers
-        self._offer_to_all(found._replace(providers=providers), stamp, now)
+        if asked:
+            others = tuple(provider for provider in found.providers if provider not in asked)
+            found = found._replace(providers=others)
+        self._asked[found.path] = asked + found.providers
+        self._offer_to_all(found, stamp, now)
 
     def file_changed(self, path: str, stamp: Stamp, now: float) -> None:
         for files in self._shared_files.values():
@@ -126,9 +128,13 @@ class FileOwners:
             self._shared_files_of(provider).add_shared_file(path, stamp)
             return False
         try:
-            if not provider.recognise(Path(path)):
+            file = Path(path)
+            if not provider.recognise(file):
                 return False
-            self._hand_over(provider, path, stamp, now)
+            if isinstance(provider, LogProvider):
+                self._add_log(provider, file, path, stamp, now)
+            elif self._pollers.add_store(provider, path):
+                self.counts[provider.name] += 1
         except Exception as error:
             self._note_failure(provider, path, error)
             return False
@@ -146,18 +152,17 @@ class FileOwners:
             problem = Problem(f"failed on {path}: {describe(error)}", f"provider {provider.name}")
             self._problems["provider", provider.name] = problem
 
-    def _hand_over(self, provider: FileProvider, path: str, stamp: Stamp, now: float) -> None:
-        if not isinstance(provider, LogProvider):
-            if self._pollers.add_store(provider, path):
-                self.counts[provider.name] += 1
-            return
-        key = provider.tree(Path(path))
+    def _add_log(
+        self, provider: LogProvider, file: Path, path: str, stamp: Stamp, now: float
+    ) -> None:
+        """Takes the path in both forms, since making either from the other is slow."""
+        key = provider.tree(file)
         if self._trees.add_file(provider, key, path, stamp, now):
             self.counts[provider.name] += 1
         if provider.shared:
             self._shared_files_of(provider).add_own_file(path, key, stamp)
         if self._wants_companions or provider.shared:
-            for companion in provider.companions(Path(path)):
+            for companion in provider.companions(file):
                 self._companions.append(Place(Path(companion), (provider,)))
 
     def _shared_files_of(self, provider: LogProvider) -> SharedFiles:

@@ -38,26 +38,28 @@ class ClaudeCode(LogProvider):
         return [*projects, self._context.home / _DESKTOP_SESSIONS]
 
     def recognise(self, path: Path) -> bool:
+        # This and `tree` run for every file at every start, and `parts` is pathlib's quickest way.
+        *folders, name = path.parts
         # A workflow's agents lie two folders deeper, beside a journal that is no transcript.
-        if "subagents" in path.parts[-4:]:
-            if path.parent.parent.name == "subagents" and _UUID.fullmatch(path.parent.name):
+        if "subagents" in folders[-3:]:
+            if folders[-2:-1] == ["subagents"] and _UUID.fullmatch(folders[-1]):
                 return False  # Qwen Code puts the session's folder inside `subagents`.
-            return path.name.startswith("agent-") and super().recognise(path)
-        if path.suffix != ".jsonl":
+            return name.startswith("agent-") and name.endswith((".jsonl", ".meta.json"))
+        if not name.endswith(".jsonl"):
             return False
-        if path.parent.parent.name == "projects" and _UUID.fullmatch(path.stem):
+        if folders[-2:-1] == ["projects"] and _UUID.fullmatch(name.removesuffix(".jsonl")):
             return True
         start = head(path)
         return bool(_TELLTALE_KEYS.search(start)) and not _QWEN_KEYS.search(start)
 
     def tree(self, path: Path) -> str:
-        for folder in path.parents[:3]:
-            if folder.name == "subagents":
-                return str(folder.parent)
+        *folders, name = path.parts
+        if "subagents" in folders[-3:]:
+            return str(path).rpartition("/subagents/")[0]
         # Before 2.1.2, a subagent's file lies beside its session's.
-        if path.name.startswith("agent-") and (session := _SESSION_ID.search(head(path))):
+        if name.startswith("agent-") and (session := _SESSION_ID.search(head(path))):
             return str(path.parent / session[1].decode(errors="replace"))
-        return str(path.with_suffix(""))
+        return str(path).removesuffix(".jsonl")
 
     def companions(self, path: Path) -> list[Path]:
         if path.name.startswith("agent-"):
