@@ -13,12 +13,14 @@ from treetop.api import Poller, UserError, View
 from treetop.cli.options import CommandFunction, option_group
 from treetop.cli.settings import with_runtime
 from treetop.engine.config import as_duration, parse_duration
-from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey
 
 if TYPE_CHECKING:
     from treetop.reports.scope import Scope
+
+if TYPE_CHECKING:
+    from treetop.engine.monitor import Monitor
 
 T = TypeVar("T")
 
@@ -81,7 +83,7 @@ class SourceOptions:
         default = "all" if paths else self.runtime.config.since
         return self.since or default
 
-    def monitor(self, paths: Sequence[str]) -> Monitor:
+    def monitor(self, paths: Sequence[str]) -> "Monitor":
         """A monitor of these paths, or of the usual places if there are none. It is not started."""
         since = self.window(paths)
         return self.runtime.monitor(

@@ -31,21 +31,17 @@ from treetop.api import (
 )
 from treetop.engine.config import Config, read_toml, validate, with_notify_targets
 from treetop.engine.guarded_prices import GuardedPrices
-from treetop.engine.monitor import Monitor
 from treetop.engine.notifier_pool import NotifierPool
-from treetop.engine.probing import Probing
 from treetop.ingest.discovery import FileProvider, Place
 from treetop.ingest.entry_points import EntryPoint
 from treetop.ingest.plugins import Plugins, describe, installed
 from treetop.ingest.sources import Sources
-from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.catalogue import Catalogue
-from treetop.model.forest import Forest
-from treetop.model.terms import price_alone
 
 if TYPE_CHECKING:
     import psutil
 
+    from treetop.engine.monitor import Monitor
     from treetop.engine.replay import Replay
     from treetop.ingest.remote_treetop import RemoteTreetop
 
@@ -179,7 +175,7 @@ class Runtime:
         *,
         pollers: Sequence[tuple[Poller, str | None]] = (),
         local: bool = True,
-    ) -> Monitor:
+    ) -> "Monitor":
         """Build a monitor of these paths, or of the usual places and the plugins' pollers.
 
         `pollers` are read as well, each paired with its host. Without `local`, nothing else is.
@@ -200,11 +196,17 @@ class Runtime:
         since_s: float | None = None,
         probes: Sequence[Probe] = (),
         paths: Sequence[Path] = (),
-    ) -> Monitor:
+    ) -> "Monitor":
         """Build a monitor of these sources, with the user's prices and alert rules.
 
         The probes are told the `paths` that the user named.
         """
+        # A command that the history can answer has no need of the model.
+        from treetop.engine.monitor import Monitor
+        from treetop.engine.probing import Probing
+        from treetop.model.alert_evaluator import AlertEvaluator
+        from treetop.model.forest import Forest
+
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
         forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
         probing = Probing(probes, paths, sources, forest)
@@ -213,7 +215,7 @@ class Runtime:
         monitor.keeps_details = self.config.details
         return monitor
 
-    def replay_monitor(self, replay: "Replay") -> Monitor:
+    def replay_monitor(self, replay: "Replay") -> "Monitor":
         """Build a monitor that reads only the replay, and runs on its clock."""
         monitor = self.monitor(pollers=[(replay, None)], local=False)
         monitor.clock = replay.now
@@ -290,6 +292,8 @@ class PluginContext:
         return self._runtime.catalogue
 
     def price_call(self, call: Call) -> CallView:
+        from treetop.model.terms import price_alone
+
         return price_alone(self._runtime.catalogue, call, time.time())
 
     def settings(self, shape: type[T]) -> T:
