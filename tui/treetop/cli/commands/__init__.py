@@ -6,6 +6,7 @@ NAMES = (
     "demo",
     "doctor",
     "events",
+    "explain",
     "plugins",
     "replay",
     "report",

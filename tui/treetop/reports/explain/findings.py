@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from treetop.api import Figures
+from treetop.api import Figures, format_usd
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -20,6 +20,28 @@ class Finding(Struct, frozen=True, kw_only=True):
     next_step: str
     overlaps: tuple[str, ...] = ()
     """The kinds of the other findings that count some of the same dollars."""
+    overlap_note: str = ""
+    """A sentence that says how much it shares with which findings, by their rank."""
+    title: str = ""
+    """The kind in a few words, for a heading."""
+    is_extra: bool = False
+    """Whether `usd` is what it cost beyond the usual, and not all that was spent on it."""
+    cases: int = 1
+    """How many agents or runs it sums up."""
+    tree: str | None = None
+    """The id of the tree that it is about, or None if it is about several."""
+
+    @property
+    def meaning(self) -> str:
+        """The word that says what its dollars are."""
+        return "extra" if self.is_extra else "spent"
+
+    @property
+    def amount(self) -> str:
+        """Its dollars with their mark and meaning, such as `~$1.20 extra`."""
+        if self.usd is None:
+            return "cost unknown"
+        return f"{self.mark}{format_usd(self.usd)} {self.meaning}"
 
 
 class TreeCost(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,55 @@
+"""`treetop explain`."""
+
+import click
+
+from treetop.cli import options, output
+from treetop.cli.periods import with_period
+from treetop.cli.progress import reading_progress
+from treetop.cli.sources import SourceOptions, with_sources
+from treetop.history.questions import Period
+from treetop.reports.explain.as_json import explanation_json
+from treetop.reports.explain.as_markdown import explanation_markdown
+from treetop.reports.explain.explanation import explain_survey
+from treetop.reports.explain.question import CasesQuestion
+from treetop.reports.explain.text import explanation_lines
+from treetop.reports.lines import wrapped
+from treetop.reports.markdown import escape
+
+_WIDTH_OF_A_PIPE = 80
+
+
+@click.command("explain")
+@options.paths_argument
+@options.json_option
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
+@with_sources
+@with_period
+def command(
+    sources: SourceOptions,
+    period: Period,
+    paths: tuple[str, ...],
+    as_json: bool,
+    as_markdown: bool,
+) -> None:
+    """Rank what the money went on, with a next step for each finding."""
+    if as_json and as_markdown:
+        raise click.UsageError("Choose either --json or --markdown.")
+    runtime = sources.runtime
+    scope = sources.scope(paths, period)
+    with reading_progress() as progress:
+        survey = sources.survey(paths, CasesQuestion(), period, progress)
+    explanation = explain_survey(survey, scope.words())
+
+    nothing_found = f"No calls found ({scope.words()}). {scope.how_to_widen()}"
+    width = output.terminal_width() or _WIDTH_OF_A_PIPE
+    if as_json:
+        output.print_json(explanation_json(explanation, scope))
+    elif as_markdown:
+        text = explanation_markdown(explanation) if explanation.trees else escape(nothing_found)
+        # As bytes, so that the file is UTF-8 whatever the locale.
+        click.echo(text.encode())
+    elif explanation.trees:
+        output.print_lines(runtime, explanation_lines(explanation, width))
+    else:
+        output.print_lines(runtime, wrapped(nothing_found, width))
+    output.print_problems(runtime, survey.problems)
