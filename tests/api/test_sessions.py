@@ -165,7 +165,10 @@ def test_a_real_process_has_a_row_for_as_long_as_it_runs(tmp_path):
     program.symlink_to(shutil.which("sh"))
     probe = AcmeProbe()
     probe.process_names = (program.name,)
-    with subprocess.Popen([program], stdin=subprocess.PIPE, cwd=tmp_path) as process:
+    command = [program, "-c", "echo started; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        process.stdout.readline()  # Until then, it may still have the name of its parent.
         (row,) = run_probe(probe)
         assert (row.label, row.presence.status) == (tmp_path.name, "prompt")
         assert verified_process(row.presence).pid == process.pid
