@@ -1,9 +1,6 @@
 """The budget refuses new calls as soon as it is spent."""
 
-import anthropic
-import openai
 import pytest
-from google import genai
 
 from tests.support.exchanges import PROTOCOLS, exchange
 from tests.support.upstream import Answer, Upstream
@@ -109,37 +106,47 @@ def test_an_unpriced_model_is_warned_of_once(wire, warnings):
     assert wire.ask(exchange("chat")).refusal() is None
 
 
+REFUSAL = r"the budget of \$1.00 is spent"
+
+
+# The SDKs take seconds to import, so only the worker that runs these tests imports them.
 def ask_openai(url):
+    import openai
+
     client = openai.OpenAI(base_url=url, api_key="none")
-    client.chat.completions.create(model="model-x", messages=[])
+    with pytest.raises(openai.APIStatusError, match=REFUSAL):
+        client.chat.completions.create(model="model-x", messages=[])
 
 
 def ask_anthropic(url):
+    import anthropic
+
     client = anthropic.Anthropic(base_url=url, api_key="none")
-    client.messages.create(model="model-x", max_tokens=9, messages=[])
+    with pytest.raises(anthropic.APIStatusError, match=REFUSAL):
+        client.messages.create(model="model-x", max_tokens=9, messages=[])
 
 
 def ask_gemini(url):
+    from google import genai
+
     options = {"base_url": url, "retry_options": {"attempts": 3}}
     client = genai.Client(api_key="none", http_options=options)
-    client.models.generate_content(model="model-x", contents="hi")
+    with pytest.raises(genai.errors.ClientError, match=REFUSAL):
+        client.models.generate_content(model="model-x", contents="hi")
 
 
 @pytest.mark.parametrize(
-    ("protocol", "ask", "error_class"),
+    ("protocol", "ask"),
     [
-        ("chat", ask_openai, openai.APIStatusError),
-        ("anthropic", ask_anthropic, anthropic.APIStatusError),
-        ("gemini", ask_gemini, genai.errors.ClientError),
+        ("chat", ask_openai),
+        ("anthropic", ask_anthropic),
+        ("gemini", ask_gemini),
     ],
 )
-def test_an_sdk_shows_the_refusal_and_does_not_retry(wire, brake, protocol, ask, error_class):
+def test_an_sdk_shows_the_refusal_and_does_not_retry(wire, brake, protocol, ask):
     brake.set_spent_elsewhere(1.0)
     refusal = wire.ask(exchange(protocol)).refusal()
     answer = Answer([refusal.body.encode()], refusal.status, refusal.headers)
-    with (
-        Upstream(lambda request: answer) as upstream,
-        pytest.raises(error_class, match=r"the budget of \$1.00 is spent"),
-    ):
+    with Upstream(lambda request: answer) as upstream:
         ask(upstream.url)
     assert len(upstream.requests) == 1

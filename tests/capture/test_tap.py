@@ -11,7 +11,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import openai
 import pytest
 
 from tests.support.cli import eventually, free_port, pick, run, server, snapshot
@@ -73,6 +72,8 @@ def test_every_protocol_passes_byte_for_byte_and_is_counted(tap, upstream):
 
 
 def test_the_official_client_works_through_it(tap, upstream):
+    import openai  # It is slow to import.
+
     headers = {"content-type": "text/event-stream"}
     upstream.queue.append(Answer(exchange("chat").chunks, headers=headers))
     client = openai.OpenAI(
@@ -199,6 +200,8 @@ def test_an_unreachable_upstream_gives_a_clear_502():
 
 
 def test_a_spent_budget_refuses_calls_in_a_way_that_the_official_client_does_not_retry(upstream):
+    import openai  # It is slow to import.
+
     made = exchange("chat", model=LITE)
     upstream.answer = lambda request: Answer(made.chunks)
     with server("tap", "--upstream", upstream.url, "--budget", "0.0001") as (_, url):

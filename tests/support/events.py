@@ -65,8 +65,8 @@ def append(path, *records):
 class Model:
     """The forest with the bundled prices and alert rules."""
 
-    def __init__(self, *events, **settings):
-        runtime = Runtime(Config(**settings))
+    def __init__(self, *events, runtime=None, **settings):
+        runtime = runtime or Runtime(Config(**settings))
         self.forest = Forest(runtime.catalogue, runtime.config.alerts.stalled_after_s)
         self._book = AlertEvaluator(runtime.rules)
         self._quotas = Quotas()

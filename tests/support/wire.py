@@ -1,11 +1,20 @@
 """Shows exchanges to the recorder, and its events to the model, with no sockets."""
 
 import json
+from functools import cache
 
 from tests.support.events import T0, Model
+from treetop.engine.config import Config
+from treetop.engine.runtime import Runtime
 from treetop_plugins.capture.recording.callers import Ending
 from treetop_plugins.capture.recording.observer import observe
 from treetop_plugins.capture.recording.recorder import Recorder
+
+
+@cache
+def _default_runtime():
+    """Loading the plugins and prices would take longer than most exchanges do."""
+    return Runtime(Config())
 
 
 class Wire:
@@ -15,7 +24,7 @@ class Wire:
     """
 
     def __init__(self, allow_faults=False, brake=None):
-        self.model = Model()
+        self.model = Model(runtime=_default_runtime())
         self.events = []
         self._elapsed_s = 0.0
         recorder_class = Recorder if allow_faults else _StrictRecorder
