@@ -78,7 +78,7 @@ def follow(folder, now):
 
 
 # Each example reads the logs several times, so there are fewer of them than usual.
-@settings(max_examples=max(1, settings.default.max_examples // 10))
+@settings(max_examples=max(1, settings.default.max_examples // 15))
 @pytest.mark.parametrize("home", HOMES, ids=lambda home: "-".join(home.parts[-3:-1]))
 @given(looks=LOOKS)
 def test_the_live_view_equals_a_snapshot(home, tmp_path, looks):

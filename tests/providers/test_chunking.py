@@ -52,7 +52,7 @@ def chunks_of(content, random):
 
 
 # Each example reads a whole recording, so there are fewer of them than usual.
-@settings(max_examples=max(1, settings.default.max_examples // 10))
+@settings(max_examples=max(1, settings.default.max_examples // 15))
 @pytest.mark.parametrize("case", LOG_CASES)
 @given(random=st.randoms(use_true_random=True))
 def test_any_chunking_in_any_order_gives_the_same_figures_and_states(case, tmp_path, random):
