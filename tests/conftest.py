@@ -1,10 +1,14 @@
 """Fixtures that keep every test apart from the machine that it runs on."""
 
+import gc
 import json
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import platformdirs
 import pytest
@@ -26,11 +30,30 @@ settings.load_profile("treetop")
 
 KEPT_VARIABLE_PREFIXES = ("PYTEST", "PYTHON", "TEXTUAL_SNAPSHOT")
 
+# Without cached bytecode, each of hundreds of subprocesses would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# At its usual pace, the garbage collector takes a seventh of the workers' time.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and tests, which stay to the end."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """Return a function that makes a folder. Pytest's own lists all earlier ones each time."""
+    parent = tmp_path_factory.mktemp("folders")
+    return lambda prefix: Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(new_folder, monkeypatch):
     """Give each test an empty home, so that it sees no real logs, settings, keys or proxies."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = new_folder("home")
     for name in list(os.environ):
         if name != "PATH" and not name.startswith(KEPT_VARIABLE_PREFIXES):
             monkeypatch.delenv(name)
@@ -38,8 +61,10 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.setenv("TZ", "UTC")
+    # Some tests run pytest on a plugin's tests, which need none of the plugins that ours do.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     time.tzset()
-    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.chdir(new_folder("cwd"))
     return folder
 
 
