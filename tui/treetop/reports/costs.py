@@ -70,16 +70,24 @@ def cache_saved_text(figures: Figures) -> str:
     return format_usd(saved)
 
 
-def cost_lines(figures: Figures, width: int) -> list[Line]:
-    """Return a line for each cause of cost, with a bar, the amount and its share."""
+def listed_parts(figures: Figures) -> list[tuple[CostPart, float | None, float | None]]:
+    """Return the causes that are worth listing, each with its dollars and its share of the cost."""
     split = cost_split(figures)
-    bar_width = max(0, width - _NAME_WIDTH - _AMOUNT_WIDTH - _SHARE_WIDTH - 1)
-    lines = []
+    listed = []
     for part in COST_PARTS:
         usd = split[part.key]
         if not usd and part.key not in _ALWAYS_LISTED:
             continue
         share = usd / figures.cost_usd if usd is not None and figures.cost_usd else None
+        listed.append((part, usd, share))
+    return listed
+
+
+def cost_lines(figures: Figures, width: int) -> list[Line]:
+    """Return a line for each cause of cost, with a bar, the amount and its share."""
+    bar_width = max(0, width - _NAME_WIDTH - _AMOUNT_WIDTH - _SHARE_WIDTH - 1)
+    lines = []
+    for part, usd, share in listed_parts(figures):
         lines.append(
             [
                 (part.name.ljust(_NAME_WIDTH), "dim"),

@@ -121,13 +121,13 @@ class Timeline:
         """Return the heading of the lanes, with a tick at round times since the tree's start."""
         steps = self._steps
         cells_between_ticks = max(_MIN_CELLS_BETWEEN_TICKS, steps.number // _MAX_TICKS)
-        interval_s = _round_interval(cells_between_ticks * steps.step_s)
+        interval_s = round_interval(cells_between_ticks * steps.step_s)
         ticks = int(self.wall_s / interval_s) + 1
         edges = [round(index * interval_s / steps.step_s) for index in range(ticks)]
         edges.append(steps.number + _DURATION_WIDTH)
         line = fit([("AGENT", "dim bold")], self._label_width)
         for index, (left, right) in enumerate(pairwise(edges)):
-            label = _tick_label(index * interval_s, interval_s)
+            label = tick_label(index * interval_s, interval_s)
             line += fit([("▏", "faint"), (label, "dim")], right - left)
         return line
 
@@ -212,14 +212,15 @@ def _label_width(rows: Sequence[Row], width: int) -> int:
     return max(_MIN_LABEL_WIDTH, min(longest + 1 + _MARKER_WIDTH, limit))
 
 
-def _round_interval(at_least_s: float) -> float:
+def round_interval(at_least_s: float) -> float:
+    """Return the shortest round time between ticks that is at least this long."""
     for interval_s in _TICK_INTERVALS_S:
         if interval_s >= at_least_s:
             return interval_s
     return ceil(at_least_s / _DAY_S) * _DAY_S
 
 
-def _tick_label(at_s: float, interval_s: float) -> str:
+def tick_label(at_s: float, interval_s: float) -> str:
     """Format a tick's time in the largest unit that fits into the interval between ticks."""
     if not at_s:
         return "0"
