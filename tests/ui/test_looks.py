@@ -20,6 +20,7 @@ KEYS_TO_EACH_SCREEN = {
     "alerts": ["a"],
     "timeline": ["t"],
     "report": ["r"],
+    "explain": ["e"],
     "picker": ["w"],
     "what_if": ["w", "enter", "enter"],
     "sources": ["exclamation_mark"],

@@ -52,7 +52,7 @@ class TreetopApp(LiveApp):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
         *map(bind, ("back", "alerts", "timeline", "report", "what_if", "compare", "problems")),
         *map(bind, ("pause", "more", "less", "next_alert", "acknowledge", "acknowledge_all")),
-        *map(bind, ("mute", "theme", "quit")),
+        *map(bind, ("explain", "mute", "theme", "quit")),
         bind("palette", "command_palette", hint="search"),
         bind("help", hint="help"),
     )  # type: ignore[assignment]
@@ -199,6 +199,12 @@ class TreetopApp(LiveApp):
         from treetop.ui.screens.report import ReportScreen
 
         self._toggle(ReportScreen())
+
+    def action_explain(self) -> None:
+        from treetop.ui.screens.explain import ExplainScreen
+
+        if root := self._selected_root():
+            self._toggle(ExplainScreen(root.id))
 
     def action_what_if(self) -> None:
         from treetop.ui.screens.report import ReportScreen

@@ -44,6 +44,7 @@ ACTIONS = {
     "mute": KeyAction("m", "mute its kind"),
     "timeline": KeyAction("t", "timeline"),
     "report": KeyAction("r", "report"),
+    "explain": KeyAction("e", "explain the cost"),
     "what_if": KeyAction("w", "price on another model"),
     "more": KeyAction("+,=", "more output; faster replay"),
     "less": KeyAction("-", "less output; slower replay"),

@@ -35,6 +35,7 @@ class TreeScreen(LiveScreen):
         bind("alerts", "with_agents('alerts')", hint="alerts"),
         bind("timeline", "with_agents('timeline')", hint="timeline"),
         bind("report", "with_agents('report')", hint="report"),
+        bind("explain", "with_agents('explain')", hint="explain"),
         bind("problems", hint="sources"),
         bind("what_if", "with_agents('what_if')", hint="what if"),
         bind("fold", hint="fold"),

@@ -28,6 +28,7 @@ from treetop.reports.costs import cache_saved_text
 from treetop.reports.explain.findings import Explanation
 from treetop.reports.explain.html.charts import cause_bar, causes, day_chart, percent_of
 from treetop.reports.explain.html.lanes import PHASE_NAMES, run_chart
+from treetop.reports.explain.text import share_of_total
 from treetop.reports.lines import counted, local_time, plain
 
 MOST_TIMELINES = 5
@@ -111,6 +112,7 @@ def _environment() -> Environment:
         percent=format_percent,
         percent_of=percent_of,
         seconds=format_seconds,
+        share_of_total=share_of_total,
         tokens=lambda figures, measure: plain(cells.tokens(figures, measure)),
         usd=format_usd,
     )

@@ -1,0 +1,210 @@
+"""What the money went on, and what to do about it."""
+
+from functools import partial
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widgets import Tab, Tabs
+
+from treetop.api import AgentView, View, printable
+from treetop.reports import chart
+from treetop.reports.costs import cost_lines
+from treetop.reports.explain.explanation import explain_view
+from treetop.reports.explain.findings import Explanation, Finding
+from treetop.reports.explain.text import NOTHING_STANDS_OUT, all_notes, headline, share_of_total
+from treetop.reports.lines import Line, fit, width_of, wrapped
+from treetop.ui.background import Background
+from treetop.ui.keys import bind
+from treetop.ui.screens.base import LiveScreen
+from treetop.ui.widgets.base import app_of
+from treetop.ui.widgets.line_list import LineList
+from treetop.ui.widgets.pane import Pane
+
+_RANK_WIDTH = 4
+_TITLE_WIDTH = 36
+_AMOUNT_WIDTH = 15
+_SHARE_WIDTH = 5
+_BAR_WIDTH = 14
+# In less room than this, the start of a message says nothing.
+_LEAST_MESSAGE_WIDTH = 20
+_BORDER_HEIGHT = 2
+
+
+class _Result(NamedTuple):
+    """An explanation, with the tree that was asked about, or None for all of them."""
+
+    tree_id: str | None
+    explanation: Explanation
+
+
+class ExplainScreen(LiveScreen):
+    """Lists the findings of one tree or of all, and shows the whole of the selected one.
+
+    It owns the choice between the two, and the selection, which follows its finding as ranks
+    change.
+    """
+
+    AUTO_FOCUS = "LineList"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    ExplainScreen #headline, ExplainScreen #notes { padding: 0 1; }
+    ExplainScreen #explanation { height: 1fr; }
+    ExplainScreen #findings { height: 1fr; min-height: 3; }
+    ExplainScreen #findings { border-title-color: $foreground; border-title-style: bold; }
+    ExplainScreen.-short #causes { display: none; }
+    """
+    BINDINGS = (
+        bind("back", "app.back", hint="back"),
+        bind("open", hint="go to agent"),
+        bind("left", "change_scope"),
+        bind("right", "change_scope", hint="this tree or all"),
+    )  # type: ignore[assignment]
+
+    def __init__(self, tree_id: str) -> None:
+        super().__init__()
+        self._tree_id = tree_id
+        self._is_about_all = False
+        self._background: Background[_Result] = Background(self)
+        self._findings: tuple[Finding, ...] = ()
+        self._cursor = 0
+
+    @property
+    def selected(self) -> AgentView | None:
+        return self._agent_of_finding() or super().selected
+
+    def _agent_of_finding(self) -> AgentView | None:
+        """For a finding about several agents of one tree, this is their root."""
+        finding = self._finding
+        return self.state.agent(finding.agent or finding.tree) if finding else None
+
+    @property
+    def _finding(self) -> Finding | None:
+        return self._findings[self._cursor] if self._findings else None
+
+    def compose_body(self) -> ComposeResult:
+        tabs = Tabs(Tab("this tree", id="one"), Tab("all trees", id="all"))
+        tabs.can_focus = False
+        yield tabs
+        yield Pane(id="headline")
+        with Vertical(id="explanation"):
+            with Vertical(id="findings", classes="boxed") as box:
+                box.border_title = "findings"
+                yield LineList()
+            yield Pane(id="finding", classes="boxed")
+            yield Pane(id="causes", classes="boxed")
+        yield Pane(id="notes")
+
+    def show_state(self) -> None:
+        tree_id = None if self._is_about_all else self._tree_id
+        result = self._background.latest(tree_id, partial(_explain, self.state.view, tree_id))
+        if tree_id is not None and self.state.agent(tree_id) is None:
+            self._show_only("The selected tree has left the view.")
+        elif result is None or result.tree_id != tree_id:
+            self._show_only("Adding up the calls…")
+        elif not result.explanation.trees:
+            self._show_only("There are no calls to explain yet.")
+        else:
+            self._show_explanation(result.explanation)
+
+    def _show_only(self, remark: str) -> None:
+        self._take(())
+        self.query_one("#explanation").styles.opacity = 0
+        self._pane("headline").show([[(remark, "dim")]])
+        self._pane("notes").show([])
+
+    def _show_explanation(self, explanation: Explanation) -> None:
+        self._take(explanation.findings)
+        self.query_one("#explanation").styles.opacity = 1
+        width = self._pane("headline").size.width
+        self._pane("headline").show(wrapped(headline(explanation), width, "bold"))
+        self._show_list(explanation)
+        self._show_finding()
+        causes = self._pane("causes")
+        causes.set_titles([("cost by cause", "bold")])
+        causes.show(cost_lines(explanation.totals, causes.size.width))
+        notes = all_notes(explanation)
+        self._pane("notes").show([line for note in notes for line in wrapped(note, width, "dim")])
+
+    def _take(self, findings: tuple[Finding, ...]) -> None:
+        selected = self._finding
+        subjects = [(finding.kind, finding.agent) for finding in findings]
+        self._findings = findings
+        if selected is not None and (selected.kind, selected.agent) in subjects:
+            self._cursor = subjects.index((selected.kind, selected.agent))
+        else:
+            self._cursor = 0
+
+    def _show_list(self, explanation: Explanation) -> None:
+        rows = self.query_one(LineList)
+        count = len(explanation.findings)
+        self.query_one("#findings").styles.max_height = max(1, count) + _BORDER_HEIGHT
+        if count:
+            rows.show(count, partial(_row, explanation, rows.line_width), self._cursor)
+        else:
+            rows.show_lines([[(NOTHING_STANDS_OUT, "")]])
+
+    def _show_finding(self) -> None:
+        pane = self._pane("finding")
+        finding = self._finding
+        pane.display = finding is not None
+        if finding is None:
+            return
+        width = pane.size.width
+        pane.set_titles([(f"{self._cursor + 1}. {finding.title}", "bold")])
+        pane.show(
+            [
+                *wrapped(finding.message, width),
+                *wrapped(finding.overlap_note, width, "dim"),
+                *wrapped(f"Next: {finding.next_step}", width, "accent"),
+            ]
+        )
+
+    def _pane(self, name: str) -> Pane:
+        return self.query_one(f"#{name}", Pane)
+
+    def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:
+        if event.index < len(self._findings):
+            self._cursor = event.index
+            self._show_finding()
+
+    def on_line_list_clicked(self, event: LineList.Clicked) -> None:
+        if event.is_double:
+            self.action_open()
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        self._is_about_all = event.tab.id == "all"
+        self.redraw()
+
+    def action_change_scope(self) -> None:
+        self.query_one(Tabs).action_next_tab()
+
+    def action_open(self) -> None:
+        if agent := self._agent_of_finding():
+            app_of(self).reveal(agent.id)
+        elif self._finding is not None:
+            self.notify("This finding is about several trees.")
+
+
+def _explain(view: View, tree_id: str | None) -> _Result:
+    trees = [tree for tree in view.trees if tree_id in (None, tree.id)]
+    return _Result(tree_id, explain_view(view, trees))
+
+
+def _row(explanation: Explanation, width: int, index: int) -> Line:
+    """Return a finding's rank, title and amount, and the start of its message if there is room."""
+    finding = explanation.findings[index]
+    total_usd = explanation.totals.cost_usd
+    share = min(1.0, finding.usd / total_usd) if finding.usd and total_usd else 0.0
+    figures = [
+        *fit([(finding.amount, "cost")], _AMOUNT_WIDTH, right=True),
+        *fit([(share_of_total(finding, explanation), "dim")], _SHARE_WIDTH, right=True),
+        (" ", ""),
+        *chart.bar(share, _BAR_WIDTH, "cost"),
+    ]
+    room = width - _RANK_WIDTH - width_of(figures)
+    rank = fit([(f"{index + 1}.", "dim")], _RANK_WIDTH)
+    if room < _TITLE_WIDTH + _LEAST_MESSAGE_WIDTH:
+        return [*rank, *fit([(finding.title, "")], max(0, room)), *figures]
+    title = fit([(finding.title, "")], _TITLE_WIDTH)
+    return [*rank, *title, *figures, (f"  {printable(finding.message)}", "dim")]
