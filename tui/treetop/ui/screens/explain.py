@@ -22,12 +22,12 @@ from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
 
 _RANK_WIDTH = 4
-_TITLE_WIDTH = 36
+_TITLE_WIDTH = 19
 _AMOUNT_WIDTH = 15
 _SHARE_WIDTH = 5
-_BAR_WIDTH = 14
+_BAR_WIDTH = 10
 # In less room than this, the start of a message says nothing.
-_LEAST_MESSAGE_WIDTH = 20
+_LEAST_MESSAGE_WIDTH = 12
 _BORDER_HEIGHT = 2
 
 
@@ -52,7 +52,6 @@ class ExplainScreen(LiveScreen):
     ExplainScreen #explanation { height: 1fr; }
     ExplainScreen #findings { height: 1fr; min-height: 3; }
     ExplainScreen #findings { border-title-color: $foreground; border-title-style: bold; }
-    ExplainScreen.-short #causes { display: none; }
     """
     BINDINGS = (
         bind("back", "app.back", hint="back"),
@@ -109,18 +108,20 @@ class ExplainScreen(LiveScreen):
 
     def _show_only(self, remark: str) -> None:
         self._take(())
-        self.query_one("#explanation").styles.opacity = 0
-        self._pane("headline").show([[(remark, "dim")]])
+        self._show_in_list(remark)
+        self._pane("finding").display = False
+        self._pane("causes").display = False
+        self._pane("headline").show([])
         self._pane("notes").show([])
 
     def _show_explanation(self, explanation: Explanation) -> None:
         self._take(explanation.findings)
-        self.query_one("#explanation").styles.opacity = 1
         width = self._pane("headline").size.width
         self._pane("headline").show(wrapped(headline(explanation), width, "bold"))
         self._show_list(explanation)
         self._show_finding()
         causes = self._pane("causes")
+        causes.display = not self.has_class("-short")
         causes.set_titles([("cost by cause", "bold")])
         causes.show(cost_lines(explanation.totals, causes.size.width))
         notes = all_notes(explanation)
@@ -136,13 +137,17 @@ class ExplainScreen(LiveScreen):
             self._cursor = 0
 
     def _show_list(self, explanation: Explanation) -> None:
-        rows = self.query_one(LineList)
         count = len(explanation.findings)
-        self.query_one("#findings").styles.max_height = max(1, count) + _BORDER_HEIGHT
-        if count:
-            rows.show(count, partial(_row, explanation, rows.line_width), self._cursor)
-        else:
-            rows.show_lines([[(NOTHING_STANDS_OUT, "")]])
+        if not count:
+            self._show_in_list(NOTHING_STANDS_OUT)
+            return
+        self.query_one("#findings").styles.max_height = count + _BORDER_HEIGHT
+        rows = self.query_one(LineList)
+        rows.show(count, partial(_row, explanation, rows.line_width), self._cursor)
+
+    def _show_in_list(self, remark: str) -> None:
+        self.query_one("#findings").styles.max_height = 1 + _BORDER_HEIGHT
+        self.query_one(LineList).show_lines([[(remark, "dim")]])
 
     def _show_finding(self) -> None:
         pane = self._pane("finding")
