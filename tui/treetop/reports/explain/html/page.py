@@ -22,7 +22,7 @@ from treetop.api import (
     format_usd,
     printable,
 )
-from treetop.history.questions import ALL_TIME, Period
+from treetop.history.questions import Period
 from treetop.reports import cells
 from treetop.reports.costs import cache_saved_text
 from treetop.reports.explain.findings import Explanation
@@ -30,6 +30,7 @@ from treetop.reports.explain.html.charts import cause_bar, causes, day_chart, pe
 from treetop.reports.explain.html.lanes import PHASE_NAMES, run_chart
 from treetop.reports.explain.text import share_of_total
 from treetop.reports.lines import counted, local_time, plain
+from treetop.reports.scope import Scope
 
 MOST_TIMELINES = 5
 """The page needs the full views of this many of the dearest trees."""
@@ -51,19 +52,20 @@ class AgentCost(NamedTuple):
 
 
 def explanation_page(
-    explanation: Explanation, trees: Sequence[AgentView], now: float, period: Period = ALL_TIME
+    explanation: Explanation, trees: Sequence[AgentView], scope: Scope, now: float
 ) -> str:
     """Return the page. `trees` are the full views of the dearest trees, in any order."""
     views = {tree.id: tree for tree in trees}
     drawn = [cost for cost in explanation.trees[:MOST_TIMELINES] if cost.id in views]
     findings = explanation.findings[:_MOST_FINDINGS]
-    agents = _agent_costs([views[cost.id] for cost in drawn], period)
+    agents = _agent_costs([views[cost.id] for cost in drawn], scope.period)
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     template = _environment().get_template("page.html.jinja")
     return template.render(
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
         now=now,
+        how_to_widen=scope.how_to_widen(),
         explanation=explanation,
         totals=explanation.totals,
         findings=findings,
