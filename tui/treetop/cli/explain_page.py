@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from treetop.api import UserError, describe
+from treetop.api import UserError
 from treetop.history.questions import Survey
+from treetop.ingest.plugins import describe
 from treetop.reports.explain.findings import Explanation
 from treetop.reports.explain.html.page import MOST_TIMELINES, explanation_page
 from treetop.reports.explain.question import TreeCases
