@@ -22,6 +22,9 @@ _WIDTH_OF_A_PIPE = 80
 @options.paths_argument
 @options.json_option
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
+@click.option(
+    "--html", "page_file", metavar="FILE", help="Write one web page; - is standard output."
+)
 @with_sources
 @with_period
 def command(
@@ -30,10 +33,11 @@ def command(
     paths: tuple[str, ...],
     as_json: bool,
     as_markdown: bool,
+    page_file: str | None,
 ) -> None:
     """Rank what the money went on, with a next step for each finding."""
-    if as_json and as_markdown:
-        raise click.UsageError("Choose either --json or --markdown.")
+    if [as_json, as_markdown, page_file is not None].count(True) > 1:
+        raise click.UsageError("Choose only one of --json, --markdown and --html.")
     runtime = sources.runtime
     scope = sources.scope(paths, period)
     with reading_progress() as progress:
@@ -42,7 +46,11 @@ def command(
 
     nothing_found = f"No calls found ({scope.words()}). {scope.how_to_widen()}"
     width = output.terminal_width() or _WIDTH_OF_A_PIPE
-    if as_json:
+    if page_file is not None:
+        from treetop.cli.explain_page import write_page
+
+        write_page(page_file, explanation, survey, scope)
+    elif as_json:
         output.print_json(explanation_json(explanation, scope))
     elif as_markdown:
         text = explanation_markdown(explanation) if explanation.trees else escape(nothing_found)
