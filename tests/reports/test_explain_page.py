@@ -49,7 +49,7 @@ def page_of(*arguments):
 
 
 def with_a_dear_worker(width=6):
-    return fan_out(width, cost_usd=1.0, odd={"cost_usd": 20.0, "output": 30_000, "took": 9})
+    return fan_out(width, cost_usd=1.0, odd={"cost_usd": 20.0, "stop": "length", "took": 9})
 
 
 def test_the_page_has_the_total_the_findings_the_agents_and_the_timeline(log):
@@ -127,8 +127,8 @@ def test_a_large_history_gives_a_small_page_that_says_what_it_left_out(log):
     write(log, *(call(f"t{number}", at=-number * 5 * DAY_S) for number in range(100)))
     page = page_of(log)
     assert len(page.source) < 150_000
-    assert "Left out: 86 cheaper trees." in page.text("trees")
-    assert "Left out: 271 cheaper agents." in page.text("timelines")
+    assert "Left out: 86 more trees." in page.text("trees")
+    assert "Left out: 271 more agents." in page.text("timelines")
     assert "Each column covers 6 days." in page.text("days")
 
 
@@ -153,13 +153,13 @@ def test_a_page_replaces_an_earlier_one(log, tmp_path, name):
 
 def test_a_file_that_cannot_be_written_is_named(log, tmp_path):
     target = tmp_path / "missing" / "cost.html"
-    result = run("explain", write(log, call()), "--html", target, status=2)
+    result = run("explain", write(log, call()), "--html", target, status=1)
     assert f"{target} cannot be written: " in result.stderr
 
 
 def test_a_log_is_never_replaced_by_the_page(log):
     before = write(log, call()).read_bytes()
-    assert "is not a web page" in run("explain", "--html", log, status=2).stderr
+    assert "is not a web page" in run("explain", "--html", log, status=1).stderr
     assert log.read_bytes() == before
 
 

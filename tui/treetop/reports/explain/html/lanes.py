@@ -65,6 +65,10 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
     steps = Steps.covering(tree.started, end, _STEPS)
     # With only a root, there is no other path to tell the critical one from.
     critical_ids = set(critical_path(tree, now)) if tree.children else set()
+    all_fan_outs = finish(fan_outs(tree, now))
+    dearest = nlargest(_MOST_FAN_OUTS, all_fan_outs, key=lambda each: each.figures.cost_usd or 0)
+    named_ids = {finding.agent for finding in findings}
+    named_ids.update(fan_out.waited_for.id for fan_out in dearest)
     lanes = [
         Lane(
             agent=row.agent,
@@ -74,10 +78,9 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
             finding_ranks=_ranks_about(row.agent, findings),
             stretches=_stretches(row.agent, steps, now),
         )
-        for row in _chosen_rows(tree, {finding.agent for finding in findings})
+        for row in _chosen_rows(tree, named_ids)
     ]
     usd_so_far = list(accumulate(finish(spending_in_parts(tree.walk(), steps)).usd))
-    all_fan_outs = finish(fan_outs(tree, now))
     return RunChart(
         tree=tree,
         wall_s=end - tree.started,
@@ -85,13 +88,13 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
         ticks=_time_ticks(end - tree.started),
         lanes=lanes,
         cost_so_far=[percent_of(usd, usd_so_far[-1]) for usd in usd_so_far],
-        fan_outs=nlargest(_MOST_FAN_OUTS, all_fan_outs, lambda each: each.figures.cost_usd or 0),
+        fan_outs=dearest,
         fan_out_count=len(all_fan_outs),
     )
 
 
 def _chosen_rows(tree: AgentView, named_ids: Collection[str | None]) -> list[Row]:
-    """Choose the root, the agents that findings name, and then the dearest, in the tree's order."""
+    """Choose the root, the agents that the page names, and then the dearest, in the tree's order."""
 
     def importance(agent: AgentView) -> tuple[bool, bool, float]:
         return agent is tree, agent.id in named_ids, agent.total.cost_usd or 0
