@@ -54,7 +54,7 @@ def with_a_dear_worker(width=6):
 
 def test_the_page_has_the_total_the_findings_the_agents_and_the_timeline(log):
     page = page_of(write(log, *with_a_dear_worker()))
-    assert "$25.00 all time" in page.text("header")
+    assert "$25.00 root · all time" in page.text("header")
     findings = as_json("explain", log)["findings"]
     assert findings
     for finding in findings:

@@ -1,6 +1,7 @@
 """What the money went on, and what to do about it."""
 
 from functools import partial
+from heapq import nlargest
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -8,8 +9,8 @@ from textual.containers import Vertical
 from textual.widgets import Tab, Tabs
 
 from treetop.api import AgentView, View, printable
-from treetop.reports import chart
-from treetop.reports.costs import cost_lines
+from treetop.reports import cells, chart
+from treetop.reports.costs import cost_lines, stacked_cost_bar
 from treetop.reports.explain.explanation import explain_view
 from treetop.reports.explain.findings import Explanation, Finding
 from treetop.reports.explain.text import NOTHING_STANDS_OUT, all_notes, headline, share_of_total
@@ -24,11 +25,16 @@ from treetop.ui.widgets.pane import Pane
 _RANK_WIDTH = 4
 _TITLE_WIDTH = 19
 _AMOUNT_WIDTH = 15
+_COST_WIDTH = 9
 _SHARE_WIDTH = 5
 _BAR_WIDTH = 10
 # In less room than this, the start of a message says nothing.
-_LEAST_MESSAGE_WIDTH = 12
+_LEAST_MESSAGE_WIDTH = 24
 _BORDER_HEIGHT = 2
+# Everything but the findings' rows and the causes' rows, with five lines for the selected finding.
+_HEIGHT_BESIDE_ROWS = 17
+_LEAST_AGENTS = 3
+_MOST_AGENTS = 40
 
 
 class _Result(NamedTuple):
@@ -36,6 +42,7 @@ class _Result(NamedTuple):
 
     tree_id: str | None
     explanation: Explanation
+    dearest_agents: list[AgentView]
 
 
 class ExplainScreen(LiveScreen):
@@ -92,6 +99,7 @@ class ExplainScreen(LiveScreen):
                 yield LineList()
             yield Pane(id="finding", classes="boxed")
             yield Pane(id="causes", classes="boxed")
+            yield Pane(id="agents", classes="boxed")
         yield Pane(id="notes")
 
     def show_state(self) -> None:
@@ -104,28 +112,41 @@ class ExplainScreen(LiveScreen):
         elif not result.explanation.trees:
             self._show_only("There are no calls to explain yet.")
         else:
-            self._show_explanation(result.explanation)
+            self._show_result(result)
 
     def _show_only(self, remark: str) -> None:
         self._take(())
         self._show_in_list(remark)
-        self._pane("finding").display = False
-        self._pane("causes").display = False
+        for name in ("finding", "causes", "agents"):
+            self._pane(name).display = False
         self._pane("headline").show([])
         self._pane("notes").show([])
 
-    def _show_explanation(self, explanation: Explanation) -> None:
+    def _show_result(self, result: _Result) -> None:
+        explanation = result.explanation
         self._take(explanation.findings)
         width = self._pane("headline").size.width
         self._pane("headline").show(wrapped(headline(explanation), width, "bold"))
         self._show_list(explanation)
         self._show_finding()
+        notes = [line for note in all_notes(explanation) for line in wrapped(note, width, "dim")]
+        self._pane("notes").show(notes)
+        taken_height = _HEIGHT_BESIDE_ROWS + len(explanation.findings) + len(notes)
+        self._show_costs(result, self.size.height - taken_height)
+
+    def _show_costs(self, result: _Result, spare_height: int) -> None:
+        """Give the height that the findings leave to the causes, and then to the agents."""
         causes = self._pane("causes")
-        causes.display = not self.has_class("-short")
+        lines = cost_lines(result.explanation.totals, causes.size.width)
+        causes.display = len(lines) <= spare_height
         causes.set_titles([("cost by cause", "bold")])
-        causes.show(cost_lines(explanation.totals, causes.size.width))
-        notes = all_notes(explanation)
-        self._pane("notes").show([line for note in notes for line in wrapped(note, width, "dim")])
+        causes.show(lines)
+
+        agents = self._pane("agents")
+        room = spare_height - len(lines) - _BORDER_HEIGHT
+        agents.display = room >= _LEAST_AGENTS and len(result.dearest_agents) > 1
+        agents.set_titles([("costliest agents", "bold"), (" · without their subagents", "dim")])
+        agents.show(_agent_lines(result.dearest_agents[: max(0, room)], agents.size.width))
 
     def _take(self, findings: tuple[Finding, ...]) -> None:
         selected = self._finding
@@ -193,7 +214,24 @@ class ExplainScreen(LiveScreen):
 
 def _explain(view: View, tree_id: str | None) -> _Result:
     trees = [tree for tree in view.trees if tree_id in (None, tree.id)]
-    return _Result(tree_id, explain_view(view, trees))
+    agents = (agent for tree in trees for agent in tree.walk() if agent.own.cost_usd)
+    dearest = nlargest(_MOST_AGENTS, agents, key=lambda agent: agent.own.cost_usd or 0)
+    return _Result(tree_id, explain_view(view, trees), dearest)
+
+
+def _agent_lines(agents: list[AgentView], width: int) -> list[Line]:
+    """Return a bar for each agent in the colours of the causes, measured against the first."""
+    label_width = width // 4
+    bar_width = max(0, width - label_width - _COST_WIDTH - 1)
+    return [
+        [
+            *fit([(agent.label, "")], label_width),
+            (" ", ""),
+            *stacked_cost_bar(agent.own, agents[0].own.cost_usd, bar_width),
+            *fit(cells.dollars(agent.own), _COST_WIDTH, right=True),
+        ]
+        for agent in agents
+    ]
 
 
 def _row(explanation: Explanation, width: int, index: int) -> Line:

@@ -94,7 +94,7 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
 
 
 def _chosen_rows(tree: AgentView, named_ids: Collection[str | None]) -> list[Row]:
-    """Choose the root, the agents that the page names, and then the dearest, in the tree's order."""
+    """Choose the root, the agents that the page names, and then the dearest, in tree order."""
 
     def importance(agent: AgentView) -> tuple[bool, bool, float]:
         return agent is tree, agent.id in named_ids, agent.total.cost_usd or 0
