@@ -33,6 +33,8 @@ _LEAST_MESSAGE_WIDTH = 24
 _BORDER_HEIGHT = 2
 # Everything but the findings' rows and the causes' rows, with five lines for the selected finding.
 _HEIGHT_BESIDE_ROWS = 17
+# On a lower screen, the notes would push the next step out of sight.
+_NOTES_FROM_HEIGHT = 20
 _LEAST_AGENTS = 3
 _MOST_AGENTS = 40
 
@@ -130,7 +132,7 @@ class ExplainScreen(LiveScreen):
         self._show_list(explanation)
         self._show_finding()
         notes = [line for note in all_notes(explanation) for line in wrapped(note, width, "dim")]
-        self._pane("notes").show(notes)
+        self._pane("notes").show(notes if self.size.height >= _NOTES_FROM_HEIGHT else [])
         taken_height = _HEIGHT_BESIDE_ROWS + len(explanation.findings) + len(notes)
         self._show_costs(result, self.size.height - taken_height)
 
