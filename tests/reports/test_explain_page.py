@@ -6,9 +6,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tests.support.cli import as_json, run
-from tests.support.events import T0, append, call, fan_out, write
+from tests.support.cli import run
+from tests.support.events import T0, Model, append, call, fan_out, write
 from treetop.api import Agent, Tool
+from treetop.reports.explain.explanation import explain_view
 from treetop.reports.lines import local_time
 
 DAY_S = 86_400
@@ -55,11 +56,11 @@ def with_a_dear_worker(width=6):
 def test_the_page_has_the_total_the_findings_the_agents_and_the_timeline(log):
     page = page_of(write(log, *with_a_dear_worker()))
     assert "$25.00 root · all time" in page.text("header")
-    findings = as_json("explain", log)["findings"]
+    findings = explain_view(Model(*with_a_dear_worker()).view()).findings
     assert findings
     for finding in findings:
-        assert finding["message"] in page.text("findings")
-        assert finding["next_step"] in page.text("findings")
+        for text in (finding.title, finding.message, finding.next_step, finding.overlap_note):
+            assert text in page.text("findings")
     assert page.text("agents").index("$20.00") < page.text("agents").index("$1.00")
     assert "ran 6 workers side by side for 9.0s and $25.00, and waited for w1" in page.text(
         "timelines"
