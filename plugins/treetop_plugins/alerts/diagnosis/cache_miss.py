@@ -15,15 +15,8 @@ from treetop.api import (
     format_seconds,
     format_tokens,
 )
-from treetop_plugins.alerts.diagnosis.prompts import (
-    CACHE_LIFE_S,
-    COLD,
-    WARM,
-    Misses,
-    Prompt,
-    prompt_of,
-)
-from treetop_plugins.alerts.diagnosis.siblings import by_role_and_model
+from treetop.api.analysis import CACHE_LIFE_S, COLD, WARM, Prompt, by_role_and_model, prompt_of
+from treetop_plugins.alerts.diagnosis.prompts import Misses
 from treetop_plugins.alerts.history import Summaries
 
 # A longer gap is more likely a machine that slept than a step that was slow.
@@ -62,7 +55,7 @@ class _CacheHistory:
         self._run = Misses()
 
     def add(self, call: CallView) -> None:
-        prompt = prompt_of(call)
+        prompt = prompt_of(call, self._before)
         if prompt is None:
             return
         before = self._before
@@ -72,7 +65,7 @@ class _CacheHistory:
         if not prompt.missed(before):
             self._usual_hit = prompt.cached / prompt.size
             self._run = Misses()
-        elif prompt.sent_at - before.sent_at < CACHE_LIFE_S:
+        elif not prompt.came_too_late(before):
             self._add_miss(prompt)
         elif self._usual_hit >= WARM:
             self.expiries += (_Expiry(before, prompt, self._usual_hit),)

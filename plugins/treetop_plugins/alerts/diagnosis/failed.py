@@ -1,25 +1,9 @@
 """The `failed` alert: an agent has given up on an error, was refused, or died in a turn."""
 
-import re
 from collections.abc import Iterator
 
 from treetop.api import AgentView, Alert
-
-# Each row has a pattern for an error's status or type, what it means, and what to do about it.
-_EXPLANATIONS = (
-    (
-        r"^429|rate.?limit|usage.?limit|quota|exhausted",
-        "a rate limit",
-        "Wait, or run fewer agents.",
-    ),
-    (r"^40[13]|auth|permission", "a refused login or key", "Check its credentials."),
-    (r"^402|billing|credit|budget", "a spending limit", "Check its account or budget."),
-    (r"^404|not.?found", "an unknown model or address", "Check its model and base URL."),
-    (r"^413|context|too.?long", "a prompt that is too long", "Compact it, or start afresh."),
-    (r"^5\d\d|overload|server|unavailable", "a fault at the vendor", "Try again later."),
-    (r"connect|network|timeout", "a lost connection", "Check the network, and try again."),
-    (r"refus|filter|safety|block|prohibited|recitation|policy", "a refusal", "Reword its task."),
-)
+from treetop.api.analysis import describe_failure
 
 
 def check_failed(agent: AgentView, now: float) -> Iterator[Alert]:
@@ -31,12 +15,13 @@ def check_failed(agent: AgentView, now: float) -> Iterator[Alert]:
         return
     if activity.doing != "failed" or activity.error == "cancelled" or _is_told_elsewhere(agent):
         return
+    what_happened, advice = describe_failure(activity.error, activity.failed_attempts)
     yield Alert(
         kind="failed",
         agent=agent.id,
         cause=str(activity.since),
         at=activity.since,
-        message=f"{agent.label} {_what_happened(activity.error, activity.failed_attempts)}",
+        message=f"{agent.label} {what_happened}. {advice}",
     )
 
 
@@ -64,13 +49,3 @@ def _is_told_elsewhere(agent: AgentView) -> bool:
 
 def _has_failed_by_itself(agent: AgentView) -> bool:
     return agent.activity.doing == "failed" and agent.activity.error != "cancelled"
-
-
-def _what_happened(error: str | None, attempts: int) -> str:
-    text = f"failed after {attempts} attempts" if attempts > 1 else "failed"
-    if error is None:
-        return f"{text}, and its log does not say why. Look at its output."
-    for pattern, meaning, advice in _EXPLANATIONS:
-        if re.search(pattern, error, re.IGNORECASE):
-            return f"{text} on {meaning} ({error}). {advice}"
-    return f"{text} ({error}). Look at its output."

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from treetop.api import AgentView, Alert, canonical_model
-from treetop_plugins.alerts.diagnosis.siblings import by_role, model_asked_for, ran_beside
+from treetop.api.analysis import by_role, model_asked_for, ran_beside
 from treetop_plugins.alerts.diagnosis.vendor_ids import issuer_of
 
 _SIGNERS = {

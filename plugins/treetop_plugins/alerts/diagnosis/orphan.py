@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import inf
 
 from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures
-from treetop_plugins.alerts.diagnosis.siblings import workers
+from treetop.api.analysis import workers
 from treetop_plugins.alerts.history import Sum, Summaries
 from treetop_plugins.alerts.phrases import counted, marked_cost
 

@@ -6,7 +6,7 @@ It comes long before `near_cap`, and only from counted tokens, never from a proj
 from collections.abc import Iterator, Sequence
 
 from treetop.api import AgentView, Alert, CallView, format_tokens
-from treetop_plugins.alerts.diagnosis.siblings import by_role_and_model
+from treetop.api.analysis import by_role_and_model
 
 _LEAST_CAP_SHARE = 0.25
 _LEAST_FACTOR = 5

@@ -1,10 +1,9 @@
 """What the rules that compare an agent with its siblings have in common."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from math import inf
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from treetop.api import AgentView, Alert, canonical_model
+from treetop.api import AgentView, Alert
+from treetop.api.analysis import workers
 
 # The children of a wide parent are compared in batches, in the order in which they started.
 # A change to one child then costs one batch, however many siblings it has.
@@ -49,55 +48,3 @@ def _batches(children: tuple[AgentView, ...]) -> list[tuple[AgentView, ...]]:
     last_start = max(0, len(children) // _BATCH_SIZE - 1) * _BATCH_SIZE
     starts = range(0, last_start, _BATCH_SIZE)
     return [*(children[start : start + _BATCH_SIZE] for start in starts), children[last_start:]]
-
-
-def workers(children: Iterable[AgentView]) -> list[AgentView]:
-    """Return the children that have made calls, without those that only do housekeeping."""
-    return [child for child in children if child.calls and not child.event.minor]
-
-
-def model_asked_for(worker: AgentView) -> str:
-    """Return the model that the worker's latest call asked for, or else the one that answered."""
-    call = worker.calls[-1].event
-    return canonical_model(call.requested_model or call.model or "")
-
-
-def by_role(siblings: Iterable[AgentView]) -> list[list[AgentView]]:
-    """Group the siblings that have the same role and tags."""
-    groups: defaultdict[Hashable, list[AgentView]] = defaultdict(list)
-    for sibling in siblings:
-        groups[_job(sibling)].append(sibling)
-    return list(groups.values())
-
-
-def by_role_and_model(siblings: Iterable[AgentView]) -> list[list[AgentView]]:
-    """Group the siblings that have the same role and asked for the same model."""
-    groups: defaultdict[Hashable, list[AgentView]] = defaultdict(list)
-    for sibling in siblings:
-        groups[model_asked_for(sibling), _job(sibling)].append(sibling)
-    return list(groups.values())
-
-
-def _job(agent: AgentView) -> tuple[str | None, tuple[str, ...]]:
-    return agent.event.role, agent.event.tags or ()
-
-
-def ran_beside(worker: AgentView, siblings: Iterable[AgentView]) -> list[AgentView]:
-    """Return the other siblings that were at work at some time while this worker was."""
-    began = _began(worker)
-    ended = _ended(worker)
-    return [
-        sibling
-        for sibling in siblings
-        if sibling is not worker and _began(sibling) <= ended and began <= _ended(sibling)
-    ]
-
-
-def _began(worker: AgentView) -> float:
-    """Return the time of its first call. A row's `started` can depend on the order of reading."""
-    first = worker.calls[0]
-    return first.event.started or first.time or worker.last_active
-
-
-def _ended(worker: AgentView) -> float:
-    return inf if worker.busy else worker.last_active

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from treetop.api import AgentView, Alert, AlertSettings, format_seconds
-from treetop_plugins.alerts.diagnosis.siblings import by_role_and_model, ran_beside
+from treetop.api.analysis import by_role_and_model, ran_beside
 
 # Below this latency, even several times the usual one holds nobody up.
 _LEAST_LATENCY_S = 1.0
