@@ -1,21 +1,36 @@
 """`treetop explain`."""
 
+from dataclasses import replace
+
 import click
 
 from treetop.cli import options, output
 from treetop.cli.periods import with_period
 from treetop.cli.progress import reading_progress
 from treetop.cli.sources import SourceOptions, with_sources
-from treetop.history.questions import Period
+from treetop.history.questions import ALL_TIME, Period, Survey
 from treetop.reports.explain.as_json import explanation_json
 from treetop.reports.explain.as_markdown import explanation_markdown
+from treetop.reports.explain.change import DatedRun, RunsQuestion, dated_runs
 from treetop.reports.explain.explanation import explain_survey
-from treetop.reports.explain.question import CasesQuestion
+from treetop.reports.explain.question import CasesQuestion, TreeCases
 from treetop.reports.explain.text import explanation_lines
 from treetop.reports.lines import wrapped
 from treetop.reports.markdown import escape
 
 _WIDTH_OF_A_PIPE = 80
+
+
+def _known_runs(
+    sources: SourceOptions, paths: tuple[str, ...], period: Period, survey: Survey[TreeCases]
+) -> list[DatedRun] | None:
+    """Read the runs of all time to compare with, or return None if the survey is enough."""
+    has_read_all = sources.window(paths) == "all" and period == ALL_TIME
+    if has_read_all or not any(tree.answer.run for tree in survey.trees):
+        return None
+    with reading_progress() as progress:
+        all_time = replace(sources, since="all").survey(paths, RunsQuestion(), ALL_TIME, progress)
+    return dated_runs(all_time.trees)
 
 
 @click.command("explain")
@@ -41,8 +56,8 @@ def command(
     runtime = sources.runtime
     scope = sources.scope(paths, period)
     with reading_progress() as progress:
-        survey = sources.survey(paths, CasesQuestion(), period, progress)
-    explanation = explain_survey(survey, scope.words())
+        survey = sources.survey(paths, CasesQuestion(runtime.config.alerts), period, progress)
+    explanation = explain_survey(survey, scope.words(), _known_runs(sources, paths, period, survey))
 
     nothing_found = f"No calls found ({scope.words()}). {scope.how_to_widen()}"
     width = output.terminal_width() or _WIDTH_OF_A_PIPE

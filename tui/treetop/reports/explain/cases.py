@@ -78,6 +78,11 @@ class ChargedCase:
     charges: Charges
 
 
+def named(label: str) -> str:
+    """Return a label for a sentence. One of several words is quoted, to show where it ends."""
+    return f'"{label}"' if " " in label else label
+
+
 def call_time(agent: AgentView, call: CallView) -> float:
     """Return the time that places a call in a period or on a day."""
     return call.time or agent.last_active

@@ -5,28 +5,52 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from treetop.api import AgentView, Figures, View
+from treetop.api import AgentView, AlertSettings, Figures, View
 from treetop.engine.survey import survey_of_view
 from treetop.history.questions import Survey, TreeAnswer
+from treetop.reports.explain.cases import named
+from treetop.reports.explain.change import (
+    Comparison,
+    DatedRun,
+    RunsQuestion,
+    compare_runs,
+    dated_runs,
+)
 from treetop.reports.explain.findings import Explanation, TreeCost
 from treetop.reports.explain.question import CasesQuestion, TreeCases
 from treetop.reports.explain.ranking import PlacedCase, rank
 from treetop.reports.lines import counted, local_time
 
+_DEFAULT_SETTINGS = AlertSettings()
 
-def explain_view(view: View, trees: Sequence[AgentView] | None = None) -> Explanation:
-    """Explain some trees of a view, or all of them."""
+
+def explain_view(
+    view: View,
+    trees: Sequence[AgentView] | None = None,
+    settings: AlertSettings = _DEFAULT_SETTINGS,
+) -> Explanation:
+    """Explain some trees of a view, or all of them. The view's trees are the earlier runs."""
     chosen = view if trees is None else structs.replace(view, trees=tuple(trees))
-    survey = survey_of_view(chosen, CasesQuestion())
-    return explain_survey(survey, _span_in_words(survey.trees))
+    survey = survey_of_view(chosen, CasesQuestion(settings))
+    known_runs = dated_runs(survey_of_view(view, RunsQuestion()).trees)
+    return explain_survey(survey, _span_in_words(survey.trees), known_runs)
 
 
-def explain_survey(survey: Survey[TreeCases], period: str) -> Explanation:
-    """Explain the trees that answered `CasesQuestion`. `period` says in words what was read."""
+def explain_survey(
+    survey: Survey[TreeCases], period: str, known_runs: Sequence[DatedRun] | None = None
+) -> Explanation:
+    """Explain the trees that answered `CasesQuestion`.
+
+    `period` says in words what was read. `known_runs` are those to compare with, and include the
+    survey's own, which are the default.
+    """
     trees = [tree for tree in survey.trees if tree.answer.days]
     days = _figures_by_day(trees)
     totals = Figures.sum((figures for _, figures in days), samples=False)
     cases = [case for tree in trees for case in _placed_cases(tree, is_alone=len(trees) == 1)]
+    runs = dated_runs(trees)
+    comparisons = list(compare_runs(runs, runs if known_runs is None else known_runs))
+    cases += [_placed_change(each, cases) for each in comparisons if each.is_dearer]
     costs = sorted(map(_tree_cost, trees), key=lambda tree: -(tree.figures.cost_usd or 0))
     return Explanation(
         period=period,
@@ -34,7 +58,7 @@ def explain_survey(survey: Survey[TreeCases], period: str) -> Explanation:
         findings=rank(cases, totals.cost_usd),
         trees=tuple(costs),
         days=days,
-        notes=tuple(_notes(totals, costs)),
+        notes=tuple(_notes(totals, costs, comparisons)),
     )
 
 
@@ -75,16 +99,32 @@ def _placed_cases(tree: TreeAnswer[TreeCases], *, is_alone: bool) -> list[Placed
     return cases
 
 
+def _placed_change(comparison: Comparison, cases: Sequence[PlacedCase]) -> PlacedCase:
+    """Place the case of dearer runs. It can overlap with any case in those runs."""
+    tree_ids = {run.tree_id for run in comparison.runs}
+    case = comparison.case()
+    inside = [other for other in cases if other.tree in tree_ids]
+    placed = PlacedCase(case, case.agent, "", [(other, other.usd) for other in inside])
+    for other in inside:
+        other.shared.append((placed, other.usd))
+    return placed
+
+
 def _place(tree: TreeAnswer[TreeCases], evidence: str) -> str:
     """Say which run a case is from, without repeating its label."""
     began = local_time(tree.started, "%Y-%m-%d %H:%M")
-    if evidence.startswith(f"{tree.answer.label} "):
+    if evidence.startswith(f"{named(tree.answer.label)} "):
         return f"The run began on {began}."
-    return f"That was in {tree.answer.label}, begun on {began}."
+    return f"That was in {named(tree.answer.label)}, begun on {began}."
 
 
-def _notes(totals: Figures, trees: Sequence[TreeCost]) -> list[str]:
+def _notes(
+    totals: Figures, trees: Sequence[TreeCost], comparisons: Sequence[Comparison]
+) -> list[str]:
     notes = []
+    # One line of context helps. A line for every project would bury the findings.
+    if len(comparisons) == 1 and not comparisons[0].is_dearer:
+        notes.append(comparisons[0].sentence())
     if totals.unpriced:
         notes.append(
             f"The dollars leave out {counted(totals.unpriced, 'call')} with no known price. "

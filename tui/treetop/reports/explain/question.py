@@ -3,17 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from treetop.api import AgentView, CallView, Figures
+from treetop.api import AgentView, AlertSettings, CallView, Figures
 from treetop.history.questions import Period, Question
+from treetop.reports.explain.cache import find_cache_losses
 from treetop.reports.explain.cases import Case, ChargedCase, call_time, calls_in, shared_usd
-from treetop.reports.explain.lost_work import find_truncated
+from treetop.reports.explain.change import RunAnswer, run_of
+from treetop.reports.explain.long_context import find_long_context
+from treetop.reports.explain.loops import find_loops
+from treetop.reports.explain.lost_work import find_failed, find_truncated
+from treetop.reports.explain.outliers import find_outliers
 from treetop.reports.explain.reasoning import find_reasoning
 from treetop.reports.lines import local_time
 
 
-class TreeCases(Struct, frozen=True, array_like=True):
+class TreeCases(RunAnswer, frozen=True, array_like=True):
     """What one tree spent in the period, and the cases that were found in it."""
 
     label: str
@@ -26,22 +31,40 @@ class TreeCases(Struct, frozen=True, array_like=True):
 class CasesQuestion(Question[TreeCases]):
     """Asks what a tree's money went on."""
 
-    key = "explain"
     answer_type = TreeCases
 
+    def __init__(self, settings: AlertSettings) -> None:
+        self._loop_repeats = settings.loop_repeats
+        self._least_misses = settings.cache_miss_calls
+        self.key = f"explain loop_repeats={self._loop_repeats} misses={self._least_misses}"
+
     def answer(self, tree: AgentView, period: Period, now: float) -> TreeCases:
-        charged = list(_find_cases(tree, period))
+        charged = [found for found in self._find_cases(tree, period) if found.case.amount.usd != 0]
         cases = [
             structs.replace(found.case, shared_usd=shared)
             for found, shared in zip(charged, shared_usd(charged), strict=True)
         ]
-        return TreeCases(tree.label, tree.workplace.project, _figures_by_day(tree, period), cases)
+        return TreeCases(
+            label=tree.label,
+            project=tree.workplace.project,
+            days=_figures_by_day(tree, period),
+            cases=cases,
+            run=run_of(tree) if _lies_within(tree, period) else None,
+        )
+
+    def _find_cases(self, tree: AgentView, period: Period) -> Iterator[ChargedCase]:
+        yield from find_outliers(tree, period)
+        yield from find_reasoning(tree, period)
+        for agent in tree.walk():
+            yield from find_cache_losses(agent, period, self._least_misses)
+            yield from find_long_context(agent, period)
+            yield from find_loops(agent, period, self._loop_repeats)
+            yield from find_failed(agent, period)
+            yield from find_truncated(agent, period)
 
 
-def _find_cases(tree: AgentView, period: Period) -> Iterator[ChargedCase]:
-    yield from find_reasoning(tree, period)
-    for agent in tree.walk():
-        yield from find_truncated(agent, period)
+def _lies_within(tree: AgentView, period: Period) -> bool:
+    return all(call_time(agent, call) in period for agent in tree.walk() for call in agent.calls)
 
 
 def _figures_by_day(tree: AgentView, period: Period) -> dict[str, Figures]:

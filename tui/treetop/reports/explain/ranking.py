@@ -9,7 +9,7 @@ from treetop.reports.explain.cases import Amount, Case
 from treetop.reports.explain.findings import Finding
 from treetop.reports.explain.kinds import KINDS
 
-# Among many cases of a kind, one has a finding of its own if it is this share of the total.
+# Among many cases, or those of several trees, one needs this share of the total to stand apart.
 _SHARE_TO_STAND_APART = 0.05
 # An overlap below this share of the smaller finding is not worth a sentence.
 _LEAST_OVERLAP = 0.01
@@ -55,21 +55,23 @@ def rank(cases: Sequence[PlacedCase], total_usd: float | None) -> tuple[Finding,
 
 def _groups(cases: Sequence[PlacedCase], total_usd: float) -> Iterator[_Group]:
     """Split the cases of one kind into those that stand apart, and the rest."""
-    together = _Group(cases)
-    kind = KINDS[together.kind]
-    if together.amount.usd is not None and together.usd <= kind.least_share * total_usd:
+    kind = KINDS[cases[0].case.kind]
+    if sum(placed.usd for placed in cases) <= kind.least_share * total_usd:
         # What has no price may be large, however small the rest is.
-        unpriced = [placed for placed in cases if placed.case.amount.usd is None]
-        if unpriced:
-            yield from _groups(unpriced, total_usd)
-        return
-    apart = cases[: kind.most_apart]
-    if len(cases) > kind.most_apart:
-        apart = [placed for placed in apart if placed.usd > _SHARE_TO_STAND_APART * total_usd]
+        cases = [placed for placed in cases if placed.case.amount.usd is None]
+    apart = _standing_apart(cases, kind.most_apart, total_usd)
     for placed in apart:
         yield _Group([placed])
     if rest := cases[len(apart) :]:
         yield _Group(rest, is_remainder=bool(apart))
+
+
+def _standing_apart(
+    cases: Sequence[PlacedCase], most: int, total_usd: float
+) -> Sequence[PlacedCase]:
+    if len(cases) <= most and len({placed.tree for placed in cases}) == 1:
+        return cases
+    return [placed for placed in cases[:most] if placed.usd > _SHARE_TO_STAND_APART * total_usd]
 
 
 def _overlaps(
@@ -115,11 +117,11 @@ def _message(group: _Group) -> str:
     if len(group.cases) == 1:
         return evidence
     number = f"{len(group.cases):,}"
-    summary = KINDS[group.kind].several.format(f"{number} more" if group.is_remainder else number)
+    summary = KINDS[group.kind].several.format(f"{number} other" if group.is_remainder else number)
     amount = worst.case.amount
     if amount.usd is None:
         return f"{summary}. One of them: {evidence}"
-    return f"{summary}. The dearest, at {amount.mark}{format_usd(amount.usd)}: {evidence}"
+    return f"{summary}. The largest, at {amount.mark}{format_usd(amount.usd)}: {evidence}"
 
 
 def _overlap_note(groups: Sequence[_Group], overlaps: dict[int, float]) -> str:
@@ -129,4 +131,5 @@ def _overlap_note(groups: Sequence[_Group], overlaps: dict[int, float]) -> str:
         f"{format_usd(usd)} with finding {index + 1} ({KINDS[groups[index].kind].title.lower()})"
         for index, usd in overlaps.items()
     ]
-    return f"It overlaps by up to {', '.join(parts)}."
+    listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+    return f"It shares up to {listed}."

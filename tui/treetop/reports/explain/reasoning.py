@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from treetop.api import AgentView, CallView, Figures, format_percent, format_tokens
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, calls_in
+from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, calls_in, named
 
 _LOWEST_EFFORTS = ("none", "minimal", "low")
 
@@ -38,11 +38,11 @@ def _tokens(call: CallView) -> int:
 
 def _evidence(tree: AgentView, figures: Figures, top: AgentView, top_share: float) -> str:
     tokens = figures.mark("reasoning") + format_tokens(figures.reasoning)
-    text = f"{tree.label} used {tokens} reasoning tokens"
+    text = f"{named(tree.label)} used {tokens} reasoning tokens"
     if figures.output:
         text += f", of {figures.mark('output')}{format_tokens(figures.output)} tokens of output"
     if top is not tree:
-        text += f". {top.label} used the most, {format_percent(top_share)} of them"
+        text += f". {named(top.label)} used the most, {format_percent(top_share)} of them"
     return f"{text}."
 
 

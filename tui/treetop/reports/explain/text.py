@@ -3,6 +3,7 @@
 from treetop.api import format_percent
 from treetop.reports import cells
 from treetop.reports.costs import cost_lines
+from treetop.reports.explain.cases import named
 from treetop.reports.explain.findings import Explanation, Finding
 from treetop.reports.lines import Line, counted, spread, wrapped
 
@@ -33,7 +34,7 @@ def headline(explanation: Explanation) -> str:
     """Say in one sentence what was spent, by whom and when."""
     totals = explanation.totals
     trees = explanation.trees
-    who = trees[0].label if len(trees) == 1 else counted(len(trees), "run")
+    who = named(trees[0].label) if len(trees) == 1 else counted(len(trees), "run")
     cost = "an unknown amount" if totals.cost_usd is None else cells.dollars(totals)[0][0]
     calls = f" in {counted(totals.calls, 'call')}" if totals.calls else ""
     return f"{who} cost {cost}{calls} ({explanation.period})."

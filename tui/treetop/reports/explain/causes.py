@@ -1,0 +1,83 @@
+"""Says why some work cost more than work like it."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from msgspec import Struct
+
+from treetop.api import Figures, canonical_model
+
+# Calls or a model are the cause if they alone make the work this many times dearer.
+_CLEAR_FACTOR = 1.5
+# Each part of the cost, with its name and what to do about it.
+_PARTS = (
+    ("cached_usd", "reading context from the cache", "Keep the context smaller, or compact it."),
+    ("uncached_usd", "input that was not cached", "Check what is read, and whether it is cached."),
+    ("reasoning_usd", "reasoning", "Try a lower reasoning effort, or a clearer task."),
+    ("answer_usd", "output", "Check whether that much output was needed, and ask for less."),
+)
+
+
+class Profile(Struct, frozen=True, array_like=True):
+    """The few figures by which one worker or run is compared with others."""
+
+    usd: float
+    calls: int
+    tokens: int
+    models: list[str]
+    cached_usd: float
+    uncached_usd: float
+    reasoning_usd: float
+    answer_usd: float
+
+    @classmethod
+    def of(cls, figures: Figures) -> "Profile":
+        """Return the profile of some figures. What is unknown is 0, and is named as no cause."""
+        cost = figures.cost
+        return cls(
+            usd=figures.cost_usd or 0.0,
+            calls=figures.calls or 0,
+            tokens=(figures.input or 0) + (figures.output or 0),
+            models=sorted(set(map(canonical_model, figures.models))),
+            cached_usd=cost.cache_read,
+            uncached_usd=cost.fresh_input + cost.cache_write,
+            reasoning_usd=cost.reasoning,
+            answer_usd=cost.answer,
+        )
+
+
+def median_of(profiles: Sequence[Profile], field: str) -> float:
+    """Return the median of one field of some profiles."""
+    return float(median(getattr(profile, field) for profile in profiles))
+
+
+def main_cause(dear: Sequence[Profile], usual: Sequence[Profile]) -> tuple[str, str]:
+    """Return a sentence on why the dear work cost more, which may be empty, and a next step."""
+    if models := _dearer_models(dear, usual):
+        cause = f"The difference includes a costlier model, {' and '.join(models)}."
+        return cause, "Check that the task needs that model."
+    calls = median_of(dear, "calls")
+    usual_calls = median_of(usual, "calls")
+    if usual_calls and calls >= _CLEAR_FACTOR * usual_calls:
+        cause = f"That took {calls:,.0f} calls, against the usual {usual_calls:,.0f}."
+        return cause, "See in `treetop timeline` where the calls went, and narrow the task."
+    excess = {part: median_of(dear, part[0]) - median_of(usual, part[0]) for part in _PARTS}
+    largest = max(excess, key=excess.__getitem__)
+    if excess[largest] <= 0:
+        return "", "Compare its task with the others, and narrow it."
+    _, name, next_step = largest
+    return f"The largest part of the difference is {name}.", next_step
+
+
+def _dearer_models(dear: Sequence[Profile], usual: Sequence[Profile]) -> list[str]:
+    """Return the models that only the dear work used, if its tokens cost clearly more each."""
+    usual_models = {model for profile in usual for model in profile.models}
+    own_models = {model for profile in dear for model in profile.models} - usual_models
+    if _usd_per_token(dear) <= _CLEAR_FACTOR * _usd_per_token(usual):
+        return []
+    return sorted(own_models)
+
+
+def _usd_per_token(profiles: Sequence[Profile]) -> float:
+    tokens = sum(profile.tokens for profile in profiles)
+    return sum(profile.usd for profile in profiles) / tokens if tokens else 0.0
