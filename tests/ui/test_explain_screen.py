@@ -35,7 +35,7 @@ def test_it_explains_the_selected_tree_or_all_of_them(two_trees):
 
 def test_enter_goes_to_the_agent_of_a_finding_whose_rank_has_changed(two_trees):
     with driven(app_for(two_trees)) as screen:
-        explaining(screen, "root").press("down")
+        explaining(screen, "root").press("down", "down")
         assert "$3.50 spent" in screen.selected()
         write(two_trees, call("w2", at=8, cost_usd=90.0, stop="length"))
         settle(screen.app.state.monitor)

@@ -25,8 +25,8 @@ def find_long_context(agent: AgentView, period: Period) -> Iterator[ChargedCase]
     amounts = [Amount(sum(charge) if _is_itemised(call) else None, "~") for call, charge in charges]
     sizes = [tokens for _, tokens in repeats]
     evidence = (
-        f"{named(agent.label)} sent a context of {_range_text(min(sizes), max(sizes))} tokens again "
-        f"in {len(repeats):,} of its calls, {format_tokens(sum(sizes))} tokens in all."
+        f"{named(agent.label)} sent a context of {_range_text(min(sizes), max(sizes))} "
+        f"tokens again in {len(repeats):,} of its calls, {format_tokens(sum(sizes))} tokens in all."
     )
     next_step = "Compact sooner, or start a new session for each task."
     if agent.parent is not None:

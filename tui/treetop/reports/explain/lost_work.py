@@ -48,8 +48,8 @@ def find_failed(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
         what_happened, advice = describe_failure(last.failure or last.error)
         which = "It" if len(calls) == 1 else "The last"
         evidence = (
-            f"{named(agent.label)} used tokens on {counted(len(calls), 'call')} that gave no answer. "
-            f"{which} {what_happened}."
+            f"{named(agent.label)} used tokens on {counted(len(calls), 'call')} "
+            f"that gave no answer. {which} {what_happened}."
         )
         yield _failed_case(agent, calls, evidence, advice)
 
