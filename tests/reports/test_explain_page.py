@@ -128,7 +128,7 @@ def test_a_large_history_gives_a_small_page_that_says_what_it_left_out(log):
     write(log, *(call(f"t{number}", at=-number * 5 * DAY_S) for number in range(100)))
     page = page_of(log)
     assert len(page.source) < 150_000
-    assert "Left out: 86 more trees." in page.text("trees")
+    assert "Left out: 86 more runs." in page.text("trees")
     assert "Left out: 271 more agents." in page.text("timelines")
     assert "Each column covers 6 days." in page.text("days")
 

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Tab, Tabs
 
-from treetop.api import AgentView, View, printable
+from treetop.api import AgentView, AlertSettings, View, printable
 from treetop.reports import cells, chart
 from treetop.reports.costs import cost_lines, stacked_cost_bar
 from treetop.reports.explain.explanation import explain_view
@@ -29,10 +29,10 @@ _COST_WIDTH = 9
 _SHARE_WIDTH = 5
 _BAR_WIDTH = 10
 # In less room than this, the start of a message says nothing.
-_LEAST_MESSAGE_WIDTH = 24
+_LEAST_MESSAGE_WIDTH = 16
 _BORDER_HEIGHT = 2
-# Everything but the findings' rows and the causes' rows, with five lines for the selected finding.
-_HEIGHT_BESIDE_ROWS = 17
+# The summary, the tabs, the headline, the footer, and the borders of the first three boxes.
+_FRAME_HEIGHT = 11
 # On a lower screen, the notes would push the next step out of sight.
 _NOTES_FROM_HEIGHT = 20
 _LEAST_AGENTS = 3
@@ -106,7 +106,8 @@ class ExplainScreen(LiveScreen):
 
     def show_state(self) -> None:
         tree_id = None if self._is_about_all else self._tree_id
-        result = self._background.latest(tree_id, partial(_explain, self.state.view, tree_id))
+        work = partial(_explain, self.state.view, tree_id, self.state.runtime.config.alerts)
+        result = self._background.latest(tree_id, work)
         if tree_id is not None and self.state.agent(tree_id) is None:
             self._show_only("The selected tree has left the view.")
         elif result is None or result.tree_id != tree_id:
@@ -133,7 +134,10 @@ class ExplainScreen(LiveScreen):
         self._show_finding()
         notes = [line for note in all_notes(explanation) for line in wrapped(note, width, "dim")]
         self._pane("notes").show(notes if self.size.height >= _NOTES_FROM_HEIGHT else [])
-        taken_height = _HEIGHT_BESIDE_ROWS + len(explanation.findings) + len(notes)
+        # The tallest finding counts, so that no box comes or goes as the cursor moves.
+        text_width = self._pane("finding").size.width
+        heights = [len(_finding_lines(finding, text_width)) for finding in explanation.findings]
+        taken_height = _FRAME_HEIGHT + len(heights) + max(heights, default=0) + len(notes)
         self._show_costs(result, self.size.height - taken_height)
 
     def _show_costs(self, result: _Result, spare_height: int) -> None:
@@ -178,15 +182,8 @@ class ExplainScreen(LiveScreen):
         pane.display = finding is not None
         if finding is None:
             return
-        width = pane.size.width
         pane.set_titles([(f"{self._cursor + 1}. {finding.title}", "bold")])
-        pane.show(
-            [
-                *wrapped(finding.message, width),
-                *wrapped(finding.overlap_note, width, "dim"),
-                *wrapped(f"Next: {finding.next_step}", width, "accent"),
-            ]
-        )
+        pane.show(_finding_lines(finding, pane.size.width))
 
     def _pane(self, name: str) -> Pane:
         return self.query_one(f"#{name}", Pane)
@@ -214,11 +211,19 @@ class ExplainScreen(LiveScreen):
             self.notify("This finding is about several trees.")
 
 
-def _explain(view: View, tree_id: str | None) -> _Result:
+def _explain(view: View, tree_id: str | None, settings: AlertSettings) -> _Result:
     trees = [tree for tree in view.trees if tree_id in (None, tree.id)]
     agents = (agent for tree in trees for agent in tree.walk() if agent.own.cost_usd)
     dearest = nlargest(_MOST_AGENTS, agents, key=lambda agent: agent.own.cost_usd or 0)
-    return _Result(tree_id, explain_view(view, trees), dearest)
+    return _Result(tree_id, explain_view(view, trees, settings), dearest)
+
+
+def _finding_lines(finding: Finding, width: int) -> list[Line]:
+    return [
+        *wrapped(finding.message, width),
+        *wrapped(finding.overlap_note, width, "dim"),
+        *wrapped(f"Next: {finding.next_step}", width, "accent"),
+    ]
 
 
 def _agent_lines(agents: list[AgentView], width: int) -> list[Line]:
