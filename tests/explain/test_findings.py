@@ -71,6 +71,12 @@ def test_a_costlier_model_is_named_as_the_cause():
     assert "claude-opus-4-5" in found.message
 
 
+@pytest.mark.parametrize(("output", "cause"), [(1000, "4 calls"), (60_000, "is output")])
+def test_more_calls_are_the_cause_only_if_they_explain_most_of_the_cost(output, cause):
+    (found,) = findings([*workers(), *(plain("w1", at, output=output) for at in (10, 20, 30))])
+    assert cause in found.message
+
+
 def test_siblings_that_failed_early_do_not_make_a_worker_costly():
     failures = [Agent(id=f"w{number}", state="failed", at=T0 + 5) for number in (2, 3, 4)]
     assert findings([*workers(output=21_000)[:9], *failures], "outlier") == []

@@ -93,6 +93,13 @@ def calls_in(period: Period, agent: AgentView, calls: Iterable[CallView]) -> lis
     return [call for call in calls if call_time(agent, call) in period]
 
 
+def figures_of(agent: AgentView, calls: Sequence[CallView]) -> Figures:
+    """Return the figures of some of an agent's calls, as a report counts them."""
+    if len(calls) == len(agent.calls):
+        return agent.own
+    return Figures.of_calls(calls, partial=bool(calls and agent.event.partial))
+
+
 def whole_calls(calls: Sequence[CallView]) -> tuple[Amount, Charges]:
     """Return all that some calls cost, as one amount and call by call."""
     figures = Figures.of_calls(calls)

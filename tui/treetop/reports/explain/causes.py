@@ -1,14 +1,13 @@
 """Says why some work cost more than work like it."""
 
 from collections.abc import Sequence
+from math import sqrt
 from statistics import median
 
 from msgspec import Struct
 
 from treetop.api import Figures, canonical_model
 
-# Calls or a model are the cause if they alone make the work this many times dearer.
-_CLEAR_FACTOR = 1.5
 # Each part of the cost, with its name and what to do about it.
 _PARTS = (
     ("cached_usd", "reading context from the cache", "Keep the context smaller, or compact it."),
@@ -53,12 +52,16 @@ def median_of(profiles: Sequence[Profile], field: str) -> float:
 
 def main_cause(dear: Sequence[Profile], usual: Sequence[Profile]) -> tuple[str, str]:
     """Return a sentence on why the dear work cost more, which may be empty, and a next step."""
-    if models := _dearer_models(dear, usual):
-        cause = f"The difference includes a costlier model, {' and '.join(models)}."
+    # Of two factors that multiply to a rise, the larger one is at least its square root.
+    measure = "usd" if median_of(usual, "usd") else "tokens"
+    main_factor = sqrt(median_of(dear, measure) / median_of(usual, measure))
+    models = _models(dear) - _models(usual)
+    if models and _usd_per_token(dear) > main_factor * _usd_per_token(usual):
+        cause = f"The difference includes a costlier model, {' and '.join(sorted(models))}."
         return cause, "Check that the task needs that model."
     calls = median_of(dear, "calls")
     usual_calls = median_of(usual, "calls")
-    if usual_calls and calls >= _CLEAR_FACTOR * usual_calls:
+    if usual_calls and calls >= main_factor * usual_calls:
         cause = f"That took {calls:,.0f} calls, against the usual {usual_calls:,.0f}."
         return cause, "See in `treetop timeline` where the calls went, and narrow the task."
     excess = {part: median_of(dear, part[0]) - median_of(usual, part[0]) for part in _PARTS}
@@ -69,13 +72,8 @@ def main_cause(dear: Sequence[Profile], usual: Sequence[Profile]) -> tuple[str, 
     return f"The largest part of the difference is {name}.", next_step
 
 
-def _dearer_models(dear: Sequence[Profile], usual: Sequence[Profile]) -> list[str]:
-    """Return the models that only the dear work used, if its tokens cost clearly more each."""
-    usual_models = {model for profile in usual for model in profile.models}
-    own_models = {model for profile in dear for model in profile.models} - usual_models
-    if _usd_per_token(dear) <= _CLEAR_FACTOR * _usd_per_token(usual):
-        return []
-    return sorted(own_models)
+def _models(profiles: Sequence[Profile]) -> set[str]:
+    return {model for profile in profiles for model in profile.models}
 
 
 def _usd_per_token(profiles: Sequence[Profile]) -> float:

@@ -16,7 +16,7 @@ from treetop.reports.explain.change import (
     compare_runs,
     dated_runs,
 )
-from treetop.reports.explain.findings import Explanation, TreeCost
+from treetop.reports.explain.findings import Explanation, Finding, TreeCost
 from treetop.reports.explain.question import CasesQuestion, TreeCases
 from treetop.reports.explain.ranking import PlacedCase, rank
 from treetop.reports.lines import counted, local_time
@@ -52,13 +52,14 @@ def explain_survey(
     comparisons = list(compare_runs(runs, runs if known_runs is None else known_runs))
     cases += [_placed_change(each, cases) for each in comparisons if each.is_dearer]
     costs = sorted(map(_tree_cost, trees), key=lambda tree: -(tree.figures.cost_usd or 0))
+    findings = rank(cases, totals.cost_usd)
     return Explanation(
         period=period,
         totals=totals,
-        findings=rank(cases, totals.cost_usd),
+        findings=findings,
         trees=tuple(costs),
         days=days,
-        notes=tuple(_notes(totals, costs, comparisons)),
+        notes=(*_comparison_notes(comparisons, findings), *_notes(totals, costs)),
     )
 
 
@@ -118,13 +119,15 @@ def _place(tree: TreeAnswer[TreeCases], evidence: str) -> str:
     return f"That was in {named(tree.answer.label)}, begun on {began}."
 
 
-def _notes(
-    totals: Figures, trees: Sequence[TreeCost], comparisons: Sequence[Comparison]
-) -> list[str]:
+def _comparison_notes(comparisons: Sequence[Comparison], findings: Sequence[Finding]) -> list[str]:
+    """One line of context helps, but a line for every project would bury the findings."""
+    if len(comparisons) != 1 or any(finding.kind == "change" for finding in findings):
+        return []
+    return [comparisons[0].sentence()]
+
+
+def _notes(totals: Figures, trees: Sequence[TreeCost]) -> list[str]:
     notes = []
-    # One line of context helps. A line for every project would bury the findings.
-    if len(comparisons) == 1 and not comparisons[0].is_dearer:
-        notes.append(comparisons[0].sentence())
     if totals.unpriced:
         notes.append(
             f"The dollars leave out {counted(totals.unpriced, 'call')} with no known price. "

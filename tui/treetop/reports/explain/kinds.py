@@ -28,7 +28,11 @@ KINDS = {
     "loop": Kind("Loop", "{} agents repeated the same tool calls"),
     "failed": Kind("Failed work", "{} agents had work that failed"),
     "truncated": Kind("Truncated work", "{} agents were cut off at the output cap"),
+    # Among many projects, some have a costly run by chance.
     "change": Kind(
-        "Costlier than before", "{} groups of runs cost more than earlier ones", is_extra=True
+        "Costlier than before",
+        "{} groups of runs cost more than earlier ones",
+        is_extra=True,
+        least_share=0.02,
     ),
 }

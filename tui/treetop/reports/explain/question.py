@@ -2,20 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import date
 
 from msgspec import structs
 
 from treetop.api import AgentView, AlertSettings, CallView, Figures
 from treetop.history.questions import Period, Question
 from treetop.reports.explain.cache import find_cache_losses
-from treetop.reports.explain.cases import Case, ChargedCase, call_time, calls_in, shared_usd
+from treetop.reports.explain.cases import (
+    Case,
+    ChargedCase,
+    call_time,
+    calls_in,
+    figures_of,
+    shared_usd,
+)
 from treetop.reports.explain.change import RunAnswer, run_of
 from treetop.reports.explain.long_context import find_long_context
 from treetop.reports.explain.loops import find_loops
 from treetop.reports.explain.lost_work import find_failed, find_truncated
 from treetop.reports.explain.outliers import find_outliers
 from treetop.reports.explain.reasoning import find_reasoning
-from treetop.reports.lines import local_time
 
 
 class TreeCases(RunAnswer, frozen=True, array_like=True):
@@ -24,7 +31,7 @@ class TreeCases(RunAnswer, frozen=True, array_like=True):
     label: str
     project: str | None
     days: dict[str, Figures]
-    """The figures of each local date, without latencies."""
+    """The figures of each local date, without latencies and tools."""
     cases: list[Case]
 
 
@@ -68,27 +75,27 @@ def _lies_within(tree: AgentView, period: Period) -> bool:
 
 
 def _figures_by_day(tree: AgentView, period: Period) -> dict[str, Figures]:
-    calls_by_day: defaultdict[str, list[CallView]] = defaultdict(list)
-    partial_days = set()
+    parts: defaultdict[str, list[Figures]] = defaultdict(list)
     for agent in tree.walk():
-        days = set()
-        for call in calls_in(period, agent, agent.calls):
-            day = _date(call_time(agent, call))
-            calls_by_day[day].append(call)
-            days.add(day)
-        if agent.event.partial:
-            partial_days |= days
-            if not agent.calls and agent.last_active in period:
-                partial_days.add(_date(agent.last_active))
-    return {
-        day: _without_latencies(Figures.of_calls(calls_by_day[day], partial=day in partial_days))
-        for day in sorted({*calls_by_day, *partial_days})
-    }
+        for day, calls in _calls_by_day(agent, period).items():
+            parts[day].append(figures_of(agent, calls))
+    return {day: _calls_only(Figures.sum(parts[day], samples=False)) for day in sorted(parts)}
+
+
+def _calls_by_day(agent: AgentView, period: Period) -> dict[str, list[CallView]]:
+    # An agent without calls still counts if it spent what no log shows.
+    if not agent.calls and agent.event.partial and agent.last_active in period:
+        return {_date(agent.last_active): []}
+    calls_by_day: defaultdict[str, list[CallView]] = defaultdict(list)
+    for call in calls_in(period, agent, agent.calls):
+        calls_by_day[_date(call_time(agent, call))].append(call)
+    return calls_by_day
 
 
 def _date(at: float) -> str:
-    return local_time(at, "%Y-%m-%d")
+    return date.fromtimestamp(at).isoformat()
 
 
-def _without_latencies(figures: Figures) -> Figures:
-    return structs.replace(figures, latencies_s=(), first_tokens_s=())
+def _calls_only(figures: Figures) -> Figures:
+    """Leave out the latencies, which are large, and the tools, which are not split by day."""
+    return structs.replace(figures, latencies_s=(), first_tokens_s=(), tool_calls=0, tool_s=0.0)

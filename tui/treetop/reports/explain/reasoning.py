@@ -2,10 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from treetop.api import AgentView, CallView, Figures, format_percent, format_tokens
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, calls_in, named
+from treetop.reports.explain.cases import (
+    Amount,
+    Case,
+    Charge,
+    ChargedCase,
+    calls_in,
+    figures_of,
+    named,
+)
 
 _LOWEST_EFFORTS = ("none", "minimal", "low")
 
@@ -16,8 +25,9 @@ def find_reasoning(tree: AgentView, period: Period) -> Iterator[ChargedCase]:
     tokens_by_agent = {agent: sum(map(_tokens, calls)) for agent, calls in calls_by_agent.items()}
     if not any(tokens_by_agent.values()):
         return
-    calls = [call for calls in calls_by_agent.values() for call in calls]
-    figures = Figures.of_calls(calls)
+    parts = [figures_of(agent, calls) for agent, calls in calls_by_agent.items()]
+    figures = Figures.sum(parts, samples=False)
+    calls = list(filter(_tokens, chain.from_iterable(calls_by_agent.values())))
     top = max(tokens_by_agent, key=tokens_by_agent.__getitem__)
     top_share = tokens_by_agent[top] / sum(tokens_by_agent.values())
     case = Case(
