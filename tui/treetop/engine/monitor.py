@@ -21,8 +21,7 @@ from treetop.engine.spending import SpendingTracker, Totals
 from treetop.engine.watchdog import Watchdog
 from treetop.engine.window import TimeWindow
 from treetop.ingest.batch import Batch
-from treetop.ingest.plugins import describe
-from treetop.ingest.problem_list import ProblemList, printable_problem
+from treetop.ingest.problem_list import ProblemList, internal_error
 from treetop.ingest.sources import ALMOST_LOADED, Sources
 from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
@@ -77,6 +76,8 @@ class Monitor:
         self.listeners: list[Listener] = []
         self.event_filter: Callable[[list[Event]], list[Event]] | None = None
         """If it is set, the forest gets what it returns for each batch's events."""
+        self.on_batch: Callable[[Batch], None] | None = None
+        """If it is set, it is told of each batch that is read."""
         self.keeps_details = True
         """Whether tools keep their `summary` and alerts their `detail`. Set it before reading."""
         self.spending: SpendingTracker | None = None
@@ -130,15 +131,15 @@ class Monitor:
         """
         has_process_to_itself = not embedded and threading.active_count() == 1
         self._probing.follows_changes = False
-        with self._closing(), _collector_paused(has_process_to_itself):
-            with self._watchdog.watching(_say_stuck):
+        with self._closing(), collector_paused(has_process_to_itself):
+            with self._watchdog.watching(say_stuck):
                 self.sources.look(self.clock(), once=True)
             with closing(Workers(self.sources.pending_trees())) as workers:
                 # The fork has to come before the threads of the pollers and the watchdog.
                 if has_process_to_itself:
                     workers.start()
                 self.sources.start_pollers()
-                with self._watchdog.watching(_say_stuck):
+                with self._watchdog.watching(say_stuck):
                     self._apply_results(workers)
                     workers.close()
                     self._read_to_the_end()
@@ -223,7 +224,7 @@ class Monitor:
                     self._step_and_sleep()
                 except (Exception, SystemExit) as error:
                     logger.exception("The reader's step failed.")
-                    self._failure = _internal_error(error, "treetop")
+                    self._failure = internal_error(error, "treetop")
                     self._stopped.wait(_RETRY_S)
 
     def _step_and_sleep(self) -> None:
@@ -272,12 +273,14 @@ class Monitor:
     def _apply(self, batch: Batch) -> None:
         self._last_batch_at = time.monotonic()
         self._watchdog.note_progress()
+        if self.on_batch is not None:
+            self.on_batch(batch)
         try:
             self._apply_to_forest(batch)
         except Exception as error:
             # The batch is lost, so this problem stays until its source is read anew or closed.
             logger.exception("A batch from %s could not be applied.", batch.source)
-            self._failures_by_source[batch.source] = _internal_error(error, batch.source)
+            self._failures_by_source[batch.source] = internal_error(error, batch.source)
 
     def _apply_to_forest(self, batch: Batch) -> None:
         if batch.restart:
@@ -402,18 +405,13 @@ class Monitor:
         return tuple(alerts) if self.keeps_details else alerts_without_details(alerts)
 
 
-def _internal_error(error: BaseException, where: str) -> Problem:
-    message = f"internal error, figures may be missing: {describe(error)}"
-    return printable_problem(Problem(message, where))
-
-
-def _say_stuck(problem: Problem) -> None:
+def say_stuck(problem: Problem) -> None:
     """A one-shot read has no view yet in which to list the problem."""
     print(f"treetop: {problem}", file=sys.stderr, flush=True)
 
 
 @contextmanager
-def _collector_paused(is_allowed: bool) -> Iterator[None]:
+def collector_paused(is_allowed: bool) -> Iterator[None]:
     """Reading forms no cycles, and collecting would take a sixth of its time."""
     is_pausing = is_allowed and gc.isenabled()
     if is_pausing:

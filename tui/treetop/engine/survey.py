@@ -1,12 +1,25 @@
 """Asks one question of every tree, and takes from the history the answers that it has."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from treetop.api import AgentView, Poller, View
+from treetop.engine.indexed_read import IndexedRead
+from treetop.engine.monitor import Monitor, collector_paused
 from treetop.engine.runtime import Runtime
+from treetop.history.archive import Archive, Outdated
+from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey, TreeAnswer
+from treetop.ingest.batch import Batch
+from treetop.ingest.sources import Sources
+from treetop.model.alert_evaluator import AlertEvaluator
+from treetop.model.forest import Forest
+
+_ATTEMPTS = 3
 
 T = TypeVar("T")
 
@@ -22,14 +35,43 @@ def survey(
     local: bool = True,
     progress: Progress | None = None,
 ) -> Survey[T]:
-    """Read once what `Runtime.monitor` would, without alert rules or probes."""
-    view = runtime.monitor(paths, since_s, pollers=pollers, local=local).read_once()
-    return survey_of_view(view, question, period)
+    """Read once what `Runtime.monitor` would, without alert rules, probes or tools' summaries.
+
+    With no `paths`, the trees whose logs have been deleted count too.
+    """
+    sources = runtime.monitor(paths, since_s, pollers=pollers, local=local).sources
+    progress = progress or _ignore_progress
+    file = None
+    if runtime.config.history and local:
+        file = open_history(runtime.state_dir, runtime.report)
+    if file is None:
+        return survey_of_view(_read_plainly(runtime, sources, since_s, progress), question, period)
+
+    def read_again() -> Survey[T]:
+        return survey(runtime, question, paths, since_s=since_s, period=period)
+
+    is_alone = threading.active_count() == 1
+    with closing(sources), collector_paused(is_alone):
+        read = IndexedRead(
+            runtime,
+            sources,
+            question,
+            since_s=since_s,
+            period=period,
+            progress=progress,
+            may_fork=is_alone,
+        )
+        for _ in range(_ATTEMPTS):
+            # A file that has failed fails again at once, so only `Outdated` costs any time.
+            with suppress(HistoryUnavailable, Outdated):
+                return _with_fallback(read.answer(Archive(file, is_named=bool(paths))), read_again)
+        return read.answer(Archive(None, is_named=bool(paths)))
 
 
 def survey_of_view(view: View, question: Question[T], period: Period = ALL_TIME) -> Survey[T]:
     """Ask the question of the trees that have been read already."""
-    by_id = {tree.id: tree for tree in view.trees if _overlaps(tree, period)}
+    trees = [tree for tree in view.trees if period.overlaps(tree.started, tree.last_active)]
+    by_id = {tree.id: tree for tree in trees}
     answers = [
         TreeAnswer(tree.id, tree.started, tree.last_active, question.answer(tree, period, view.now))
         for tree in sorted(by_id.values(), key=lambda tree: (tree.started, tree.id))
@@ -42,7 +84,38 @@ def survey_of_view(view: View, question: Question[T], period: Period = ALL_TIME)
     )
 
 
-def _overlaps(tree: AgentView, period: Period) -> bool:
-    if period.start is not None and tree.last_active < period.start:
-        return False
-    return period.end is None or tree.started < period.end
+def _read_plainly(
+    runtime: Runtime, sources: Sources, since_s: float | None, progress: Progress
+) -> View:
+    forest = Forest(runtime.catalogue, runtime.config.alerts.stalled_after_s)
+    monitor = Monitor(sources, forest, AlertEvaluator([]), since_s, runtime.problems)
+    monitor.keeps_details = False
+    total_bytes = 0
+    done_bytes = 0
+
+    def note_batch(batch: Batch) -> None:
+        nonlocal total_bytes, done_bytes
+        total_bytes = total_bytes or max(1, sum(tree.size for tree in sources.pending_trees()))
+        done_bytes += batch.size
+        progress(min(1.0, done_bytes / total_bytes))
+
+    monitor.on_batch = note_batch
+    return monitor.read_once()
+
+
+def _with_fallback(answered: Survey[T], read_again: Callable[[], Survey[T]]) -> Survey[T]:
+    """The history can fail or change before the views are loaded. Then they are read anew."""
+
+    def load(wanted: Sequence[TreeAnswer[T]]) -> list[AgentView]:
+        try:
+            return answered.load(wanted)
+        except (HistoryUnavailable, Outdated):
+            again = read_again()
+            by_id = {tree.tree_id: tree for tree in again.trees}
+            return again.load([by_id[tree.tree_id] for tree in wanted if tree.tree_id in by_id])
+
+    return replace(answered, load=load)
+
+
+def _ignore_progress(share: float) -> None:
+    pass

@@ -23,6 +23,12 @@ class Period(Struct, frozen=True):
             return False
         return self.end is None or at < self.end
 
+    def overlaps(self, first: float, last: float) -> bool:
+        """Whether any of the time from `first` to `last`, both included, lies in the period."""
+        if self.start is not None and last < self.start:
+            return False
+        return self.end is None or first < self.end
+
 
 ALL_TIME = Period()
 

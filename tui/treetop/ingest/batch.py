@@ -30,6 +30,9 @@ class Batch(msgspec.Struct, kw_only=True):
     """The prefix for the events' ids, which `tidy` adds."""
     restart: bool = False
     """Whether all earlier events of the source are to be withdrawn first."""
+    path: bytes = b""
+    size: int = 0
+    """The log file that the events came from, and how many of its bytes they took."""
 
 
 def scope_of(source: str) -> str:

@@ -22,7 +22,7 @@ _BATCH_BYTES = 4 * 2**20
 _MAX_LISTED_LINES = 5
 _MAX_REASON_LENGTH = 300
 # A broken end of a file that changed this recently is taken to be still on its way.
-_BEING_WRITTEN_S = 10.0
+BEING_WRITTEN_S = 10.0
 
 
 class LogFile:
@@ -103,7 +103,7 @@ class LogFile:
 
     def _read_lines(self, reader: Reader, events: list[Event], to_the_end: bool) -> bool:
         tail = self.tail
-        is_abandoned = to_the_end and tail.path.stat().st_mtime < time.time() - _BEING_WRITTEN_S
+        is_abandoned = to_the_end and tail.path.stat().st_mtime < time.time() - BEING_WRITTEN_S
         try:
             return self._feed(tail.lines(unfinished=is_abandoned), reader, events, _BATCH_BYTES)
         except Rewritten:

@@ -1,13 +1,16 @@
 """Reads the files that belong together with one reader, and turns them into batches."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 from treetop.api import Event, LogProvider, Problem, Reader
 from treetop.ingest.batch import Batch, admit, scope_of
 from treetop.ingest.log_file import LogFile
+from treetop.ingest.other_files import Stamps, noting_files
 from treetop.ingest.plugins import describe
 from treetop.ingest.tail import Rewritten
 
@@ -35,6 +38,8 @@ class LogTree:
         """The sum of the sizes that its files had when they were found."""
         self.bytes_read = 0
         self.is_open = False
+        self.other_files: Stamps | None = None
+        """If it is set, reading adds each file that the reader looks at."""
         self._reader: Reader | None = None
         self._files: dict[str, LogFile] = {}
         self._files_with_problems: dict[str, LogFile] = {}
@@ -81,7 +86,8 @@ class LogTree:
         file = self._files.get(old_path)
         return file is not None and file.tail.is_start_of(Path(new_path))
 
-    def mark_read_by_worker(self, problems: list[Problem]) -> None:
+    def mark_read(self, problems: list[Problem]) -> None:
+        """Closes a tree whose events have come from a worker or from the history."""
         self.close()
         self._other_problems = problems
 
@@ -106,7 +112,8 @@ class LogTree:
         while self.unread:
             path = next(iter(self.unread))
             try:
-                batch = self._read(path, to_the_end)
+                with nullcontext() if self.other_files is None else noting_files(self.other_files):
+                    batch = self._read(path, to_the_end)
             except Rewritten:
                 self.restart()
             except Exception as error:  # The provider failed outside any one line.
@@ -126,7 +133,8 @@ class LogTree:
         offset_before = file.tail.offset
         if file.read(self._reader, events, to_the_end=to_the_end):
             del self.unread[path]
-        self.bytes_read += max(0, file.tail.offset - offset_before)
+        size = max(0, file.tail.offset - offset_before)
+        self.bytes_read += size
         if file.has_problems:
             self._files_with_problems[path] = file
         else:
@@ -140,6 +148,8 @@ class LogTree:
             events=events,
             scope="" if self._reader.global_ids else scope_of(self.source),
             restart=self._must_withdraw,
+            path=os.fsencode(path),
+            size=size,
         )
         self._must_withdraw = False
         return batch

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from treetop.api import Problem, printable
+from treetop.ingest.plugins import describe
 
 
 class ProblemList:
@@ -29,3 +30,9 @@ class ProblemList:
 def printable_problem(problem: Problem) -> Problem:
     where = problem.where and printable(str(problem.where))
     return Problem(printable(str(problem.message)), where, problem.line, problem.count)
+
+
+def internal_error(error: BaseException, where: str) -> Problem:
+    """Returns the problem for a fault in treetop itself."""
+    message = f"internal error, figures may be missing: {describe(error)}"
+    return printable_problem(Problem(message, where))

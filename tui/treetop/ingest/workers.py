@@ -9,13 +9,14 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO, NamedTuple, NoReturn
 
 import msgspec
 
 from treetop.api import Problem
 from treetop.ingest.batch import Batch, tidy
 from treetop.ingest.log_tree import LogTree
+from treetop.ingest.other_files import Stamps
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +27,16 @@ _MAX_WORKERS = 4
 _PIPE_BYTES = 2**20
 _LENGTH_BYTES = 8
 
-Message = Batch | list[Problem]
-"""For each tree a worker sends its batches, and then the list of its problems."""
+
+class _EndOfTree(NamedTuple):
+    """What a worker knows of a tree after reading it, apart from the events."""
+
+    problems: list[Problem]
+    other_files: Stamps | None
+
+
+Message = Batch | _EndOfTree
+"""For each tree a worker sends its batches, and then its end."""
 _decode = msgspec.msgpack.Decoder(Message).decode
 
 
@@ -63,15 +72,40 @@ class Workers:
             return
         try:
             for tree in self._trees:
-                self.awaited_tree = tree
-                while isinstance(message := _receive(self._pipes[tree]), Batch):
-                    tidy(message.events, message.scope, message.written_at, with_presence=False)
-                    yield message
-                tree.mark_read_by_worker(message)
+                yield from self._receive_tree(tree)
                 yield tree
         except (OSError, msgspec.DecodeError):
             # Decoding checks the events, so an invalid one leads here as well as a dead worker.
             logger.warning("A worker failed, so one process reads the rest.", exc_info=True)
+
+    def whole_trees(self) -> Iterator[tuple[LogTree, Iterator[Batch]]]:
+        """Yields every tree with its batches, which the caller must take before the next tree.
+
+        This process reads the trees that no worker finishes.
+        """
+        for tree in self._trees:
+            yield tree, self._batches_of(tree)
+
+    def _batches_of(self, tree: LogTree) -> Iterator[Batch]:
+        if self._pipes:
+            try:
+                yield from self._receive_tree(tree)
+                return
+            except (OSError, msgspec.DecodeError):
+                logger.warning("A worker failed, so one process reads the rest.", exc_info=True)
+                self.close()
+                yield Batch(source=tree.source, provider="", written_at=0, restart=True)
+        tree.restart()
+        yield from tree.batches(to_the_end=True)
+        tree.mark_read(tree.problems())
+
+    def _receive_tree(self, tree: LogTree) -> Iterator[Batch]:
+        self.awaited_tree = tree
+        while isinstance(message := _receive(self._pipes[tree]), Batch):
+            tidy(message.events, message.scope, message.written_at, with_presence=False)
+            yield message
+        tree.mark_read(message.problems)
+        tree.other_files = message.other_files
 
     def _fork(self, trees: Sequence[LogTree]) -> BinaryIO:
         """Starts a worker for these trees, and returns the pipe from it."""
@@ -110,9 +144,10 @@ def _work(trees: Sequence[LogTree], pipe: BinaryIO) -> NoReturn:
     """The whole life of a worker process."""
     try:
         for tree in trees:
+            tree.restart()
             for _, batch in tree.unchecked_batches(to_the_end=True):
                 _send(pipe, batch)
-            _send(pipe, tree.problems())
+            _send(pipe, _EndOfTree(tree.problems(), tree.other_files))
             pipe.flush()
             tree.close()
             gc.collect(0)  # A reader can hold cycles, and automatic collection is off.

@@ -23,6 +23,14 @@ class _Write(NamedTuple):
     at: float
 
 
+class Misplaced(NamedTuple):
+    """An agent that does not hang where its log says."""
+
+    key: str
+    id: str
+    cause: str
+
+
 class Forest:
     """The model's front door: events go in, and trees of views come out.
 
@@ -94,13 +102,12 @@ class Forest:
 
     def problems(self) -> list[Problem]:
         """Return one problem for each reason why agents do not hang where their logs say."""
-        ids_by_cause: dict[str, list[str]] = {}
-        for key, cause in sorted(self._nodes.misplaced.items()):
-            ids_by_cause.setdefault(cause, []).append(self._nodes.by_key[key].id)
-        return [
-            Problem(f"agent {ids[0]} {cause}", count=len(ids))
-            for cause, ids in ids_by_cause.items()
-        ]
+        return misplacement_problems(self.misplaced())
+
+    def misplaced(self) -> tuple[Misplaced, ...]:
+        """Return the agents that do not hang where their logs say."""
+        causes = self._nodes.misplaced.items()
+        return tuple(Misplaced(key, self._nodes.by_key[key].id, cause) for key, cause in causes)
 
     def trees(self, now: float) -> tuple[AgentView, ...]:
         """Return all trees as of `now`, oldest first: the same tuple, if nothing has changed."""
@@ -223,6 +230,16 @@ class Forest:
                 node.id = agent_id
                 # The children's views name their parent.
                 self._stale.update((node, *node.children))
+
+
+def misplacement_problems(misplaced: Iterable[Misplaced]) -> list[Problem]:
+    """Return one problem for each cause, which names the first agent that it concerns."""
+    ids_by_cause: dict[str, list[str]] = {}
+    for agent in sorted(misplaced):
+        ids_by_cause.setdefault(agent.cause, []).append(agent.id)
+    return [
+        Problem(f"agent {ids[0]} {cause}", count=len(ids)) for cause, ids in ids_by_cause.items()
+    ]
 
 
 def _is_partial(agent: Agent | None) -> bool:

@@ -1,0 +1,153 @@
+"""Reads and writes the rows of the history."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+
+from treetop.history.file import HistoryFile, HistoryUnavailable
+from treetop.history.records import Record, Source, StoredBatch, unpack
+
+MAX_RESULT_BYTES = 32 * 2**20
+# This is about what a result's key takes in the table and in its index.
+_BYTES_PER_RESULT = 64
+_decode_record = msgspec.msgpack.Decoder(Record).decode
+
+
+class Outdated(Exception):
+    """Another treetop has replaced a source's row since this one listed it."""
+
+
+class Archive:
+    """The stored sources of one kind, named or usual, and the results.
+
+    It owns the writes that wait for `commit`. Without a file it is empty and keeps nothing. A
+    failure to read raises `HistoryUnavailable`, while a failure to write only loses what was to be
+    written. One thread calls it.
+    """
+
+    def __init__(self, file: HistoryFile | None, *, is_named: bool) -> None:
+        self.file = file
+        self.is_named = is_named
+        self._sources_to_save: list[Source] = []
+        self._rows_to_delete: list[int] = []
+        self._results_to_save: dict[bytes, bytes] = {}
+
+    def at_one_moment(self) -> AbstractContextManager[object]:
+        """Have the reads inside share one transaction. Writers wait for it, so keep it short."""
+        return nullcontext() if self.file is None else self.file.reading()
+
+    def decoding(self) -> AbstractContextManager[None]:
+        """Wrap the decoding of stored bytes, so that damage sets the file aside."""
+        return nullcontext() if self.file is None else self.file.decoding()
+
+    def sources(self) -> dict[str, Source]:
+        """Return every stored source by its name, without its ids and events."""
+        query = "select id, name, provider, modified_at, record from sources where is_named = ?"
+        sources = {}
+        with self.at_one_moment():
+            for row, encoded, provider, modified_at, record in self._select(query, self.is_named):
+                name = os.fsdecode(encoded)
+                sources[name] = Source(name, provider, modified_at, _decode_record(record), row)
+        return sources
+
+    def rows(self) -> set[int]:
+        """Return the id of every stored source."""
+        query = "select id from sources where is_named = ?"
+        return {row for (row,) in self._select(query, self.is_named)}
+
+    def ids(self, after_row: int = 0) -> Iterator[tuple[int, bytes]]:
+        """Yield the row and the packed id hashes of each source that was stored after that one."""
+        if self.file is not None:
+            query = "select id, ids from sources where is_named = ? and id > ?"
+            with self.file.reading() as connection:
+                yield from connection.execute(query, (self.is_named, after_row))
+
+    def batches(self, source: Source) -> list[StoredBatch]:
+        """Return a source's events, as new objects each time. Raises `Outdated`."""
+        if source.events is not None:
+            return unpack(source.events)
+        found = self._select("select events from sources where id = ?", source.row)
+        if not found:
+            raise Outdated(source.name)
+        with self.decoding():
+            return unpack(found[0][0])
+
+    def results(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Return those of these results that are kept."""
+        found: dict[bytes, bytes] = {}
+        if self.file is not None:
+            with self.file.reading() as connection:
+                for key in keys:
+                    query = "select key, value from results where key = ?"
+                    found.update(connection.execute(query, (key,)))
+        return found
+
+    def save(self, source: Source) -> None:
+        """Have the next `commit` store a source, in place of the one with its name."""
+        self._sources_to_save.append(source)
+
+    def delete(self, source: Source) -> None:
+        """Have the next `commit` remove a stored source."""
+        if source.row is not None:
+            self._rows_to_delete.append(source.row)
+
+    def save_result(self, key: bytes, value: bytes) -> None:
+        """Have the next `commit` keep a result."""
+        self._results_to_save[key] = value
+
+    def commit(self) -> None:
+        """Write all that is waiting in one transaction."""
+        if self._sources_to_save or self._rows_to_delete or self._results_to_save:
+            with suppress(HistoryUnavailable):
+                self._write()
+        self._sources_to_save = []
+        self._rows_to_delete = []
+        self._results_to_save = {}
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        if self.file is None:
+            return []
+        with self.file.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def _write(self) -> None:
+        if self.file is None:
+            return
+        with self.file.writing() as connection:
+            for row in self._rows_to_delete:
+                connection.execute("delete from sources where id = ?", (row,))
+            rows = [self._insert(connection, source) for source in self._sources_to_save]
+            if self._results_to_save:
+                query = "insert or replace into results values (?, ?)"
+                connection.executemany(query, self._results_to_save.items())
+                _drop_oldest_results(connection)
+        for source, new_row in zip(self._sources_to_save, rows, strict=True):
+            source.row = new_row
+
+    def _insert(self, connection: Connection, source: Source) -> int | None:
+        values = (
+            os.fsencode(source.name),
+            self.is_named,
+            source.provider,
+            source.modified_at,
+            msgspec.msgpack.encode(source.record),
+            source.ids,
+            source.events,
+        )
+        query = "insert or replace into sources values (null, ?, ?, ?, ?, ?, ?, ?)"
+        return connection.execute(query, values).lastrowid
+
+
+def _drop_oldest_results(connection: Connection) -> None:
+    """Halve the results until they fit. Those that are still wanted get worked out again."""
+    while True:
+        query = "select count(*), total(length(value)) from results"
+        count, size = connection.execute(query).fetchone()
+        if size + count * _BYTES_PER_RESULT <= MAX_RESULT_BYTES:
+            return
+        oldest = "select rowid from results order by rowid limit ?"
+        connection.execute(f"delete from results where rowid in ({oldest})", (count // 2 + 1,))

@@ -1,0 +1,244 @@
+"""Matches today's trees of logs with the stored ones, and stores those that had to be read."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from treetop.api import LogProvider, Problem
+from treetop.history import deleted, files
+from treetop.history.archive import Archive
+from treetop.history.records import FileRecord, Reading, Source, StoredBatch, new_source
+from treetop.ingest.batch import Batch
+from treetop.ingest.log_tree import LogTree
+from treetop.ingest.other_files import file_stamp
+
+# Any other problem may quote the log. It is not stored, and its tree is read each time.
+_QUOTES_NOTHING = re.compile(
+    r"""
+    \d+\ more\ lines?\ skipped | skipped\ a\ (line|document)\ of\ over\ \d+\ MB
+    | ((none\ of\ its\ \d+\ lines\ could|its\ only\ line\ could\ not)\ be\ read;\ )?
+      (skipped|partly\ read):\ (
+        nested\ too\ deeply | not\ UTF-8\ text | not\ valid\ JSON\ \([^()]*\ at\ column\ \d+\)
+        | (Expected\ `[^`]*`,\ got\ `\w+` | Object\ missing\ required\ field\ `\w+`)
+          (\ -\ at\ `\$[\w.\[\]]*`)?
+      )
+      (\.\ It\ is\ damaged,\ or\ in\ a\ format\ that\ \S+\ does\ not\ know)?
+    """,
+    re.VERBOSE,
+)
+_COULD_NOT_READ = re.compile(r"cannot be read: |provider \S+ failed: ")
+
+
+class LogIndex:
+    """Knows the stored sources as they were when it was made, and which of them still hold.
+
+    Call `prepare` before reading trees, and `store` for each afterwards. The caller commits the
+    archive. One thread calls it, and any method may raise `HistoryUnavailable` or `Outdated`.
+    """
+
+    def __init__(self, archive: Archive, version_of: Callable[[LogProvider], str]) -> None:
+        self.archive = archive
+        self._version_of = version_of
+        self._stored = archive.sources()
+        self._before_reading: dict[LogTree, tuple[Reading, float]] = {}
+        # Many trees can depend on one file.
+        self._stamp_of_other_file = cache(file_stamp)
+
+    def current(self, tree: LogTree) -> Source | None:
+        """Return a tree's stored source, if reading the tree would add nothing to it."""
+        source = self._stored.get(tree.source)
+        if source is None:
+            return None
+        reading = source.record.reading
+        if not reading.is_final or reading.version != self._version_of(tree.provider):
+            return None
+        stamps = {path: file_stamp(path) for path in map(os.fsencode, tree.paths)}
+        left = [(file.path, file.stamp) for file in reading.files if file.path in stamps]
+        if left != list(stamps.items()):
+            return None
+        missing = tuple(file.path for file in reading.files if file.path not in stamps)
+        if missing and (self.archive.is_named or not all(map(files.is_deleted, missing))):
+            return None
+        if any(self._stamp_of_other_file(each.path) != each.stamp for each in reading.other_files):
+            return None
+        source.deleted_paths = missing
+        return source
+
+    def stored_batches(self, tree: LogTree) -> list[Batch] | None:
+        """Return what reading a tree would give, without tools' summaries, if that is stored."""
+        source = self.current(tree)
+        if source is None or source.deleted_paths:
+            return None
+        return [
+            Batch(
+                source=source.name,
+                provider=source.provider,
+                written_at=batch.written_at,
+                events=batch.events,
+            )
+            for batch in self.archive.batches(source)
+        ]
+
+    def prepare(self, trees: Iterable[LogTree]) -> bool:
+        """Describe the files that are about to be read, and forget the old names of moved ones.
+
+        Returns whether any had moved, after which `current` may have another answer.
+        """
+        new_files = []
+        for tree in trees:
+            if tree not in self._before_reading:
+                new_files += self._new_files(tree, self._describe(tree))
+        if self.archive.is_named:
+            return False
+        moved = deleted.moved_files(self._stored.values(), new_files)
+        for source, paths in moved.items():
+            self._forget_files(source, paths)
+        return bool(moved)
+
+    def store(self, tree: LogTree, batches: list[StoredBatch]) -> tuple[Source, list[StoredBatch]]:
+        """Make a source of a tree that has been read. Returns it with all of its batches."""
+        reading = self._finished_reading(tree)
+        modified_at = tree.modified_at
+        earlier = self._stored.get(tree.source)
+        missing = [] if self.archive.is_named else _missing_files(earlier, reading)
+        lost = [
+            structs.replace(each, stamp=None) for each in missing if files.is_deleted(each.path)
+        ]
+        lost_paths = tuple(file.path for file in lost)
+        if earlier is not None and lost:
+            old_batches = self.archive.batches(earlier)
+            kept = deleted.batches_to_keep(old_batches, earlier.record.reading, reading, lost_paths)
+            batches = kept + batches
+            reading = structs.replace(reading, files=(*reading.files, *lost))
+            modified_at = max(modified_at, earlier.modified_at)
+        source = new_source(tree.source, tree.provider.name, modified_at, batches, reading)
+        source.deleted_paths = lost_paths
+        if earlier is None or _was_read_whole(tree, missing):
+            self.archive.save(source)
+        return source, batches
+
+    def deleted_sources(
+        self, opened: Collection[str], cutoff: float | None, places: Sequence[Path]
+    ) -> list[Source]:
+        """Return the sources that count although they are not among the `opened` ones.
+
+        Those are the ones in the window whose files are deleted. Any that are left of them must
+        lie in one of today's `places`.
+        """
+        if self.archive.is_named:
+            return []
+        counted = []
+        for source in list(self._stored.values()):
+            if source.name not in opened and (cutoff is None or source.modified_at >= cutoff):
+                counted += self._if_deleted(source, places)
+        return counted
+
+    def drop_useless_rows(self) -> None:
+        """A named PATH shows only what is there, so its deleted logs will never be asked for."""
+        if self.archive.is_named:
+            for source in self._stored.values():
+                if all(files.is_deleted(file.path) for file in source.record.reading.files):
+                    self.archive.delete(source)
+
+    def _describe(self, tree: LogTree) -> Reading:
+        described = [files.describe_file(os.fsencode(path)) for path in tree.paths]
+        reading = Reading(
+            version=self._version_of(tree.provider),
+            is_final=all(is_final for _, is_final in described),
+            files=tuple(file for file, _ in described),
+        )
+        self._before_reading[tree] = (reading, time.time())
+        tree.other_files = {}
+        return reading
+
+    def _new_files(self, tree: LogTree, reading: Reading) -> list[FileRecord]:
+        """Return the files that do not carry on from a stored one of the same name."""
+        earlier = self._stored.get(tree.source)
+        known = {file.path: file for file in earlier.record.reading.files} if earlier else {}
+        return [
+            file
+            for file in reading.files
+            if file.path not in known or not files.begins_with(file.path, known[file.path])
+        ]
+
+    def _finished_reading(self, tree: LogTree) -> Reading:
+        reading, began_at = self._before_reading.pop(tree)
+        own_paths = {file.path for file in reading.files}
+        others = [
+            FileRecord(path, stamp, 0, 0, 0)
+            for path, stamp in (tree.other_files or {}).items()
+            if path not in own_paths
+        ]
+        problems = tuple(tree.problems())
+        is_final = (
+            reading.is_final
+            and all(files.is_settled(file.stamp, began_at) for file in others if file.stamp)
+            and all(map(_can_be_stored, problems))
+        )
+        if not is_final:
+            return structs.replace(reading, is_final=False)
+        return structs.replace(reading, other_files=tuple(others), problems=problems)
+
+    def _if_deleted(self, source: Source, places: Sequence[Path]) -> list[Source]:
+        reading = source.record.reading
+        lost = tuple(file.path for file in reading.files if files.is_deleted(file.path))
+        left = [file for file in reading.files if file.path not in lost]
+        if any(files.is_unreadable(file.path) for file in left):
+            return []
+        rewritten = {file.path for file in left if _was_rewritten(file)}
+        if rewritten:
+            rest = self._forget_files(source, rewritten)
+            return [] if rest is None else self._if_deleted(rest, places)
+        if not lost or not all(_lies_in(file.path, places) for file in left):
+            return []
+        source.deleted_paths = lost
+        return [source]
+
+    def _forget_files(self, source: Source, paths: Collection[bytes]) -> Source | None:
+        """Take these files' events out of a stored source, and return what is left of it."""
+        reading = source.record.reading
+        left = tuple(file for file in reading.files if file.path not in paths)
+        if not left:
+            self.archive.delete(source)
+            del self._stored[source.name]
+            return None
+        batches = [batch for batch in self.archive.batches(source) if batch.path not in paths]
+        reading = Reading(version=reading.version, files=left)
+        rest = new_source(source.name, source.provider, source.modified_at, batches, reading)
+        self.archive.save(rest)
+        self._stored[source.name] = rest
+        return rest
+
+
+def _missing_files(earlier: Source | None, reading: Reading) -> list[FileRecord]:
+    if earlier is None:
+        return []
+    paths = {file.path for file in reading.files}
+    return [file for file in earlier.record.reading.files if file.path not in paths]
+
+
+def _was_read_whole(tree: LogTree, missing: Iterable[FileRecord]) -> bool:
+    """A reading that could not get at some file must not replace one that could."""
+    return (
+        all(map(os.path.exists, tree.paths))
+        and not any(files.is_unreadable(file.path) for file in missing)
+        and not any(_COULD_NOT_READ.match(problem.message) for problem in tree.problems())
+    )
+
+
+def _can_be_stored(problem: Problem) -> bool:
+    # A path that is not UTF-8 cannot be encoded, and is not printable either.
+    return bool(_QUOTES_NOTHING.fullmatch(problem.message)) and (problem.where or "").isprintable()
+
+
+def _was_rewritten(file: FileRecord) -> bool:
+    return file_stamp(file.path) != file.stamp and not files.begins_with(file.path, file)
+
+
+def _lies_in(path: bytes, places: Sequence[Path]) -> bool:
+    return any(Path(os.fsdecode(path)).is_relative_to(place) for place in places)
