@@ -20,7 +20,7 @@ from treetop.api._hooks import Hooks
 from treetop.cli import treetop as program
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop.reports.groups import KEYS
+from treetop.reports.groupings import KEYS
 from treetop.reports.metrics import Metrics
 from treetop.ui.themes import ROLES
 

@@ -9,7 +9,7 @@ from tests.support.cli import as_json, pick, run, snapshot
 from tests.support.events import LITE, SPARK, call, fan_out, write
 from tests.support.truth import recording
 from treetop.api import Agent, format_usd
-from treetop.reports.groups import KEYS
+from treetop.reports.groupings import KEYS
 
 # An agent with several tags counts under each, so groups by tag need not add up.
 DISJOINT_GROUPINGS = [key for key in KEYS if key != "tag"]
@@ -92,14 +92,15 @@ def test_request_fees_are_shown_apart_from_search_fees(log, configure):
     (row,) = csv_rows(log)
     assert pick(row, "cost_search_usd", "cost_request_usd") == ("0.02", "0.005")
 
-    cost_table = run("report", log).stdout.split("\n\n")[1]
+    cost_table = run("report", log, "--wide").stdout.split("\n\n")[1]
     titles, _, total = cost_table.splitlines()
     assert titles.split()[-2:] == ["SEARCH", "REQUEST"]
     assert total.split()[-2:] == ["$0.020", "$0.0050"]
 
 
 def test_fees_that_nobody_paid_get_no_column(log):
-    text = run("report", write(log, call())).stdout
+    text = run("report", write(log, call()), "--wide").stdout
+    assert "FRESH" in text
     assert "SEARCH" not in text
     assert "REQUEST" not in text
 

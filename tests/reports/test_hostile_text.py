@@ -9,7 +9,7 @@ from tests.support.cli import as_json, run
 from tests.support.events import T0, append, call, write
 from tests.support.screen import app_for, driven
 from treetop.api import Agent, Tool
-from treetop.reports.groups import KEYS
+from treetop.reports.groupings import KEYS
 from treetop.reports.lines import plain
 
 # It sets the window's title, clears the screen, starts a new line and reverses the text.

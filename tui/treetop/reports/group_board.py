@@ -92,7 +92,7 @@ class GroupBoard:
         if not agents:
             return []
         _, dearest = agents[0]
-        labels: list[Line] = [[(agent.label, "")] for agent, _ in agents]
+        labels: list[Line] = [[(label, "")] for label, _ in agents]
         name_width = min(max(map(width_of, labels)), width // 3) + _GAP
         bar_width = width - name_width - _AMOUNT_WIDTH - _SHARE_WIDTH
         lines = []
@@ -114,6 +114,9 @@ class GroupBoard:
             row = {"COST": cost, "SHARE": cells.percent(share, "dim")}
         else:
             row = group_tables.what_if_cells(group)
+        if "tool" in self.report.by:
+            tools = group_tables.tool_cells(group)
+            row |= {title: tools[title] for title in ("USES", "FAILED", "TIME")}
         if group.rollouts:
             rewards = group_tables.reward_cells(self.report, group)
             row |= {title: rewards[title] for title in ("SUCCESS", "$/SUCCESS")}

@@ -1,60 +1,24 @@
-"""Shows a grouped report as tables, in text for a terminal or as CSV."""
+"""The cells and the notes of a grouped report, and its CSV."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 from treetop.api import canonical_model, format_percent, format_usd, printable
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, cost_split
 from treetop.reports.csv_text import csv_text
 from treetop.reports.figures_json import Json, cost_split_json
+from treetop.reports.groupings import SEVERAL_TOOLS
 from treetop.reports.groups import NONE, Group, Report
-from treetop.reports.lines import Line, counted, restyle, table, wrapped
+from treetop.reports.lines import Line, counted, plain
 from treetop.reports.summary import caveats
 
 CellsByTitle = dict[str, Line]
 
-_UNLIMITED_WIDTH = 10_000
+DELETED_MARK = "*"
+"""Comes before the name of a group that includes trees with deleted logs."""
+
 # These causes of cost get a column only if the report holds some.
 _RARE_COST_PARTS = ("search", "unsplit", "request")
-
-
-def report_lines(report: Report, width: int | None) -> list[Line]:
-    """Return the report as several narrow tables, so that 80 columns show every figure."""
-    groups = report.groups
-    lines: list[Line] = []
-    if report.what_if is not None:
-        lines += _paragraphs(premises(report), width, "bold")
-        lines += _table(report, groups, what_if_cells, width)
-    lines += _table(report, groups, usage_cells, width)
-    lines += _table(report, groups, partial(_cost_cells, _shown_cost_parts(report)), width)
-    lines += _table(report, groups, speed_cells, width)
-    if report.totals.rollouts:
-        scored = [group for group in groups if group.rollouts]
-        lines += _table(report, scored, partial(reward_cells, report), width)
-    return lines + _paragraphs(notes(report), width, "dim")
-
-
-def _paragraphs(texts: Iterable[str], width: int | None, style: str) -> list[Line]:
-    lines = []
-    for text in texts:
-        lines += wrapped(text, width or _UNLIMITED_WIDTH, style, indent="  ")
-    return lines
-
-
-def _table(
-    report: Report,
-    groups: Sequence[Group],
-    cells_of: Callable[[Group], CellsByTitle],
-    width: int | None,
-) -> list[Line]:
-    """Return a table with a row for each group and one for the total, and then a blank line."""
-    rows = [[*key_cells(group), *cells_of(group).values()] for group in groups]
-    totals = cells_of(report.totals)
-    total_key = [[("total", "")], *([("", "")] for _ in report.by[1:])]
-    rows.append([restyle(cell, "bold") for cell in (*total_key, *totals.values())])
-    titles = [*(name.upper() for name in report.by), *totals]
-    return [*table(titles, rows, left=len(report.by), width=width), []]
 
 
 def key_cells(group: Group) -> list[Line]:
@@ -76,12 +40,27 @@ def usage_cells(group: Group) -> CellsByTitle:
     }
 
 
-def _shown_cost_parts(report: Report) -> list[CostPart]:
+def tool_cells(group: Group) -> CellsByTitle:
+    """Return the use of the group's tools, and the calls that asked for them."""
+    figures = group.figures
+    usage = usage_cells(group)
+    is_used = figures.tool_calls > 0
+    return {
+        "USES": cells.count(figures.tool_calls) if is_used else [],
+        "FAILED": cells.count(group.failed_tools) if is_used else [],
+        "TIME": cells.seconds(figures.tool_s or None) if is_used else [],
+        **{title: usage[title] for title in ("CALLS", "OUTPUT", "COST")},
+    }
+
+
+def shown_cost_parts(report: Report) -> list[CostPart]:
+    """Return the causes of cost that get a column."""
     split = cost_split(report.totals.figures)
     return [part for part in COST_PARTS if split[part.key] or part.key not in _RARE_COST_PARTS]
 
 
-def _cost_cells(parts: Sequence[CostPart], group: Group) -> CellsByTitle:
+def cost_cells(parts: Sequence[CostPart], group: Group) -> CellsByTitle:
+    """Return the group's cost for each of these causes."""
     split = cost_split(group.figures)
     return {
         part.title: cells.derived_dollars(split[part.key], group.figures, part.style)
@@ -162,8 +141,24 @@ def notes(report: Report) -> Iterator[str]:
         yield from _substituted_models(report)
     if report.overlapping:
         yield "Agents with several tags count under each; the total counts them once."
+    if "tool" in report.by:
+        yield (
+            "USES, FAILED and TIME are the tool's own; tools that ran side by side count once in "
+            "the total TIME. The other figures are those of the model calls that asked for it, "
+            f"judged by their times. A call counts once: under {SEVERAL_TOOLS} if it asked for "
+            f"different tools, and under {NONE} if for none."
+        )
+    if report.totals.deleted_trees:
+        yield f"{DELETED_MARK} {deleted_note(report)}"
     for caveat in caveats(report.totals.figures):
         yield f"{caveat}."
+
+
+def deleted_note(report: Report) -> str:
+    """Say how much of the total comes from trees with deleted logs."""
+    cost = plain(cells.dollars(report.totals.deleted))
+    trees = counted(report.totals.deleted_trees, "tree")
+    return f"Includes {trees} ({cost}) with deleted logs, counted from the history."
 
 
 def _substituted_models(report: Report) -> Iterator[str]:

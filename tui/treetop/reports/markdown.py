@@ -40,7 +40,8 @@ def _code_span(text: str) -> str:
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> str:
     """Return a table, without a final newline. The cells are Markdown, so `escape` them first.
 
-    The first `left` columns hold text and are aligned left; the rest hold figures.
+    The first `left` columns hold text and are aligned left; the rest hold figures. A column
+    without a title, such as one of bars, is also aligned left.
     """
-    alignments = [":--" if index < left else "--:" for index in range(len(titles))]
+    alignments = ["--:" if title and index >= left else ":--" for index, title in enumerate(titles)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, alignments, *rows))

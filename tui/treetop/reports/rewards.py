@@ -23,6 +23,17 @@ def rollouts(tree: AgentView) -> Iterator[AgentView]:
             yield from rollouts(child)
 
 
+class Outcome(NamedTuple):
+    """How a rollout went."""
+
+    reward: float | None
+    tool_calls: int
+
+    @classmethod
+    def of(cls, rollout: AgentView) -> "Outcome":
+        return cls(rollout.event.reward, rollout.total.tool_calls)
+
+
 class Scoring(NamedTuple):
     """The user's yardsticks for a rollout."""
 
@@ -32,14 +43,16 @@ class Scoring(NamedTuple):
     """The number of tool calls that the task needs."""
 
     def succeeded(self, rollout: AgentView) -> bool:
-        reward = rollout.event.reward
+        return self._is_success(rollout.event.reward)
+
+    def _is_success(self, reward: float | None) -> bool:
         return reward is not None and reward >= self.success_at
 
-    def json(self, agents: Collection[AgentView], cost_usd: float | None) -> Json:
+    def json(self, outcomes: Collection[Outcome], cost_usd: float | None) -> Json:
         """Summarise rollouts that together cost `cost_usd`, with the failed ones and the judges."""
-        count = len(agents)
-        successes = sum(1 for agent in agents if self.succeeded(agent))
-        mean_tool_calls = sum(agent.total.tool_calls for agent in agents) / count
+        count = len(outcomes)
+        successes = sum(1 for outcome in outcomes if self._is_success(outcome.reward))
+        mean_tool_calls = sum(outcome.tool_calls for outcome in outcomes) / count
         return {
             "rollouts": count,
             "successes": successes,

@@ -1,15 +1,29 @@
 """`treetop report`."""
 
+import dataclasses
 import sys
+from collections.abc import Sequence
 
 import click
 
 from treetop.cli import options, output
+from treetop.cli.periods import with_period
+from treetop.cli.progress import reading_progress
 from treetop.cli.sources import SourceOptions, with_sources
-from treetop.reports.group_tables import report_csv, report_lines
-from treetop.reports.groups import KEYS, Report
+from treetop.engine.config import parse_duration
+from treetop.history.questions import Period
+from treetop.reports import cells, markdown
+from treetop.reports.group_question import GroupQuestion
+from treetop.reports.group_tables import deleted_note, report_csv
+from treetop.reports.group_text import report_lines, report_markdown
+from treetop.reports.groupings import KEYS
+from treetop.reports.groups import Report
+from treetop.reports.lines import local_time, wrapped
 from treetop.reports.rewards import Scoring
 from treetop.reports.what_if import WhatIf
+
+# An empty report looks this far back for the latest work. Any further could take long to read.
+_LONGER_WINDOWS = ("1d", "7d")
 
 
 def _parse_group_keys(
@@ -69,9 +83,12 @@ def _parse_model_swaps(
     metavar="N",
     help="The tool calls that a rollout needs.",
 )
+@click.option("--wide", is_flag=True, help="Add tables of the cost by cause, and of speed.")
 @options.json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
 @with_sources
+@with_period
 def command(
     sources: SourceOptions,
     paths: tuple[str, ...],
@@ -80,24 +97,85 @@ def command(
     verbosity: float,
     success_at: float,
     optimal_tools: float | None,
+    period: Period,
+    wide: bool,
     as_json: bool,
     as_csv: bool,
+    as_markdown: bool,
 ) -> None:
     """Group tokens, cost and speed; or price them on another model."""
-    if as_json and as_csv:
-        raise click.UsageError("Choose either --json or --csv.")
+    if [as_json, as_csv, as_markdown].count(True) > 1:
+        raise click.UsageError("Choose one of --json, --csv and --markdown.")
     runtime = sources.runtime
     what_if = None
     if reprice or verbosity != 1:
         what_if = WhatIf(runtime.catalogue, reprice, verbosity)
 
-    view = sources.read_once(paths)
-    report = Report(view, by, what_if, Scoring(success_at, optimal_tools))
+    question = GroupQuestion(by, what_if)
+    with reading_progress() as progress:
+        survey = sources.survey(paths, question, period, progress)
+    scope = sources.scope(paths, period)
+    report = Report(question, survey.trees, scope, Scoring(success_at, optimal_tools))
     if as_json:
         output.print_json(report.json())
     elif as_csv:
-        # As bytes, so that the file is UTF-8 whatever the locale.
-        sys.stdout.buffer.write(report_csv(report).encode())
+        _print_csv(report)
+    elif not report.groups:
+        _print_empty(sources, paths, question, report, as_markdown=as_markdown)
+    elif as_markdown:
+        _print_utf8(report_markdown(report, wide=wide) + "\n")
     else:
-        output.print_lines(runtime, report_lines(report, output.terminal_width()))
-    output.print_problems(runtime, view.problems)
+        output.print_lines(runtime, report_lines(report, output.terminal_width(), wide=wide))
+    output.print_problems(runtime, survey.problems)
+
+
+def _print_utf8(text: str) -> None:
+    """Print text that is meant for a file, as UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(text.encode())
+
+
+def _print_csv(report: Report) -> None:
+    _print_utf8(report_csv(report))
+    if report.totals.deleted_trees:
+        click.echo(deleted_note(report), err=True)
+
+
+def _print_empty(
+    sources: SourceOptions,
+    paths: Sequence[str],
+    question: GroupQuestion,
+    report: Report,
+    *,
+    as_markdown: bool,
+) -> None:
+    """Name the period that holds no calls, and say how to find some."""
+    sentences = [f"No calls found. Period: {report.scope.words()}."]
+    if latest := _latest_work(sources, paths, question):
+        sentences.append(latest)
+    sentences.append(report.scope.how_to_widen())
+    if as_markdown:
+        _print_utf8(markdown.escape(" ".join(sentences)) + "\n")
+        return
+    lines = [line for sentence in sentences for line in wrapped(sentence, output.width())]
+    output.print_lines(sources.runtime, lines)
+
+
+def _latest_work(
+    sources: SourceOptions, paths: Sequence[str], question: GroupQuestion
+) -> str | None:
+    """If the user chose nothing to read, say when the latest work was and how to see it."""
+    usual_s = parse_duration(sources.window(paths))
+    if sources.since or sources.hosts or usual_s is None:
+        return None
+    for window in _LONGER_WINDOWS:
+        if (parse_duration(window) or 0) <= usual_s:
+            continue
+        with reading_progress() as progress:
+            longer = dataclasses.replace(sources, since=window)
+            survey = longer.survey(paths, question, progress=progress)
+        ends = [tree.last_active for tree in survey.trees if tree.answer.groups]
+        if ends:
+            when = local_time(max(ends), "%F %H:%M")
+            ago = cells.elapsed(survey.now - max(ends))
+            return f"The latest work was at {when}, {ago} ago. Add --since {window} to see it."
+    return None

@@ -9,11 +9,14 @@ from textual.content import Content
 from textual.widgets import Tab, Tabs
 
 from treetop.api import View, canonical_model
+from treetop.engine.survey import survey_of_view
 from treetop.model.catalogue import Catalogue
 from treetop.reports import cells
 from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
 from treetop.reports.group_board import GroupBoard, speed_lines, token_lines
-from treetop.reports.groups import KEYS, Key, Report
+from treetop.reports.group_question import GroupQuestion
+from treetop.reports.groupings import KEYS, Key
+from treetop.reports.groups import Report
 from treetop.reports.lines import Line, wrapped
 from treetop.reports.what_if import WhatIf
 from treetop.ui.background import Background
@@ -220,7 +223,8 @@ def _make_board(
     view: View, catalogue: Catalogue, grouping: str, swaps: Mapping[str, str], verbosity: float
 ) -> GroupBoard:
     what_if = WhatIf(catalogue, swaps, verbosity) if swaps or verbosity != 1 else None
-    return GroupBoard(Report(view, grouping.split(","), what_if), view.trees)
+    question = GroupQuestion(grouping.split(","), what_if, with_agents=True)
+    return GroupBoard(Report(question, survey_of_view(view, question).trees), view.trees)
 
 
 def _look_up_every_price(catalogue: Catalogue) -> None:

@@ -1,0 +1,84 @@
+"""The ways in which a report can group calls and tools."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from itertools import product
+from typing import NamedTuple
+
+from treetop.api import AgentView, CallView
+
+SEVERAL_TOOLS = "(several)"
+"""The group of the calls that asked for more than one kind of tool."""
+
+UNNAMED_TOOL = "(unnamed)"
+
+TIME_KEYS = ("day", "week", "month")
+"""The groupings whose names sort by date."""
+
+Key = tuple[str | None, ...]
+"""Identifies a group by one name for each grouping, such as `("gpt-5", "high")`."""
+
+
+class Item(NamedTuple):
+    """A call or a tool call that is to be put in a group."""
+
+    tree: AgentView
+    agent: AgentView
+    call: CallView | None
+    """The call, or the one that made the tool call. It is None if the agent made none."""
+    tool: str | None = None
+    """The name of the tool, or of the one that the call asked for."""
+
+
+Grouping = Callable[[Item], Sequence[str | None]]
+"""Names the groups that an item belongs to."""
+
+
+def time_of(agent: AgentView, call: CallView | None) -> float:
+    """Return the time by which a call is dated. Without one of its own, it has its agent's."""
+    at = call.time if call else None
+    return at or agent.last_active
+
+
+def _by_role(item: Item) -> list[str]:
+    return ["orchestrator" if item.agent.children or item.agent is item.tree else "worker"]
+
+
+def _by_tag(item: Item) -> Sequence[str | None]:
+    if not item.agent.event.tags:
+        return [None]
+    return list(dict.fromkeys(item.agent.event.tags))
+
+
+def _by_tree(item: Item) -> list[str]:
+    # Labels repeat, so the id keeps the trees apart.
+    tree = item.tree
+    return [tree.label if tree.label == tree.id else f"{tree.label} ({tree.id})"]
+
+
+def _local_day(item: Item) -> date:
+    return date.fromtimestamp(time_of(item.agent, item.call))
+
+
+KEYS: dict[str, Grouping] = {
+    "model": lambda item: [item.call.terms.model if item.call else None],
+    "provider": lambda item: [item.agent.provider],
+    "role": _by_role,
+    "label": lambda item: [item.agent.label],
+    "tag": _by_tag,
+    "effort": lambda item: [item.call.event.effort if item.call else None],
+    "tree": _by_tree,
+    "host": lambda item: [item.agent.host or "local"],
+    "day": lambda item: [_local_day(item).isoformat()],
+    "week": lambda item: [_local_day(item).strftime("%G-W%V")],
+    "month": lambda item: [_local_day(item).strftime("%Y-%m")],
+    "project": lambda item: [item.agent.workplace.project],
+    "branch": lambda item: [item.agent.workplace.branch],
+    "tool": lambda item: [item.tool],
+}
+"""The groupings, under the names that `--by` takes."""
+
+
+def keys_of(item: Item, by: Sequence[str]) -> Iterator[Key]:
+    """Return the key of each group that an item belongs to."""
+    return product(*[KEYS[name](item) for name in by])
