@@ -31,7 +31,7 @@ def test_the_grouping_changes_by_key_and_by_mouse(log):
     with driven(app_for(write(log, *fan_out(2)))) as screen:
         assert "by provider" in screen.press("r", "right").text()
         assert "by model,effort" in screen.press("h", "left").text()
-        assert "by role" in screen.click(screen.lines()[1].index("role"), 1).text()
+        assert "by month" in screen.click(screen.lines()[1].index("month"), 1).text()
 
 
 def test_the_details_stay_on_the_selected_group_when_the_order_changes(log):

@@ -131,8 +131,9 @@ def _squeeze(titles: list[str], rows: list[list[Line]], names: int, width: int) 
         if longest > _LEAST_NAME_WIDTH:
             widths[widths.index(longest)] -= 1
         elif len(widths) > names + 1:
-            for columns in (widths, titles, *rows):
-                del columns[-2]
+            del widths[-2], titles[-2]
+            for row in rows:
+                del row[-2]
         else:
             break
     for row in rows:
