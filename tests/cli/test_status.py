@@ -10,9 +10,11 @@ from click.testing import CliRunner
 
 from tests.support.cli import run, snapshot
 from tests.support.events import T0, Model, call, flying, write
-from treetop.api import Agent, Quota
+from treetop.api import Agent, AlertSettings, Quota
 from treetop.cli import treetop
 from treetop.cli.sources import SourceOptions
+from treetop.engine.status import StatusQuestion, with_spending
+from treetop.engine.survey import survey_of_view
 from treetop.reports.status import status_line
 from treetop.testing import run_probe
 from treetop_plugins.status import line, notes
@@ -28,6 +30,12 @@ def asking(name, **fields):
 
 def quota(name, used, reset_s=3600):
     return Quota(provider="codex", name=name, used=used, at=T0, resets_at=T0 + reset_s)
+
+
+def line_of(model, since_s=None, **budgets):
+    view = model.view()
+    view = with_spending(view, survey_of_view(view, StatusQuestion()), since_s)
+    return status_line(view, AlertSettings(**budgets))
 
 
 def redraw(session="s1", percent=93, resets_at=T0 + 3600, **fields):
@@ -65,19 +73,25 @@ def test_the_line_has_who_waits_who_works_the_days_cost_and_the_fullest_quota():
         call("c", cost_usd=1.25),
         flying("d", at=90),
     )
-    line = status_line(model.view(), None)
+    line = line_of(model)
     assert line.startswith("2 need you: api, web · ")
     assert line.endswith(" busy · $1.25 today · codex 5h 93%, resets 10:00")
 
 
 def test_a_short_window_gives_a_lower_bound_for_the_day():
-    assert "≥$1.25 today" in status_line(Model(call(cost_usd=1.25)).view(), 600)
+    assert "≥$1.25 today" in line_of(Model(call(cost_usd=1.25)), since_s=600)
+
+
+def test_it_shows_the_budgets():
+    model = Model(call(at=-DAY_S, cost_usd=5.0), call(cost_usd=1.25))
+    line = line_of(model, budget_usd_per_day=1, budget_usd_per_month=50)
+    assert line == "$1.25 today, over $1.00 · $6.25 of $50.00 this month"
 
 
 def test_text_from_a_log_is_no_format_or_escape():
     hostile = "#(id)#[x]%F$(a)`b`\\e\x1b[1m"
     report = Quota(provider=hostile, name=hostile, used=0.5, at=T0)
-    line = status_line(Model(asking("a", label=hostile, quotas=(report,))).view(), None)
+    line = line_of(Model(asking("a", label=hostile, quotas=(report,))))
     assert set(line.removesuffix("%")).isdisjoint("#()[]%$`\\\x1b")
 
 
@@ -87,7 +101,7 @@ def test_it_reads_a_log(log):
 
 
 def test_a_fault_is_one_line(monkeypatch):
-    monkeypatch.setattr(SourceOptions, "read_once", lambda *_: 1 / 0)
+    monkeypatch.setattr(SourceOptions, "survey", lambda *_: 1 / 0)
     assert len(run("status", status=1).output.splitlines()) == 1
 
 

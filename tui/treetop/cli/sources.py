@@ -14,6 +14,7 @@ from treetop.cli.options import CommandFunction, option_group
 from treetop.cli.settings import with_runtime
 from treetop.engine.config import as_duration, parse_duration
 from treetop.engine.runtime import Runtime
+from treetop.history.folder import HistoryFolder
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey
 
 if TYPE_CHECKING:
@@ -95,7 +96,20 @@ class SourceOptions:
 
     def read_once(self, paths: Sequence[str]) -> View:
         """Read all that these paths hold at this moment."""
-        return self.monitor(paths).read_once()
+        return self.monitor_from_history(paths).read_once()
+
+    def monitor_from_history(self, paths: Sequence[str]) -> "Monitor":
+        """Like `monitor`, but it takes unchanged trees from the history.
+
+        The history has no summaries of tools, so it is left out if the user asks for details.
+        """
+        monitor = self.monitor(paths)
+        config = self.runtime.config
+        if config.history and not config.details and HistoryFolder(self.runtime.state_dir).exists():
+            from treetop.engine.stored_trees import stored_trees
+
+            monitor.stored = stored_trees(self.runtime, is_named=bool(paths))
+        return monitor
 
     def survey(
         self,

@@ -11,7 +11,7 @@ from treetop.engine.spending import Past, PastSource, SpendingTracker, cut_for
 
 def live_monitor(sources: SourceOptions, paths: Sequence[str]) -> Monitor:
     """Return a monitor that keeps the spending up to date for as long as it runs."""
-    monitor = sources.monitor(paths)
+    monitor = sources.monitor_from_history(paths)
     config = sources.runtime.config
     if _reads_usual_places(sources, paths):
         from treetop.engine.past_process import PastProcess
@@ -24,7 +24,7 @@ def live_monitor(sources: SourceOptions, paths: Sequence[str]) -> Monitor:
 
 def read_with_budgets(sources: SourceOptions, paths: Sequence[str]) -> View:
     """Read once, and add up the spending only if a budget needs it."""
-    monitor = sources.monitor(paths)
+    monitor = sources.monitor_from_history(paths)
     if has_calendar_budget(sources.runtime.config.alerts):
         is_everywhere = _reads_usual_places(sources, paths)
         _track(monitor, sources, _PastReadOnce(sources, monitor) if is_everywhere else None)

@@ -181,9 +181,18 @@ class IndexedRead(Generic[T]):
             by_id = {view.id: view for each in positions for view in answers.views(sets[each])}
             return [by_id[tree.tree_id] for tree in wanted]
 
+        def sources_of(wanted: Sequence[TreeAnswer[T]]) -> set[str]:
+            return {source.name for tree in wanted for source in sets[set_by_tree[tree.tree_id]]}
+
         trees = [tree for result in results for tree in result.trees]
         trees.sort(key=lambda tree: (tree.started, tree.tree_id))
-        return Survey(now=time.time(), trees=trees, problems=self._problems(results), load=load)
+        return Survey(
+            now=time.time(),
+            trees=trees,
+            problems=self._problems(results),
+            load=load,
+            sources_of=sources_of,
+        )
 
     def _problems(self, results: Sequence[SetResult[T]]) -> tuple[Problem, ...]:
         """List them in the same order as the monitor does."""

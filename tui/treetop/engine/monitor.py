@@ -6,12 +6,14 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from treetop.api import Alert, Event, Problem, View
+from treetop.api import AgentView, Alert, Event, Problem, View
 from treetop.engine import pacing
 from treetop.engine.details import alerts_without_details, events_without_details
 from treetop.engine.forgotten import ForgottenAgents
@@ -27,6 +29,9 @@ from treetop.ingest.workers import Workers
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop.model.forest import Forest
 from treetop.model.quotas import Quotas
+
+if TYPE_CHECKING:
+    from treetop.engine.stored_trees import StoredTrees
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +62,7 @@ class Monitor:
     It is used in one of three ways: `read_once` for a single view, `step` in a loop of the
     caller's, or `start` for a thread that steps until `stop`. Whichever thread steps is the reader
     thread, and only it touches the sources, the forest and the evaluator. Other threads may
-    read `view` and call `stop`.
+    read `view` and call `stop` and `request_details`.
     """
 
     def __init__(
@@ -82,6 +87,9 @@ class Monitor:
         """Whether tools keep their `summary` and alerts their `detail`. Set it before reading."""
         self.spending: SpendingTracker | None = None
         """If it is set, views have the day's and the month's spending. Set it before reading."""
+        self.stored: StoredTrees | None = None
+        """If it is set, unchanged trees come from the history. Set it before reading."""
+        self._wanting_details: deque[AgentView] = deque()
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = evaluator
@@ -123,18 +131,29 @@ class Monitor:
         else:
             self._close()
 
-    def read_once(self, *, embedded: bool = False) -> View:
+    def request_details(self, agent: AgentView) -> None:
+        """Has an agent's logs read if it came from the history, which lacks tools' summaries."""
+        if self.stored is not None:
+            self._wanting_details.append(agent)
+            self.sources.wake()
+
+    def read_once(self, *, embedded: bool = False, only: Container[str] | None = None) -> View:
         """Reads all that there is now, and closes the sources.
 
         For speed it may fork and pause the garbage collector. It does neither if the process has
         other threads, or with `embedded`, which says that the process is not treetop's own.
+        With `only`, it reads no trees of logs but those sources and the ones that a probe keeps.
         """
         has_process_to_itself = not embedded and threading.active_count() == 1
         self._probing.follows_changes = False
         with self._closing(), collector_paused(has_process_to_itself):
             with self._watchdog.watching(say_stuck):
                 self.sources.look(self.clock(), once=True)
-            with closing(Workers(self.sources.pending_trees())) as workers:
+                if only is not None:
+                    self.sources.skip_all_but(only)
+                self._load_stored()
+            unread = [tree for tree in self.sources.pending_trees() if tree.unread]
+            with closing(Workers(unread)) as workers:
                 # The fork has to come before the threads of the pollers and the watchdog.
                 if has_process_to_itself:
                     workers.start()
@@ -194,6 +213,7 @@ class Monitor:
         self._notice_sleep(self.clock())
         self._take_findings()
         self.sources.look(self.clock())
+        self._read_details()
         has_more = self._read_slice() or self.sources.is_searching
         self._probing.apply(self.clock(), has_read_all=not has_more and self.sources.has_read_all)
         return has_more
@@ -255,8 +275,8 @@ class Monitor:
 
     def _read_to_the_end(self) -> None:
         while True:
-            for batch in self.sources.batches(to_the_end=True):
-                self._apply(batch)
+            self._load_stored()
+            self._read_logs(to_the_end=True)
             if self.sources.loading is None:
                 return
             time.sleep(_AWAIT_POLLERS_S)
@@ -264,11 +284,53 @@ class Monitor:
     def _read_slice(self) -> bool:
         """Returns whether the time ran out before the batches did."""
         deadline = time.monotonic() + _SLICE_S
-        for batch in self.sources.batches():
-            self._apply(batch)
-            if time.monotonic() > deadline:
+        return self._load_stored(deadline) or self._read_logs(deadline)
+
+    def _load_stored(self, deadline: float = math.inf) -> bool:
+        """Takes what it can from the history. Returns whether the time ran out."""
+        if self.stored is None or self._has_loaded:
+            return False
+        for tree in self.sources.pending_trees():
+            batches = self.stored.load(tree, self.clock(), is_live=self._probing.follows_changes)
+            for batch in batches:
+                self._apply(batch)
+            if batches and time.monotonic() > deadline:
                 return True
         return False
+
+    def _read_logs(self, deadline: float = math.inf, *, to_the_end: bool = False) -> bool:
+        """Returns whether the time ran out before the batches did."""
+        has_more = False
+        for batch in self.sources.batches(to_the_end=to_the_end):
+            if self.stored is not None and self.stored.hold(batch):
+                self._watchdog.note_progress()
+            else:
+                self._apply(batch)
+            if time.monotonic() > deadline:
+                has_more = True
+                break
+        if self.stored is not None:
+            for batch in self.stored.release():
+                self._apply(batch)
+        return has_more
+
+    def _finish_stored_loading(self) -> None:
+        """A loop's alert names the repeated command, which only the logs hold."""
+        if self.stored is None:
+            return
+        self.stored.finish_loading()
+        looping = {alert.agent for alert in self._view.alerts if alert.kind == "loop"}
+        if looping and self.keeps_details:
+            for agent in self._view.walk():
+                if agent.id in looping:
+                    self.request_details(agent)
+
+    def _read_details(self) -> None:
+        while self.stored is not None and self._wanting_details:
+            agent = self._wanting_details.popleft()
+            for source in self._forest.sources_of(agent.event.id):
+                if self.stored.is_standing_in(source):
+                    self.sources.reread(source)
 
     def _apply(self, batch: Batch) -> None:
         self._last_batch_at = time.monotonic()
@@ -358,6 +420,7 @@ class Monitor:
             self._announce(fired, now, is_first_sum=spent.knows_more_than(known_before))
         elif loading is None:
             self._has_loaded = True
+            self._finish_stored_loading()
             self._notify_listeners(self._evaluator.alerts, history=True)
         return self._view
 

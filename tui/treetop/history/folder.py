@@ -24,6 +24,10 @@ class HistoryFolder:
         self._folder = state_dir.absolute()
         self.database = self._folder / "history.sqlite"
 
+    def exists(self) -> bool:
+        """Return whether there is a database that this user can reach."""
+        return os.path.exists(self.database)
+
     def create(self) -> None:
         """Make the folder and an empty database if they are missing."""
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -13,7 +13,6 @@ from treetop.api import LogProvider, Problem
 from treetop.history import deleted, files
 from treetop.history.archive import Archive
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, new_source
-from treetop.ingest.batch import Batch
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.other_files import file_stamp
 
@@ -68,21 +67,6 @@ class LogIndex:
             return None
         source.deleted_paths = missing
         return source
-
-    def stored_batches(self, tree: LogTree) -> list[Batch] | None:
-        """Return what reading a tree would give, without tools' summaries, if that is stored."""
-        source = self.current(tree)
-        if source is None or source.deleted_paths:
-            return None
-        return [
-            Batch(
-                source=source.name,
-                provider=source.provider,
-                written_at=batch.written_at,
-                events=batch.events,
-            )
-            for batch in self.archive.batches(source)
-        ]
 
     def prepare(self, trees: Iterable[LogTree]) -> bool:
         """Describe the files that are about to be read, and forget the old names of moved ones.

@@ -77,6 +77,8 @@ class Survey(Generic[T]):
     problems: tuple[Problem, ...]
     load: Callable[[Sequence[TreeAnswer[T]]], list[AgentView]]
     """Returns the full views of some of these trees. It can be slow for many."""
+    sources_of: Callable[[Sequence[TreeAnswer[T]]], set[str]] | None = None
+    """Returns the sources that these trees are made of. Only a survey of the history has it."""
 
 
 Progress = Callable[[float], None]

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -41,6 +41,7 @@ class LogTree:
         self.other_files: Stamps | None = None
         """If it is set, reading adds each file that the reader looks at."""
         self._reader: Reader | None = None
+        self._was_stored_file_moved: Callable[[str, str], bool] | None = None
         self._files: dict[str, LogFile] = {}
         self._files_with_problems: dict[str, LogFile] = {}
         self._other_problems: list[Problem] = []
@@ -77,12 +78,15 @@ class LogTree:
         self.unread = {}
         self.bytes_read = 0
         self._reader = None
+        self._was_stored_file_moved = None
         self._files = {}
         self._files_with_problems = {}
         self._other_problems = []
 
     def was_moved(self, old_path: str, new_path: str) -> bool:
         """Whether the file at `new_path` begins with what was read from `old_path`."""
+        if self._was_stored_file_moved is not None:
+            return self._was_stored_file_moved(old_path, new_path)
         file = self._files.get(old_path)
         return file is not None and file.tail.is_start_of(Path(new_path))
 
@@ -90,6 +94,17 @@ class LogTree:
         """Closes a tree whose events have come from a worker or from the history."""
         self.close()
         self._other_problems = problems
+
+    def mark_stored(self, problems: list[Problem], was_moved: Callable[[str, str], bool]) -> None:
+        """Keeps open a tree whose events have come from the history, but without a reader."""
+        self.mark_read(problems)
+        self.is_open = True
+        self._was_stored_file_moved = was_moved
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether its events are the history's, so that a change has it read from the start."""
+        return self._was_stored_file_moved is not None
 
     def problems(self) -> list[Problem]:
         problems = []

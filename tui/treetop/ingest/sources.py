@@ -1,7 +1,7 @@
 """The one door to every source of events: logs, stores and pollers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch
@@ -137,6 +137,10 @@ class Sources:
     def pending_trees(self) -> list[LogTree]:
         """The trees that have something to read, the most recently written first."""
         return self._trees.pending()
+
+    def skip_all_but(self, sources: Container[str]) -> None:
+        """Leaves the other pending trees of logs unread, unless `keep` asks for them."""
+        self._trees.skip_all_but(sources)
 
     def reread(self, source: str) -> None:
         """Has a source read again from its start."""

@@ -1,5 +1,6 @@
 """Keeps every tree of logs, and decides which of them to read next."""
 
+import math
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 
@@ -29,6 +30,7 @@ class TreeSet:
         self._sources_to_withdraw: list[str] = []
         self._readers_of_other_files: set[LogTree] = set()
         self._kept: set[LogTree] = set()
+        self._skipped: set[LogTree] = set()
         self._flushed_at = 0.0
 
     def has_file(self, path: str) -> bool:
@@ -95,14 +97,22 @@ class TreeSet:
 
     def keep(self, paths: Iterable[str], now: float) -> bool:
         """Keeps the trees of these files open, and no others. Returns whether it opened any."""
-        if self._since_s is None:
-            return False
         self._kept = {tree for path in paths for tree in self._by_path.get(path, ())}
-        cutoff = now - self._since_s
-        unread = [tree for tree in self._kept if not tree.is_open and tree.modified_at < cutoff]
+        cutoff = -math.inf if self._since_s is None else now - self._since_s
+        closed = (tree for tree in self._kept if not tree.is_open)
+        unread = [tree for tree in closed if tree.modified_at < cutoff or tree in self._skipped]
+        self._skipped.difference_update(unread)
         for tree in unread:
             self.reread(tree.source)
         return bool(unread)
+
+    def skip_all_but(self, sources: Container[str]) -> None:
+        """Closes the other pending trees unread. `keep` can still open them."""
+        for tree in list(self._pending):
+            if tree.source not in sources:
+                tree.close()
+                del self._pending[tree]
+                self._skipped.add(tree)
 
     def pending(self) -> list[LogTree]:
         """The trees that have something to read, the most recently written first."""
@@ -143,7 +153,9 @@ class TreeSet:
 
     def _mark_unread(self, tree: LogTree, path: str, stamp: Stamp, now: float) -> None:
         tree.modified_at = max(tree.modified_at, stamp.modified_at)
-        if not tree.is_open:
+        if tree.is_stored:
+            tree.restart()
+        elif not tree.is_open:
             if self._since_s is not None and tree.modified_at < now - self._since_s:
                 return
             tree.restart()

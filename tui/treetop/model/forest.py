@@ -80,6 +80,10 @@ class Forest:
             return True
         return any(source not in sources for source in self._ledger.sources_of(key))
 
+    def sources_of(self, key: str) -> tuple[str, ...]:
+        """Return the sources that have given an event for the agent itself."""
+        return self._ledger.sources_of(key)
+
     def note_wake(self, at: float) -> None:
         """This machine has just woken up. The silence of its agents begins again from `at`."""
         for node in self._expiry:

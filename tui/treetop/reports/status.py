@@ -1,10 +1,9 @@
 """The one line that `treetop status` prints."""
 
 import re
-import time
 from collections.abc import Sequence
 
-from treetop.api import AgentView, Figures, View, format_quota, format_usd
+from treetop.api import AgentView, AlertSettings, Spent, View, format_quota, format_usd
 from treetop.api._gate import is_unread
 
 _MAX_NAMES = 3
@@ -13,18 +12,14 @@ _MAX_NAME_LENGTH = 20
 _UNSAFE = re.compile(r"[^\w.:/+@-]+")
 
 
-def start_of_day(now: float) -> float:
-    """Return the last local midnight."""
-    today = time.localtime(now)
-    return time.mktime((today.tm_year, today.tm_mon, today.tm_mday, 0, 0, 0, 0, 0, -1))
-
-
-def status_line(view: View, since_s: float | None) -> str:
-    """Return the parts that have something to say. `since_s` is how far back the view reaches."""
+def status_line(view: View, budgets: AlertSettings) -> str:
+    """Return the parts that have something to say. The month is told only if it has a budget."""
+    month_limit = budgets.budget_usd_per_month
     parts = [
         _needing_user(view.trees),
         _busy(view.trees),
-        _spent_today(view, since_s),
+        _spent(view.spent_today, "today", budgets.budget_usd_per_day),
+        _spent(view.spent_this_month, "this month", month_limit) if month_limit else None,
         _fullest_quota(view),
         _unread(view),
     ]
@@ -49,24 +44,15 @@ def _busy(trees: Sequence[AgentView]) -> str | None:
     return f"{count} busy" if count else None
 
 
-def _spent_today(view: View, since_s: float | None) -> str | None:
-    midnight = start_of_day(view.now)
-    today = Figures.sum(
-        (_figures_since(agent, midnight) for agent in view.walk() if agent.last_active >= midnight),
-        samples=False,
-    )
-    if not today.cost_usd:
+def _spent(spent: Spent | None, period: str, limit: float | None) -> str | None:
+    if spent is None or not spent.usd:
         return None
-    covers_the_day = since_s is None or view.now - since_s <= midnight
-    mark = today.mark("cost_usd") if covers_the_day else "≥"
-    return f"{mark}{format_usd(today.cost_usd)} today"
-
-
-def _figures_since(agent: AgentView, start: float) -> Figures:
-    calls = [call for call in agent.calls if (call.time or agent.last_active) >= start]
-    if len(calls) == len(agent.calls):
-        return agent.own
-    return Figures.of_calls(calls, partial=bool(agent.event.partial))
+    amount = spent.mark + format_usd(spent.usd)
+    if limit is None:
+        return f"{amount} {period}"
+    if spent.usd > limit:
+        return f"{amount} {period}, over {format_usd(limit)}"
+    return f"{amount} of {format_usd(limit)} {period}"
 
 
 def _fullest_quota(view: View) -> str | None:

@@ -37,7 +37,7 @@ def command(sources: SourceOptions, paths: tuple[str, ...], follow: bool, schema
     if schema:
         click.echo(json.dumps(event_schema(), indent=2))
         return
-    monitor = sources.monitor(paths)
+    monitor = sources.monitor(paths) if follow else sources.monitor_from_history(paths)
     _write(header_line(global_ids=True))
     if not follow:
         view = monitor.read_once()

@@ -4,17 +4,20 @@ import logging
 import math
 import sys
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 import platformdirs
 
-from treetop.api import UserError, printable
+from treetop.api import UserError, View, printable
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
+from treetop.history.daily_spending import start_of_day, start_of_month
 from treetop.ingest.entry_points import EntryPoint, entry_points
 from treetop.ingest.plugins import describe
-from treetop.reports.status import start_of_day, status_line
+from treetop.reports.status import status_line
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +37,7 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
     It tells who needs you, how many agents are busy, what today has cost, and the fullest quota.
     """
     try:
-        if sources.since is None and not paths:
-            sources.since = _window_with_today(sources.runtime.config.since)
-        view = sources.read_once(paths)
-        line = status_line(view, parse_duration(sources.window(paths)))
+        line = status_line(_read(sources, paths), sources.runtime.config.alerts)
     except (UserError, click.ClickException):
         raise
     except Exception as error:  # A traceback has no room in a prompt.
@@ -46,14 +46,37 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
     output.print_lines(sources.runtime, [output.unstyled(line)])
 
 
-def _window_with_today(usual: str) -> str:
-    """Return the usual window, or a longer one that begins before midnight."""
+def _read(sources: SourceOptions, paths: Sequence[str]) -> View:
+    """Return a view with the spending, and at least the trees that are busy or need the user."""
+    from treetop.engine import status
+    from treetop.engine.survey import survey_of_view
+
+    config = sources.runtime.config
     now = time.time()
-    today_s = now - start_of_day(now) + _READING_MARGIN_S
-    usual_s = parse_duration(usual)
-    if usual_s is None or usual_s >= today_s:
-        return usual
-    return f"{math.ceil(today_s / 60)}m"
+    for_states = _reaching_back(sources, paths, start_of_day(now))
+    states_s = parse_duration(for_states.window(paths))
+    if sources.hosts or not config.history:
+        view = for_states.read_once(paths)
+        return status.with_spending(view, survey_of_view(view, status.StatusQuestion()), states_s)
+
+    for_spending = for_states
+    if config.alerts.budget_usd_per_month is not None:
+        for_spending = _reaching_back(sources, paths, start_of_month(now))
+    with status.taking_turns(sources.runtime.state_dir):
+        survey = for_spending.survey(paths, status.StatusQuestion())
+    only = survey.sources_of(status.trees_with_news(survey)) if survey.sources_of else None
+    view = for_states.monitor_from_history(paths).read_once(only=only)
+    view = status.with_skipped_trees(view, survey, states_s)
+    return status.with_spending(view, survey, parse_duration(for_spending.window(paths)))
+
+
+def _reaching_back(sources: SourceOptions, paths: Sequence[str], start: float) -> SourceOptions:
+    """Lengthen the usual window to begin before `start`. One that the user gave stays as it is."""
+    needed_s = time.time() - start + _READING_MARGIN_S
+    usual_s = parse_duration(sources.window(paths))
+    if sources.since is not None or usual_s is None or usual_s >= needed_s:
+        return sources
+    return replace(sources, since=f"{math.ceil(needed_s / 60)}m")
 
 
 def _status_line_option(point: EntryPoint) -> click.Option:

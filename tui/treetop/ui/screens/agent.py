@@ -60,6 +60,7 @@ class AgentScreen(LiveScreen):
         super().__init__()
         self._agent_id = agent_id
         self._wants_subtree = False
+        self._has_asked_for_details = False
         self._entry_count = 0
         self._history: JobRunner[agent_charts.History] = JobRunner(self)
         self._facts = Pane(id="agent-facts")
@@ -106,6 +107,9 @@ class AgentScreen(LiveScreen):
         if agent is None:
             self._show_absence()
             return
+        if not self._has_asked_for_details:
+            self._has_asked_for_details = True
+            self.state.monitor.request_details(agent)
         figures = agent.total if self._shows_subtree(agent) else agent.own
         room = self.size.height - _FIXED_LINES
         room -= self._show_alerts(agent)
