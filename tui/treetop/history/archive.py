@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from treetop.history.checksums import checked, with_checksum
 from treetop.history.file import HistoryFile, HistoryUnavailable
 from treetop.history.records import Record, Source, StoredBatch, unpack
 
@@ -49,9 +50,10 @@ class Archive:
         query = "select id, name, provider, modified_at, record from sources where is_named = ?"
         sources = {}
         with self.at_one_moment():
-            for row, encoded, provider, modified_at, record in self._select(query, self.is_named):
+            for row, encoded, provider, modified_at, stored in self._select(query, self.is_named):
+                record = _decode_record(checked(stored))
                 name = os.fsdecode(encoded)
-                sources[name] = Source(name, provider, modified_at, _decode_record(record), row)
+                sources[name] = Source(name, provider, modified_at, record, row)
         return sources
 
     def rows(self) -> set[int]:
@@ -64,7 +66,8 @@ class Archive:
         if self.file is not None:
             query = "select id, ids from sources where is_named = ? and id > ?"
             with self.file.reading() as connection:
-                yield from connection.execute(query, (self.is_named, after_row))
+                for row, stored in connection.execute(query, (self.is_named, after_row)):
+                    yield row, checked(stored)
 
     def batches(self, source: Source) -> list[StoredBatch]:
         """Return a source's events, as new objects each time. Raises `Outdated`."""
@@ -82,8 +85,9 @@ class Archive:
         if self.file is not None:
             with self.file.reading() as connection:
                 for key in keys:
-                    query = "select key, value from results where key = ?"
-                    found.update(connection.execute(query, (key,)))
+                    query = "select value from results where key = ?"
+                    for (stored,) in connection.execute(query, (key,)):
+                        found[key] = checked(stored)
         return found
 
     def save(self, source: Source) -> None:
@@ -97,7 +101,7 @@ class Archive:
 
     def save_result(self, key: bytes, value: bytes) -> None:
         """Have the next `commit` keep a result."""
-        self._results_to_save[key] = value
+        self._results_to_save[key] = with_checksum(value)
 
     def commit(self) -> None:
         """Write all that is waiting in one transaction."""
@@ -134,8 +138,8 @@ class Archive:
             self.is_named,
             source.provider,
             source.modified_at,
-            msgspec.msgpack.encode(source.record),
-            source.ids,
+            with_checksum(msgspec.msgpack.encode(source.record)),
+            with_checksum(source.ids or b""),
             source.events,
         )
         query = "insert or replace into sources values (null, ?, ?, ?, ?, ?, ?, ?)"

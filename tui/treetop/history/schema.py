@@ -14,6 +14,7 @@ used twice. Names and paths are bytes, because a file's name need not be text.
 | `events` | A list of `records.StoredBatch` in msgpack, compressed with zstandard. |
 
 Everything in msgpack has field names, so a release can add fields without a new format.
+`record`, `ids` and each result end in a checksum (see `checksums.py`), and zstandard has its own.
 
 `results` holds what can be worked out again from `sources`, under a digest of all that it
 depends on.
