@@ -62,10 +62,17 @@ class HistoryFile:
     short: a writer waits for all readers, and other treetops give up after a few seconds.
     """
 
-    def __init__(self, files: HistoryFolder, report_problem: Callable[[Problem], None]) -> None:
+    def __init__(
+        self,
+        files: HistoryFolder,
+        report_problem: Callable[[Problem], None],
+        *,
+        may_set_aside: bool = True,
+    ) -> None:
         self.path = files.database
         self._files = files
         self._report_problem = report_problem
+        self._may_set_aside = may_set_aside
         self._reported: set[str] = set()
         self._turn = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -240,6 +247,8 @@ class HistoryFile:
         return False
 
     def _set_aside(self, cause: str) -> None:
+        if not self._may_set_aside:
+            raise _Unusable(f"it is damaged ({cause})")
         target = self._files.set_aside()
         self._report(
             f"the history was damaged ({cause}), and has been set aside as {target.name}. "

@@ -74,9 +74,14 @@ class HistoryFolder:
         """Return the damaged databases that have been set aside."""
         return sorted(self._folder.glob("history.damaged-*.sqlite"))
 
-    def size(self) -> int:
-        """Return the bytes that the database takes up."""
-        return sum(path.stat().st_size for path in _existing_files(self.database))
+    def size(self) -> int | None:
+        """Return the bytes that the database takes up, or None if none of its files is there."""
+        sizes = []
+        for path in _with_companions(self.database):
+            # Another treetop's journal can vanish at any moment.
+            with suppress(FileNotFoundError, NotADirectoryError):
+                sizes.append(path.stat().st_size)
+        return sum(sizes) if sizes else None
 
     def delete(self) -> None:
         """Delete the database, once no treetop is in the middle of a transaction."""

@@ -7,6 +7,7 @@ NAMES = (
     "doctor",
     "events",
     "explain",
+    "history",
     "plugins",
     "replay",
     "report",

@@ -12,8 +12,9 @@ from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import window_words
 from treetop.engine.monitor import Monitor
 from treetop.engine.runtime import Runtime, config_path
+from treetop.history.overview import overview_of
 from treetop.ingest.plugins import DISTRIBUTION
-from treetop.reports import doctor
+from treetop.reports import doctor, history_text
 from treetop.reports.lines import Line
 from treetop.reports.summary import caveats
 from treetop.ui.theme_files import load_themes, report_if_unknown
@@ -32,10 +33,11 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
     # Load what other commands would load, so that their problems are listed too.
     runtime.plugins.call_every_hook()
     _check_names_in_settings(runtime)
+    history_line = _history_line(runtime)
     view = monitor.read_once()
 
     sections = [
-        _installation_lines(runtime),
+        [*_installation_lines(runtime), history_line],
         _place_lines(monitor, view),
         _found_lines(runtime, monitor, view),
         doctor.problem_lines(view.problems, output.terminal_width() or _UNWRAPPED_WIDTH),
@@ -64,6 +66,13 @@ def _installation_lines(runtime: Runtime) -> list[Line]:
         unstyled(f"config: {doctor.short_path(config_file)}{remark}"),
         unstyled(f"state:  {doctor.short_path(runtime.state_dir)}"),
     ]
+
+
+def _history_line(runtime: Runtime) -> Line:
+    if not runtime.config.history:
+        return unstyled("history: off")
+    overview = overview_of(runtime.state_dir, runtime.report)
+    return unstyled(f"history: {history_text.in_brief(overview)}")
 
 
 def _place_lines(monitor: Monitor, view: View) -> list[Line]:
