@@ -71,6 +71,8 @@ class _Search(NamedTuple):
         """Returns the providers whose patterns match a file's name."""
         if not _pattern_of(self.providers).match(name):
             return ()
+        if len(self.providers) == 1:
+            return self.providers
         return tuple(each for each in self.providers if _pattern_of((each,)).match(name))
 
 
