@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _DEFAULT_COMMAND = "top"
+# These end before garbage can pile up, and collecting it would add a twentieth to their time.
+_BRIEF_COMMANDS = ("report", "snapshot", "status")
 _GROUP_FLAGS = ("-h", "--help", "--version")
 # Most paths do not look like this, which saves loading the plugins to ask them.
 _COMMAND_NAME = re.compile(r"[a-z][a-z0-9-]*")
@@ -124,6 +126,8 @@ def main() -> None:
     """The entry point of the installed program."""
     # This keeps what plugins and libraries log off standard error too.
     logging.getLogger().addHandler(logging.NullHandler())
+    if sys.argv[1:] and sys.argv[1] in _BRIEF_COMMANDS:
+        gc.disable()
     try:
         _run_and_flush()
     except BrokenPipeError:

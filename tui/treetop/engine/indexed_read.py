@@ -7,10 +7,9 @@ from contextlib import closing
 from typing import Generic, TypeVar
 
 from treetop.api import AgentView, Problem
-from treetop.engine.monitor import say_stuck
 from treetop.engine.runtime import Runtime
 from treetop.engine.versions import Versions
-from treetop.engine.watchdog import Watchdog
+from treetop.engine.watchdog import Watchdog, say_stuck
 from treetop.history.answers import Answers, Model, SetResult, SourceSet
 from treetop.history.archive import Archive
 from treetop.history.logs import LogIndex
@@ -22,8 +21,7 @@ from treetop.ingest.log_tree import LogTree
 from treetop.ingest.problem_list import ProblemList
 from treetop.ingest.sources import Sources
 from treetop.ingest.workers import Workers
-from treetop.model.alert_evaluator import AlertEvaluator
-from treetop.model.forest import Forest, misplacement_problems
+from treetop.model.misplaced import misplacement_problems
 
 T = TypeVar("T")
 
@@ -58,7 +56,7 @@ class IndexedRead(Generic[T]):
         self._progress = progress
         self._may_fork = may_fork
         self._versions = Versions(runtime)
-        self._watchdog = Watchdog(AlertEvaluator([]))
+        self._watchdog = Watchdog()
         self._polled: defaultdict[str, list[Batch]] = defaultdict(list)
         self._committed_at = time.monotonic()
         self._looked_at = time.time()
@@ -93,10 +91,11 @@ class IndexedRead(Generic[T]):
 
     def _model(self) -> Model:
         runtime = self._runtime
-        catalogue = runtime.catalogue
+        # Loading the price lists can bring problems, which are not those of any one result.
+        runtime.plugins.registered("treetop_prices")
         known_problems = set(runtime.problems())
         return Model(
-            new_forest=lambda: Forest(catalogue, runtime.config.alerts.stalled_after_s),
+            new_forest=runtime.forest,
             version=self._versions.of_results,
             is_sound=lambda: known_problems.issuperset(runtime.problems()),
         )

@@ -1,9 +1,7 @@
 """Reads the sources into the forest, and publishes the latest view for any thread to pull."""
 
-import gc
 import logging
 import math
-import sys
 import threading
 import time
 from collections import deque
@@ -15,12 +13,13 @@ from msgspec import structs
 
 from treetop.api import AgentView, Alert, Event, Problem, View
 from treetop.engine import pacing
+from treetop.engine.collector import collector_paused
 from treetop.engine.details import alerts_without_details, events_without_details
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
 from treetop.engine.probing import Probing
 from treetop.engine.spending import SpendingTracker, Totals
-from treetop.engine.watchdog import Watchdog
+from treetop.engine.watchdog import Watchdog, say_stuck
 from treetop.engine.window import TimeWindow
 from treetop.ingest.batch import Batch
 from treetop.ingest.problem_list import ProblemList, internal_error
@@ -466,21 +465,3 @@ class Monitor:
 
     def _shown(self, alerts: Sequence[Alert]) -> tuple[Alert, ...]:
         return tuple(alerts) if self.keeps_details else alerts_without_details(alerts)
-
-
-def say_stuck(problem: Problem) -> None:
-    """A one-shot read has no view yet in which to list the problem."""
-    print(f"treetop: {problem}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def collector_paused(is_allowed: bool) -> Iterator[None]:
-    """Reading forms no cycles, and collecting would take a sixth of its time."""
-    is_pausing = is_allowed and gc.isenabled()
-    if is_pausing:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if is_pausing:
-            gc.enable()

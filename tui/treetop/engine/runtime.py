@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from treetop.engine.monitor import Monitor
     from treetop.engine.replay import Replay
     from treetop.ingest.remote_treetop import RemoteTreetop
+    from treetop.model.forest import Forest
 
 logger = logging.getLogger(__name__)
 
@@ -176,7 +177,20 @@ class Runtime:
         pollers: Sequence[tuple[Poller, str | None]] = (),
         local: bool = True,
     ) -> "Monitor":
-        """Build a monitor of these paths, or of the usual places and the plugins' pollers.
+        """Build a monitor of the `sources` with these arguments."""
+        sources = self.sources(paths, since_s, pollers=pollers, local=local)
+        named = [place.path for place in sources.places] if paths else []
+        return self.monitor_of(sources, since_s, self.probes if local else (), named)
+
+    def sources(
+        self,
+        paths: Sequence[Path] = (),
+        since_s: float | None = None,
+        *,
+        pollers: Sequence[tuple[Poller, str | None]] = (),
+        local: bool = True,
+    ) -> Sources:
+        """Return the sources for these paths, or for the usual places and the plugins' pollers.
 
         `pollers` are read as well, each paired with its host. Without `local`, nothing else is.
         """
@@ -186,9 +200,13 @@ class Runtime:
         if local and not paths:
             plugin_pollers = [(each, None) for each in self.providers if isinstance(each, Poller)]
             pollers = [*plugin_pollers, *pollers]
-        named = [place.path for place in places] if paths else []
-        sources = Sources(places, pollers, since_s=since_s, companions=bool(paths))
-        return self.monitor_of(sources, since_s, self.probes if local else (), named)
+        return Sources(places, pollers, since_s=since_s, companions=bool(paths))
+
+    def forest(self) -> "Forest":
+        """Build an empty forest with the user's prices."""
+        from treetop.model.forest import Forest
+
+        return Forest(self.catalogue, self.config.alerts.stalled_after_s)
 
     def monitor_of(
         self,
@@ -205,10 +223,9 @@ class Runtime:
         from treetop.engine.monitor import Monitor
         from treetop.engine.probing import Probing
         from treetop.model.alert_evaluator import AlertEvaluator
-        from treetop.model.forest import Forest
 
         rules = [rule for rule in self.rules if rule.kind not in self.config.alerts.mute]
-        forest = Forest(self.catalogue, self.config.alerts.stalled_after_s)
+        forest = self.forest()
         probing = Probing(probes, paths, sources, forest)
         monitor = Monitor(sources, forest, AlertEvaluator(rules), since_s, self.problems, probing)
         # Only the screen and a link to a viewer switch this on by themselves.

@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from treetop.api import AgentView, Poller, View
+from treetop.engine.collector import collector_paused
 from treetop.engine.indexed_read import IndexedRead
-from treetop.engine.monitor import Monitor, collector_paused
 from treetop.engine.runtime import Runtime
 from treetop.history.archive import Archive, Outdated
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey, TreeAnswer
 from treetop.ingest.batch import Batch
 from treetop.ingest.sources import Sources
-from treetop.model.alert_evaluator import AlertEvaluator
-from treetop.model.forest import Forest
 
 _ATTEMPTS = 3
 
@@ -39,7 +37,7 @@ def survey(
 
     With no `paths`, the trees whose logs have been deleted count too.
     """
-    sources = runtime.monitor(paths, since_s, pollers=pollers, local=local).sources
+    sources = runtime.sources(paths, since_s, pollers=pollers, local=local)
     progress = progress or _ignore_progress
     file = None
     if runtime.config.history and local:
@@ -87,8 +85,10 @@ def survey_of_view(view: View, question: Question[T], period: Period = ALL_TIME)
 def _read_plainly(
     runtime: Runtime, sources: Sources, since_s: float | None, progress: Progress
 ) -> View:
-    forest = Forest(runtime.catalogue, runtime.config.alerts.stalled_after_s)
-    monitor = Monitor(sources, forest, AlertEvaluator([]), since_s, runtime.problems)
+    from treetop.engine.monitor import Monitor
+    from treetop.model.alert_evaluator import AlertEvaluator
+
+    monitor = Monitor(sources, runtime.forest(), AlertEvaluator([]), since_s, runtime.problems)
     monitor.keeps_details = False
     total_bytes = 0
     done_bytes = 0

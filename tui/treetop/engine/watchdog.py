@@ -6,12 +6,15 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from treetop.api import LogProvider, PriceList, Problem, StoreProvider
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.problem_list import printable_problem
 from treetop.ingest.workers import Workers
-from treetop.model.alert_evaluator import AlertEvaluator
+
+if TYPE_CHECKING:
+    from treetop.model.alert_evaluator import AlertEvaluator
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ class Watchdog:
     in that time. The reader thread calls the methods, and any thread may read `problem`.
     """
 
-    def __init__(self, evaluator: AlertEvaluator) -> None:
+    def __init__(self, evaluator: "AlertEvaluator | None" = None) -> None:
         self.problem: Problem | None = None
         self._evaluator = evaluator
         self._progress = 0
@@ -98,7 +101,8 @@ class Watchdog:
             return _stuck(f"provider {owner.name}")
         if isinstance(owner, PriceList):
             return _stuck(f"price list {type(owner).__name__}")
-        if owner is self._evaluator and (kind := self._evaluator.current_rule):
+        evaluator = self._evaluator
+        if evaluator is not None and owner is evaluator and (kind := evaluator.current_rule):
             return _stuck(f"alert rule {kind}")
         return None
 
@@ -106,3 +110,8 @@ class Watchdog:
 def _stuck(plugin: str, detail: str = "") -> Problem:
     seconds = SAMPLE_EVERY_S * _SAMPLES_UNTIL_STUCK
     return Problem(f"has been stuck for over {seconds:g} s{detail}, and holds up the rest", plugin)
+
+
+def say_stuck(problem: Problem) -> None:
+    """A one-shot read has no view yet in which to list the problem."""
+    print(f"treetop: {problem}", file=sys.stderr, flush=True)

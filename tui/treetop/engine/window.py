@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from treetop.api import AgentView
-from treetop.model.forest import has_left_window
+from treetop.model.window import has_left_window
 
 Trees = tuple[AgentView, ...]
 

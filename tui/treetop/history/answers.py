@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,11 @@ from treetop.history.archive import Archive
 from treetop.history.questions import ALL_TIME, Period, Question, TreeAnswer
 from treetop.history.records import Source, StoredBatch, agents_named, digest
 from treetop.ingest.problem_list import internal_error
-from treetop.model.forest import Forest, Misplaced, has_left_window
+from treetop.model.misplaced import Misplaced
+from treetop.model.window import has_left_window
+
+if TYPE_CHECKING:
+    from treetop.model.forest import Forest
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +58,7 @@ class Replay:
 class Model:
     """How events become trees, and what that depends on."""
 
-    new_forest: Callable[[], Forest]
+    new_forest: Callable[[], "Forest"]
     version: Callable[[Iterable[str]], bytes]
     """Returns a digest of the code, the settings and the prices for calls to these models."""
     is_sound: Callable[[], bool]

@@ -11,8 +11,10 @@ from treetop.model.catalogue import Catalogue
 from treetop.model.changes import Delta
 from treetop.model.inheritance import NOTHING, inherit
 from treetop.model.ledger import Ledger
+from treetop.model.misplaced import Misplaced, misplacement_problems
 from treetop.model.nodes import Node, Nodes
 from treetop.model.speeds import Speeds
+from treetop.model.window import has_left_window
 
 
 class _Write(NamedTuple):
@@ -21,14 +23,6 @@ class _Write(NamedTuple):
     provider: str
     host: str | None
     at: float
-
-
-class Misplaced(NamedTuple):
-    """An agent that does not hang where its log says."""
-
-    key: str
-    id: str
-    cause: str
 
 
 class Forest:
@@ -236,30 +230,9 @@ class Forest:
                 self._stale.update((node, *node.children))
 
 
-def misplacement_problems(misplaced: Iterable[Misplaced]) -> list[Problem]:
-    """Return one problem for each cause, which names the first agent that it concerns."""
-    ids_by_cause: dict[str, list[str]] = {}
-    for agent in sorted(misplaced):
-        ids_by_cause.setdefault(agent.cause, []).append(agent.id)
-    return [
-        Problem(f"agent {ids[0]} {cause}", count=len(ids)) for cause, ids in ids_by_cause.items()
-    ]
-
-
 def _is_partial(agent: Agent | None) -> bool:
     return agent is not None and bool(agent.partial)
 
 
 def _ended_before(root: Node, cutoff: float) -> bool:
     return root.row is not None and has_left_window(root.row.view, cutoff)
-
-
-def has_left_window(tree: AgentView, cutoff: float) -> bool:
-    """Whether a tree's work and its session were both over before `cutoff`."""
-    if tree.last_active >= cutoff or tree.busy or tree.alive:
-        return False
-    presence = tree.event.presence
-    if presence is None or presence.alive is None:
-        return True
-    # An old session that is killed stays, so that the user sees what became of it.
-    return (presence.since or 0) < cutoff

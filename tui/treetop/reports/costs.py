@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from treetop.api import Figures, format_usd
 from treetop.reports import cells, chart
-from treetop.reports.lines import Line, fit
+from treetop.reports.lines import Line, counted, fit
 
 _NAME_WIDTH = 13
 _AMOUNT_WIDTH = 9
@@ -116,3 +116,14 @@ def stacked_cost_bar(figures: Figures, whole_usd: float | None, width: int) -> L
                 line.append(("━" * (end - filled), part.style))
                 filled = end
     return [*line, ("─" * (width - filled), "faint")]
+
+
+def caveats(totals: Figures) -> list[str]:
+    """Return the reasons why a total is not exact."""
+    notes = []
+    if totals.unpriced:
+        calls = counted(totals.unpriced, "call")
+        notes.append(f"{calls} unpriced; set prices under [prices] in the config file")
+    if totals.unsettled:
+        notes.append(f"{counted(totals.unsettled, 'call')} without final usage")
+    return notes

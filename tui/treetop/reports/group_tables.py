@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from treetop.api import canonical_model, format_percent, format_usd, printable
 from treetop.reports import cells
-from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, cost_split
+from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, caveats, cost_split
 from treetop.reports.csv_text import csv_text
 from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groupings import SEVERAL_TOOLS
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, counted, plain
-from treetop.reports.summary import caveats
 
 CellsByTitle = dict[str, Line]
 

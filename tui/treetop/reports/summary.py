@@ -6,6 +6,7 @@ from typing import NamedTuple
 from treetop.api import UNKNOWN, Burn, Figures, View, format_seconds, format_tokens, format_usd
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
+from treetop.reports.costs import caveats
 from treetop.reports.desk import is_desk
 from treetop.reports.lines import Line, counted, joined, local_time
 from treetop.reports.quota_text import quota_line, quotas_now
@@ -75,17 +76,6 @@ def _hourly_cost(totals: Figures, usd: float) -> str:
     mark = totals.mark("cost_usd") if usd else ""
     amount = f"${usd:,.0f}" if usd >= _WHOLE_DOLLARS_FROM else format_usd(usd)
     return cells.quiet(mark + amount)
-
-
-def caveats(totals: Figures) -> list[str]:
-    """Return the reasons why a total is not exact."""
-    notes = []
-    if totals.unpriced:
-        calls = counted(totals.unpriced, "call")
-        notes.append(f"{calls} unpriced; set prices under [prices] in the config file")
-    if totals.unsettled:
-        notes.append(f"{counted(totals.unsettled, 'call')} without final usage")
-    return notes
 
 
 def snapshot_lines(

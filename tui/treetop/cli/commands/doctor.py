@@ -15,8 +15,8 @@ from treetop.engine.runtime import Runtime, config_path
 from treetop.history.overview import overview_of
 from treetop.ingest.plugins import DISTRIBUTION
 from treetop.reports import doctor, history_text
+from treetop.reports.costs import caveats
 from treetop.reports.lines import Line
-from treetop.reports.summary import caveats
 from treetop.ui.theme_files import load_themes, report_if_unknown
 
 # Wide enough that no problem is wrapped in a pipe.
