@@ -16,6 +16,7 @@ from treetop.history.logs import LogIndex
 from treetop.history.questions import Period, Progress, Question, Survey, TreeAnswer
 from treetop.history.records import Reading, Source, StoredBatch, new_source
 from treetop.history.sets import form_sets
+from treetop.history.stores import WINDOW_MARGIN_S, StoreIndex
 from treetop.ingest.batch import Batch
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.problem_list import ProblemList
@@ -58,8 +59,13 @@ class IndexedRead(Generic[T]):
         self._versions = Versions(runtime)
         self._watchdog = Watchdog()
         self._polled: defaultdict[str, list[Batch]] = defaultdict(list)
+        self._skipped_stores: set[str] = set()
+        self._store_problems: list[Problem] = []
+        self._has_started_pollers = False
         self._committed_at = time.monotonic()
         self._looked_at = time.time()
+        self._cutoff = None if since_s is None else self._looked_at - since_s
+        sources.pollers.note_stores(WINDOW_MARGIN_S)
         with self._watchdog.watching(say_stuck):
             sources.look(self._looked_at, once=True)
         self._trees = sources.pending_trees()
@@ -71,11 +77,14 @@ class IndexedRead(Generic[T]):
         answers = Answers(archive, model, self._question, self._period, self._since_s, time.time)
         by_tree = self._take_stored(index)
         unread = [tree for tree in self._trees if tree not in by_tree]
+        stores = StoreIndex(archive, self._versions.of_provider, self._sources.places, self._cutoff)
+        unchanged_stores = self._take_stored_stores(stores)
         with closing(Workers(unread)) as workers:
             # The fork has to come before the threads of the pollers and the watchdog.
             if self._may_fork:
                 workers.start()
             self._sources.start_pollers()
+            self._has_started_pollers = True
             with self._watchdog.watching(say_stuck):
                 for tree, read in self._read(unread, workers):
                     by_tree[tree], batches = index.store(tree, read)
@@ -85,8 +94,11 @@ class IndexedRead(Generic[T]):
                     index.drop_useless_rows()
                 members = [by_tree[tree] for tree in self._trees] + self._deleted(index)
                 archive.commit()
-                sets = form_sets(members + self._read_pollers(), archive)
+                members += self._read_pollers(stores, unchanged_stores)
+                archive.commit()
+                sets = form_sets(members, archive)
                 results = self._results(sets, answers, archive)
+        self._store_problems = stores.problems
         return self._survey(sets, results, answers)
 
     def _model(self) -> Model:
@@ -111,6 +123,22 @@ class IndexedRead(Generic[T]):
             tree.mark_read([each for each in problems if each.where in tree.paths])
         return by_tree
 
+    def _take_stored_stores(self, index: StoreIndex) -> dict[str, list[Source]]:
+        """Return the trees of each store that needs no reading, and have its poller left alone."""
+        pool = self._sources.pollers
+        unchanged = {}
+        for name, store in list(pool.stores.items()):
+            trees = index.current(store)
+            if trees is None and name in self._skipped_stores:
+                self._skipped_stores.remove(name)
+                pool.reread(name)
+            elif trees is not None:
+                unchanged[name] = trees
+                if not self._has_started_pollers:
+                    self._skipped_stores.add(name)
+                    pool.skip(name)
+        return unchanged
+
     def _read(
         self, trees: Sequence[LogTree], workers: Workers
     ) -> Iterator[tuple[LogTree, list[StoredBatch]]]:
@@ -134,21 +162,37 @@ class IndexedRead(Generic[T]):
     def _deleted(self, index: LogIndex) -> list[Source]:
         if not self._sources.places:
             return []
-        cutoff = None if self._since_s is None else self._looked_at - self._since_s
         opened = {tree.source for tree in self._trees}
         places = [place.path for place in self._sources.places]
         enabled = {provider.name for provider in self._runtime.file_providers}
-        deleted = index.deleted_sources(opened, cutoff, places)
+        deleted = index.deleted_sources(opened, self._cutoff, places)
         deleted.sort(key=lambda source: (-source.modified_at, source.name))
         return [source for source in deleted if source.provider in enabled]
 
-    def _read_pollers(self) -> list[Source]:
-        """Return a source for each poller, store and host. None of them is stored."""
+    def _read_pollers(self, index: StoreIndex, unchanged: dict[str, list[Source]]) -> list[Source]:
+        """Return the trees of stores, and a source for each other poller and host."""
+        self._await_pollers()
+        pool = self._sources.pollers
+        trees = []
+        for name, store in sorted(pool.stores.items()):
+            if name in unchanged:
+                trees += unchanged[name]
+            else:
+                trees += index.store(store, self._polled[name], pool.outcome_of(name))
+            self._watchdog.note_progress()
+        if self._sources.places:
+            trees += index.deleted_sources(
+                trees, {each.name for each in self._runtime.file_providers}
+            )
+        others = sorted(self._polled.keys() - pool.stores.keys())
+        return trees + [_live_source(self._polled[name]) for name in others]
+
+    def _await_pollers(self) -> None:
         while True:
             for batch in self._sources.batches(to_the_end=True):
                 self._polled[batch.source].append(batch)
             if self._sources.loading is None:
-                return [_live_source(self._polled[name]) for name in sorted(self._polled)]
+                return
             time.sleep(_AWAIT_POLLERS_S)
 
     def _results(
@@ -200,6 +244,7 @@ class IndexedRead(Generic[T]):
             [failure for result in results for failure in result.failures],
             self._runtime.problems(),
             self._sources.problems(),
+            self._store_problems,
             misplacement_problems(misplaced),
         )
 

@@ -45,9 +45,14 @@ class Archive:
         """Wrap the decoding of stored bytes, so that damage sets the file aside."""
         return nullcontext() if self.file is None else self.file.decoding()
 
-    def sources(self) -> dict[str, Source]:
-        """Return every stored source by its name, without its ids and events."""
+    def sources(self, *, of_stores: bool | None = None) -> dict[str, Source]:
+        """Return the stored sources by name, without their ids and events.
+
+        `of_stores` chooses either the trees of stores or those of logs.
+        """
         query = "select id, name, provider, modified_at, record from sources where is_named = ?"
+        if of_stores is not None:
+            query += " and instr(name, x'00')" if of_stores else " and not instr(name, x'00')"
         sources = {}
         with self.at_one_moment():
             for row, encoded, provider, modified_at, stored in self._select(query, self.is_named):

@@ -43,7 +43,7 @@ class LogIndex:
     def __init__(self, archive: Archive, version_of: Callable[[LogProvider], str]) -> None:
         self.archive = archive
         self._version_of = version_of
-        self._stored = archive.sources()
+        self._stored = archive.sources(of_stores=False)
         self._before_reading: dict[LogTree, tuple[Reading, float]] = {}
         # Many trees can depend on one file.
         self._stamp_of_other_file = cache(file_stamp)

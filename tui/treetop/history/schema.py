@@ -13,6 +13,10 @@ used twice. Names and paths are bytes, because a file's name need not be text.
 | `ids` | The hashes of its events' ids, as little-endian 64-bit integers. See `sets.py`. |
 | `events` | A list of `records.StoredBatch` in msgpack, compressed with zstandard. |
 
+Each tree of a store has a row too. Its name is the provider's name, a colon, the store's path, a
+zero byte and the id of its root. Once the store has lost the tree, another zero byte and a digest
+follow, and the file in its record has no stamp. Its `modified_at` is the latest time in its events.
+
 Everything in msgpack has field names, so a release can add fields without a new format.
 `record`, `ids` and each result end in a checksum (see `checksums.py`), and zstandard has its own.
 
@@ -21,6 +25,7 @@ depends on.
 """
 
 FORMAT_VERSION = 1
+STORE_SEPARATOR = "\0"
 SCHEMA: tuple[str, ...] = (
     """create table sources (
         id integer primary key autoincrement,

@@ -103,7 +103,7 @@ def _tidy_call(call: Call, scope: str, written_at: float) -> None:
     call.agent = call.agent and intern(scope + call.agent)
     if scope and call.aliases:
         call.aliases = tuple(scope + alias for alias in call.aliases)
-    if call.ended is None and _is_undated_progress(call):
+    if call.ended is None and is_undated_progress(call):
         call.at = written_at
     _share_repeated_values(call)
 
@@ -122,7 +122,7 @@ def _share_repeated_values(call: Call) -> None:
     call.default_cap = call.default_cap and _limit(call.default_cap)
 
 
-def _is_undated_progress(call: Call) -> bool:
+def is_undated_progress(call: Call) -> bool:
     """Whether the event counts the output so far of a call in flight, without saying as of when."""
     return call.at is None and call.stop is None and bool(call.usage and call.usage.output)
 

@@ -7,9 +7,10 @@ that a file is missing, so `os.stat` and `os.lstat` are wrapped while a reader r
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from stat import S_ISDIR
 from typing import Any
 
 FileStamp = tuple[int, int, int, int]
@@ -83,13 +84,18 @@ def _note(path: object) -> None:
         stamps[name] = file_stamp(name)
 
 
-def _noting(function: Callable[..., os.stat_result]) -> Callable[..., os.stat_result]:
-    def wrapper(path: Any, **options: Any) -> os.stat_result:
+def _noting_stat(path: Any, **options: Any) -> os.stat_result:
+    _note(path)
+    return _stat(path, **options)
+
+
+def _noting_lstat(path: Any, **options: Any) -> os.stat_result:
+    """Resolving a path looks at each folder on the way, whose other entries do not matter."""
+    try:
+        status = _lstat(path, **options)
+    except OSError:
         _note(path)
-        return function(path, **options)
-
-    return wrapper
-
-
-_noting_stat = _noting(_stat)
-_noting_lstat = _noting(_lstat)
+        raise
+    if not S_ISDIR(status.st_mode):
+        _note(path)
+    return status

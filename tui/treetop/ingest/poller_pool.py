@@ -9,6 +9,8 @@ from pathlib import Path
 
 from treetop.api import Poller, Problem, StoreProvider
 from treetop.ingest.batch import Batch
+from treetop.ingest.opened_store import OpenedStore
+from treetop.ingest.other_files import noting_files
 from treetop.ingest.poller_thread import PollerThread
 
 _CLOSING_PATIENCE_S = 0.5
@@ -21,6 +23,9 @@ class PollerPool:
     """
 
     def __init__(self, since_s: float | None, on_news: Callable[[], None]) -> None:
+        self.stores: dict[str, OpenedStore] = {}
+        """The stores by source, once `note_stores` has been called."""
+        self._notes_stores = False
         self._since_s = since_s
         self._on_news = on_news
         self._unstarted: list[PollerThread] = []
@@ -47,6 +52,12 @@ class PollerPool:
         local = [thread for thread in self._threads.values() if thread.host is None]
         return all(thread.caught_up for thread in local)
 
+    def note_stores(self, margin_s: float) -> None:
+        """Has each store that is added read once, from this much before the window, and noted."""
+        self._notes_stores = True
+        if self._since_s is not None:
+            self._since_s += margin_s
+
     def add(self, poller: Poller, host: str | None) -> None:
         """Adds a poller that reads `host`, or this machine if that is None."""
         # Ids are scoped by their source's name. A host's must be the same on every run, while
@@ -57,21 +68,34 @@ class PollerPool:
 
     def add_store(self, provider: StoreProvider, path: str) -> bool:
         """Adds a poller for a store, unless it has one. Returns whether the store is new."""
-        source = f"{provider.name}:{os.path.realpath(path)}"
+        real_path = os.path.realpath(path)
+        source = f"{provider.name}:{real_path}"
         self._source_by_store[path] = source
 
         def open_store() -> Poller:
-            if self._since_s is None:
-                return provider.poller(Path(path), None)
-            since = min(time.time() - self._since_s, self._kept_from.get(source, math.inf))
-            self._read_from[source] = since
-            return provider.poller(Path(path), since or None)
+            since = self._start_of_reading(source)
+            if not self._notes_stores:
+                return provider.poller(Path(path), since)
+            store = OpenedStore(source, provider, os.fsencode(real_path), since)
+            with noting_files(store.files):
+                poller = provider.poller(Path(path), since)
+            self.stores[source] = store
+            return poller
 
         if source in self._threads:
             return False
         self._add_thread(open_store(), source)
         self._store_openers[source] = open_store
         return True
+
+    def skip(self, source: str) -> None:
+        """Leaves a store unread, until `reread`. Call it before `start`."""
+        self._threads[source].stop()
+
+    def outcome_of(self, source: str) -> list[Problem] | None:
+        """The problems with which a poller's history has ended, or None if it has not ended."""
+        thread = self._threads[source]
+        return thread.problems() if thread.has_finished else None
 
     def reread(self, source: str) -> None:
         """Reads the store of that source again with a new poller. Other pollers cannot go back."""
@@ -128,8 +152,17 @@ class PollerPool:
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
 
+    def _start_of_reading(self, source: str) -> float | None:
+        if self._since_s is None:
+            return None
+        since = min(time.time() - self._since_s, self._kept_from.get(source, math.inf))
+        self._read_from[source] = since
+        return since or None
+
     def _add_thread(self, poller: Poller, source: str, host: str | None = None) -> None:
         thread = PollerThread(poller, source, host, self._on_news)
+        if source in self.stores:
+            thread.other_files = self.stores[source].files
         with self._lock:
             self._threads[source] = thread
             self._unstarted.append(thread)

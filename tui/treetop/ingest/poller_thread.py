@@ -4,10 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from queue import Empty, Full, Queue
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch, admit, scope_of
+from treetop.ingest.other_files import Stamps, noting_files
 from treetop.ingest.plugins import describe
 
 logger = logging.getLogger(__name__)
@@ -35,6 +37,8 @@ class PollerThread:
         self.source = source
         self.name = getattr(poller, "name", type(poller).__name__)
         self.host = host
+        self.other_files: Stamps | None = None
+        """If it is set, the poller reads only its history, and adds each file that it looks at."""
         # The demo acts out sessions, with presences that name no real process.
         self._trusts_presence = host is not None or getattr(poller, "gives_presence", False)
         self._on_news = on_news
@@ -56,6 +60,11 @@ class PollerThread:
         """Whether all the history that the poller is going to give has been taken."""
         is_done = self._has_polled_history or self.is_hanging or self._stopped.is_set()
         return is_done and self._queue.empty()
+
+    @property
+    def has_finished(self) -> bool:
+        """Like `caught_up`, but false for a poller that was given up on."""
+        return self._has_polled_history and self._queue.empty()
 
     def problems(self) -> list[Problem]:
         problems = self._poll_problems + self._invalid_events
@@ -84,13 +93,16 @@ class PollerThread:
         failures = 0
         announced = self._condition()
         while not self._stopped.is_set():
-            failures = 0 if self._poll() else failures + 1
+            with nullcontext() if self.other_files is None else noting_files(self.other_files):
+                failures = 0 if self._poll() else failures + 1
             self._waiting_since = None
             if failures or self.poller.caught_up:
                 self._has_polled_history = True
             if self._condition() != announced:
                 announced = self._condition()
                 self._on_news()
+            if self.other_files is not None and self._has_polled_history:
+                break  # A later poll could clear the problems of a reading that is incomplete.
             self._stopped.wait(self._pause_s(failures))
         try:
             self.poller.close()

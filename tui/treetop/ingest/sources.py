@@ -53,6 +53,10 @@ class Sources:
             self._pollers.add(poller, host)
 
     @property
+    def pollers(self) -> PollerPool:
+        return self._pollers
+
+    @property
     def found(self) -> Counter[str]:
         """A copy of the count of files that each provider has recognised."""
         return Counter(dict.copy(self._owners.counts))

@@ -1,0 +1,27 @@
+"""What the history needs to know about a store that a poller has been made for."""
+
+import time
+from dataclasses import dataclass, field
+
+from treetop.api import StoreProvider
+from treetop.ingest.other_files import Stamps, file_stamp
+
+
+@dataclass
+class OpenedStore:
+    """A store, and the circumstances in which its poller reads it."""
+
+    source: str
+    provider: StoreProvider
+    path: bytes
+    """Its path, without links."""
+    since: float | None
+    """The poller may leave out the trees that were last active before this."""
+    opened_at: float = field(default_factory=time.time)
+    files: Stamps = field(default_factory=dict)
+    """The files that the poller has looked at, each as it was before the first look."""
+
+    def __post_init__(self) -> None:
+        # These count even if the poller reads them through a library that Python cannot audit.
+        for path in (self.path, self.path + b"-wal"):
+            self.files[path] = file_stamp(path)
