@@ -56,7 +56,7 @@ class Archive:
         sources = {}
         with self.at_one_moment():
             for row, encoded, provider, modified_at, stored in self._select(query, self.is_named):
-                record = _decode_record(checked(stored))
+                record = _decode_record(checked(stored, encoded, provider, modified_at))
                 name = os.fsdecode(encoded)
                 sources[name] = Source(name, provider, modified_at, record, row)
         return sources
@@ -92,7 +92,7 @@ class Archive:
                 for key in keys:
                     query = "select value from results where key = ?"
                     for (stored,) in connection.execute(query, (key,)):
-                        found[key] = checked(stored)
+                        found[key] = checked(stored, key)
         return found
 
     def save(self, source: Source) -> None:
@@ -106,7 +106,7 @@ class Archive:
 
     def save_result(self, key: bytes, value: bytes) -> None:
         """Have the next `commit` keep a result."""
-        self._results_to_save[key] = with_checksum(value)
+        self._results_to_save[key] = with_checksum(value, key)
 
     def commit(self) -> None:
         """Write all that is waiting in one transaction."""
@@ -138,12 +138,14 @@ class Archive:
             source.row = new_row
 
     def _insert(self, connection: Connection, source: Source) -> int | None:
+        name = os.fsencode(source.name)
+        record = msgspec.msgpack.encode(source.record)
         values = (
-            os.fsencode(source.name),
+            name,
             self.is_named,
             source.provider,
             source.modified_at,
-            with_checksum(msgspec.msgpack.encode(source.record)),
+            with_checksum(record, name, source.provider, float(source.modified_at)),
             with_checksum(source.ids or b""),
             source.events,
         )

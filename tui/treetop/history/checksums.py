@@ -7,15 +7,20 @@ import msgspec
 _CHECKSUM_BYTES = 4
 
 
-def with_checksum(value: bytes) -> bytes:
-    """Return the bytes to store for a value: the value, followed by its CRC-32."""
-    return value + zlib.crc32(value).to_bytes(_CHECKSUM_BYTES)
+def with_checksum(value: bytes, *beside: object) -> bytes:
+    """Return the bytes to store for a value. The checksum also covers the columns `beside` it."""
+    return value + _checksum(value, beside)
 
 
-def checked(stored: object) -> bytes:
+def checked(stored: object, *beside: object) -> bytes:
     """Return the value that `with_checksum` was given. Raises `msgspec.DecodeError`."""
-    if isinstance(stored, bytes) and len(stored) >= _CHECKSUM_BYTES:
+    if isinstance(stored, bytes):
         value = stored[:-_CHECKSUM_BYTES]
-        if zlib.crc32(value) == int.from_bytes(stored[-_CHECKSUM_BYTES:]):
+        if stored[-_CHECKSUM_BYTES:] == _checksum(value, beside):
             return value
     raise msgspec.DecodeError("a stored value does not match its checksum")
+
+
+def _checksum(value: bytes, beside: tuple[object, ...]) -> bytes:
+    start = zlib.crc32(msgspec.msgpack.encode(beside))
+    return zlib.crc32(value, start).to_bytes(_CHECKSUM_BYTES)

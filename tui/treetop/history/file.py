@@ -27,7 +27,9 @@ MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
 # After a failure, transactions fail at once for this long, so that a lock is waited for only once.
 _RETRY_AFTER_S = 60.0
 _DAMAGE_CODES = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-_NOT_READ = "This answer comes from the logs alone, so deleted logs may be missing from it"
+# These have no code of their own. SQLite gives the last two if a name in the schema is damaged.
+_DAMAGE_MESSAGES = ("Could not decode to UTF-8", "no such table", "no such column")
+NOT_READ = "This answer comes from the logs alone, so deleted logs may be missing from it"
 _NOT_SAVED = "What was read is not saved, so later answers may miss it once its logs are deleted"
 
 
@@ -88,7 +90,7 @@ class HistoryFile:
             except _Damaged:
                 return self._prepare_after_damage(create)
         except (sqlite3.Error, OSError, _Damaged, _Unusable) as error:
-            self._report(f"the history cannot be used: {_cause(error)}. {_NOT_READ}")
+            self._report(f"the history cannot be used: {_cause(error)}. {NOT_READ}")
             return False
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
@@ -112,6 +114,12 @@ class HistoryFile:
                 raise _Damaged(str(error)) from error
             self._give_up_on_damage(str(error))
             raise HistoryUnavailable(str(error)) from error
+
+    def check(self) -> None:
+        """Have SQLite check every page and index. Raises `HistoryUnavailable`."""
+        with self.reading() as connection:
+            if connection.execute("pragma integrity_check(1)").fetchone() != ("ok",):
+                raise _Damaged("it fails SQLite's integrity check")
 
     def close(self) -> None:
         """Wait for a running transaction, and refuse further ones."""
@@ -219,7 +227,7 @@ class HistoryFile:
                 self._report(f"the history cannot be written: {_cause(error)}. {_NOT_SAVED}")
             else:
                 self._reads_resume_at = resume_at
-                self._report(f"the history cannot be read: {_cause(error)}. {_NOT_READ}")
+                self._report(f"the history cannot be read: {_cause(error)}. {NOT_READ}")
             raise HistoryUnavailable(_cause(error)) from error
 
     def _give_up_on_damage(self, cause: str) -> None:
@@ -230,13 +238,15 @@ class HistoryFile:
         try:
             with self._files.locked(exclusive=True):
                 if self._has_been_replaced():
-                    self._report(f"the history was damaged ({cause}). {_NOT_READ}")
+                    self._report(f"the history was damaged ({cause}). {NOT_READ}")
                 else:
                     self._set_aside(cause)
-        except (sqlite3.Error, OSError, _Unusable) as error:
+        except _Unusable as error:
+            self._report(f"the history cannot be used: {error}. {NOT_READ}")
+        except (sqlite3.Error, OSError) as error:
             self._report(
                 f"the history is damaged ({cause}), and cannot be set aside: {_cause(error)}. "
-                f"{_NOT_READ}"
+                f"{NOT_READ}"
             )
 
     def _has_been_replaced(self) -> bool:
@@ -249,7 +259,11 @@ class HistoryFile:
     def _set_aside(self, cause: str) -> None:
         if not self._may_set_aside:
             raise _Unusable(f"it is damaged ({cause})")
-        target = self._files.set_aside()
+        try:
+            target = self._files.set_aside()
+        except OSError as error:
+            message = f"it is damaged ({cause}), and cannot be set aside: {_cause(error)}"
+            raise _Unusable(message) from error
         self._report(
             f"the history was damaged ({cause}), and has been set aside as {target.name}. "
             "A new one starts from the logs, so deleted logs may be missing from answers"
@@ -288,7 +302,11 @@ def _upgrade(connection: sqlite3.Connection) -> None:
         connection.execute(f"pragma application_id = {APPLICATION_ID}")
     else:
         for older in range(version, FORMAT_VERSION):
-            MIGRATIONS[older](connection)
+            try:
+                MIGRATIONS[older](connection)
+            except sqlite3.OperationalError as error:
+                # A fault in a step must not pass for damage, and have a sound file set aside.
+                raise _Unusable(f"it cannot be upgraded from format {older}: {error}") from error
     connection.execute(f"pragma user_version = {FORMAT_VERSION}")
 
 
@@ -301,9 +319,8 @@ def _created_ns(connection: sqlite3.Connection) -> int:
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    # Python raises the second kind itself, so it has no code.
     code = getattr(error, "sqlite_errorname", "")
-    return code.startswith(_DAMAGE_CODES) or str(error).startswith("Could not decode to UTF-8")
+    return code.startswith(_DAMAGE_CODES) or str(error).startswith(_DAMAGE_MESSAGES)
 
 
 def _cause(error: Exception) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treetop.api import Problem
 from treetop.history.archive import Archive
-from treetop.history.file import HistoryFile, HistoryUnavailable
+from treetop.history.file import NOT_READ, HistoryFile, HistoryUnavailable
 from treetop.history.files import is_deleted
 from treetop.history.folder import HistoryFolder
 from treetop.history.records import Source
@@ -52,13 +52,18 @@ class Overview:
 def overview_of(
     state_dir: Path, report_problem: Callable[[Problem], None], *, may_set_aside: bool = True
 ) -> Overview:
-    """Look at the history, and make none if there is none."""
+    """Check the history and sum it up. If there is none, none is made."""
+
+    def report_without_answer(problem: Problem) -> None:
+        report_problem(Problem(problem.message.removesuffix(f". {NOT_READ}"), problem.where))
+
     files = HistoryFolder(state_dir)
-    file = HistoryFile(files, report_problem, may_set_aside=may_set_aside)
+    file = HistoryFile(files, report_without_answer, may_set_aside=may_set_aside)
     contents = None
     version = None
     if file.open(create=False):
         with suppress(HistoryUnavailable):
+            file.check()
             contents = _contents_of(file)
             version = FORMAT_VERSION
     try:
