@@ -9,7 +9,7 @@ import pytest
 from tests.support.cli import run, snapshot
 from tests.support.events import T0, call, settle, write
 from tests.support.transcripts import answer, claude, prompt, tool_result, tool_use
-from treetop.api import Agent, Quota
+from treetop.api import Agent, Poller, Quota
 from treetop.engine import monitor as monitor_module
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
@@ -164,3 +164,18 @@ def test_status_builds_only_the_trees_that_are_not_at_rest(tmp_path, monkeypatch
     monkeypatch.setattr(Forest, "apply", noting_apply)
     assert run("status", tmp_path).output == line
     assert [source for source in applied if "ended" in source] == []
+
+
+def test_status_counts_a_pollers_agents_once(monkeypatch):
+    class Once(Poller):
+        name = "once"
+        has_told = False
+
+        def poll(self):
+            now = time.time()
+            events = [Agent(id="a", state="running", at=now), call("a", now - T0, 0, cost_usd=2.0)]
+            has_told, self.has_told = self.has_told, True
+            return [] if has_told else events
+
+    monkeypatch.setattr(Runtime, "providers", [Once()])
+    assert run("status").output == "1 busy · $2.00 today\n"

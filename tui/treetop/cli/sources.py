@@ -16,6 +16,7 @@ from treetop.engine.config import as_duration, parse_duration
 from treetop.engine.runtime import Runtime
 from treetop.history.folder import HistoryFolder
 from treetop.history.questions import ALL_TIME, Period, Progress, Question, Survey
+from treetop.ingest.sources import Sources
 
 if TYPE_CHECKING:
     from treetop.reports.scope import Scope
@@ -117,6 +118,7 @@ class SourceOptions:
         question: Question[T],
         period: Period = ALL_TIME,
         progress: Progress | None = None,
+        open_sources: Sources | None = None,
     ) -> Survey[T]:
         """Ask a question of each tree in these paths."""
         from treetop.engine.survey import survey
@@ -131,6 +133,7 @@ class SourceOptions:
             pollers=self._host_pollers(since, paths),
             local=self.local or not self.hosts,
             progress=progress,
+            open_sources=open_sources,
         )
 
     def scope(self, paths: Sequence[str], period: Period = ALL_TIME) -> "Scope":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from treetop.api import AlertSettings, Problem, View
 from treetop.cli.sources import SourceOptions
@@ -10,13 +11,18 @@ from treetop.engine.spending import Past, PastSource, SpendingTracker, cut_for
 
 
 def live_monitor(sources: SourceOptions, paths: Sequence[str]) -> Monitor:
-    """Return a monitor that keeps the spending up to date for as long as it runs."""
+    """Return a monitor that keeps the spending up to date for as long as it runs.
+
+    If it reads the usual places, it also saves what it reads to the history.
+    """
     monitor = sources.monitor_from_history(paths)
     config = sources.runtime.config
     if _reads_usual_places(sources, paths):
         from treetop.engine.past_process import PastProcess
 
         _track(monitor, sources, PastProcess(config, monitor.sources.wake))
+        if config.history:
+            _record(monitor, sources)
     elif has_calendar_budget(config.alerts):
         _track(monitor, sources, None)
     return monitor
@@ -41,6 +47,13 @@ def _reads_usual_places(sources: SourceOptions, paths: Sequence[str]) -> bool:
 
 def _track(monitor: Monitor, sources: SourceOptions, past: PastSource | None) -> None:
     monitor.spending = SpendingTracker(past, monitor.since_s, sources.hosts)
+
+
+def _record(monitor: Monitor, sources: SourceOptions) -> None:
+    from treetop.engine.recorder import Recorder
+    from treetop.engine.stored_trees import open_index
+
+    monitor.recorder = Recorder(partial(open_index, sources.runtime, is_named=False, create=True))
 
 
 class _PastReadOnce:

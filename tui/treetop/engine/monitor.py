@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,7 @@ from treetop.model.forest import Forest
 from treetop.model.quotas import Quotas
 
 if TYPE_CHECKING:
+    from treetop.engine.recorder import Recorder
     from treetop.engine.stored_trees import StoredTrees
 
 logger = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Monitor:
     It is used in one of three ways: `read_once` for a single view, `step` in a loop of the
     caller's, or `start` for a thread that steps until `stop`. Whichever thread steps is the reader
     thread, and only it touches the sources, the forest and the evaluator. Other threads may
-    read `view` and call `stop` and `request_details`.
+    read `view` and `deleted_trees`, and call `stop` and `request_details`.
     """
 
     def __init__(
@@ -88,6 +89,11 @@ class Monitor:
         """If it is set, views have the day's and the month's spending. Set it before reading."""
         self.stored: StoredTrees | None = None
         """If it is set, unchanged trees come from the history. Set it before reading."""
+        self.recorder: Recorder | None = None
+        """If it is set, what is read from logs is saved to the history. Set it before reading."""
+        self.deleted_trees: frozenset[str] = frozenset()
+        """The ids of the trees in view that have lost a log since they were read."""
+        self._deleted_files: dict[str, str] = {}
         self._wanting_details: deque[AgentView] = deque()
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
@@ -129,6 +135,8 @@ class Monitor:
             self.sources.interrupt()  # The thread closes the sources on its way out.
         else:
             self._close()
+        if self.recorder is not None:
+            self.recorder.close()
 
     def request_details(self, agent: AgentView) -> None:
         """Has an agent's logs read if it came from the history, which lacks tools' summaries."""
@@ -136,20 +144,17 @@ class Monitor:
             self._wanting_details.append(agent)
             self.sources.wake()
 
-    def read_once(self, *, embedded: bool = False, only: Container[str] | None = None) -> View:
+    def read_once(self, *, embedded: bool = False) -> View:
         """Reads all that there is now, and closes the sources.
 
         For speed it may fork and pause the garbage collector. It does neither if the process has
         other threads, or with `embedded`, which says that the process is not treetop's own.
-        With `only`, it reads no trees of logs but those sources and the ones that a probe keeps.
         """
         has_process_to_itself = not embedded and threading.active_count() == 1
         self._probing.follows_changes = False
         with self._closing(), collector_paused(has_process_to_itself):
             with self._watchdog.watching(say_stuck):
                 self.sources.look(self.clock(), once=True)
-                if only is not None:
-                    self.sources.skip_all_but(only)
                 self._load_stored()
             unread = [tree for tree in self.sources.pending_trees() if tree.unread]
             with closing(Workers(unread)) as workers:
@@ -301,6 +306,8 @@ class Monitor:
         """Returns whether the time ran out before the batches did."""
         has_more = False
         for batch in self.sources.batches(to_the_end=to_the_end):
+            if self.recorder is not None and (tree := self.sources.tree_of(batch.source)):
+                self.recorder.note(tree, batch)
             if self.stored is not None and self.stored.hold(batch):
                 self._watchdog.note_progress()
             else:
@@ -327,7 +334,7 @@ class Monitor:
     def _read_details(self) -> None:
         while self.stored is not None and self._wanting_details:
             agent = self._wanting_details.popleft()
-            for source in self._forest.sources_of(agent.event.id):
+            for source in self._forest.sources_of(agent):
                 if self.stored.is_standing_in(source):
                     self.sources.reread(source)
 
@@ -371,6 +378,8 @@ class Monitor:
         self._pruned_at = now
         cutoff = now - self.since_s
         self.sources.close_before(cutoff)
+        if self.recorder is not None:
+            self.recorder.forget_closed(self.sources.is_open)
         agents, sources = self._forest.forget_before(cutoff)
         if agents:
             self._probing.forget(agents)
@@ -386,11 +395,27 @@ class Monitor:
         if self._has_loaded and is_real_time and now - self._view.now > _SLEEP_GAP_S:
             self._forest.note_wake(now)
 
+    def _notice_deletions(self, trees: Sequence[AgentView]) -> None:
+        """From now on, a report can know a deleted log only from the history."""
+        deleted_files = self.sources.deleted_files()
+        if deleted_files == self._deleted_files and trees is self._view.trees:
+            return
+        if self.recorder is not None and deleted_files.keys() - self._deleted_files.keys():
+            self.recorder.save_now()
+        self._deleted_files = deleted_files
+        sources = set(deleted_files.values())
+        self.deleted_trees = frozenset(
+            tree.id
+            for tree in (trees if sources else ())
+            if not sources.isdisjoint(self._forest.sources_of(tree))
+        )
+
     def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
         self._notice_sleep(now)
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
+        self._notice_deletions(trees)
         spent = Totals()
         if self.spending is not None and loading is None:
             spent = self.spending.update(trees, now, final=final)

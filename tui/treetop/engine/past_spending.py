@@ -1,15 +1,23 @@
 """Works out what was spent before a given time, from the history and the logs on this machine."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from treetop.api import Spent
 from treetop.api._gate import is_unread
 from treetop.engine.runtime import Runtime
 from treetop.engine.spending import Past
 from treetop.engine.survey import survey
-from treetop.history.daily_spending import DailySpending, day_of, start_of_day, start_of_month
-from treetop.history.questions import Period
+from treetop.history.daily_spending import (
+    DailySpending,
+    LoneCall,
+    TreeSpending,
+    calls_in,
+    day_of,
+    start_of_day,
+    start_of_month,
+)
+from treetop.history.questions import Period, Survey, TreeAnswer
 
 # The window must still reach back far enough when the reading has ended.
 _READING_MARGIN_S = 3600.0
@@ -18,10 +26,12 @@ _READING_MARGIN_S = 3600.0
 def read_past(runtime: Runtime, start: float, cut: float, now: float, *, is_last: bool) -> Past:
     """Add up the calls from `start`, which is a midnight or minus infinity, until `cut`."""
     since_s = None if start == -math.inf else now - start + _READING_MARGIN_S
-    result = survey(runtime, DailySpending(), since_s=since_s, period=Period(end=cut))
+    result = survey(runtime, DailySpending(), since_s=since_s)
     month_start = start_of_month(now)
     first_day = day_of(month_start)
-    trees = [tree.answer for tree in result.trees if tree.last_active >= month_start]
+    this_month = [tree for tree in result.trees if tree.last_active >= month_start]
+    trees = [tree.answer for tree in this_month if tree.last_active < cut]
+    trees += _until_cut(result, [tree for tree in this_month if tree.last_active >= cut], cut)
     by_day: dict[str, list[Spent]] = {}
     for tree in trees:
         for day, spent in tree.days:
@@ -36,6 +46,24 @@ def read_past(runtime: Runtime, start: float, cut: float, now: float, *, is_last
         has_gaps=any(is_unread(problem) for problem in result.problems),
         is_last=is_last,
     )
+
+
+def _until_cut(
+    result: Survey[TreeSpending], trees: Sequence[TreeAnswer[TreeSpending]], cut: float
+) -> Iterator[TreeSpending]:
+    """Yield what these trees had spent at the cut.
+
+    No monitor can read a deleted log, so such a tree's later calls are added as movable ones.
+    """
+    deleted = {tree.answer.key for tree in trees if tree.is_deleted}
+    for view in result.load(trees):
+        spending = DailySpending().answer(view, Period(end=cut), result.now)
+        if spending.key in deleted:
+            for agent in view.walk():
+                later = calls_in(agent, Period(start=cut))
+                spending.movable.extend(LoneCall.of(agent, call) for call in later)
+        if view.started < cut or spending.key in deleted:
+            yield spending
 
 
 def start_for_budgets(runtime: Runtime, now: float) -> float:

@@ -125,11 +125,12 @@ def _was_moved(stored_files: Iterable[FileRecord], old_path: str, new_path: str)
 
 def stored_trees(runtime: Runtime, *, is_named: bool) -> StoredTrees:
     """The history is opened only when the first tree is asked for, which is off the main thread."""
+    return StoredTrees(partial(open_index, runtime, is_named=is_named, create=False))
 
-    def open_index() -> LogIndex | None:
-        file = open_history(runtime.state_dir, runtime.report, create=False)
-        if file is None:
-            return None
-        return LogIndex(Archive(file, is_named=is_named), Versions(runtime).of_provider)
 
-    return StoredTrees(open_index)
+def open_index(runtime: Runtime, *, is_named: bool, create: bool) -> LogIndex | None:
+    """Return the index of stored logs, or None. Raises `HistoryUnavailable`."""
+    file = open_history(runtime.state_dir, runtime.report, create=create)
+    if file is None:
+        return None
+    return LogIndex(Archive(file, is_named=is_named), Versions(runtime).of_provider)

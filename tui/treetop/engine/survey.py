@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -32,12 +32,14 @@ def survey(
     pollers: Sequence[tuple[Poller, str | None]] = (),
     local: bool = True,
     progress: Progress | None = None,
+    open_sources: Sources | None = None,
 ) -> Survey[T]:
     """Read once what `Runtime.monitor` would, without alert rules, probes or tools' summaries.
 
-    With no `paths`, the trees whose logs have been deleted count too.
+    With no `paths`, the trees whose logs have been deleted count too. If the caller has made
+    the `open_sources` for these paths, a survey that has `sources_of` leaves them open.
     """
-    sources = runtime.sources(paths, since_s, pollers=pollers, local=local)
+    sources = open_sources or runtime.sources(paths, since_s, pollers=pollers, local=local)
     progress = progress or _ignore_progress
     file = None
     if runtime.config.history and local:
@@ -49,7 +51,7 @@ def survey(
         return survey(runtime, question, paths, since_s=since_s, period=period)
 
     is_alone = threading.active_count() == 1
-    with closing(sources), collector_paused(is_alone):
+    with nullcontext() if open_sources else closing(sources), collector_paused(is_alone):
         read = IndexedRead(
             runtime,
             sources,

@@ -12,6 +12,7 @@ from msgspec import structs
 from treetop.api import LogProvider, Problem
 from treetop.history import deleted, files
 from treetop.history.archive import Archive
+from treetop.history.recordings import Recording
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, new_source
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.other_files import file_stamp
@@ -76,9 +77,10 @@ class LogIndex:
         new_files = []
         for tree in trees:
             if tree not in self._before_reading:
-                new_files += self._new_files(tree, self._describe(tree))
-        if self.archive.is_named:
-            return False
+                new_files += self._new_files(tree.source, self._describe(tree))
+        return not self.archive.is_named and self._forget_moved(new_files)
+
+    def _forget_moved(self, new_files: Iterable[FileRecord]) -> bool:
         moved = deleted.moved_files(self._stored.values(), new_files)
         for source, paths in moved.items():
             self._forget_files(source, paths)
@@ -87,9 +89,40 @@ class LogIndex:
     def store(self, tree: LogTree, batches: list[StoredBatch]) -> tuple[Source, list[StoredBatch]]:
         """Make a source of a tree that has been read. Returns it with all of its batches."""
         reading = self._finished_reading(tree)
-        modified_at = tree.modified_at
         earlier = self._stored.get(tree.source)
         missing = [] if self.archive.is_named else _missing_files(earlier, reading)
+        source, batches = self._with_lost_files(tree, reading, batches, missing)
+        if earlier is None or _was_read_whole(tree, missing):
+            self.archive.save(source)
+        return source, batches
+
+    def store_recording(self, recording: Recording) -> bool:
+        """Commit a recording, if it has news. Returns False if it could not be written.
+
+        Its reading is not final, so it counts only for files that are deleted before the next one.
+        """
+        earlier = self._stored.get(recording.source)
+        if earlier is not None and not recording.may_replace(earlier):
+            return True
+        reading = Reading(version=self._version_of(recording.provider), files=recording.files)
+        self._forget_moved(self._new_files(recording.source, reading))
+        missing = _missing_files(self._stored.get(recording.source), reading)
+        source, _ = self._with_lost_files(recording, reading, recording.batches(), missing)
+        self.archive.save(source)
+        self.archive.commit()
+        self._stored[source.name] = source
+        return source.row is not None
+
+    def _with_lost_files(
+        self,
+        tree: LogTree | Recording,
+        reading: Reading,
+        batches: list[StoredBatch],
+        missing: Iterable[FileRecord],
+    ) -> tuple[Source, list[StoredBatch]]:
+        """Make a source of a reading, together with what is stored of its deleted files."""
+        modified_at = tree.modified_at
+        earlier = self._stored.get(tree.source)
         lost = [
             structs.replace(each, stamp=None) for each in missing if files.is_deleted(each.path)
         ]
@@ -102,8 +135,6 @@ class LogIndex:
             modified_at = max(modified_at, earlier.modified_at)
         source = new_source(tree.source, tree.provider.name, modified_at, batches, reading)
         source.deleted_paths = lost_paths
-        if earlier is None or _was_read_whole(tree, missing):
-            self.archive.save(source)
         return source, batches
 
     def deleted_sources(
@@ -140,9 +171,9 @@ class LogIndex:
         tree.other_files = {}
         return reading
 
-    def _new_files(self, tree: LogTree, reading: Reading) -> list[FileRecord]:
+    def _new_files(self, source: str, reading: Reading) -> list[FileRecord]:
         """Return the files that do not carry on from a stored one of the same name."""
-        earlier = self._stored.get(tree.source)
+        earlier = self._stored.get(source)
         known = {file.path: file for file in earlier.record.reading.files} if earlier else {}
         return [
             file

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 
 from treetop.api import Poller, Problem, StoreProvider
@@ -102,6 +102,12 @@ class PollerPool:
         if source in self._store_openers:
             self._threads[source].stop()
             self._add_thread(self._store_openers[source](), source)
+
+    def reread_all_but(self, sources: Container[str]) -> None:
+        """Reads every other store again."""
+        for source in self._store_openers:
+            if source not in sources:
+                self.reread(source)
 
     def reach_back(self, since_by_path: Mapping[str, float]) -> bool:
         """Has the stores among these paths read from those times. Returns whether any restarts."""

@@ -1,7 +1,9 @@
 """The one door to every source of events: logs, stores and pollers."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+
+from msgspec import structs
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch
@@ -49,6 +51,9 @@ class Sources:
         self._has_found_history = False
         self._history: set[LogTree] = set()
         """The trees that were there from the start, until they have all been read."""
+        self._polled: list[Batch] | None = None
+        """Copies of the pollers' batches, which are kept only for `rewind`."""
+        self._to_repeat: deque[Batch] = deque()
         for poller, host in pollers:
             self._pollers.add(poller, host)
 
@@ -130,7 +135,13 @@ class Sources:
         """
         self.start_pollers()
         yield from self._trees.withdrawals()
-        yield from self._pollers.batches()
+        while self._to_repeat:
+            yield self._to_repeat.popleft()
+        for batch in self._pollers.batches():
+            if self._polled is not None:
+                events = [structs.replace(event) for event in batch.events]
+                self._polled.append(structs.replace(batch, events=events))
+            yield batch
         yield from self._trees.batches(to_the_end=to_the_end)
 
     def wait(self, timeout_s: float) -> None:
@@ -142,9 +153,28 @@ class Sources:
         """The trees that have something to read, the most recently written first."""
         return self._trees.pending()
 
-    def skip_all_but(self, sources: Container[str]) -> None:
-        """Leaves the other pending trees of logs unread, unless `keep` asks for them."""
-        self._trees.skip_all_but(sources)
+    def tree_of(self, source: str) -> LogTree | None:
+        """The tree of logs with that source, or None if the source is a poller."""
+        return self._trees.tree_of(source)
+
+    def deleted_files(self) -> dict[str, str]:
+        """The source of each log that has been deleted since it was found, by its path."""
+        return self._trees.deleted_files(self._watcher.files)
+
+    def allow_rewind(self) -> None:
+        """Call it before the first `batches`. A poller cannot go back, so its batches are kept."""
+        self._polled = []
+
+    def rewind(self, sources: Container[str]) -> None:
+        """Starts over with the files that have been found, which saves searching again.
+
+        It repeats what the pollers gave, and reads only these trees and those that `keep` asks for.
+        """
+        assert self._polled is not None
+        self._to_repeat = deque(self._polled)
+        self._pollers.reread_all_but({batch.source for batch in self._polled})
+        self._polled = None
+        self._trees.rewind(sources)
 
     def reread(self, source: str) -> None:
         """Has a source read again from its start."""

@@ -36,6 +36,18 @@ class TreeSet:
     def has_file(self, path: str) -> bool:
         return path in self._by_path
 
+    def tree_of(self, source: str) -> LogTree | None:
+        return self._by_source.get(source)
+
+    def deleted_files(self, existing_paths: Container[str]) -> dict[str, str]:
+        """Returns the source of each file that has been deleted since it was found."""
+        return {
+            path: tree.source
+            for tree in self._trees_with_deleted_files
+            for path in tree.paths
+            if path not in existing_paths
+        }
+
     def is_open(self, source: str) -> bool:
         return source in self._by_source and self._by_source[source].is_open
 
@@ -106,12 +118,14 @@ class TreeSet:
             self.reread(tree.source)
         return bool(unread)
 
-    def skip_all_but(self, sources: Container[str]) -> None:
-        """Closes the other pending trees unread. `keep` can still open them."""
-        for tree in list(self._pending):
-            if tree.source not in sources:
-                tree.close()
-                del self._pending[tree]
+    def rewind(self, sources: Container[str]) -> None:
+        """Has these sources read from their start, and closes the others until `keep` asks."""
+        self._pending = {}
+        for tree in self._by_source.values():
+            tree.close()
+            if tree.source in sources:
+                self.reread(tree.source)
+            else:
                 self._skipped.add(tree)
 
     def pending(self) -> list[LogTree]:

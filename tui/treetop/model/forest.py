@@ -74,9 +74,14 @@ class Forest:
             return True
         return any(source not in sources for source in self._ledger.sources_of(key))
 
-    def sources_of(self, key: str) -> tuple[str, ...]:
-        """Return the sources that have given an event for the agent itself."""
-        return self._ledger.sources_of(key)
+    def sources_of(self, agent: AgentView) -> set[str]:
+        """Return the sources of the agent itself, and of its latest call and tool."""
+        sources = set(self._ledger.sources_of(agent.event.id))
+        if agent.calls:
+            sources.update(self._ledger.sources_of_work(agent.calls[-1].event))
+        if agent.tools:
+            sources.update(self._ledger.sources_of_work(agent.tools[-1]))
+        return sources
 
     def note_wake(self, at: float) -> None:
         """This machine has just woken up. The silence of its agents begins again from `at`."""

@@ -73,6 +73,11 @@ class Ledger:
         entry = self._agents.by_id.get(agent)
         return () if entry is None else entry.sources
 
+    def sources_of_work(self, event: Call | Tool) -> tuple[str, ...]:
+        """Return the sources that have told of a call or a tool."""
+        entry = (self._calls if isinstance(event, Call) else self._tools).by_id.get(event.id)
+        return () if entry is None else entry.sources
+
     def settle(self) -> Changes:
         """Resolve all that has changed since the last time."""
         changes = Changes()

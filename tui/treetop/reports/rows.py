@@ -24,6 +24,8 @@ class RenderContext:
     """Whether a parent's row shows only its own share, without its descendants'."""
     with_summaries: bool = False
     """Whether a row shows the command or file of its tool, which is private."""
+    deleted_trees: frozenset[str] = frozenset()
+    """The ids of the roots that have lost a log since they were read."""
 
     @property
     def now(self) -> float:

@@ -48,11 +48,17 @@ def label(row: Row, context: RenderContext, width: int | None = None) -> Line:
     branch = row.branch[-_MAX_BRANCH_WIDTH:]
     before = [(branch, "faint"), (_fold_marker(row), "accent")]
     after = [(f" +{row.agent.size - 1}", "dim")] if row.folded else []
+    after += deletion_mark(row.agent, context)
     text = session_name(row.agent)
     if width is not None:
         others = map(session_name, islice(row.siblings, _LABELS_COMPARED))
         text = shorten(text, width - width_of(before + after), others)
     return [*before, *_with_quiet_project(text, row.agent, style), *after]
+
+
+def deletion_mark(root: AgentView, context: RenderContext) -> Line:
+    """Return what follows the name of a tree whose logs have been deleted."""
+    return [(" (deleted)", "dim")] if root.id in context.deleted_trees else []
 
 
 def _with_quiet_project(name: str, agent: AgentView, style: str) -> Line:

@@ -98,7 +98,10 @@ class UiState:
         view = self.monitor.view
         now = self.monitor.clock()
         was_loading = self.view.loading is not None
-        if view.trees is not self.view.trees or _notices(view) != _notices(self.view):
+        has_deletions = self.context.deleted_trees != self.monitor.deleted_trees
+        self.context.deleted_trees = self.monitor.deleted_trees
+        has_new_notices = has_deletions or _notices(view) != _notices(self.view)
+        if view.trees is not self.view.trees or has_new_notices:
             self._take(view, now)
         elif not self._is_clock_due(now):
             return False

@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import click
@@ -52,6 +53,7 @@ def _read(sources: SourceOptions, paths: Sequence[str]) -> View:
     from treetop.engine.survey import survey_of_view
 
     config = sources.runtime.config
+    sources.runtime.rules = []  # The line tells of no alert, and loading the rules takes time.
     now = time.time()
     for_states = _reaching_back(sources, paths, start_of_day(now))
     states_s = parse_duration(for_states.window(paths))
@@ -62,10 +64,18 @@ def _read(sources: SourceOptions, paths: Sequence[str]) -> View:
     for_spending = for_states
     if config.alerts.budget_usd_per_month is not None:
         for_spending = _reaching_back(sources, paths, start_of_month(now))
-    with status.taking_turns(sources.runtime.state_dir):
-        survey = for_spending.survey(paths, status.StatusQuestion())
-    only = survey.sources_of(status.trees_with_news(survey)) if survey.sources_of else None
-    view = for_states.monitor_from_history(paths).read_once(only=only)
+    monitor = for_spending.monitor_from_history(paths)
+    monitor.since_s = states_s
+    monitor.sources.allow_rewind()
+    with closing(monitor.sources):
+        with status.taking_turns(sources.runtime.state_dir):
+            question = status.StatusQuestion()
+            survey = for_spending.survey(paths, question, open_sources=monitor.sources)
+        if survey.sources_of is None:  # The history could not be opened.
+            view = for_states.monitor(paths).read_once()
+        else:
+            monitor.sources.rewind(survey.sources_of(status.trees_with_news(survey)))
+            view = monitor.read_once()
     view = status.with_skipped_trees(view, survey, states_s)
     return status.with_spending(view, survey, parse_duration(for_spending.window(paths)))
 

@@ -163,7 +163,10 @@ class AgentScreen(LiveScreen):
 
     def _session_facts(self, agent: AgentView) -> list[Line]:
         root = self.state.lineage(agent.id)[-1]
-        return [*session_facts.session_lines(agent), session_facts.id_line(agent, root)]
+        lines = [*session_facts.session_lines(agent), session_facts.id_line(agent, root)]
+        if root.id in self.state.context.deleted_trees:
+            lines.append([("Logs of this tree have been deleted since they were read.", "dim")])
+        return lines
 
     def _whose(self, agent: AgentView) -> Line:
         if not agent.children:
