@@ -12,7 +12,7 @@ from treetop.history.file import NOT_READ, HistoryFile, HistoryUnavailable
 from treetop.history.files import is_deleted
 from treetop.history.folder import HistoryFolder
 from treetop.history.records import Source
-from treetop.history.schema import FORMAT_VERSION
+from treetop.history.schema import FORMAT_VERSION, STORE_SEPARATOR
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Contents:
     by_provider: dict[str, Holding] = field(default_factory=dict)
     named_trees: int = 0
     """The trees that were read through a PATH. They are only a cache, and not in the total."""
+    has_stores: bool = False
+    """Whether any tree is from a store. Only reading a store tells which trees it has lost."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def _contents_of(file: HistoryFile) -> Contents:
     for source in sources:
         grouped[source.provider].append(source)
     by_provider = {name: _holding(grouped[name]) for name in sorted(grouped)}
-    return Contents(_holding(sources), by_provider, len(named_rows))
+    has_stores = any(STORE_SEPARATOR in source.name for source in sources)
+    return Contents(_holding(sources), by_provider, len(named_rows), has_stores)
 
 
 def _holding(sources: Sequence[Source]) -> Holding:
@@ -98,4 +101,7 @@ def _holding(sources: Sequence[Source]) -> Holding:
 
 
 def _has_deleted_logs(source: Source) -> bool:
-    return any(is_deleted(file.path) for file in source.record.reading.files)
+    files = source.record.reading.files
+    if STORE_SEPARATOR in source.name and any(file.stamp is None for file in files):
+        return True
+    return any(is_deleted(file.path) for file in files)

@@ -75,10 +75,13 @@ def loss_words(contents: Contents | None) -> str:
     """Say what is lost with the history."""
     if contents is None:
         return "It cannot be read, so any trees in it whose logs were deleted are lost with it."
-    if not contents.total.deleted:
-        return "No figures are lost, since all that it holds can be read again from the logs."
-    trees = counted(contents.total.deleted, "tree")
-    return f"The figures from the deleted logs of {trees} are lost with it."
+    sentences = []
+    if contents.total.deleted:
+        trees = counted(contents.total.deleted, "tree")
+        sentences.append(f"The figures from the deleted logs of {trees} are lost with it.")
+    if contents.has_stores:
+        sentences.append("Any session deleted from a database since treetop last read it is lost.")
+    return " ".join(sentences) or "No figures are lost: all of it can be read again from the logs."
 
 
 def set_aside_notes(overview: Overview) -> list[str]:

@@ -59,9 +59,11 @@ def forget(runtime: Runtime, yes: bool) -> None:
 
 def _confirm_any_loss(overview: Overview) -> None:
     """Ask a person before deleting what the logs cannot give again. A script is not asked."""
-    may_lose_figures = overview.contents is None or overview.contents.total.deleted > 0
-    if may_lose_figures and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
-        loss = history_text.loss_words(overview.contents)
+    contents = overview.contents
+    may_lose_figures = contents is None or contents.total.deleted > 0 or contents.has_stores
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    if may_lose_figures and all(stream and stream.isatty() for stream in streams):
+        loss = history_text.loss_words(contents)
         click.confirm(f"Delete the history? {loss}", abort=True)
 
 
