@@ -6,9 +6,9 @@ import io
 import pytest
 
 from tests.support.cli import as_json, pick, run, snapshot
-from tests.support.events import LITE, SPARK, call, fan_out, write
+from tests.support.events import LITE, SPARK, T0, call, fan_out, write
 from tests.support.truth import recording
-from treetop.api import Agent, format_usd
+from treetop.api import Agent, Tool, format_usd
 from treetop.reports.groupings import KEYS
 
 # An agent with several tags counts under each, so groups by tag need not add up.
@@ -25,7 +25,7 @@ def csv_rows(*arguments):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-@pytest.mark.parametrize("by", [*DISJOINT_GROUPINGS, "model,effort"])
+@pytest.mark.parametrize("by", [*DISJOINT_GROUPINGS, "model,effort", "day,tool,project"])
 def test_the_groups_add_up_to_the_snapshot(by):
     logs = [recording("codex/fanout"), recording("claude-code/fanout")]
     totals = snapshot(*logs)["totals"]
@@ -48,6 +48,53 @@ def test_an_agent_with_two_tags_counts_under_each_and_once_in_the_total(log):
     write(log, Agent(id="w", tags=("a", "b")), call())
     assert calls_by_group(log, "tag") == {"a": 1, "b": 1}
     assert as_json("report", log, "--by", "tag")["totals"]["calls"] == 1
+
+
+def test_a_worker_counts_under_its_parents_project_and_its_own_branch(log):
+    root = Agent(id="root", cwd="/srv/shop", branch="main")
+    worker = Agent(id="w", parent="root", branch="fix")
+    write(log, root, worker, call("root"), call("w"), call("w"), call("elsewhere"))
+    assert calls_by_group(log, "project") == {"shop": 3, "(none)": 1}
+    assert calls_by_group(log, "branch") == {"fix": 2, "main": 1, "(none)": 1}
+
+
+def tool(name, at, **fields):
+    times = {"started": T0 + at, "ended": T0 + at + 1} | fields
+    return Tool(id=f"{name}{at}", agent="w", name=name, **times)
+
+
+def by_tool(log):
+    groups = as_json("report", log, "--by", "tool")["groups"]
+    return {g["key"]: pick(g, "tool_calls", "failed_tool_calls", "cost_usd") for g in groups}
+
+
+def test_a_call_counts_once_under_the_tool_that_it_asked_for(log):
+    write(
+        log,
+        *[call(at=0, cost_usd=1), tool("bash", 2), tool("bash", 3, failed=True)],
+        *[call(at=10, cost_usd=2), tool("bash", 12), tool("read", 13)],
+        call(at=20, cost_usd=4),
+    )
+    assert by_tool(log) == {
+        "bash": (3, 1, 1),
+        "read": (1, 0, 0),
+        "(several)": (0, 0, 2),
+        "(none)": (0, 0, 4),
+    }
+    lines = run("report", log, "--by", "tool").stdout.splitlines()
+    (read,) = (line for line in lines if line.startswith("read"))
+    assert "$" not in read
+
+
+@pytest.mark.parametrize("times", [{}, {"started": None, "ended": T0 + 2}])
+def test_a_tool_at_the_moment_between_two_calls_belongs_to_the_first(log, times):
+    write(log, call(at=0, cost_usd=1), tool("read", 2, **times), call(at=2, cost_usd=2))
+    assert by_tool(log) == {"read": (1, 0, 1), "(none)": (0, 0, 2)}
+
+
+def test_one_sum_for_many_responses_goes_to_no_single_tool(log):
+    write(log, call(at=0, took=20, cost_usd=1, responses=3), tool("read", 2))
+    assert by_tool(log) == {"read": (1, 0, 0), "(several)": (0, 0, 1)}
 
 
 def test_a_model_that_answered_in_place_of_another_is_named(log):
@@ -128,3 +175,18 @@ def test_rewards_give_the_success_rate_and_the_cost_of_a_success():
 def test_without_a_success_its_cost_is_unknown():
     totals = as_json("report", recording("verifiers/eval"), "--success-at", 99)["totals"]
     assert totals["cost_per_success_usd"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_shown"),
+    [
+        ("--by model", True),
+        ("--by day", False),
+        ("--by day --wide", True),
+        ("--by day --optimal-tools 2", True),
+    ],
+)
+def test_a_report_by_date_leaves_rewards_out_unless_they_are_asked_for(flags, is_shown):
+    text = run("report", recording("verifiers/eval"), *flags.split()).stdout
+    assert ("$/SUCCESS" in text) == is_shown
+    assert ("and the rewards" in text) != is_shown

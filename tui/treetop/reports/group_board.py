@@ -117,6 +117,8 @@ class GroupBoard:
         if "tool" in self.report.by:
             tools = group_tables.tool_cells(group)
             row |= {title: tools[title] for title in ("USES", "FAILED", "TIME")}
+            if "COST" in row and not tools["COST"]:
+                row |= {"COST": [], "SHARE": []}
         if group.rollouts:
             rewards = group_tables.reward_cells(self.report, group)
             row |= {title: rewards[title] for title in ("SUCCESS", "$/SUCCESS")}

@@ -1,7 +1,6 @@
 """Sorts one tree's calls and tools into the groups of a report, and adds each group up."""
 
 import json
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,9 +9,10 @@ from msgspec import Struct
 
 from treetop.api import AgentView, CallView, Figures, Tool
 from treetop.history.questions import ALL_TIME, Period, Question
-from treetop.reports.groupings import SEVERAL_TOOLS, UNNAMED_TOOL, Item, Key, keys_of, time_of
+from treetop.reports.groupings import Item, Key, keys_of, time_of
 from treetop.reports.rewards import Outcome, rollouts
 from treetop.reports.shares import AgentShare, Share, tree_share
+from treetop.reports.tool_turns import UNNAMED_TOOL, asked_for, calls_with_their_tools
 from treetop.reports.what_if import WhatIf
 
 
@@ -22,6 +22,8 @@ class TreeGroups(Struct, frozen=True, array_like=True, gc=False):
     total: Share
     groups: tuple[tuple[Key, Share | None], ...]
     """A share is None if it is the same as the total, as it is for most trees."""
+    span: tuple[float, float] | None
+    """The times of the first and the last call that count. It is None if there is no group."""
 
 
 @dataclass
@@ -54,12 +56,14 @@ class GroupQuestion(Question[TreeGroups]):
             period = ALL_TIME
         rollout_of = _rollouts_by_agent(tree)
         total_parts = []
+        times = []
         parts_by_key: dict[Key, list[AgentShare]] = defaultdict(list)
         for agent in tree.walk():
             rollout = rollout_of.get(agent)
             whole, work_by_key = self._split(tree, agent, period, is_scored=rollout is not None)
             if not (whole.calls or work_by_key):
                 continue
+            times += [time_of(agent, call) for call in whole.calls] or [agent.last_active]
             whole_share = self._share(agent, whole, rollout, now)
             total_parts.append(whole_share)
             for key, work in work_by_key.items():
@@ -70,7 +74,8 @@ class GroupQuestion(Question[TreeGroups]):
             (key, None if parts == total_parts else self._sum(parts))
             for key, parts in parts_by_key.items()
         )
-        return TreeGroups(self._sum(total_parts), groups)
+        span = (min(times), max(times)) if groups else None
+        return TreeGroups(self._sum(total_parts), groups, span)
 
     def _sum(self, parts: Sequence[AgentShare]) -> Share:
         return tree_share(parts, with_agents=self._with_agents)
@@ -81,7 +86,7 @@ class GroupQuestion(Question[TreeGroups]):
         """Return all of an agent's work in the period, and the part of it in each group."""
         whole = _Work()
         by_key: dict[Key, _Work] = defaultdict(_Work)
-        turns = _calls_with_their_tools(agent)
+        turns = calls_with_their_tools(agent)
         for call, tools in turns:
             if time_of(agent, call) in period:
                 whole.tools += tools
@@ -106,7 +111,8 @@ class GroupQuestion(Question[TreeGroups]):
                 for key in keys_of(Item(tree, agent, call, tool.name or UNNAMED_TOOL), self.by):
                     by_key[key].tools.append(tool)
             if call is not None:
-                for key in keys_of(Item(tree, agent, call, _asked_for(call, tools)), self.by):
+                name = asked_for(agent, call, tools)
+                for key in keys_of(Item(tree, agent, call, name), self.by):
                     by_key[key].calls.append(call)
             return
         for key in keys_of(Item(tree, agent, call), self.by):
@@ -154,40 +160,6 @@ def _rollouts_by_agent(tree: AgentView) -> dict[AgentView, tuple[str, Outcome]]:
         for rollout in rollouts(tree)
         for agent in rollout.walk()
     }
-
-
-def _calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list[Tool]]]:
-    """Pair each call with the tool calls that it made. If there is no call, None made them.
-
-    A tool was made by the last call to begin before it did, or else by the agent's first.
-    """
-    calls = sorted((call for call in agent.calls if not _is_bare_request(call)), key=_start_time)
-    if not calls:
-        return [(None, list(agent.tools))] if agent.tools else []
-    starts = [_start_time(call) for call in calls]
-    made: list[list[Tool]] = [[] for _ in calls]
-    for tool in agent.tools:
-        begun_before = bisect_right(starts, tool.started or 0)
-        made[max(0, begun_before - 1)].append(tool)
-    return list(zip(calls, made, strict=True))
-
-
-def _asked_for(call: CallView, tools: Sequence[Tool]) -> str | None:
-    """Name the one kind of tool that a call asked for, as far as their times show it."""
-    start = _start_time(call)
-    names = {tool.name or UNNAMED_TOOL for tool in tools if tool.started and tool.started >= start}
-    if len(names) > 1:
-        return SEVERAL_TOOLS
-    return names.pop() if names else None
-
-
-def _is_bare_request(call: CallView) -> bool:
-    """Tell whether a call in flight has no model or usage yet, and would make an empty group."""
-    return not call.terms.model and not call.event.usage and call.event.in_flight
-
-
-def _start_time(call: CallView) -> float:
-    return call.event.started or call.time or 0
 
 
 def _requested_models(calls: Sequence[CallView]) -> list[str]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from treetop.api import canonical_model, format_percent, format_usd, printable
+from treetop.api import Figures, canonical_model, format_percent, format_usd, printable
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, caveats, cost_split
 from treetop.reports.csv_text import csv_text
 from treetop.reports.figures_json import Json, cost_split_json
-from treetop.reports.groupings import SEVERAL_TOOLS
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, counted, plain
+from treetop.reports.tool_turns import SEVERAL_TOOLS
 
 CellsByTitle = dict[str, Line]
 
 DELETED_MARK = "*"
 """Comes before the name of a group that includes trees with deleted logs."""
+
+_LEAST_VISIBLE_S = 0.1
 
 # These causes of cost get a column only if the report holds some.
 _RARE_COST_PARTS = ("search", "unsplit", "request")
@@ -35,8 +37,16 @@ def usage_cells(group: Group) -> CellsByTitle:
         "HIT": cells.percent(figures.cache_hit, "cache"),
         "OUTPUT": cells.tokens(figures, "output"),
         "REASONING": cells.tokens(figures, "reasoning"),
-        "COST": cells.dollars(figures),
+        "COST": _to_the_cent(figures),
     }
+
+
+def _to_the_cent(figures: Figures) -> Line:
+    """Show a cost with its cents however large it is, since a report is held against a bill."""
+    usd = figures.cost_usd
+    if usd is None or usd < 1:
+        return cells.dollars(figures)
+    return cells.figure(f"{figures.mark('cost_usd')}${usd:,.2f}", "cost")
 
 
 def tool_cells(group: Group) -> CellsByTitle:
@@ -44,11 +54,13 @@ def tool_cells(group: Group) -> CellsByTitle:
     figures = group.figures
     usage = usage_cells(group)
     is_used = figures.tool_calls > 0
+    # The calls that asked for this tool may all count under another name, and it was not free.
+    has_calls = figures.calls or figures.metered
     return {
         "USES": cells.count(figures.tool_calls) if is_used else [],
         "FAILED": cells.count(group.failed_tools) if is_used else [],
         "TIME": cells.seconds(figures.tool_s or None) if is_used else [],
-        **{title: usage[title] for title in ("CALLS", "OUTPUT", "COST")},
+        **{title: usage[title] if has_calls else [] for title in ("CALLS", "OUTPUT", "COST")},
     }
 
 
@@ -141,21 +153,29 @@ def notes(report: Report) -> Iterator[str]:
     if report.overlapping:
         yield "Agents with several tags count under each; the total counts them once."
     if "tool" in report.by:
-        yield (
-            "USES, FAILED and TIME are the tool's own; tools that ran side by side count once in "
-            "the total TIME. The other figures are those of the model calls that asked for it, "
-            f"judged by their times. A call counts once: under {SEVERAL_TOOLS} if it asked for "
-            f"different tools, and under {NONE} if for none."
-        )
+        yield from _how_tools_count(report)
+    if names := report.partly_read():
+        rows = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        yield f"{rows} may be incomplete: add --since all, or choose days with --from."
     if report.totals.deleted_trees:
         yield f"{DELETED_MARK} {deleted_note(report)}"
     for caveat in caveats(report.totals.figures):
         yield f"{caveat}."
 
 
+def _how_tools_count(report: Report) -> Iterator[str]:
+    yield (
+        "COST is that of the calls that asked for the tool. Each call counts once: under "
+        f"{SEVERAL_TOOLS} if it served more than one tool, and under {NONE} if it asked for none."
+    )
+    overlap_s = sum(group.figures.tool_s for group in report.groups) - report.totals.figures.tool_s
+    if overlap_s >= _LEAST_VISIBLE_S:
+        yield "Tools that ran at the same time count once in the total TIME."
+
+
 def deleted_note(report: Report) -> str:
     """Say how much of the total comes from trees with deleted logs."""
-    cost = plain(cells.dollars(report.totals.deleted))
+    cost = plain(_to_the_cent(report.totals.deleted))
     trees = counted(report.totals.deleted_trees, "tree")
     return f"Includes {trees} ({cost}) with deleted logs, counted from the history."
 
@@ -185,4 +205,5 @@ def _flat_row(report: Report, group: Group) -> Json:
     del row["cost_split_usd"]
     for key, usd in cost_split_json(group.figures).items():
         row[f"cost_{key}_usd"] = usd
+    row["deleted_trees"] = group.deleted_trees
     return row

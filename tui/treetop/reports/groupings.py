@@ -7,13 +7,8 @@ from typing import NamedTuple
 
 from treetop.api import AgentView, CallView
 
-SEVERAL_TOOLS = "(several)"
-"""The group of the calls that asked for more than one kind of tool."""
-
-UNNAMED_TOOL = "(unnamed)"
-
-TIME_KEYS = ("day", "week", "month")
-"""The groupings whose names sort by date."""
+CALENDAR_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
+"""The groupings by local time, and the format of their names, which sort by date."""
 
 Key = tuple[str | None, ...]
 """Identifies a group by one name for each grouping, such as `("gpt-5", "high")`."""
@@ -56,8 +51,13 @@ def _by_tree(item: Item) -> list[str]:
     return [tree.label if tree.label == tree.id else f"{tree.label} ({tree.id})"]
 
 
-def _local_day(item: Item) -> date:
-    return date.fromtimestamp(time_of(item.agent, item.call))
+def calendar_name(unit: str, at: float) -> str:
+    """Name the local day, week or month in which a time lies."""
+    return date.fromtimestamp(at).strftime(CALENDAR_FORMATS[unit])
+
+
+def _by_calendar(unit: str) -> Grouping:
+    return lambda item: [calendar_name(unit, time_of(item.agent, item.call))]
 
 
 KEYS: dict[str, Grouping] = {
@@ -69,9 +69,9 @@ KEYS: dict[str, Grouping] = {
     "effort": lambda item: [item.call.event.effort if item.call else None],
     "tree": _by_tree,
     "host": lambda item: [item.agent.host or "local"],
-    "day": lambda item: [_local_day(item).isoformat()],
-    "week": lambda item: [_local_day(item).strftime("%G-W%V")],
-    "month": lambda item: [_local_day(item).strftime("%Y-%m")],
+    "day": _by_calendar("day"),
+    "week": _by_calendar("week"),
+    "month": _by_calendar("month"),
     "project": lambda item: [item.agent.workplace.project],
     "branch": lambda item: [item.agent.workplace.branch],
     "tool": lambda item: [item.tool],

@@ -9,7 +9,7 @@ from treetop.api import Figures
 from treetop.history.questions import TreeAnswer
 from treetop.reports.figures_json import Json, figures_json, rounded
 from treetop.reports.group_question import GroupQuestion, TreeGroups
-from treetop.reports.groupings import TIME_KEYS, Key
+from treetop.reports.groupings import CALENDAR_FORMATS, Key, calendar_name
 from treetop.reports.rewards import Outcome, Scoring
 from treetop.reports.scope import Scope
 from treetop.reports.shares import Share
@@ -120,16 +120,31 @@ class Report:
         """Whether some calls lie in more than one group, as those with several tags do."""
         return sum(group.figures.metered for group in self.groups) > self.totals.figures.metered
 
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """The times of the first and the last call, or None if the report is empty."""
+        spans = [tree.answer.span for tree in self.trees if tree.answer.span]
+        if not spans:
+            return None
+        return min(first for first, _ in spans), max(last for _, last in spans)
+
+    def partly_read(self) -> list[str]:
+        """Name the days, weeks or months that began before the window of `--since` did.
+
+        Trees that ended before the window are left out, so these rows may be too low.
+        """
+        unit = next((unit for unit in CALENDAR_FORMATS if unit in self.by), None)
+        start = self.scope.window_start()
+        if unit is None or start is None:
+            return []
+        column = self.by.index(unit)
+        latest = calendar_name(unit, start - 1)
+        names = {group.names[column] for group in self.groups}
+        return sorted(name for name in names if name <= latest)
+
     def json(self) -> Json:
         """Return the whole report, as `--json` prints it."""
-        groups = [
-            {
-                "key": ",".join(group.names),
-                "keys": dict(zip(self.by, group.key, strict=True)),
-                **self.group_json(group),
-            }
-            for group in self.groups
-        ]
+        groups = [self._names_json(group) | self.group_json(group) for group in self.groups]
         return {
             "schema": SCHEMA,
             "by": list(self.by),
@@ -153,12 +168,15 @@ class Report:
             row["over_cap"] = group.over_cap
         return row
 
+    def _names_json(self, group: Group) -> Json:
+        return {"key": ",".join(group.names), "keys": dict(zip(self.by, group.key, strict=True))}
+
     def _deleted_json(self) -> Json | None:
         """Describe the trees with deleted logs, under one key so that no other key differs."""
         if not self.totals.deleted_trees:
             return None
         groups = [
-            {"key": ",".join(group.names), **_deleted_part(group)}
+            self._names_json(group) | _deleted_part(group)
             for group in self.groups
             if group.deleted_trees
         ]
@@ -167,7 +185,7 @@ class Report:
     def _position(self, group: Group) -> tuple[float, list[str]]:
         """Sort times by date, and other groups by their cost, the dearest first."""
         names = [name or "" for name in group.key]
-        if self.by[0] in TIME_KEYS:
+        if self.by[0] in CALENDAR_FORMATS:
             return 0, names
         return -(group.figures.cost_usd or 0), names
 

@@ -185,6 +185,9 @@ def to_ascii(text: str) -> str:
     """Return text of the same width in ASCII. A character with no stand-in becomes `?`."""
     if text.isascii():
         return text
+    if "\n" in text:
+        # A newline has no width, so it would be lost as a part of the character before it.
+        return "\n".join(map(to_ascii, text.split("\n")))
     graphemes, _ = split_graphemes(text)
     return "".join(_stand_in(text[start], width) for start, _, width in graphemes)
 

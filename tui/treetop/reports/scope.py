@@ -1,9 +1,10 @@
 """Says in words and in JSON which work a report covers, and how to widen it."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from treetop.engine.config import window_words
+from treetop.engine.config import parse_duration, window_words
 from treetop.history.questions import ALL_TIME, Period
 from treetop.reports.figures_json import Json
 from treetop.reports.lines import counted, local_time
@@ -44,12 +45,23 @@ class Scope:
         if self.period != ALL_TIME and self._has_window:
             return "Widen it with --since all, or with other dates for --from and --until."
         if self.period != ALL_TIME:
-            return "Widen it with an earlier --from or a later --until, or use --since all instead."
+            limits = {"an earlier --from": self._first_day, "a later --until": self._last_day}
+            wider = " or ".join(words for words, day in limits.items() if day)
+            return f"Widen it with {wider}, or use --since all instead."
         if self._has_window:
             return "Widen it with --since all, a longer time, or a date such as --from yesterday."
         if self.paths:
             return "Name another PATH, or see what treetop finds there with `treetop doctor PATH`."
         return "Name a PATH, or see where treetop looks with `treetop doctor`."
+
+    def window_start(self) -> float | None:
+        """Return the time before which a tree that ended is left out, or None if none is."""
+        since_s = parse_duration(self.since)
+        if since_s is None:
+            return None
+        start = max(0, time.time() - since_s)
+        is_before_period = self.period.start is not None and start - 1 < self.period.start
+        return None if is_before_period else start
 
     def json(self) -> Json:
         """Return the window and the first and last day. A day is None if there is no limit."""

@@ -1,11 +1,13 @@
 """`treetop report`."""
 
 import dataclasses
+import shutil
 import sys
 from collections.abc import Sequence
 
 import click
 
+from treetop.api import printable
 from treetop.cli import options, output
 from treetop.cli.periods import with_period
 from treetop.cli.progress import reading_progress
@@ -15,7 +17,7 @@ from treetop.history.questions import Period
 from treetop.reports import cells, markdown
 from treetop.reports.group_question import GroupQuestion
 from treetop.reports.group_tables import deleted_note, report_csv
-from treetop.reports.group_text import report_lines, report_markdown
+from treetop.reports.group_text import heading, report_lines, report_markdown
 from treetop.reports.groupings import KEYS
 from treetop.reports.groups import Report
 from treetop.reports.lines import local_time, wrapped
@@ -103,7 +105,12 @@ def command(
     as_csv: bool,
     as_markdown: bool,
 ) -> None:
-    """Group tokens, cost and speed; or price them on another model."""
+    """Group tokens, cost and speed; or price them on another model.
+
+    \b
+    treetop report --by day --from 2026-11 --until 2026-11
+    treetop report --by project --since all --markdown
+    """
     if [as_json, as_csv, as_markdown].count(True) > 1:
         raise click.UsageError("Choose one of --json, --csv and --markdown.")
     runtime = sources.runtime
@@ -125,7 +132,9 @@ def command(
     elif as_markdown:
         _print_utf8(report_markdown(report, wide=wide) + "\n")
     else:
-        output.print_lines(runtime, report_lines(report, output.terminal_width(), wide=wide))
+        width = output.terminal_width()
+        height = shutil.get_terminal_size().lines if width else None
+        output.print_lines(runtime, report_lines(report, width, height, wide=wide))
     output.print_problems(runtime, survey.problems)
 
 
@@ -136,8 +145,17 @@ def _print_utf8(text: str) -> None:
 
 def _print_csv(report: Report) -> None:
     _print_utf8(report_csv(report))
+    # A sentence would spoil the table, so what there is to say goes to standard error.
+    if not report.groups:
+        click.echo(printable(f"{_nothing_found(report)} {report.scope.how_to_widen()}"), err=True)
+    elif sys.stderr.isatty():
+        click.echo(printable(heading(report)), err=True)
     if report.totals.deleted_trees:
         click.echo(deleted_note(report), err=True)
+
+
+def _nothing_found(report: Report) -> str:
+    return f"No calls found. Period: {report.scope.words()}."
 
 
 def _print_empty(
@@ -149,7 +167,7 @@ def _print_empty(
     as_markdown: bool,
 ) -> None:
     """Name the period that holds no calls, and say how to find some."""
-    sentences = [f"No calls found. Period: {report.scope.words()}."]
+    sentences = [_nothing_found(report)]
     if latest := _latest_work(sources, paths, question):
         sentences.append(latest)
     sentences.append(report.scope.how_to_widen())

@@ -138,7 +138,8 @@ class ReportScreen(LiveScreen):
 
     def _show_agents(self, board: GroupBoard, index: int) -> None:
         agents = self._pane("agents")
-        spare_height = self.size.height - _HEIGHT_BESIDE_ROWS
+        notes = _paragraphs(board.notes[-_MOST_NOTES:], self.size.width - 2, "dim")
+        spare_height = self.size.height - _HEIGHT_BESIDE_ROWS - len(notes)
         agents.display = len(board.groups) <= spare_height or not self.has_class("-short")
         agents.set_titles([("costliest agents", "bold"), (" · ", "dim"), *board.name(index)])
         agents.show(board.agent_lines(index, *agents.size))

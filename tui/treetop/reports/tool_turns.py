@@ -1,0 +1,56 @@
+"""Works out which call asked for each tool. Logs do not say, so it goes by their times."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from treetop.api import AgentView, CallView, Tool
+
+SEVERAL_TOOLS = "(several)"
+"""The group of the calls whose cost belongs to no single kind of tool."""
+
+UNNAMED_TOOL = "(unnamed)"
+
+
+def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list[Tool]]]:
+    """Pair each call with the tool calls that it made. If there is no call, None made them.
+
+    A tool was made by the last call to begin before it did, or else by the agent's first.
+    """
+    calls = sorted((call for call in agent.calls if not _is_bare_request(call)), key=_start_time)
+    if not calls:
+        return [(None, list(agent.tools))] if agent.tools else []
+    starts = [_start_time(call) for call in calls]
+    made: list[list[Tool]] = [[] for _ in calls]
+    for tool in agent.tools:
+        at = _tool_time(tool)
+        index = bisect_right(starts, at) - 1
+        # A call that begins at this very moment, and ends later, has not asked for anything yet.
+        if index > 0 and starts[index] == at and (calls[index].time or 0) > at:
+            index -= 1
+        made[max(0, index)].append(tool)
+    return list(zip(calls, made, strict=True))
+
+
+def asked_for(agent: AgentView, call: CallView, tools: Sequence[Tool]) -> str | None:
+    """Name the one kind of tool that a call asked for, given the tool calls paired with it."""
+    if (call.event.responses or 0) > 1 and agent.tools:
+        # The log gives one sum for many responses, which cannot be divided among their tools.
+        return SEVERAL_TOOLS
+    start = _start_time(call)
+    names = {tool.name or UNNAMED_TOOL for tool in tools if _tool_time(tool) >= start}
+    if len(names) > 1:
+        return SEVERAL_TOOLS
+    return names.pop() if names else None
+
+
+def _is_bare_request(call: CallView) -> bool:
+    """Tell whether a call in flight has no model or usage yet, and would make an empty group."""
+    return not call.terms.model and not call.event.usage and call.event.in_flight
+
+
+def _start_time(call: CallView) -> float:
+    return call.event.started or call.time or 0
+
+
+def _tool_time(tool: Tool) -> float:
+    return tool.started or tool.ended or 0
