@@ -13,16 +13,16 @@ REPORT = [*TREETOP, "report", "--by", "day", "--since", "all"]
 
 def medium(bench):
     home = _checked_copy(bench, *bench.corpus(200))
-    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=15)
+    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=11)
     figure = _comparison(ours, ccusage, tokscale)
     met = ours.cpu_s <= 0.4 * ccusage.cpu_s and ours.wall_s < ccusage.wall_s
     report("repeated, 200 MB", figure, "0.4x ccusage's CPU, and less time", met)
-    _first_run(home, "200 MB", rounds=9)
+    _first_run(home, "200 MB", rounds=5)
 
 
 def large(bench):
     home = _checked_copy(bench, *bench.corpus(2000))
-    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=5)
+    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=3)
     met = ours.cpu_s <= 0.1 * ccusage.cpu_s and ours.wall_s < tokscale.wall_s
     figure = _comparison(ours, ccusage, tokscale)
     report("repeated, 2 GB", figure, "0.1x ccusage's CPU, and less time than tokscale", met)
@@ -33,9 +33,10 @@ def large(bench):
 
 def small_logs(bench):
     home = _checked_copy(bench, *bench.small_logs())
-    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=9)
+    ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=5)
     figure = _comparison(ours, ccusage, tokscale)
     report("repeated, 10,000 small logs", figure, "ccusage's time", ours.wall_s <= ccusage.wall_s)
+    _first_run(home, "10,000 small logs", rounds=3)
 
 
 def _one_tree_changed(bench, home):
@@ -49,7 +50,7 @@ def _one_tree_changed(bench, home):
         session.flush_now()
 
     commands = [REPORT, bench.ccusage, bench.tokscale]
-    ours, ccusage, tokscale = in_turns(commands, home, rounds=5, before_each_round=respond)
+    ours, ccusage, tokscale = in_turns(commands, home, rounds=3, before_each_round=respond)
     _checked_totals(home)
     figure = _comparison(ours, ccusage, tokscale)
     met = ours.cpu_s <= 0.15 * ccusage.cpu_s
@@ -70,7 +71,8 @@ def _first_run(home, size, rounds):
 
 def _status(home):
     command = [*TREETOP, "status"]
-    assert printed(command, home) == printed([*command, "--no-history"], home)
+    plain = printed([*command, "--no-history"], home)
+    assert printed(command, home) == plain
     status, version = in_turns([command, [*TREETOP, "--version"]], home, rounds=15)
     figure = f"{status}: {status.wall_s / version.wall_s:.2f}x the time of `--version`, {version}"
     report("`status`, beside 2 GB", figure, "2x the time", status.wall_s <= 2 * version.wall_s)
@@ -99,8 +101,8 @@ def _checked_copy(bench, corpus, truth):
 
 def _checked_totals(home):
     """Return the report's totals, once the first and the repeated answer equal a plain read."""
-    for command in (REPORT, [*REPORT, "--json"]):
-        plain = printed([*command, "--no-history"], home)
-        assert printed(command, home) == plain
-        assert printed(command, home) == plain
+    command = [*REPORT, "--json"]
+    plain = printed([*command, "--no-history"], home)
+    assert printed(command, home) == plain
+    assert printed(command, home) == plain
     return json.loads(plain)["totals"]

@@ -4,6 +4,7 @@ import gzip
 import shutil
 
 import pytest
+from msgspec import structs
 
 from tests.ingest.monitors import monitor_of, output
 from tests.support.events import call, write
@@ -83,7 +84,7 @@ def test_a_new_log_with_a_deleted_one_s_inode_is_not_taken_for_a_move(log, tmp_p
 
     def stamp_with_one_inode_for_all_logs(path):
         stamp = real_stamp_of(path)
-        return stamp._replace(inode=1) if stamp and path.endswith(".jsonl") else stamp
+        return structs.replace(stamp, inode=1) if stamp and path.endswith(".jsonl") else stamp
 
     for module in (stat_poller, watcher):
         monkeypatch.setattr(module, "stamp_of", stamp_with_one_inode_for_all_logs)

@@ -123,7 +123,7 @@ def treetop() -> None:
 
 
 def main() -> None:
-    """The entry point of the installed program."""
+    """Run the command that the arguments name, in a process that ends afterwards."""
     # This keeps what plugins and libraries log off standard error too.
     logging.getLogger().addHandler(logging.NullHandler())
     if sys.argv[1:] and sys.argv[1] in _BRIEF_COMMANDS:

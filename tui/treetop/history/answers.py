@@ -4,11 +4,11 @@ import gc
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from treetop.api import AgentView, Problem
 from treetop.history.archive import Archive
@@ -35,8 +35,7 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
     misplaced: tuple[Misplaced, ...]
 
 
-@dataclass(slots=True)
-class SetResult(Generic[T]):
+class SetResult(Struct, Generic[T]):
     """The answers of a set's trees that lie in the window and overlap the period."""
 
     outline: Outline
@@ -44,8 +43,7 @@ class SetResult(Generic[T]):
     failures: Sequence[Problem] = ()
 
 
-@dataclass
-class Replay:
+class Replay(Struct):
     """The trees that a set's events give."""
 
     trees: Sequence[AgentView] = ()
@@ -54,8 +52,7 @@ class Replay:
     failures: list[Problem] = field(default_factory=list)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Model:
+class Model(Struct, frozen=True, kw_only=True):
     """How events become trees, and what that depends on."""
 
     new_forest: Callable[[], "Forest"]
@@ -84,6 +81,7 @@ class Answers(Generic[T]):
         self._since_s = since_s
         self._clock = clock
         self._results: dict[tuple[Source, ...], SetResult[T]] = {}
+        self._question_digest = cache(partial(digest, question.key))
         answers_type = list[TreeAnswer[question.answer_type]]  # type: ignore[name-defined]
         self._decode_answers = msgspec.msgpack.Decoder(answers_type).decode
         self._decode_outline = msgspec.msgpack.Decoder(Outline).decode
@@ -205,6 +203,8 @@ class Answers(Generic[T]):
 
     def _period_for(self, outline: Outline) -> Period | None:
         """Return the period to ask a set about, or None if it lies wholly outside."""
+        if self._period == ALL_TIME:
+            return ALL_TIME
         if outline.started in self._period and outline.last_active in self._period:
             return ALL_TIME
         if self._period.overlaps(outline.started, outline.last_active):
@@ -215,6 +215,8 @@ class Answers(Generic[T]):
         return self._since_s is not None and last_active < now - self._since_s
 
     def _in_window(self, trees: list[TreeAnswer[T]], now: float) -> list[TreeAnswer[T]]:
+        if self._since_s is None:
+            return trees
         return [tree for tree in trees if not self._is_before_window(tree.last_active, now)]
 
     def _key(self, members: SourceSet) -> bytes:
@@ -223,7 +225,7 @@ class Answers(Generic[T]):
         return digest(self._model.version(models), revisions)
 
     def _answers_key(self, set_key: bytes, period: Period) -> bytes:
-        return digest(set_key, self._question.key, period)
+        return set_key + self._question_digest(period)
 
 
 def _can_be_kept(members: SourceSet, now: float) -> bool:

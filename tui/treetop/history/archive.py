@@ -15,6 +15,8 @@ from treetop.history.records import Record, Source, StoredBatch, unpack
 MAX_RESULT_BYTES = 32 * 2**20
 # This is about what a result's key takes in the table and in its index.
 _BYTES_PER_RESULT = 64
+# Old versions of SQLite take fewer than 1,000 parameters.
+_KEYS_PER_QUERY = 500
 _decode_record = msgspec.msgpack.Decoder(Record).decode
 
 
@@ -87,12 +89,13 @@ class Archive:
     def results(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """Return those of these results that are kept."""
         found: dict[bytes, bytes] = {}
-        if self.file is not None:
-            with self.file.reading() as connection:
-                for key in keys:
-                    query = "select value from results where key = ?"
-                    for (stored,) in connection.execute(query, (key,)):
-                        found[key] = checked(stored, key)
+        wanted = list(keys)
+        with self.at_one_moment():
+            for start in range(0, len(wanted), _KEYS_PER_QUERY):
+                some = wanted[start : start + _KEYS_PER_QUERY]
+                query = f"select key, value from results where key in ({','.join('?' * len(some))})"
+                for key, stored in self._select(query, *some):
+                    found[key] = checked(stored, key)
         return found
 
     def save(self, source: Source) -> None:

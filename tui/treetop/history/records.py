@@ -1,8 +1,8 @@
 """What the history keeps about one source, and how its events are packed."""
 
+from _blake2 import blake2b  # `hashlib` gives the same function, but only after loading OpenSSL.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct

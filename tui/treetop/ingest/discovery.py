@@ -11,6 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from treetop.api import LogProvider, Problem, StoreProvider
 from treetop.ingest.plugins import describe
 from treetop.ingest.stat_poller import FileId, Stamp, is_same_file, stamp_of
@@ -38,7 +40,7 @@ class Place(NamedTuple):
     """Whether it is the current folder, which is searched last, shallowly and not where hidden."""
 
 
-class Found(NamedTuple):
+class Found(Struct, frozen=True, gc=False):
     """A file, and the providers that may want it."""
 
     path: str

@@ -19,6 +19,11 @@ logger = logging.getLogger(__name__)
 _MAX_PROVIDER_FAULTS = 5
 
 
+def source_name(provider: LogProvider, key: str) -> str:
+    """Returns the name under which the events of the provider's tree with that key are known."""
+    return f"{provider.name}:{key}"
+
+
 class LogTree:
     """The files for which a provider returns one `tree` key, and the reader that they share.
 
@@ -29,7 +34,7 @@ class LogTree:
 
     def __init__(self, provider: LogProvider, key: str) -> None:
         self.provider = provider
-        self.source = f"{provider.name}:{key}"
+        self.source = source_name(provider, key)
         # Dicts whose values are None serve as sets that keep their order.
         self.paths: dict[str, None] = {}
         self.unread: dict[str, None] = {}

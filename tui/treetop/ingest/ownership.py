@@ -4,8 +4,11 @@ import logging
 from collections import Counter
 from collections.abc import Container
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from os.path import basename
 from pathlib import Path
+
+from msgspec import structs
 
 from treetop.api import LogProvider, Problem
 from treetop.ingest.discovery import FileProvider, Found, Place
@@ -58,7 +61,7 @@ class FileOwners:
         asked = self._asked.get(found.path, ())
         if asked:
             others = tuple(provider for provider in found.providers if provider not in asked)
-            found = found._replace(providers=others)
+            found = structs.replace(found, providers=others)
         self._asked[found.path] = asked + found.providers
         self._offer_to_all(found, stamp, now)
 
@@ -66,7 +69,7 @@ class FileOwners:
         for files in self._shared_files.values():
             files.file_changed(path, stamp)
         if path in self._unrecognised:
-            found = self._unrecognised[path]._replace(providers=self._asked[path])
+            found = structs.replace(self._unrecognised[path], providers=self._asked[path])
             self._offer_to_all(found, stamp, now)
         else:
             self._register_name(path, stamp)
@@ -128,7 +131,7 @@ class FileOwners:
             self._shared_files_of(provider).add_shared_file(path, stamp)
             return False
         try:
-            file = Path(path)
+            file = _as_path(path)
             if not provider.recognise(file):
                 return False
             if isinstance(provider, LogProvider):
@@ -174,3 +177,12 @@ class FileOwners:
 def _is_shared(provider: LogProvider, path: str) -> bool:
     name = basename(path)
     return any(fnmatchcase(name, glob) for glob in provider.shared)
+
+
+def _as_path(path: str) -> Path:
+    """Files come folder by folder, and parsing each one's whole path would take twice as long."""
+    folder, _, name = path.rpartition("/")
+    return _folder_path(folder) / name if folder else Path(path)
+
+
+_folder_path = lru_cache(maxsize=1)(Path)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
@@ -76,6 +77,17 @@ class Plugin:
         return "ok"
 
 
+class _Manager(pluggy.PluginManager):
+    """Passes quickly over the constants and classes of a module, which cannot be hooks."""
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> "pluggy.HookimplOpts | None":
+        if isinstance(plugin, ModuleType):
+            value = vars(plugin).get(name)
+            if not callable(value) or isinstance(value, type):
+                return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Plugins:
     """Owns the loaded plugins and what they have registered.
 
@@ -91,7 +103,7 @@ class Plugins:
     ) -> None:
         """Import the plugins that are not disabled. `context_for` takes a plugin's name."""
         self._context_for = context_for
-        self._manager = pluggy.PluginManager("treetop")
+        self._manager = _Manager("treetop")
         self._manager.add_hookspecs(Hooks)
         self._registered: dict[str, list[tuple[str, Any]]] = {}
         self.all = {point.name: Plugin(point, point.name in disabled) for point in points}

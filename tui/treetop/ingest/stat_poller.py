@@ -2,7 +2,8 @@
 
 import os
 from collections import deque
-from typing import NamedTuple
+
+from msgspec import Struct
 
 # A path counts as hot for this long after it changed.
 _HOT_S = 600.0
@@ -12,7 +13,7 @@ FileId = tuple[int, int]
 """A device and an inode. A file system may give them to a new file once the old one is deleted."""
 
 
-class Stamp(NamedTuple):
+class Stamp(Struct, frozen=True, gc=False):
     """The parts of a path's status that show a change."""
 
     modified_ns: int

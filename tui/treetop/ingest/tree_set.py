@@ -6,7 +6,7 @@ from itertools import chain
 
 from treetop.api import LogProvider, Problem
 from treetop.ingest.batch import Batch
-from treetop.ingest.log_tree import LogTree
+from treetop.ingest.log_tree import LogTree, source_name
 from treetop.ingest.stat_poller import Stamp
 
 _FLUSH_EVERY_S = 10.0
@@ -59,8 +59,10 @@ class TreeSet:
         self, provider: LogProvider, key: str, path: str, stamp: Stamp, now: float
     ) -> bool:
         """Puts a file into the provider's tree with that key. Returns whether it is new there."""
-        tree = LogTree(provider, key)
-        tree = self._by_source.setdefault(tree.source, tree)
+        tree = self._by_source.get(source_name(provider, key))
+        if tree is None:
+            tree = LogTree(provider, key)
+            self._by_source[tree.source] = tree
         is_new = path not in tree.paths
         if is_new:
             tree.paths[path] = None

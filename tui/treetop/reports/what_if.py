@@ -7,7 +7,6 @@ from msgspec import structs
 
 from treetop.api import CallView, Usage, UserError, canonical_model
 from treetop.model.catalogue import Catalogue
-from treetop.model.terms import terms_on_model
 
 
 class WhatIf:
@@ -41,6 +40,8 @@ class WhatIf:
 
     def apply(self, call: CallView, now: float) -> CallView:
         """Return the call as it would have been, or the same object if it is not affected."""
+        from treetop.model.terms import terms_on_model  # Most reports have no what-if.
+
         if call.event.usage is None:
             return call
         if self.swaps:
