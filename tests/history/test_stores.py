@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 from tests.support import loom
 from tests.support.loom import deletion, response, thread, write
 from tests.support.truth import copy_of
-from treetop.api import sqlite
+from treetop.api import Agent, Call, Tool, sqlite
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.engine.survey import survey
 from treetop.history.archive import Archive, Outdated
+from treetop.history.overview import overview_of
 from treetop.history.questions import Question
+from treetop.history.store_trees import split_into_trees
 from treetop.ingest.entry_points import EntryPoint
 from treetop_plugins.providers.opencode.poller import OpenCodePoller
 
@@ -134,6 +136,21 @@ def test_a_deleted_session_keeps_its_calls_when_its_ids_are_used_again(store):
     assert deleted() == [[3, 4]]
     assert not is_read()
     assert deleted() == [[3, 4]]
+
+
+def test_the_overview_counts_a_session_that_its_store_has_lost(store):
+    write(store, deletion("b"))
+    ask()
+    total = overview_of(Runtime(Config(), POINTS).state_dir, pytest.fail).contents.total
+    assert (total.trees, total.deleted) == (2, 1)
+
+
+def test_trees_stay_together_only_through_parents_calls_and_aliases():
+    first = [Agent(id="b", parent="a"), Call(id="c", agent="b"), Call(id="c", withdrawn=True)]
+    sharing = [Tool(id="c", agent="x"), Tool(id="c", agent="y")]
+    aliased = [Call(id="d", agent="p", aliases=("e",)), Call(id="e", agent="q")]
+    trees = split_into_trees([*first, *sharing, *aliased, Agent(id="a")])
+    assert trees == {"a": [*first, Agent(id="a")], "x": sharing, "p": aliased}
 
 
 def test_calls_withdrawn_from_a_tree_that_exists_are_gone(store):

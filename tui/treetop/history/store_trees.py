@@ -1,7 +1,8 @@
 """Divides a store's events into trees, and tells whether two such trees are the same one."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec import structs
 
@@ -19,25 +20,33 @@ def split_into_trees(events: Sequence[Event]) -> dict[str, list[Event]]:
     Trees that share a call or a tool stay together, since the order of their events decides whose
     it is.
     """
-    links: defaultdict[_Key, list[_Key]] = defaultdict(list)
-    children = set()
-    for event in events:
-        key = (type(event), event.id)
-        for other in _linked_to(event):
-            links[key].append(other)
-            links[other].append(key)
-        if isinstance(event, Agent) and event.parent:
-            children.add(key)
-    root_by_key: dict[_Key, str] = {}
-    trees: dict[str, list[Event]] = {}
-    for event in events:
-        key = (type(event), event.id)
-        if key not in root_by_key:
-            members = _reachable(key, links)
-            _, root = min(members, key=lambda it: (it[0] is not Agent, it in children, it[1]))
-            root_by_key.update(dict.fromkeys(members, _name_of(root)))
-        trees.setdefault(root_by_key[key], []).append(event)
-    return trees
+    # Only the first event of a call or a tool has to name its agent.
+    first_owners: dict[_Key, str] = {
+        (type(event), event.id): event.agent
+        for event in reversed(events)
+        if not isinstance(event, Agent) and event.agent
+    }
+    agents = [first_owners.get((type(event), event.id), event.id) for event in events]
+    links: set[tuple[str, str]] = set()
+    parents = {}
+    for event, agent in zip(events, agents, strict=True):
+        if isinstance(event, Agent):
+            if event.parent:
+                links.add((agent, event.parent))
+                parents[agent] = event.parent
+        elif event.agent and event.agent != agent:
+            links.add((agent, event.agent))
+        if isinstance(event, Call) and event.aliases:
+            links.update((agent, first_owners.get((Call, each), each)) for each in event.aliases)
+    named = {*map(_owner, events), *parents.values()}
+    names = {}
+    for members in _connected(set(agents), links):
+        root = min(members, key=lambda agent: (agent not in named, agent in parents, agent))
+        names.update(dict.fromkeys(members, _name_of(root)))
+    trees = defaultdict(list)
+    for event, agent in zip(events, agents, strict=True):
+        trees[names[agent]].append(event)
+    return dict(trees)
 
 
 def is_dated(events: Iterable[Event]) -> bool:
@@ -53,7 +62,7 @@ def is_dated(events: Iterable[Event]) -> bool:
             dated.discard(key)
             continue
         owners[key] = _owner(event) or owners.get(key)
-        if _times(event):
+        if any(_times(event)):
             dated.add(key)
     if any(key[0] is Call and key not in dated for key in owners):
         return False
@@ -62,7 +71,7 @@ def is_dated(events: Iterable[Event]) -> bool:
 
 def last_time(events: Iterable[Event]) -> float | None:
     """Return the latest time in any of the events."""
-    return max((at for event in events for at in _times(event)), default=None)
+    return max(filter(None, chain.from_iterable(map(_times, events))), default=None)
 
 
 def marks_of(events: Iterable[Event]) -> set[Hashable]:
@@ -79,7 +88,8 @@ def marks_of(events: Iterable[Event]) -> set[Hashable]:
         elif isinstance(event, Agent):
             marks.add(event.started and (bare_id, event.started))
         elif owner:
-            marks.update((without_scope(owner), bare_id, at) for at in _times(event) or [0.0])
+            times = list(filter(None, _times(event))) or [0.0]
+            marks.update((without_scope(owner), bare_id, at) for at in times)
     return marks - {None}
 
 
@@ -106,30 +116,31 @@ def _name_of(root: str) -> str:
     return without_scope(root).replace(STORE_SEPARATOR, " ")
 
 
-def _linked_to(event: Event) -> list[_Key]:
-    agent = event.parent if isinstance(event, Agent) else event.agent
-    keys: list[_Key] = [(Agent, agent)] if agent else []
-    if isinstance(event, Call) and event.aliases:
-        keys += [(Call, alias) for alias in event.aliases]
-    return keys
-
-
-def _reachable(start: _Key, links: dict[_Key, list[_Key]]) -> set[_Key]:
-    found = {start}
-    pending = [start]
-    while pending:
-        for key in links.get(pending.pop(), ()):
-            if key not in found:
-                found.add(key)
-                pending.append(key)
-    return found
+def _connected(agents: set[str], links: Iterable[tuple[str, str]]) -> Iterator[set[str]]:
+    """Yield each group of these agents that links hold together."""
+    neighbours = defaultdict(set)
+    for one, other in links:
+        neighbours[one].add(other)
+        neighbours[other].add(one)
+    left = set(agents)
+    while left:
+        pending = [left.pop()]
+        members = set(pending)
+        while pending:
+            found = neighbours[pending.pop()] - members
+            members |= found
+            pending += found
+        left -= members
+        yield members
 
 
 def _owner(event: Event) -> str | None:
     return event.id if isinstance(event, Agent) else event.agent
 
 
-def _times(event: Event) -> list[float]:
-    at = None if isinstance(event, Tool) else event.at
-    ended = None if isinstance(event, Agent) else event.ended
-    return [time for time in (event.started, at, ended) if time]
+def _times(event: Event) -> tuple[float | None, ...]:
+    if isinstance(event, Call):
+        return event.started, event.at, event.ended
+    if isinstance(event, Tool):
+        return event.started, event.ended
+    return event.started, event.at
