@@ -103,7 +103,9 @@ class Archive:
         self._sources_to_save.append(source)
 
     def delete(self, source: Source) -> None:
-        """Have the next `commit` remove a stored source."""
+        """Have the next `commit` remove a stored source, and not store one that is waiting."""
+        if source in self._sources_to_save:
+            self._sources_to_save.remove(source)
         if source.row is not None:
             self._rows_to_delete.append(source.row)
 

@@ -1,13 +1,17 @@
 """Decides which stored events outlive their files, and which go with a move or a rewrite."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import structs
 
-from treetop.api import Call, Event, Tool
+from treetop.api import Agent, Call, Event, Tool
 from treetop.history.files import begins_with, is_deleted
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch
+from treetop.model.agent_ids import without_scope
+from treetop.model.merge import revise
+
+_Key = tuple[type, str]
 
 
 def moved_files(
@@ -34,34 +38,158 @@ def moved_files(
     return moved
 
 
-def batches_to_keep(
+def has_scoped_ids(batches: Iterable[StoredBatch]) -> bool:
+    """Whether the ids depend on the source's name, so that a copy's calls would count again."""
+    events = (event for batch in batches for event in batch.events)
+    return any(event.id != without_scope(event.id) for event in events)
+
+
+def converted_files(
+    old: Sequence[StoredBatch], new: Sequence[StoredBatch], deleted: Iterable[bytes]
+) -> set[bytes]:
+    """Return the deleted files whose calls are all in the new batches, as after compression."""
+    given = _standing(new)
+    converted = set()
+    for path in deleted:
+        events = _standing(batch for batch in old if batch.path == path)
+        calls = {key for key, event in events.items() if isinstance(event, Call)}
+        if calls and calls <= given.keys():
+            converted.add(path)
+    return converted
+
+
+def with_deleted_files(
+    old: list[StoredBatch],
+    new: list[StoredBatch],
+    before: Reading,
+    now: Reading,
+    deleted: Collection[bytes],
+) -> list[StoredBatch]:
+    """Join a tree's stored batches with those from a new reading of the files that are left.
+
+    A reader that misses a file makes do with what the others say about it, such as a total in the
+    parent's log. So the stored reading is the better one, and the new one only adds what is new.
+    """
+    if any(file.stamp for file in before.files if file.path in deleted):
+        # This reading was the last to see those files, so all of it has to stay from now on.
+        old = [structs.replace(batch, is_earlier=True) for batch in old]
+    if before.is_final and _stamps(now.files).items() <= _stamps(before.files).items():
+        paths = {*deleted, *_stamps(now.files)}
+        return [batch for batch in old if batch.path in paths]
+    kept = _batches_to_keep(old, before, now, deleted)
+    superseded = _superseded(kept, new, deleted)
+    news = []
+    for batch in new:
+        events = [event for event in batch.events if _key(event) not in superseded]
+        news.append(structs.replace(batch, events=events))
+    _clear_partial_marks(kept, news, deleted)
+    return kept + news
+
+
+def _stamps(files: Iterable[FileRecord]) -> dict[bytes, object]:
+    return {file.path: file.stamp for file in files}
+
+
+def _batches_to_keep(
     batches: list[StoredBatch], before: Reading, now: Reading, deleted: Collection[bytes]
 ) -> list[StoredBatch]:
-    """Return the stored batches that must lie under a new reading of the files that are left.
+    """Return the stored batches that must lie under a new reading.
 
-    Those are the deleted files' own. What the other files said stays too, since a reader may have
-    needed a deleted file to understand them, unless they were rewritten or the reader has changed.
+    Those are the deleted files' own. What the other files said stays too, unless they were
+    rewritten, since a reader may have needed a deleted file to understand them.
     """
     left = {file.path for file in now.files}
-    continued = set()
-    if before.version == now.version:
-        earlier_files = (file for file in before.files if file.path in left)
-        continued = {file.path for file in earlier_files if begins_with(file.path, file)}
-    has_new_deletion = any(file.stamp for file in before.files if file.path in deleted)
+    earlier_files = (file for file in before.files if file.path in left)
+    continued = {file.path for file in earlier_files if begins_with(file.path, file)}
+    guesses = {key for key, event in _standing(batches).items() if not _is_fact(event)}
     kept = []
     for batch in batches:
         if batch.path in deleted:
-            kept.append(structs.replace(batch, is_earlier=True))
-        elif batch.path in continued and (batch.is_earlier or has_new_deletion):
-            events = list(filter(_is_fact, batch.events))
-            kept.append(structs.replace(batch, events=events, is_earlier=True))
+            kept.append(batch)
+        elif batch.path in continued and batch.is_earlier:
+            events = [event for event in batch.events if _key(event) not in guesses]
+            kept.append(structs.replace(batch, events=events))
     return kept
+
+
+def _superseded(
+    kept: Sequence[StoredBatch], new: Sequence[StoredBatch], deleted: Collection[bytes]
+) -> set[_Key]:
+    """Return the agents, calls and tools of the new reading that the kept batches know better."""
+    remembered = _standing(kept)
+    given = _standing(new)
+    from_deleted = _standing(batch for batch in kept if batch.path in deleted)
+    superseded = {
+        key
+        for key, event in from_deleted.items()
+        if not isinstance(event, Agent) and _is_fact(event)
+    }
+    # For each agent, the time of the last call that only the history knows in full.
+    known_until: dict[str | None, float] = {}
+    for key, event in remembered.items():
+        if isinstance(event, Call) and (key in from_deleted or key not in given):
+            at = event.ended or event.started or 0
+            known_until[event.agent] = max(at, known_until.get(event.agent, 0))
+    for key, event in given.items():
+        if _adds_nothing(event, remembered.get(key), known_until):
+            superseded.add(key)
+    return superseded
+
+
+def _adds_nothing(
+    event: Event, earlier: Event | None, known_until: Mapping[str | None, float]
+) -> bool:
+    """Whether an event only says again, and perhaps less well, what the history knows."""
+    if isinstance(event, Call) and isinstance(earlier, Call):
+        is_same_use = event.usage == earlier.usage and event.ended == earlier.ended
+        return is_same_use and event.agent == earlier.agent and _is_fact(earlier)
+    if isinstance(event, Call):
+        return event.agent in known_until and _earliest_time(event) <= known_until[event.agent]
+    if isinstance(event, Agent) and isinstance(earlier, Agent):
+        if event.id in known_until:
+            return (event.at or 0) <= (earlier.at or 0)
+        return (event.at, event.state) == (earlier.at, earlier.state)
+    return False
+
+
+def _earliest_time(call: Call) -> float:
+    """A total of several responses that does not say when it began may cover any of the past."""
+    if call.is_single:
+        return call.started or call.ended or 0
+    return call.started or 0
+
+
+def _clear_partial_marks(
+    kept: Sequence[StoredBatch], news: Sequence[StoredBatch], deleted: Collection[bytes]
+) -> None:
+    """An agent's figures do not become lower bounds because its log is now only in the history."""
+    lost_events = (event for batch in kept if batch.path in deleted for event in batch.events)
+    owners = {event.agent for event in lost_events if isinstance(event, Call)}
+    for batch in news:
+        for event in batch.events:
+            if isinstance(event, Agent) and event.id in owners:
+                event.partial = None
+
+
+def _standing(batches: Iterable[StoredBatch]) -> dict[_Key, Event]:
+    """Return what the batches say in the end about each agent, call and tool."""
+    events: dict[_Key, Event] = {}
+    for batch in batches:
+        for event in batch.events:
+            key = _key(event)
+            if event.withdrawn:
+                events.pop(key, None)
+            else:
+                events[key] = revise(events[key], event) if key in events else event
+    return events
+
+
+def _key(event: Event) -> _Key:
+    return type(event), event.id
 
 
 def _is_fact(event: Event) -> bool:
     """A new reading would not withdraw a guess or an open call that it never made itself."""
-    if event.withdrawn:
-        return True
     if isinstance(event, Call):
         is_reported = event.usage is not None and event.basis in (None, "reported")
         return is_reported and not event.in_flight

@@ -61,12 +61,12 @@ class LogIndex:
         left = [(file.path, file.stamp) for file in reading.files if file.path in stamps]
         if left != list(stamps.items()):
             return None
-        missing = tuple(file.path for file in reading.files if file.path not in stamps)
-        if missing and (self.archive.is_named or not all(map(files.is_deleted, missing))):
+        missing = [file for file in reading.files if file.path not in stamps]
+        if missing and (self.archive.is_named or _lost_files(tree.provider, missing) != missing):
             return None
         if any(self._stamp_of_other_file(each.path) != each.stamp for each in reading.other_files):
             return None
-        source.deleted_paths = missing
+        source.deleted_paths = tuple(file.path for file in missing)
         return source
 
     def prepare(self, trees: Iterable[LogTree]) -> bool:
@@ -74,11 +74,16 @@ class LogIndex:
 
         Returns whether any had moved, after which `current` may have another answer.
         """
+        new_trees = [tree for tree in trees if tree not in self._before_reading]
         new_files = []
-        for tree in trees:
-            if tree not in self._before_reading:
-                new_files += self._new_files(tree.source, self._describe(tree))
-        return not self.archive.is_named and self._forget_moved(new_files)
+        for tree in new_trees:
+            new_files += self._new_files(tree.source, self._describe(tree))
+        if self.archive.is_named:
+            return False
+        regrouped = self._regrouped_files(new_trees)
+        for source, paths in regrouped.items():
+            self._forget_files(source, paths)
+        return self._forget_moved(new_files) or bool(regrouped)
 
     def _forget_moved(self, new_files: Iterable[FileRecord]) -> bool:
         moved = deleted.moved_files(self._stored.values(), new_files)
@@ -118,23 +123,19 @@ class LogIndex:
         tree: LogTree | Recording,
         reading: Reading,
         batches: list[StoredBatch],
-        missing: Iterable[FileRecord],
+        missing: Sequence[FileRecord],
     ) -> tuple[Source, list[StoredBatch]]:
         """Make a source of a reading, together with what is stored of its deleted files."""
         modified_at = tree.modified_at
         earlier = self._stored.get(tree.source)
-        lost = [
-            structs.replace(each, stamp=None) for each in missing if files.is_deleted(each.path)
-        ]
-        lost_paths = tuple(file.path for file in lost)
+        lost = _lost_files(tree.provider, missing)
         if earlier is not None and lost:
-            old_batches = self.archive.batches(earlier)
-            kept = deleted.batches_to_keep(old_batches, earlier.record.reading, reading, lost_paths)
-            batches = kept + batches
-            reading = structs.replace(reading, files=(*reading.files, *lost))
+            batches, lost = self._join(earlier, reading, batches, lost)
+            unstamped = [structs.replace(file, stamp=None) for file in lost]
+            reading = structs.replace(reading, files=(*reading.files, *unstamped))
             modified_at = max(modified_at, earlier.modified_at)
         source = new_source(tree.source, tree.provider.name, modified_at, batches, reading)
-        source.deleted_paths = lost_paths
+        source.deleted_paths = tuple(file.path for file in lost)
         return source, batches
 
     def deleted_sources(
@@ -151,7 +152,7 @@ class LogIndex:
         for source in list(self._stored.values()):
             if source.name not in opened and (cutoff is None or source.modified_at >= cutoff):
                 counted += self._if_deleted(source, places)
-        return counted
+        return self._without_originals(counted, opened)
 
     def drop_useless_rows(self) -> None:
         """A named PATH shows only what is there, so its deleted logs will never be asked for."""
@@ -159,6 +160,36 @@ class LogIndex:
             for source in self._stored.values():
                 if all(files.is_deleted(file.path) for file in source.record.reading.files):
                     self.archive.delete(source)
+
+    def _join(
+        self, earlier: Source, reading: Reading, new: list[StoredBatch], lost: list[FileRecord]
+    ) -> tuple[list[StoredBatch], list[FileRecord]]:
+        """Return the batches of a tree that has lost files, and those of them that it needs."""
+        old = self.archive.batches(earlier)
+        before = earlier.record.reading
+        paths = {file.path for file in lost}
+        known_paths = {file.path for file in before.files}
+        if any(file.path not in known_paths for file in reading.files):
+            paths -= deleted.converted_files(old, new, paths)
+        if not paths:
+            return new, []
+        joined = deleted.with_deleted_files(old, new, before, reading, paths)
+        return joined, [file for file in lost if file.path in paths]
+
+    def _regrouped_files(self, trees: Iterable[LogTree]) -> dict[Source, set[bytes]]:
+        """Return each source's files that its provider now puts into one of these other trees."""
+        names = {
+            (tree.provider.name, os.fsencode(path)): tree.source
+            for tree in trees
+            if not tree.provider.shared
+            for path in tree.paths
+        }
+        regrouped: dict[Source, set[bytes]] = {}
+        for source in self._stored.values() if names else ():
+            for file in source.record.reading.files:
+                if names.get((source.provider, file.path), source.name) != source.name:
+                    regrouped.setdefault(source, set()).add(file.path)
+        return regrouped
 
     def _describe(self, tree: LogTree) -> Reading:
         described = [files.describe_file(os.fsencode(path)) for path in tree.paths]
@@ -214,6 +245,31 @@ class LogIndex:
         source.deleted_paths = lost
         return [source]
 
+    def _without_originals(self, counted: list[Source], opened: Collection[str]) -> list[Source]:
+        """Forget the deleted logs that had been copied, which is only a slow way to move them."""
+        if not counted:
+            return []
+        paths_by_content = {
+            (file.size, file.edges): file.path
+            for name in opened
+            if name in self._stored
+            for file in self._stored[name].record.reading.files
+            if file.stamp
+        }
+
+        def has_copy(file: FileRecord) -> bool:
+            path = paths_by_content.get((file.size, file.edges))
+            return path is not None and files.begins_with(path, file)
+
+        rest = []
+        for source in counted:
+            is_copied = all(map(has_copy, source.record.reading.files))
+            if is_copied and deleted.has_scoped_ids(self.archive.batches(source)):
+                self.archive.delete(source)
+            else:
+                rest.append(source)
+        return rest
+
     def _forget_files(self, source: Source, paths: Collection[bytes]) -> Source | None:
         """Take these files' events out of a stored source, and return what is left of it."""
         reading = source.record.reading
@@ -225,6 +281,7 @@ class LogIndex:
         batches = [batch for batch in self.archive.batches(source) if batch.path not in paths]
         reading = Reading(version=reading.version, files=left)
         rest = new_source(source.name, source.provider, source.modified_at, batches, reading)
+        self.archive.delete(source)
         self.archive.save(rest)
         self._stored[source.name] = rest
         return rest
@@ -235,6 +292,17 @@ def _missing_files(earlier: Source | None, reading: Reading) -> list[FileRecord]
         return []
     paths = {file.path for file in reading.files}
     return [file for file in earlier.record.reading.files if file.path not in paths]
+
+
+def _lost_files(provider: LogProvider, missing: Sequence[FileRecord]) -> list[FileRecord]:
+    """Return the missing files that still count for the tree.
+
+    A shared file is one of them if it may have left the tree only because another was deleted.
+    """
+    gone = [file for file in missing if files.is_deleted(file.path)]
+    if not gone or not provider.shared:
+        return gone
+    return [file for file in missing if file in gone or files.begins_with(file.path, file)]
 
 
 def _was_read_whole(tree: LogTree, missing: Iterable[FileRecord]) -> bool:
