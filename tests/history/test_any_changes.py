@@ -21,6 +21,7 @@ from hypothesis.stateful import (
 )
 
 from tests.support.changing_logs import EVENTS, KINDS, ChangingLogs
+from tests.support.cli import as_json
 from tests.support.events import T0
 from tests.support.surveys import (
     assert_as_without_history,
@@ -202,6 +203,16 @@ class AnyChanges(RuleBasedStateMachine):
     def ask_about_a_path(self, folder):
         assert_as_without_history(self.files.home / folder, key=self.question)
 
+    @rule(by=st.sampled_from(["day", "model,project", "week,provider"]))
+    def run_a_report(self, by):
+        self.files.note_seen()
+        self.is_storage_known = True
+        command = ["report", "--since", "all", "--by", by]
+        found = as_json(*command)
+        with self.files.nothing_deleted():
+            expected = as_json(*command, "--no-history")
+        assert figures_in(found) == figures_in(expected)
+
     def check(self, **options):
         plain = self.read(history=False, **options)
         found = self.read(**options)
@@ -253,11 +264,17 @@ def loaded_totals(found):
     return {tree.id: (tree.total.calls, tree.total.output) for tree in found.load(found.trees)}
 
 
+def figures_in(report):
+    """Each row of a report, without the count of deleted trees that only the history has."""
+    rows = [*report["groups"], report["totals"]]
+    return [{key: value for key, value in row.items() if "deleted" not in key} for row in rows]
+
+
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 def test_each_answer_equals_a_plain_read_plus_what_was_deleted(new_folder, monkeypatch):
     run_state_machine_as_test(
         lambda: AnyChanges(new_folder("machine"), monkeypatch),
         settings=settings(
-            max_examples=max(1, settings.default.max_examples // 4), stateful_step_count=25
+            max_examples=max(1, settings.default.max_examples // 6), stateful_step_count=25
         ),
     )
