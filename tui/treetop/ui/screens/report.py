@@ -6,6 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.geometry import Region
 from textual.widgets import Tab, Tabs
 
 from treetop.api import View, canonical_model
@@ -75,6 +76,7 @@ class ReportScreen(LiveScreen):
         self._background: Background[GroupBoard] = Background(self)
         self._board: GroupBoard | None = None
         self._selected_key: Key = ()
+        self._painted_regions: list[Region] = []
 
     def compose_body(self) -> ComposeResult:
         tabs = Tabs(*map(Tab, _GROUPINGS))
@@ -91,8 +93,16 @@ class ReportScreen(LiveScreen):
         yield Pane(id="notes")
 
     def on_mount(self) -> None:
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self._repaint_if_moved())
         if self._opens_with_what_if:
             self.call_later(self.action_what_if)
+
+    def _repaint_if_moved(self) -> None:
+        """Textual can leave old rows on the terminal when panes move while the tabs scroll."""
+        regions = [child.region for child in self.displayed_children]
+        if regions != self._painted_regions:
+            self._painted_regions = regions
+            self.refresh()
 
     def show_state(self) -> None:
         catalogue = self.state.runtime.catalogue
