@@ -104,6 +104,13 @@ def test_dates_look_further_back_than_the_usual_window(home):
     assert report["period"] == {"since": "all", "from": "2026-12-02", "until": None}
 
 
+@pytest.mark.parametrize(("by", "calls"), [("week", 1), ("month", 1), ("day", 0)])
+def test_weeks_and_months_look_further_back_than_the_usual_window(home, by, calls):
+    os.utime(claude(home, prompt(), answer("m1")), (T0, T0))
+    assert as_json("report", "--by", by)["totals"]["calls"] == calls
+    assert as_json("report", "--by", by, "--since", "6h")["totals"]["calls"] == 0
+
+
 def test_dates_in_the_wrong_order_are_refused():
     result = run("report", "--from", "2026-12-03", "--until", "2026-12-02", status=2)
     assert "swap the two dates" in result.stderr

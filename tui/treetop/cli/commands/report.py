@@ -113,6 +113,9 @@ def command(
     """
     if [as_json, as_csv, as_markdown].count(True) > 1:
         raise click.UsageError("Choose one of --json, --csv and --markdown.")
+    if "week" in by or "month" in by:
+        # The usual window of a few hours would give only a sliver of one row.
+        sources.since = sources.since or "all"
     runtime = sources.runtime
     what_if = None
     if reprice or verbosity != 1:
