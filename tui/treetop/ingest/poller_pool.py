@@ -44,6 +44,10 @@ class PollerPool:
         return source in self._threads
 
     @property
+    def is_empty(self) -> bool:
+        return not self._threads
+
+    @property
     def caught_up(self) -> bool:
         return all(thread.caught_up for thread in self._threads.values())
 

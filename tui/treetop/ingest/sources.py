@@ -161,6 +161,10 @@ class Sources:
         """The source of each log that has been deleted since it was found, by its path."""
         return self._trees.deleted_files(self._watcher.files)
 
+    def watched_paths(self) -> list[str]:
+        """The places, folders and files that decide what is found."""
+        return self._watcher.paths()
+
     def allow_rewind(self) -> None:
         """Call it before the first `batches`. A poller cannot go back, so its batches are kept."""
         self._polled = []

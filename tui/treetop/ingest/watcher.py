@@ -53,6 +53,9 @@ class _PathGroup:
     def __contains__(self, path: object) -> bool:
         return path in self._notified.stamps or path in self.polled.stamps
 
+    def paths(self) -> list[str]:
+        return [*self._notified.stamps, *self.polled.stamps]
+
     def add(self, path: str, stamp: Stamp | None, now: float, *, is_notified: bool) -> None:
         if is_notified:
             self.polled.unwatch(path)
@@ -115,6 +118,10 @@ class Watcher:
     def descriptor(self) -> int | None:
         """The descriptor that becomes readable when the kernel has something to report."""
         return None if self._kernel is None else self._kernel.fileno()
+
+    def paths(self) -> list[str]:
+        """Returns every place, folder and file that is watched."""
+        return [path for group in self._groups for path in group.paths()]
 
     def use_kernel(self) -> None:
         """Has the kernel watch the paths that are added from here on, if it can."""

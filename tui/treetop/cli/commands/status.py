@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 import platformdirs
@@ -19,6 +20,10 @@ from treetop.history.daily_spending import start_of_day, start_of_month
 from treetop.ingest.entry_points import EntryPoint, entry_points
 from treetop.ingest.plugins import describe
 from treetop.reports.status import status_line
+
+if TYPE_CHECKING:
+    from treetop.engine.status import TreeStatus
+    from treetop.history.questions import Survey
 
 logger = logging.getLogger(__name__)
 
@@ -64,20 +69,36 @@ def _read(sources: SourceOptions, paths: Sequence[str]) -> View:
     for_spending = for_states
     if config.alerts.budget_usd_per_month is not None:
         for_spending = _reaching_back(sources, paths, start_of_month(now))
-    monitor = for_spending.monitor_from_history(paths)
-    monitor.since_s = states_s
+    view, survey = _read_with_history(for_spending, paths, sources.since, states_s)
+    view = status.with_skipped_trees(view, survey, states_s)
+    return status.with_spending(view, survey, parse_duration(for_spending.window(paths)))
+
+
+def _read_with_history(
+    sources: SourceOptions, paths: Sequence[str], given_since: str | None, states_s: float | None
+) -> tuple[View, "Survey[TreeStatus]"]:
+    """Survey the sources, and view the trees of the last `states_s` that can have news."""
+    from treetop.engine import status
+    from treetop.engine.quiet_status import QuietStatus
+
+    since_s = parse_duration(sources.window(paths))
+    quiet = None if paths else QuietStatus(sources.runtime, given_since)
+    if quiet is not None and (recalled := quiet.recall(since_s)):
+        return recalled
+    monitor = sources.monitor_from_history(paths)
     monitor.sources.allow_rewind()
     with closing(monitor.sources):
         with status.taking_turns(sources.runtime.state_dir):
-            question = status.StatusQuestion()
-            survey = for_spending.survey(paths, question, open_sources=monitor.sources)
+            survey = sources.survey(paths, status.StatusQuestion(), open_sources=monitor.sources)
         if survey.sources_of is None:  # The history could not be opened.
-            view = for_states.monitor(paths).read_once()
+            monitor = sources.monitor(paths)
         else:
             monitor.sources.rewind(survey.sources_of(status.trees_with_news(survey)))
-            view = monitor.read_once()
-    view = status.with_skipped_trees(view, survey, states_s)
-    return status.with_spending(view, survey, parse_duration(for_spending.window(paths)))
+        monitor.since_s = states_s
+        view = monitor.read_once()
+    if quiet is not None and not view.trees:
+        quiet.keep(survey, monitor.sources, since_s)
+    return view, survey
 
 
 def _reaching_back(sources: SourceOptions, paths: Sequence[str], start: float) -> SourceOptions:
