@@ -18,7 +18,7 @@ from treetop.engine.past_process import PastProcess
 from treetop.engine.past_spending import read_past
 from treetop.engine.runtime import Runtime
 from treetop.engine.spending import SpendingTracker
-from treetop.engine.survey import survey
+from treetop.engine.survey import survey, survey_of_view
 from treetop.history.daily_spending import DailySpending
 from treetop.history.folder import HistoryFolder
 from treetop.ui.state import UiState
@@ -79,6 +79,10 @@ def test_a_log_that_is_deleted_under_the_monitor_is_saved_at_once_and_marked(fol
     settle(monitor)
     assert state.pull()
     assert state.context.deleted_trees == {"a"}
+    assert [each.is_deleted for each in survey_of_view(state.view, DailySpending()).trees] == [
+        True,
+        False,
+    ]
     eventually(lambda: surveyed() == [(2, True), (1, False)])
 
 

@@ -59,6 +59,7 @@ def test_settings_and_the_window_are_noticed(configure):
     assert status("--since", "1s") == "idle"
     configure("[alerts]\nbudget_usd_per_month = 10")
     assert status() == "$2.00 today · $2.00 of $10.00 this month"
+    assert status("--no-history") == status()
 
 
 def test_the_probes_still_look(monkeypatch):

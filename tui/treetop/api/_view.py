@@ -390,6 +390,8 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """What all trees have cost since local midnight, in the window or not. None until known."""
     spent_this_month: Spent | None = None
     """The same for the calendar month."""
+    deleted_trees: frozenset[str] = frozenset()
+    """The ids of the trees that have lost a log since they were read."""
 
     def walk(self) -> Iterator[AgentView]:
         """Every agent of every tree, parents first."""

@@ -4,7 +4,6 @@ import logging
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from msgspec import structs
 from treetop.api import AgentView, Alert, Event, Problem, View
 from treetop.engine import pacing
 from treetop.engine.collector import collector_paused
+from treetop.engine.deletions import Deletions
 from treetop.engine.details import alerts_without_details, events_without_details
 from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.pacing import TICK_S as TICK_S
@@ -62,7 +62,7 @@ class Monitor:
     It is used in one of three ways: `read_once` for a single view, `step` in a loop of the
     caller's, or `start` for a thread that steps until `stop`. Whichever thread steps is the reader
     thread, and only it touches the sources, the forest and the evaluator. Other threads may
-    read `view` and `deleted_trees`, and call `stop` and `request_details`.
+    read `view` and call `stop` and `request_details`.
     """
 
     def __init__(
@@ -91,15 +91,12 @@ class Monitor:
         """If it is set, unchanged trees come from the history. Set it before reading."""
         self.recorder: Recorder | None = None
         """If it is set, what is read from logs is saved to the history. Set it before reading."""
-        self.deleted_trees: frozenset[str] = frozenset()
-        """The ids of the trees in view that have lost a log since they were read."""
-        self._deleted_files: dict[str, str] = {}
-        self._wanting_details: deque[AgentView] = deque()
         self._view = View(now=time.time(), loading=0.0)
         self._forest = forest
         self._evaluator = evaluator
         self._other_problems = other_problems
         self._probing = probing or Probing((), (), sources, forest)
+        self._deletions = Deletions(sources, forest)
         self._quotas = Quotas()
         self._window = TimeWindow()
         self._watchdog = Watchdog(evaluator)
@@ -127,7 +124,7 @@ class Monitor:
         self._thread.start()
 
     def stop(self) -> None:
-        """Ends the reading. It does not wait for the reader thread, which may be stuck."""
+        """Ends the reading and saves it. It does not wait for the reader, which may be stuck."""
         self._stopped.set()
         if self.spending is not None:
             self.spending.close()
@@ -141,7 +138,7 @@ class Monitor:
     def request_details(self, agent: AgentView) -> None:
         """Has an agent's logs read if it came from the history, which lacks tools' summaries."""
         if self.stored is not None:
-            self._wanting_details.append(agent)
+            self.stored.wanting_details.append(agent)
             self.sources.wake()
 
     def read_once(self, *, embedded: bool = False) -> View:
@@ -320,20 +317,9 @@ class Monitor:
                 self._apply(batch)
         return has_more
 
-    def _finish_stored_loading(self) -> None:
-        """A loop's alert names the repeated command, which only the logs hold."""
-        if self.stored is None:
-            return
-        self.stored.finish_loading()
-        looping = {alert.agent for alert in self._view.alerts if alert.kind == "loop"}
-        if looping and self.keeps_details:
-            for agent in self._view.walk():
-                if agent.id in looping:
-                    self.request_details(agent)
-
     def _read_details(self) -> None:
-        while self.stored is not None and self._wanting_details:
-            agent = self._wanting_details.popleft()
+        while self.stored is not None and self.stored.wanting_details:
+            agent = self.stored.wanting_details.popleft()
             for source in self._forest.sources_of(agent):
                 if self.stored.is_standing_in(source):
                     self.sources.reread(source)
@@ -395,27 +381,13 @@ class Monitor:
         if self._has_loaded and is_real_time and now - self._view.now > _SLEEP_GAP_S:
             self._forest.note_wake(now)
 
-    def _notice_deletions(self, trees: Sequence[AgentView]) -> None:
-        """From now on, a report can know a deleted log only from the history."""
-        deleted_files = self.sources.deleted_files()
-        if deleted_files == self._deleted_files and trees is self._view.trees:
-            return
-        if self.recorder is not None and deleted_files.keys() - self._deleted_files.keys():
-            self.recorder.save_now()
-        self._deleted_files = deleted_files
-        sources = set(deleted_files.values())
-        self.deleted_trees = frozenset(
-            tree.id
-            for tree in (trees if sources else ())
-            if not sources.isdisjoint(self._forest.sources_of(tree))
-        )
-
     def _publish(self, now: float, loading: float | None, *, final: bool = False) -> View:
         self._notice_sleep(now)
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
-        self._notice_deletions(trees)
+        if self._deletions.update(trees) and self.recorder is not None:
+            self.recorder.save_now()  # From now on, a report can know that log only from there.
         spent = Totals()
         if self.spending is not None and loading is None:
             spent = self.spending.update(trees, now, final=final)
@@ -439,12 +411,16 @@ class Monitor:
             quotas=self._quotas.latest,
             spent_today=spent.today,
             spent_this_month=spent.this_month,
+            deleted_trees=self._deletions.tree_ids,
         )
         if self._has_loaded:
             self._announce(fired, now, is_first_sum=spent.knows_more_than(known_before))
         elif loading is None:
             self._has_loaded = True
-            self._finish_stored_loading()
+            if self.stored is not None:
+                self.stored.finish_loading()
+                for agent in _looping_agents(self._view) if self.keeps_details else ():
+                    self.request_details(agent)
             self._notify_listeners(self._evaluator.alerts, history=True)
         return self._view
 
@@ -490,3 +466,9 @@ class Monitor:
 
     def _shown(self, alerts: Sequence[Alert]) -> tuple[Alert, ...]:
         return tuple(alerts) if self.keeps_details else alerts_without_details(alerts)
+
+
+def _looping_agents(view: View) -> list[AgentView]:
+    """A loop's alert names the repeated command, which only the logs hold."""
+    looping = {alert.agent for alert in view.alerts if alert.kind == "loop"}
+    return [agent for agent in view.walk() if agent.id in looping] if looping else []

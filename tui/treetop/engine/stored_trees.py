@@ -1,10 +1,11 @@
 """Gives a monitor the events of unchanged trees from the history, which saves parsing them."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from os import fsencode
 
-from treetop.api import Tool
+from treetop.api import AgentView, Tool
 from treetop.engine.runtime import Runtime
 from treetop.engine.versions import Versions
 from treetop.history import files
@@ -27,6 +28,8 @@ class StoredTrees:
     """
 
     def __init__(self, open_index: Callable[[], LogIndex | None]) -> None:
+        self.wanting_details: deque[AgentView] = deque()
+        """The agents whose logs are to be read for their commands. Any thread may add to it."""
         self._open_index = open_index
         self._index: LogIndex | None = None
         self._is_over = False

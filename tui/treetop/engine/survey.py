@@ -73,7 +73,13 @@ def survey_of_view(view: View, question: Question[T], period: Period = ALL_TIME)
     trees = [tree for tree in view.trees if period.overlaps(tree.started, tree.last_active)]
     by_id = {tree.id: tree for tree in trees}
     answers = [
-        TreeAnswer(tree.id, tree.started, tree.last_active, question.answer(tree, period, view.now))
+        TreeAnswer(
+            tree.id,
+            tree.started,
+            tree.last_active,
+            question.answer(tree, period, view.now),
+            is_deleted=tree.id in view.deleted_trees,
+        )
         for tree in sorted(by_id.values(), key=lambda tree: (tree.started, tree.id))
     ]
     return Survey(

@@ -67,7 +67,7 @@ class Background(Generic[Result]):
 def _inputs(state: UiState) -> tuple[object, ...]:
     """Return what a result depends on. The clock counts only while some agent is at work."""
     second = int(state.now) if state.is_busy else None
-    return state.view.trees, state.view.problems, second
+    return state.view.trees, state.view.deleted_trees, state.view.problems, second
 
 
 def _item_count(state: UiState) -> int:

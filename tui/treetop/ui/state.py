@@ -98,10 +98,7 @@ class UiState:
         view = self.monitor.view
         now = self.monitor.clock()
         was_loading = self.view.loading is not None
-        has_deletions = self.context.deleted_trees != self.monitor.deleted_trees
-        self.context.deleted_trees = self.monitor.deleted_trees
-        has_new_notices = has_deletions or _notices(view) != _notices(self.view)
-        if view.trees is not self.view.trees or has_new_notices:
+        if view.trees is not self.view.trees or _notices(view) != _notices(self.view):
             self._take(view, now)
         elif not self._is_clock_due(now):
             return False
@@ -203,6 +200,7 @@ class UiState:
     def _take(self, view: View, now: float) -> None:
         before = self.view
         self.view = view
+        self.context.deleted_trees = view.deleted_trees
         if view.trees is not before.trees:
             self.totals = Figures.sum((tree.total for tree in view.trees), samples=False)
             self._agents_by_id = None
@@ -222,7 +220,15 @@ class UiState:
 
 
 def _notices(view: View) -> tuple[object, ...]:
-    return view.alerts, view.problems, view.links, view.loading, view.quotas, view.spent_today
+    return (
+        view.alerts,
+        view.problems,
+        view.links,
+        view.loading,
+        view.quotas,
+        view.spent_today,
+        view.deleted_trees,
+    )
 
 
 def _end_of_seconds(agents: Sequence[AgentView]) -> float:

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -62,35 +62,39 @@ def _read(sources: SourceOptions, paths: Sequence[str]) -> View:
     now = time.time()
     for_states = _reaching_back(sources, paths, start_of_day(now))
     states_s = parse_duration(for_states.window(paths))
-    if sources.hosts or not config.history:
+    needs_month = config.alerts.budget_usd_per_month is not None
+    if sources.hosts or not (config.history or needs_month):
         view = for_states.read_once(paths)
         return status.with_spending(view, survey_of_view(view, status.StatusQuestion()), states_s)
 
     for_spending = for_states
-    if config.alerts.budget_usd_per_month is not None:
+    if needs_month:
         for_spending = _reaching_back(sources, paths, start_of_month(now))
-    view, survey = _read_with_history(for_spending, paths, sources.since, states_s)
+    view, survey = _survey_and_view(for_spending, paths, sources.since, states_s)
     view = status.with_skipped_trees(view, survey, states_s)
     return status.with_spending(view, survey, parse_duration(for_spending.window(paths)))
 
 
-def _read_with_history(
+def _survey_and_view(
     sources: SourceOptions, paths: Sequence[str], given_since: str | None, states_s: float | None
 ) -> tuple[View, "Survey[TreeStatus]"]:
     """Survey the sources, and view the trees of the last `states_s` that can have news."""
     from treetop.engine import status
     from treetop.engine.quiet_status import QuietStatus
 
+    runtime = sources.runtime
     since_s = parse_duration(sources.window(paths))
-    quiet = None if paths else QuietStatus(sources.runtime, given_since)
+    quiet = None
+    if runtime.config.history and not paths:
+        quiet = QuietStatus(runtime, given_since)
     if quiet is not None and (recalled := quiet.recall(since_s)):
         return recalled
     monitor = sources.monitor_from_history(paths)
     monitor.sources.allow_rewind()
     with closing(monitor.sources):
-        with status.taking_turns(sources.runtime.state_dir):
+        with status.taking_turns(runtime.state_dir) if runtime.config.history else nullcontext():
             survey = sources.survey(paths, status.StatusQuestion(), open_sources=monitor.sources)
-        if survey.sources_of is None:  # The history could not be opened.
+        if survey.sources_of is None:  # The history is off, or could not be opened.
             monitor = sources.monitor(paths)
         else:
             monitor.sources.rewind(survey.sources_of(status.trees_with_news(survey)))
