@@ -1,5 +1,6 @@
 """A log that is deleted still counts, and one that is only moved counts once."""
 
+import os
 import shutil
 import time
 
@@ -16,7 +17,7 @@ from tests.support.surveys import (
     read,
     totals_in,
 )
-from tests.support.truth import copy_of
+from tests.support.truth import CASES, copy_of
 from treetop_plugins.providers.event_log import EventLogs
 
 
@@ -112,6 +113,32 @@ def test_a_release_names_its_trees_differently(files, monkeypatch):
     assert_as_without_history()
     files.delete(files.logs[0])
     assert totals_in(read()).calls == 1
+
+
+def test_an_event_log_gets_a_link_and_is_then_deleted(files):
+    files.start_tree("events")
+    read()
+    path = files.logs[0].path
+    path.with_name("latest.treetop.jsonl").symlink_to(path)
+    assert_as_without_history()
+    files.delete(files.logs[0])
+    assert totals_in(read()).calls == 1
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.startswith("takt/")])
+@pytest.mark.parametrize("is_moved", [False, True], ids=["first seen", "moved"])
+def test_a_run_of_takt_is_found_after_its_sessions_are_deleted(case, is_moved, home, monkeypatch):
+    copy_of(case, home)
+    elsewhere = os.getcwd()
+    project = home / "project"
+    monkeypatch.chdir(project)
+    expected = totals_in(read(history=is_moved))
+    monkeypatch.chdir(elsewhere)
+    read()
+    for program in (".claude", ".codex"):
+        shutil.rmtree(home / program, ignore_errors=True)
+    monkeypatch.chdir(project.rename(home / "renamed"))
+    assert totals_in(read()) == expected
 
 
 def test_a_deleted_log_leaves_the_window(files):

@@ -62,3 +62,20 @@ def test_a_run_of_takt_is_deleted_file_by_file(is_reversed, home, monkeypatch):
     for path in sorted(home.rglob("*.json*"), reverse=is_reversed):
         path.unlink()
         assert agents_in(read()) == before
+
+
+def test_subagents_that_go_on_keep_the_names_that_their_deleted_parent_gave(home):
+    copy_of("gemini-cli/resume", home)
+    expected = {name: agent.label for name, agent in agents_in(read(history=False)).items()}
+    children = {path: path.read_bytes() for path in home.rglob("chats/*/*.jsonl")}
+    assert children
+    for path, content in children.items():
+        lines = content.splitlines(keepends=True)
+        path.write_bytes(b"".join(lines[: len(lines) * 2 // 3]))
+    read()
+
+    for path in home.rglob("session-*.jsonl"):
+        path.unlink()
+    for path, content in children.items():
+        path.write_bytes(content)
+    assert {name: agent.label for name, agent in agents_in(read()).items()} == expected

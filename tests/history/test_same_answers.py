@@ -13,6 +13,7 @@ from tests.support.events import T0
 from tests.support.surveys import agents_in, assert_as_without_history, read, totals_in
 from tests.support.transcripts import SONNET
 from tests.support.truth import CASES, copy_of
+from treetop.ingest import workers
 from treetop.ingest.log_file import LogFile
 
 SMALL_CASES = sorted(path.parent for path in (ROOT / "tests/cases").glob("*/case.json"))
@@ -115,6 +116,27 @@ def test_muses_catalogue_of_models_goes_and_comes_back(home):
     assert agents_in(assert_as_without_history()) != with_it
     shutil.move(home / "aside", catalogue)
     assert agents_in(assert_as_without_history()) == with_it
+
+
+@pytest.mark.parametrize("in_workers", [False, True], ids=["one process", "workers"])
+def test_codex_names_a_thread_in_another_file(in_workers, files, home, monkeypatch):
+    if in_workers:
+        monkeypatch.setattr(workers, "WORTHWHILE_BYTES", 0)
+    files.start_tree("codex")
+    files.start_tree("codex")
+    read()
+    thread = files.logs[0].tree
+    for title in ("first", "second"):
+        entry = {"id": thread, "thread_name": title}
+        (home / ".codex/session_index.jsonl").write_text(json.dumps(entry) + "\n")
+        assert title in agents_in(read())[thread].label
+
+
+def test_a_file_whose_name_is_not_text(home):
+    path = write_events(home, os.fsdecode(b"\xff"), call(T0), ["a bad line"])
+    assert assert_as_without_history().problems
+    path.unlink()
+    assert totals_in(read()).calls == 1
 
 
 def test_a_busy_agent_falls_silent_although_no_file_changes(home, monkeypatch):

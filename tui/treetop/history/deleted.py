@@ -82,7 +82,7 @@ def with_deleted_files(
     for batch in new:
         events = [event for event in batch.events if _key(event) not in superseded]
         news.append(structs.replace(batch, events=events))
-    _clear_partial_marks(kept, news, deleted)
+    _clear_fallbacks(kept, news, deleted)
     return kept + news
 
 
@@ -159,16 +159,23 @@ def _earliest_time(call: Call) -> float:
     return call.started or 0
 
 
-def _clear_partial_marks(
+def _clear_fallbacks(
     kept: Sequence[StoredBatch], news: Sequence[StoredBatch], deleted: Collection[bytes]
 ) -> None:
-    """An agent's figures do not become lower bounds because its log is now only in the history."""
-    lost_events = (event for batch in kept if batch.path in deleted for event in batch.events)
-    owners = {event.agent for event in lost_events if isinstance(event, Call)}
-    for batch in news:
-        for event in batch.events:
-            if isinstance(event, Agent) and event.id in owners:
-                event.partial = None
+    """Take out of the new agents what a reader says only because it misses a log."""
+    owners = {call.agent for call in standing_calls(each for each in kept if each.path in deleted)}
+    agents = (event for event in _standing(kept).values() if isinstance(event, Agent))
+    named_by_owners = {agent.id for agent in agents if agent.label and agent.parent in owners}
+    for event in (event for batch in news for event in batch.events):
+        if isinstance(event, Agent) and event.id in owners:
+            event.partial = None
+        if isinstance(event, Agent) and event.id in named_by_owners:
+            event.label = None
+
+
+def standing_calls(batches: Iterable[StoredBatch]) -> list[Call]:
+    """Return each call once, as the batches leave it."""
+    return [event for event in _standing(batches).values() if isinstance(event, Call)]
 
 
 def _standing(batches: Iterable[StoredBatch]) -> dict[_Key, Event]:

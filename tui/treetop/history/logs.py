@@ -12,6 +12,7 @@ from msgspec import structs
 from treetop.api import LogProvider, Problem
 from treetop.history import deleted, files
 from treetop.history.archive import Archive
+from treetop.history.known_sums import without_known_sums
 from treetop.history.recordings import Recording
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, new_source
 from treetop.ingest.log_tree import LogTree
@@ -99,6 +100,7 @@ class LogIndex:
         source, batches = self._with_lost_files(tree, reading, batches, missing)
         if earlier is None or _was_read_whole(tree, missing):
             self.archive.save(source)
+            self._stored[source.name] = source
         return source, batches
 
     def store_recording(self, recording: Recording) -> bool:
@@ -134,6 +136,10 @@ class LogIndex:
             unstamped = [structs.replace(file, stamp=None) for file in lost]
             reading = structs.replace(reading, files=(*reading.files, *unstamped))
             modified_at = max(modified_at, earlier.modified_at)
+        if tree.provider.shared and not self.archive.is_named:
+            others = [each for each in self._stored.values() if each.name != tree.source]
+            shared = tree.provider.shared
+            batches = without_known_sums(batches, shared, others, self.archive.batches)
         source = new_source(tree.source, tree.provider.name, modified_at, batches, reading)
         source.deleted_paths = tuple(file.path for file in lost)
         return source, batches
@@ -168,8 +174,7 @@ class LogIndex:
         old = self.archive.batches(earlier)
         before = earlier.record.reading
         paths = {file.path for file in lost}
-        known_paths = {file.path for file in before.files}
-        if any(file.path not in known_paths for file in reading.files):
+        if _has_new_path(before, reading):
             paths -= deleted.converted_files(old, new, paths)
         if not paths:
             return new, []
@@ -177,18 +182,28 @@ class LogIndex:
         return joined, [file for file in lost if file.path in paths]
 
     def _regrouped_files(self, trees: Iterable[LogTree]) -> dict[Source, set[bytes]]:
-        """Return each source's files that its provider now puts into one of these other trees."""
-        names = {
-            (tree.provider.name, os.fsencode(path)): tree.source
-            for tree in trees
-            if not tree.provider.shared
-            for path in tree.paths
-        }
+        """Return each source's files that its provider now reads in one of these other trees.
+
+        A new release may name its trees differently, and a new link gives a file another name.
+        """
+        holders: dict[tuple[str, bytes | int], tuple[str, FileRecord]] = {}
+        for tree in trees:
+            reading, _ = self._before_reading[tree]
+            earlier = self._stored.get(tree.source)
+            is_new = earlier is None or _has_new_path(earlier.record.reading, reading)
+            if tree.provider.shared or not is_new:
+                continue
+            for file in reading.files:
+                for key in _path_and_inode(file):
+                    holders[tree.provider.name, key] = (tree.source, file)
         regrouped: dict[Source, set[bytes]] = {}
-        for source in self._stored.values() if names else ():
+        for source in self._stored.values() if holders else ():
             for file in source.record.reading.files:
-                if names.get((source.provider, file.path), source.name) != source.name:
-                    regrouped.setdefault(source, set()).add(file.path)
+                for key in _path_and_inode(file):
+                    name, now = holders.get((source.provider, key), (source.name, file))
+                    # The inode of a deleted file is soon used again.
+                    if name != source.name and file_stamp(file.path) == now.stamp:
+                        regrouped.setdefault(source, set()).add(file.path)
         return regrouped
 
     def _describe(self, tree: LogTree) -> Reading:
@@ -285,6 +300,17 @@ class LogIndex:
         self.archive.save(rest)
         self._stored[source.name] = rest
         return rest
+
+
+def _has_new_path(before: Reading, now: Reading) -> bool:
+    return not {file.path for file in now.files} <= {file.path for file in before.files}
+
+
+def _path_and_inode(file: FileRecord) -> list[bytes | int]:
+    if file.stamp is None:
+        return []
+    _, _, _, inode = file.stamp
+    return [file.path, inode]
 
 
 def _missing_files(earlier: Source | None, reading: Reading) -> list[FileRecord]:
