@@ -1,6 +1,5 @@
 """Reads the dates that users write, and finds when they begin in the local time zone."""
 
-import calendar
 import re
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
@@ -48,6 +47,8 @@ def parse_days(text: str) -> Days | None:
         raise ValueError(f"{text!r} lies outside the years {_YEARS[0]} to {_YEARS[-1]}")
     if match["day"]:
         return Days(first, first)
+    import calendar  # Every command imports this module, and few are given a month.
+
     _, days_in_month = calendar.monthrange(first.year, first.month)
     return Days(first, first.replace(day=days_in_month))
 

@@ -30,7 +30,7 @@ def key_cells(group: Group) -> list[Line]:
 
 def usage_cells(group: Group) -> CellsByTitle:
     """Return the group's calls, tokens and cost."""
-    figures = group.figures
+    figures = group.sums
     return {
         "CALLS": cells.count(figures.calls),
         "INPUT": cells.tokens(figures, "input"),
@@ -159,7 +159,7 @@ def notes(report: Report) -> Iterator[str]:
         yield f"{rows} may be incomplete: add --since all, or choose days with --from."
     if report.totals.deleted_trees:
         yield f"{DELETED_MARK} {deleted_note(report)}"
-    for caveat in caveats(report.totals.figures):
+    for caveat in caveats(report.totals.sums):
         yield f"{caveat}."
 
 

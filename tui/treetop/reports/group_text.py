@@ -219,7 +219,7 @@ def _without_middle(name: Line, width: int) -> Line:
 
 def _bars(groups: Sequence[Group], width: int) -> list[str]:
     """Draw each group's cost, so that the dearest fills the width. Any cost at all is visible."""
-    costs = [group.figures.cost_usd or 0 for group in groups]
+    costs = [group.sums.cost_usd or 0 for group in groups]
     dearest = max(costs)
     bars = []
     for cost in costs:

@@ -40,6 +40,11 @@ class Group:
         return Figures.sum(share.figures for share in self._shares)
 
     @cached_property
+    def sums(self) -> Figures:
+        """The same without latencies, which take long to sort."""
+        return Figures.sum((share.figures for share in self._shares), samples=False)
+
+    @cached_property
     def actual(self) -> Figures:
         """The figures of what really ran, without latencies."""
         return Figures.sum((share.actual or share.figures for share in self._shares), samples=False)
@@ -118,7 +123,7 @@ class Report:
     @property
     def overlapping(self) -> bool:
         """Whether some calls lie in more than one group, as those with several tags do."""
-        return sum(group.figures.metered for group in self.groups) > self.totals.figures.metered
+        return sum(group.sums.metered for group in self.groups) > self.totals.sums.metered
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -187,7 +192,7 @@ class Report:
         names = [name or "" for name in group.key]
         if self.by[0] in CALENDAR_FORMATS:
             return 0, names
-        return -(group.figures.cost_usd or 0), names
+        return -(group.sums.cost_usd or 0), names
 
 
 def _shares_by_key(trees: Sequence[TreeAnswer[TreeGroups]]) -> dict[Key, list[Share]]:
