@@ -3,13 +3,21 @@
 import csv
 import io
 
+import msgspec
 import pytest
 
 from tests.support.cli import as_json, pick, run, snapshot
 from tests.support.events import LITE, SPARK, T0, call, fan_out, write
 from tests.support.truth import recording
 from treetop.api import Agent, Tool, format_usd
+from treetop.engine.config import Config
+from treetop.engine.runtime import Runtime
+from treetop.engine.survey import survey_of_view
+from treetop.reports.group_board import GroupBoard
+from treetop.reports.group_question import GroupQuestion
 from treetop.reports.groupings import KEYS
+from treetop.reports.groups import Report
+from treetop.reports.lines import plain
 
 # An agent with several tags counts under each, so groups by tag need not add up.
 DISJOINT_GROUPINGS = [key for key in KEYS if key != "tag"]
@@ -32,6 +40,17 @@ def test_the_groups_add_up_to_the_snapshot(by):
     groups = as_json("report", *logs, "--by", by)["groups"]
     for name in ("calls", "tool_calls", "input", "output", "cost_usd"):
         assert sum(group[name] for group in groups) == pytest.approx(totals[name])
+
+
+def test_the_screen_marks_a_group_whose_logs_were_deleted(log):
+    write(log, call("gone", cost_usd=2.0), call("kept", cost_usd=1.0))
+    view = Runtime(Config()).monitor([log]).read_once()
+    (gone,) = (tree.id for tree in view.trees if tree.label == "gone")
+    view = msgspec.structs.replace(view, deleted_trees=frozenset([gone]))
+    question = GroupQuestion(["label"], with_agents=True)
+    board = GroupBoard(Report(question, survey_of_view(view, question).trees), view.trees)
+    assert [plain(board.name(row)) for row in range(3)] == ["total", "*gone", "kept"]
+    assert "* Includes 1 tree ($2.00) with deleted logs" in board.notes[0]
 
 
 def test_a_parent_is_an_orchestrator_and_its_children_are_workers(log):

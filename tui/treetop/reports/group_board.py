@@ -47,7 +47,7 @@ class GroupBoard:
         self.premises = list(group_tables.premises(report))
         self.notes = list(group_tables.notes(report))
         self._names: list[Line] = [[("total", "")]]
-        self._names += [joined(group_tables.key_cells(group), " · ") for group in report.groups]
+        self._names += [joined(group_tables.name_cells(group), " · ") for group in report.groups]
         self._name_width = max(_LEAST_NAME_WIDTH, *map(width_of, self._names))
         self._cells = [self._cells_of(group) for group in self.groups]
         self._widths = {title: self._column_width(title) for title in self._cells[0]}

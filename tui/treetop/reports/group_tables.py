@@ -22,10 +22,14 @@ _LEAST_VISIBLE_S = 0.1
 _RARE_COST_PARTS = ("search", "unsplit", "request")
 
 
-def key_cells(group: Group) -> list[Line]:
-    """Return a cell for each part of the group's name."""
+def name_cells(group: Group) -> list[Line]:
+    """Return a cell for each part of the group's name, marked if some logs were deleted."""
     # Names are made printable as they are read, but a tree's id stays as its log wrote it.
-    return [[(printable(name), "")] if name else [(NONE, "dim")] for name in group.key]
+    names = [[(printable(name), "")] if name else [(NONE, "dim")] for name in group.key]
+    if group.deleted_trees:
+        # The mark comes first, so that it stays when a long name is cut.
+        names[0] = [(DELETED_MARK, "dim"), *names[0]]
+    return names
 
 
 def usage_cells(group: Group) -> CellsByTitle:

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from treetop.history.questions import ALL_TIME
 from treetop.reports import group_tables, markdown
-from treetop.reports.group_tables import DELETED_MARK, CellsByTitle
+from treetop.reports.group_tables import CellsByTitle
 from treetop.reports.groupings import CALENDAR_FORMATS
 from treetop.reports.groups import Group, Report
 from treetop.reports.lines import Line, counted, fit, local_time, plain, table, width_of, wrapped
@@ -124,19 +124,13 @@ def _tables(report: Report, *, wide: bool) -> list[_Table]:
 
 def _titles_and_rows(report: Report, shown: _Table) -> tuple[list[str], list[list[Line]]]:
     """Return a table's cells: first those of the names, and then those of the figures."""
-    rows = [[*_name_cells(group), *shown.cells_of(group).values()] for group in shown.groups]
+    rows = [
+        [*group_tables.name_cells(group), *shown.cells_of(group).values()] for group in shown.groups
+    ]
     totals = shown.cells_of(report.totals)
     total_name: list[Line] = [[("total", "")], *([] for _ in report.by[1:])]
     rows.append([*total_name, *totals.values()])
     return [*(name.upper() for name in report.by), *totals], rows
-
-
-def _name_cells(group: Group) -> list[Line]:
-    names = group_tables.key_cells(group)
-    if group.deleted_trees:
-        # The mark comes first, so that it stays when a long name is cut.
-        names[0] = [(DELETED_MARK, "dim"), *names[0]]
-    return names
 
 
 def _plain_lines(report: Report, shown: _Table, width: int | None) -> list[Line]:
