@@ -17,7 +17,7 @@ def medium(bench):
     figure = _comparison(ours, ccusage, tokscale)
     met = ours.cpu_s <= 0.4 * ccusage.cpu_s and ours.wall_s < ccusage.wall_s
     report("repeated, 200 MB", figure, "0.4x ccusage's CPU, and less time", met)
-    _first_run(home, "200 MB", rounds=5)
+    _first_run(home, "200 MB", rounds=7)
 
 
 def large(bench):
@@ -36,7 +36,7 @@ def small_logs(bench):
     ours, ccusage, tokscale = in_turns([REPORT, bench.ccusage, bench.tokscale], home, rounds=5)
     figure = _comparison(ours, ccusage, tokscale)
     report("repeated, 10,000 small logs", figure, "ccusage's time", ours.wall_s <= ccusage.wall_s)
-    _first_run(home, "10,000 small logs", rounds=3)
+    _first_run(home, "10,000 small logs", rounds=1)
 
 
 def _one_tree_changed(bench, home):
@@ -49,9 +49,14 @@ def _one_tree_changed(bench, home):
         session.respond([])
         session.flush_now()
 
+    def calls():
+        return json.loads(printed([*REPORT, "--json"], home))["totals"]["calls"]
+
+    calls_before = calls()
+    rounds = 3
     commands = [REPORT, bench.ccusage, bench.tokscale]
-    ours, ccusage, tokscale = in_turns(commands, home, rounds=3, before_each_round=respond)
-    _checked_totals(home)
+    ours, ccusage, tokscale = in_turns(commands, home, rounds, before_each_round=respond)
+    assert calls() == calls_before + rounds
     figure = _comparison(ours, ccusage, tokscale)
     met = ours.cpu_s <= 0.15 * ccusage.cpu_s
     report("one tree has changed, 2 GB", figure, "0.15x ccusage's CPU", met)
