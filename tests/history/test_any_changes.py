@@ -123,7 +123,10 @@ class AnyChanges(RuleBasedStateMachine):
     @precondition(has_logs)
     @rule(number=picks)
     def rewrite_to_the_same_size_and_time(self, number):
-        self.files.change_counts(pick(self.files.logs, number))
+        log = pick(self.files.logs, number)
+        # Codex's copies are one tree. If they contradict each other, no answer is the right one.
+        if log.kind != "codex" or not self.files.has_copy(log):
+            self.files.change_counts(log)
 
     @precondition(has_logs)
     @rule(number=picks)

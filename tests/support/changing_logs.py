@@ -147,6 +147,11 @@ class ChangingLogs:
         self.logs.append(copy)
         return copy
 
+    def has_copy(self, log):
+        """Whether another log of the same agent is there, or has been deleted."""
+        others = [*self.logs, *(each for each, _ in self.deleted)]
+        return any(other is not log and other.agent == log.agent for other in others)
+
     def move(self, log):
         """Move a log. It is not deleted, so nothing must be remembered under its old name."""
         copy = self.copy(log)
