@@ -150,6 +150,17 @@ def test_a_deleted_log_leaves_the_window(files):
     assert not read(since_s=age_s - 3600).trees
 
 
+def test_a_log_that_has_moved_keeps_no_deleted_one_in_the_window(files):
+    files.start_tree("claude")
+    files.start_subagent(files.logs[0])
+    read()
+    files.delete(files.logs[0])
+    files.move(files.logs[0])
+    read()
+    age_s = time.time() - (T0 + files.at)
+    assert totals_in(read(since_s=age_s + 3600)).calls == 1
+
+
 def test_a_disabled_plugins_deleted_logs_come_back_with_it(files, configure):
     files.start_tree("codex")
     read()

@@ -162,15 +162,15 @@ def _earliest_time(call: Call) -> float:
 def _clear_fallbacks(
     kept: Sequence[StoredBatch], news: Sequence[StoredBatch], deleted: Collection[bytes]
 ) -> None:
-    """Take out of the new agents what a reader says only because it misses a log."""
+    """Undo what a reader says of the new agents only because it misses a log."""
     owners = {call.agent for call in standing_calls(each for each in kept if each.path in deleted)}
     agents = (event for event in _standing(kept).values() if isinstance(event, Agent))
-    named_by_owners = {agent.id for agent in agents if agent.label and agent.parent in owners}
+    labels = {agent.id: agent.label for agent in agents if agent.label and agent.parent in owners}
     for event in (event for batch in news for event in batch.events):
         if isinstance(event, Agent) and event.id in owners:
             event.partial = None
-        if isinstance(event, Agent) and event.id in named_by_owners:
-            event.label = None
+        if isinstance(event, Agent) and event.id in labels:
+            event.label = labels[event.id]
 
 
 def standing_calls(batches: Iterable[StoredBatch]) -> list[Call]:

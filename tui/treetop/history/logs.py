@@ -135,7 +135,7 @@ class LogIndex:
             batches, lost = self._join(earlier, reading, batches, lost)
             unstamped = [structs.replace(file, stamp=None) for file in lost]
             reading = structs.replace(reading, files=(*reading.files, *unstamped))
-            modified_at = max(modified_at, earlier.modified_at)
+            modified_at = max(modified_at, _last_written(lost, batches))
         if tree.provider.shared and not self.archive.is_named:
             others = [each for each in self._stored.values() if each.name != tree.source]
             shared = tree.provider.shared
@@ -295,11 +295,21 @@ class LogIndex:
             return None
         batches = [batch for batch in self.archive.batches(source) if batch.path not in paths]
         reading = Reading(version=reading.version, files=left)
-        rest = new_source(source.name, source.provider, source.modified_at, batches, reading)
+        modified_at = _last_written(left, batches)
+        rest = new_source(source.name, source.provider, modified_at, batches, reading)
         self.archive.delete(source)
         self.archive.save(rest)
         self._stored[source.name] = rest
         return rest
+
+
+def _last_written(records: Sequence[FileRecord], batches: Iterable[StoredBatch]) -> float:
+    """Return when these files were last written. For a lost one, only its batches may know."""
+    paths = {file.path for file in records}
+    times = [batch.written_at for batch in batches if batch.path in paths]
+    stamps = (file.stamp for file in records if file.stamp)
+    times += [modified_ns / 1e9 for _, modified_ns, _, _ in stamps]
+    return max(times, default=0.0)
 
 
 def _has_new_path(before: Reading, now: Reading) -> bool:
