@@ -1,6 +1,5 @@
 """Copies an agent's id or figures to the clipboard, through the terminal, so also over ssh."""
 
-import base64
 from collections.abc import Callable
 
 from treetop.api import (
@@ -40,6 +39,8 @@ def treetop_actions(context: Context) -> list[Action]:
     """Register the two actions."""
 
     def copy(text: str) -> str:
+        import base64  # Every command loads this plugin.
+
         # A newline in a label would run a command when it is pasted into a shell.
         text = printable(text)
         encoded = base64.b64encode(text.encode()).decode()

@@ -3,9 +3,10 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec import structs
 
 from treetop.api import AgentView, Poller, View
 from treetop.engine.collector import collector_paused
@@ -122,7 +123,7 @@ def _with_fallback(answered: Survey[T], read_again: Callable[[], Survey[T]]) -> 
             by_id = {tree.tree_id: tree for tree in again.trees}
             return again.load([by_id[tree.tree_id] for tree in wanted if tree.tree_id in by_id])
 
-    return replace(answered, load=load)
+    return structs.replace(answered, load=load)
 
 
 def _ignore_progress(share: float) -> None:

@@ -19,8 +19,7 @@ from treetop.ingest.log_tree import LogTree
 from treetop.ingest.other_files import file_stamp
 
 # Any other problem may quote the log. It is not stored, and its tree is read each time.
-_QUOTES_NOTHING = re.compile(
-    r"""
+_QUOTES_NOTHING = r"""(?x)
     \d+\ more\ lines?\ skipped | skipped\ a\ (line|document)\ of\ over\ \d+\ MB
     | ((none\ of\ its\ \d+\ lines\ could|its\ only\ line\ could\ not)\ be\ read;\ )?
       (skipped|partly\ read):\ (
@@ -29,9 +28,7 @@ _QUOTES_NOTHING = re.compile(
           (\ -\ at\ `\$[\w.\[\]]*`)?
       )
       (\.\ It\ is\ damaged,\ or\ in\ a\ format\ that\ \S+\ does\ not\ know)?
-    """,
-    re.VERBOSE,
-)
+    """
 _COULD_NOT_READ = re.compile(r"cannot be read: |provider \S+ failed: ")
 
 
@@ -352,7 +349,8 @@ def _was_read_whole(tree: LogTree, missing: Iterable[FileRecord]) -> bool:
 
 def _can_be_stored(problem: Problem) -> bool:
     # A path that is not UTF-8 cannot be encoded, and is not printable either.
-    return bool(_QUOTES_NOTHING.fullmatch(problem.message)) and (problem.where or "").isprintable()
+    is_printable = (problem.where or "").isprintable()
+    return is_printable and bool(re.fullmatch(_QUOTES_NOTHING, problem.message))
 
 
 def _was_rewritten(file: FileRecord) -> bool:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -67,8 +66,7 @@ class TreeAnswer(Struct, Generic[T], frozen=True):
     """Whether some or all of its logs are gone, so that only the history still knows them."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Survey(Generic[T]):
+class Survey(Struct, Generic[T], frozen=True, kw_only=True):
     """The answers of all trees that lie in the window of time and overlap the period."""
 
     now: float

@@ -2,7 +2,6 @@
 
 from _blake2 import blake2b  # `hashlib` gives the same function, but only after loading OpenSSL.
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import msgspec
 from msgspec import Struct
@@ -61,8 +60,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     models: tuple[str, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
-class Source:
+class Source(Struct, eq=False):
     """A source of events that is stored, has just been read, or both."""
 
     name: str

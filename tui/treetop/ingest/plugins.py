@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +9,7 @@ from typing import Any
 
 import click
 import pluggy
+from msgspec import Struct, field
 
 from treetop.api import (
     API_VERSION,
@@ -59,8 +59,7 @@ def _is_bundled(distribution: Distribution | None) -> bool:
     return distribution is not None and distribution.name == DISTRIBUTION
 
 
-@dataclass
-class Plugin:
+class Plugin(Struct):
     """One installed plugin: the hooks that it implements, and why it failed if it did."""
 
     point: EntryPoint

@@ -5,9 +5,10 @@ import os
 import stat
 import sys
 import time
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from treetop.ingest.stat_poller import Stamp, StatPoller, stamp_of
 
@@ -26,8 +27,7 @@ _NEARBY_WATCH_SHARE = 0.25
 _PARENTS_TO_PRIORITISE = 4
 
 
-@dataclass
-class Changes:
+class Changes(Struct):
     """What has changed since the watcher was last asked."""
 
     files: dict[str, Stamp | None] = field(default_factory=dict)

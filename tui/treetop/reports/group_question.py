@@ -3,9 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from treetop.api import AgentView, CallView, Figures, Tool
 from treetop.history.questions import ALL_TIME, Period, Question
@@ -26,8 +25,7 @@ class TreeGroups(Struct, frozen=True, array_like=True, gc=False):
     """The times of the first and the last call that count. It is None if there is no group."""
 
 
-@dataclass
-class _Work:
+class _Work(Struct):
     """Some of one agent's calls and tools."""
 
     calls: list[CallView] = field(default_factory=list)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from treetop.api import Figures, canonical_model, format_percent, format_usd, printable
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, caveats, cost_split
-from treetop.reports.csv_text import csv_text
 from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, counted, plain
@@ -196,6 +195,8 @@ def _substituted_models(report: Report) -> Iterator[str]:
 
 def report_csv(report: Report) -> str:
     """Return the report as one wide table, with a row for each group and none for the total."""
+    from treetop.reports.csv_text import csv_text
+
     return csv_text(report.by, [_flat_row(report, group) for group in report.groups])
 
 

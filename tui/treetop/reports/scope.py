@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from treetop.engine.config import parse_duration, window_words
 from treetop.history.questions import ALL_TIME, Period
@@ -12,8 +13,7 @@ from treetop.reports.lines import counted, local_time
 _MOST_PLACES_NAMED = 2
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     """What the user asked to be read.
 
     `since` chooses whole trees, and has the form that `--since` takes. `period` chooses calls.
