@@ -95,7 +95,8 @@ class AnyChanges(RuleBasedStateMachine):
     @precondition(has_logs)
     @rule(number=picks, only_half=st.booleans())
     def append(self, number, only_half):
-        self.files.add_call(pick(self.files.logs, number), only_half=only_half)
+        log = pick(self.files.logs, number)
+        self.files.add_call(log, only_half=only_half and self.may_differ_from_copies(log))
 
     @precondition(has_logs)
     @rule(number=picks)
@@ -124,14 +125,15 @@ class AnyChanges(RuleBasedStateMachine):
     @rule(number=picks)
     def rewrite_to_the_same_size_and_time(self, number):
         log = pick(self.files.logs, number)
-        # Codex's copies are one tree. If they contradict each other, no answer is the right one.
-        if log.kind != "codex" or not self.files.has_copy(log):
+        if self.may_differ_from_copies(log):
             self.files.change_counts(log)
 
     @precondition(has_logs)
     @rule(number=picks)
     def rewrite_shorter(self, number):
-        self.files.drop_last_line(pick(self.files.logs, number))
+        log = pick(self.files.logs, number)
+        if self.may_differ_from_copies(log):
+            self.files.drop_last_line(log)
 
     @precondition(has_logs)
     @rule(number=picks, is_whole_tree=st.booleans())
@@ -215,6 +217,10 @@ class AnyChanges(RuleBasedStateMachine):
         with self.files.nothing_deleted():
             expected = as_json(*command, "--no-history")
         assert figures_in(found) == figures_in(expected)
+
+    def may_differ_from_copies(self, log):
+        """Codex's copies are one tree. If they disagree, no answer is the right one."""
+        return log.kind != "codex" or not self.files.has_copy(log)
 
     def check(self, **options):
         plain = self.read(history=False, **options)
