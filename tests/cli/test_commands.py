@@ -44,7 +44,10 @@ HEAVY_MODULES = {
 def test_the_snapshot_keeps_its_contract(log):
     result = snapshot(write(log, *fan_out(2, odd={"stop": "length"})))
     root, first_worker, _ = result["agents"]
-    assert list(result) == ["schema", "agents", "totals", "alerts", "quotas", "problems"]
+    assert set(result) == {
+        *("schema", "agents", "totals", "alerts", "problems"),
+        *("quotas", "spent_today", "spent_this_month"),
+    }
     assert set(root) >= IDENTITY_KEYS | FIGURE_KEYS
     assert set(result["totals"]) >= FIGURE_KEYS
     assert list(result["alerts"][0]) == [

@@ -21,11 +21,14 @@ class Deletions:
         """Bring `tree_ids` up to date, and return whether a further file has been deleted."""
         before = self._source_by_path
         self._source_by_path = self._sources.deleted_files()
+        if not self._source_by_path:
+            self.tree_ids = frozenset()
+            return False
         if self._source_by_path == before and trees is self._trees:
             return False
         self._trees = trees
         sources = set(self._source_by_path.values())
         self.tree_ids = frozenset(
-            tree.id for tree in trees if sources and sources & self._forest.sources_of(tree)
+            tree.id for tree in trees if sources & self._forest.sources_of(tree)
         )
         return not self._source_by_path.keys() <= before.keys()
