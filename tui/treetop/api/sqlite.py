@@ -6,15 +6,19 @@ when there is a store to read.
 
 import sqlite3
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from treetop.api._events import Event, Problem
 from treetop.api._providers import Poller
 
-__all__ = ["SqlitePoller", "Store", "StoreError", "has_columns"]
+__all__ = ["SqlitePoller", "Store", "StoreError", "has_columns", "whole_trees"]
+
+_Row = TypeVar("_Row", bound=msgspec.Struct)
 
 _BUSY_TIMEOUT_S = 0.5
 _LISTED_SKIPS = 5
@@ -205,6 +209,27 @@ def has_columns(path: Path, table: str, *columns: str) -> bool:
     return bool(present) and present.issuperset(columns)
 
 
+def whole_trees(parents: Mapping[str, str | None], session_ids: Iterable[str]) -> set[str]:
+    """Return the sessions that are in the same trees as these. `parents` has every session.
+
+    A poller that leaves out old sessions needs this, because it must give a tree whole or not
+    at all.
+    """
+    roots = {session_id: _root_of(session_id, parents) for session_id in parents}
+    wanted = {roots[session_id] for session_id in session_ids if session_id in roots}
+    return {session_id for session_id, root in roots.items() if root in wanted}
+
+
+def _root_of(session_id: str, parents: Mapping[str, str | None]) -> str:
+    """Return the topmost ancestor, which may have been deleted. A cycle gives its least member."""
+    path = [session_id]
+    while parent := parents.get(path[-1]):
+        if parent in path:
+            return min(path[path.index(parent) :])
+        path.append(parent)
+    return path[-1]
+
+
 class SqlitePoller(Poller):
     """A poller that calls `read` whenever its store has changed, and lists its failures.
 
@@ -235,6 +260,35 @@ class SqlitePoller(Poller):
     def has_changed(self) -> bool:
         """Return whether to call `read`. Extend it if there are other reasons than a write."""
         return self.store.has_changed()
+
+    def select(
+        self,
+        row_type: type[_Row],
+        table: str,
+        clause: str = "",
+        parameters: Sequence[object] = (),
+    ) -> list[_Row]:
+        """Return rows of a table as msgspec Structs, whose fields name the columns to read.
+
+        `clause` is the rest of the query, such as `where id > ? order by id`. A field has its
+        default if the value is null, or if this version of the program lacks the column. A missing
+        table has no rows. A row that does not fit is skipped, and listed under its first field.
+        """
+        present = self.store.columns(table)
+        names = [name for name in row_type.__struct_encode_fields__ if name in present]
+        if not names:
+            return []
+        columns = ", ".join(f'"{name}"' for name in names)
+        rows = []
+        for row in self.store.rows(f'select {columns} from "{table}" {clause}', parameters):
+            values = {
+                name: value for name, value in zip(names, row, strict=True) if value is not None
+            }
+            try:
+                rows.append(msgspec.convert(values, row_type, strict=False))
+            except msgspec.ValidationError as error:
+                self.skip(f"{table} {row[0]}", error)
+        return rows
 
     def skip(self, what: str, error: Exception) -> None:
         """List a broken row, such as `message 12`, under problems. The first five are listed."""
