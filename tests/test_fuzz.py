@@ -6,8 +6,7 @@ Set FUZZ_ROUNDS to try more seeds.
 import json
 import os
 import re
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -16,6 +15,7 @@ from tests.support.cli import ROOT, run, snapshot
 from tests.support.events import Model, fan_out, write
 from tests.support.exchanges import PROTOCOLS, exchange
 from tests.support.spans import chat_span, request_of, span
+from tests.support.stores import damage_store, stores_in
 from tests.support.truth import CASES, copy_of
 from tests.support.wire import Wire
 from treetop.testing._damage import damaged
@@ -39,25 +39,19 @@ def as_bytes(value):
 
 def damage_files(folder, random):
     for path in sorted(folder.rglob("*")):
-        if path.suffix in (".jsonl", ".json", ".log"):
+        if path.suffix in (".jsonl", ".json", ".log", ".yaml"):
             damage_lines(path, random)
-        elif path.suffix == ".db":
-            damage_store(path, random)
+    for path in stores_in(folder):
+        damage_store(path, random, DAMAGED_SHARE)
 
 
 def damage_lines(path, random):
-    lines = path.read_bytes().splitlines()
-    path.write_bytes(b"".join(sometimes_damaged(line, random) + b"\n" for line in lines))
-
-
-def damage_store(path, random):
-    with closing(sqlite3.connect(path)) as store:
-        for table in ("message", "part", "event"):
-            update = f"update {table} set data = ? where rowid = ?"
-            for row_id, data in store.execute(f"select rowid, data from {table}").fetchall():
-                if random.random() < DAMAGED_SHARE:
-                    store.execute(update, (damaged(data.encode(), random), row_id))
-        store.commit()
+    content = path.read_bytes()
+    # Damage to a line of an indented document would never reach the code that reads its fields.
+    is_one_document = path.suffix == ".json"
+    lines = [content] if is_one_document else content.splitlines()
+    share = 2 * DAMAGED_SHARE if is_one_document else DAMAGED_SHARE
+    path.write_bytes(b"".join(sometimes_damaged(line, random, share) + b"\n" for line in lines))
 
 
 def assert_no_internal_error(folder):

@@ -1,23 +1,25 @@
-"""However a recording's bytes arrive, the live view ends up equal to a single reading."""
+"""However a recording's bytes and rows arrive, the live view ends up equal to a single reading."""
 
 import shutil
-from functools import cache
+import time
+from functools import cache, partial
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support.events import settle
-from tests.support.truth import CASES, copy_of, recording
+from tests.support.stores import InlinePoller, commit, rewind, stores_in
+from tests.support.truth import CASES, copy_of
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.reports.snapshot import snapshot_json
 
-# A database is not written by appending, so it has no chunks.
-LOG_CASES = [case for case in CASES if any(recording(case).rglob("*.jsonl"))]
 NOW = 1.9e9
 MAX_CUTS_A_FILE = 8
+# A poller may look at the files beside its store only now and then.
+PATIENCE_S = 5
 
 
 @cache
@@ -45,31 +47,53 @@ def rounded(value):
 
 
 def chunks_of(content, random):
-    """Cut the bytes anywhere, also within a line or a character."""
+    """Cut bytes or writes anywhere, also within a line or a character."""
     cuts = [random.randint(0, len(content)) for _ in range(random.randint(0, MAX_CUTS_A_FILE))]
     edges = [0, *sorted(cuts), len(content)]
     return [content[start:end] for start, end in pairwise(edges)]
 
 
+def append(path, chunk):
+    with path.open("ab") as file:
+        file.write(chunk)
+
+
+def rewind_all(folder, random):
+    """Empty the logs and stores. Return for each the steps that fill it again, in their order."""
+    steps = {}
+    for path in sorted(folder.rglob("*.jsonl")):
+        chunks = chunks_of(path.read_bytes(), random)
+        steps[path] = [partial(append, path, chunk) for chunk in chunks]
+        path.write_bytes(b"")
+    for path in stores_in(folder):
+        steps[path] = [partial(commit, path, writes) for writes in chunks_of(rewind(path), random)]
+    return steps
+
+
 # Each example reads a whole recording, so there are fewer of them than usual.
-@settings(max_examples=max(1, settings.default.max_examples // 15))
-@pytest.mark.parametrize("case", LOG_CASES)
+# A seed cannot be shrunk.
+@settings(max_examples=max(1, settings.default.max_examples // 25), phases=[Phase.generate])
+@pytest.mark.parametrize("case", CASES)
 @given(random=st.randoms(use_true_random=True))
-def test_any_chunking_in_any_order_gives_the_same_figures_and_states(case, tmp_path, random):
+def test_any_chunking_in_any_order_gives_the_same_figures_and_states(
+    case, tmp_path, monkeypatch, random
+):
+    monkeypatch.setattr("treetop.ingest.poller_pool.PollerThread", InlinePoller)
     shutil.rmtree(tmp_path)
     copy_of(case, tmp_path)
     whole = figures_and_states(follow(tmp_path).read_once())
 
-    unwritten = {}
-    for path in sorted(tmp_path.rglob("*.jsonl")):
-        unwritten[path] = chunks_of(path.read_bytes(), random)
-        path.write_bytes(b"")
-    appends = [path for path, chunks in unwritten.items() for _ in chunks]
-    random.shuffle(appends)
+    steps = rewind_all(tmp_path, random)
+    turns = [path for path, its_steps in steps.items() for _ in its_steps]
+    random.shuffle(turns)
 
     monitor = follow(tmp_path)
-    for path in appends:
-        with path.open("ab") as file:
-            file.write(unwritten[path].pop(0))
+    for path in turns:
+        steps[path].pop(0)()
         settle(monitor)
+    deadline = time.monotonic() + PATIENCE_S
+    while not monitor.sources.pollers.is_empty and time.monotonic() < deadline:
+        if figures_and_states(settle(monitor)) == whole:
+            break
+        time.sleep(0.02)
     assert figures_and_states(monitor.read_once()) == whole

@@ -7,7 +7,16 @@ import time
 import pytest
 
 from tests.support.cli import by_label, kinds, pick, run, snapshot
-from tests.support.truth import CASES, RECORDINGS, assert_exact, copy_of, recording, true_agents
+from tests.support.truth import (
+    CASES,
+    RECORDINGS,
+    assert_exact,
+    copy_of,
+    has_logs,
+    provider_of,
+    recording,
+    true_agents,
+)
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.reports.snapshot import snapshot_json
@@ -29,9 +38,7 @@ def test_it_is_found_without_a_path(case, home, monkeypatch):
 
 @pytest.mark.parametrize("case", CASES)
 def test_its_provider_conforms_under_any_chunking_order_and_damage(case):
-    provider = next(
-        each for each in Runtime(Config()).providers if each.name == case.partition("/")[0]
-    )
+    provider = next(each for each in Runtime(Config()).providers if each.name == provider_of(case))
     wanted = true_agents(RECORDINGS / case)
     check_provider(
         provider,
@@ -47,7 +54,7 @@ def test_its_event_log_gives_the_same_snapshot(case, tmp_path, log):
     assert snapshot(log) == snapshot(logs)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith("opencode")])
+@pytest.mark.parametrize("case", [case for case in CASES if has_logs(case)])
 def test_a_killed_run_does_not_look_busy_for_ever(case, tmp_path):
     for path in copy_of(case, tmp_path).rglob("*.jsonl"):
         lines = path.read_bytes().splitlines(keepends=True)
@@ -61,7 +68,7 @@ def test_a_killed_run_does_not_look_busy_for_ever(case, tmp_path):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in CASES if case.endswith(("fanout", "eval", "default")) and "open" not in case],
+    [case for case in CASES if case.endswith(("fanout", "eval", "default")) and has_logs(case)],
 )
 def test_a_bom_crlf_blank_lines_and_unknown_records_change_nothing(case, tmp_path):
     for path in copy_of(case, tmp_path).rglob("*.jsonl"):

@@ -27,6 +27,16 @@ def recording(case):
     return RECORDINGS / case / "home"
 
 
+def provider_of(case):
+    """The name of the provider that reads a recording. OpenCode 2's is OpenCode's."""
+    return case.partition("/")[0].rstrip("0123456789")
+
+
+def has_logs(case):
+    """Whether a recording has logs of JSON lines, and not only stores or whole JSON files."""
+    return any(recording(case).rglob("*.jsonl"))
+
+
 def copy_of(case, folder):
     """Copy a recording's home folder into `folder`, and return that."""
     return shutil.copytree(recording(case), folder, dirs_exist_ok=True)
@@ -63,7 +73,7 @@ def _assert_same_counts(got, want):
         if want[name] == 0 and name in _ZERO_MAY_BE_UNKNOWN:
             allowed.append(None)
         assert got[name] in allowed, f"{name} of {got['label']}"
-    if want["reasoning"] is None:
+    if want.get("reasoning") is None:
         assert got["reasoning"] is None
 
 
