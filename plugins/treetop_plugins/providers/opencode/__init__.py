@@ -21,6 +21,15 @@ class OpenCode(StoreProvider):
         # The folder also holds snapshots of whole projects, which are not worth searching.
         return [self._folder / "opencode.db", *self._folder.glob("opencode-*.db"), *self._named]
 
+    def recognise(self, path: Path) -> bool:
+        if not super().recognise(path):
+            return False
+        if path.name == "opencode.db" or path in self._named:
+            return True
+        from treetop_plugins.providers.opencode.tables import has_sessions, is_kilo_store
+
+        return has_sessions(path) and not is_kilo_store(path)
+
     def poller(self, path: Path, since: float | None) -> Poller:
         from treetop_plugins.providers.opencode.poller import OpenCodePoller
 

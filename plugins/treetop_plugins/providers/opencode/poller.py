@@ -9,6 +9,8 @@ from treetop_plugins.providers.opencode.changes import ChangeFinder
 from treetop_plugins.providers.opencode.session import Session
 from treetop_plugins.providers.opencode.tables import READABLE, Layout, SessionRow
 
+_LAST_WITH_REASONING_IN_OUTPUT = (1, 3, 15)
+
 
 class OpenCodePoller(SqlitePoller):
     """Owns a `Session` for each session in the time window. Only the poller's thread calls it."""
@@ -41,13 +43,20 @@ class OpenCodePoller(SqlitePoller):
         changed_ids = []
         for row in self._rows_to_check(finder):
             if row.id not in self._sessions:
-                self._sessions[row.id] = Session(row, self.store, self.skip)
+                is_old_version = self.has_reasoning_in_output(row.version)
+                self._sessions[row.id] = Session(row, self.store, self.skip, is_old_version)
             session = self._sessions[row.id]
             if session.may_have_changed(row):
                 changed_ids.append(row.id)
                 yield from session.read(row, layout)
         finder.watch(changed_ids)
         self._finder = finder
+
+    def has_reasoning_in_output(self, version: str | None) -> bool:
+        """Return whether this version of the program counted reasoning as part of `output`."""
+        numbers = tuple(int(part) for part in (version or "").split(".") if part.isdecimal())
+        # Development builds call themselves `local` or `0.0.0-...`, whatever their age.
+        return (0, 1) < numbers <= _LAST_WITH_REASONING_IN_OUTPUT
 
     def _rows_to_check(self, finder: ChangeFinder) -> list[SessionRow]:
         """Return the sessions in the window that may have changed, the latest first."""

@@ -12,6 +12,9 @@ class Times(Struct, gc=False):
     completed: float | None = None
     start: float | None = None
     end: float | None = None
+    # Version 2 also says when a message's stream ended, and when a tool began to run.
+    streamed: float | None = None
+    ran: float | None = None
 
 
 class Cache(Struct, gc=False):
@@ -29,6 +32,10 @@ class Tokens(Struct, gc=False):
     output: Count = 0
     reasoning: Count = 0
     cache: Cache = field(default_factory=Cache)
+
+    def counts(self) -> tuple[int, ...]:
+        """Return the five counts, in the order of a session's columns."""
+        return self.input, self.output, self.reasoning, self.cache.read, self.cache.write
 
     def usage(self, is_old_version: bool) -> Usage:
         """Return the counts. The version that began the session decides only without `total`."""
@@ -54,6 +61,8 @@ class ToolState(Struct):
     status: str = ""
     input: Raw = Raw()
     output: Raw = Raw()
+    content: Raw = Raw()
+    """The output, in version 2."""
     error: Raw = Raw()
     metadata: Raw = Raw()
     time: Times | None = None
@@ -65,6 +74,12 @@ class Progress(Struct):
     output: str | None = None
 
 
+class Route(Struct):
+    """The model that Kilo's gateway chose for a call."""
+
+    model_id: str | None = field(default=None, name="modelID")
+
+
 class Part(Struct):
     """A piece of a message: `step-start`, `reasoning`, `text`, `tool` or `step-finish`."""
 
@@ -72,6 +87,9 @@ class Part(Struct):
     id: str = ""
     message_id: str = field(default="", name="messageID")
     time: Times | None = None
+    # A text that the program wrote, and not the model
+    synthetic: bool | None = None
+    ignored: bool | None = None
     # A tool. Version 2 says `name` for `tool`.
     tool: str | None = None
     name: str | None = None
@@ -81,11 +99,12 @@ class Part(Struct):
     reason: str | None = None
     cost: float | None = None
     tokens: Tokens | None = None
+    model: Route | None = None
 
     @property
     def started_ms(self) -> float | None:
         """When the text began to stream, or the tool to run."""
-        return self._times.start or self._times.created
+        return self._times.start or self._times.ran or self._times.created
 
     @property
     def ended_ms(self) -> float | None:
@@ -106,22 +125,29 @@ class ErrorData(Struct, rename="camel"):
 
 
 class Error(Struct):
-    """Why a message failed."""
+    """Why a message failed. Version 1 says `name` and `data`, and version 2 the other two."""
 
-    name: str = "error"
+    name: str | None = None
     data: ErrorData | None = None
+    type: str | None = None
+    status: int | None = None
 
     @property
     def is_interruption(self) -> bool:
         """Whether the user stopped the response."""
-        return self.name == "MessageAbortedError"
+        return self.name == "MessageAbortedError" or self.type == "aborted"
 
     @property
     def summary(self) -> str:
         """The HTTP status, or else the name of the error."""
-        if self.data and self.data.status_code:
-            return str(self.data.status_code)
-        return self.name
+        status = self.data.status_code if self.data else self.status
+        return str(status or self.name or self.type or "error")
+
+
+class Retry(Struct):
+    """Version 2 waits to send a request again, after this error."""
+
+    error: Error = field(default_factory=Error)
 
 
 class Model(Struct):
@@ -148,6 +174,9 @@ class Message(Struct):
     cost: float | None = None
     tokens: Tokens | None = None
     content: list[Part] | None = None
+    retry: Retry | None = None
+    status: str | None = None
+    """For a compaction: `running`, `completed` or `failed`."""
 
 
 class Change(Struct):

@@ -16,7 +16,6 @@ from treetop_plugins.providers.opencode.records import (
     Message,
     Model,
     Part,
-    Tokens,
     ToolState,
     decode_progress,
 )
@@ -25,10 +24,15 @@ from treetop_plugins.providers.opencode.records import (
 DEFAULT_CAP = 32_000
 _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "stop": "end"}
 _WAITS_FOR_USER = {"question": "question", "plan_enter": "question", "plan_exit": "question"}
+_SPAWNING_TOOLS = ("subagent", "task")
 _QUICK_TOOLS = ("apply_patch", "edit", "list", "multiedit", "patch", "read", "skill", "write")
 _SLEEP_COMMAND = b'"sleep '
 # A tool's error says this if the user turned it down and gave no other instruction.
-_REFUSALS = (b"rejected permission to use this specific tool call.", b"dismissed this question")
+_REFUSALS = (
+    b"rejected permission to use this specific tool call.",
+    b"dismissed this question",
+    b'"permission.rejected"',
+)
 
 
 class _StoredPart(NamedTuple):
@@ -43,7 +47,7 @@ class _StoredPart(NamedTuple):
     running_since: float | None = None
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """The parts of one call. `number` counts the steps before it in the message."""
 
     number: int
@@ -77,6 +81,17 @@ class Response:
         return self.message.time.completed is not None
 
     @property
+    def is_compaction(self) -> bool:
+        """Whether it sums up the session, to make room in the context."""
+        return self.message.summary is True
+
+    @property
+    def failure(self) -> str | None:
+        """The status or the kind of its error, if it had one."""
+        error = self.message.error
+        return error.summary if error else failure_of(self.message.finish)
+
+    @property
     def last_active(self) -> float:
         """When the message or one of its parts last ended, or else its start."""
         ends_ms = [stored.part.ended_ms or 0 for stored in self._parts.values()]
@@ -87,7 +102,7 @@ class Response:
     def awaits_usage(self) -> bool:
         """Whether it has started subagents, and so gets its usage only when they have ended."""
         parts = [stored.part for stored in self._parts.values()]
-        has_subagents = any(part.tool == "task" for part in parts)
+        has_subagents = any(part.tool in _SPAWNING_TOOLS for part in parts)
         return has_subagents and not any(part.type == "step-finish" for part in parts)
 
     @property
@@ -98,9 +113,6 @@ class Response:
     def set_message(self, message: Message) -> None:
         """Take a new version of the message."""
         self.message = message
-        if message.content is not None:
-            self._unpack_version_2(message.content)
-            message.content = None
 
     def set_part(
         self, part_id: str, part: Part, written_ms: float, updated_ms: float | None = None
@@ -145,26 +157,15 @@ class Response:
             return None
         return self._call(step)
 
-    def _unpack_version_2(self, content: list[Part]) -> None:
-        """Store a message's content and usage as the parts that version 1 would have written."""
-        message = self.message
-        created_ms = message.time.created or 0
-        for index, part in enumerate(content):
-            self.set_part(f"{index:06}", part, created_ms)
-        tokens = message.tokens or Tokens()
-        if tokens.input or tokens.output or tokens.reasoning:
-            end = Part(type="step-finish", reason=message.finish, cost=message.cost, tokens=tokens)
-            self.set_part("finish", end, message.time.completed or created_ms)
-
-    def _steps(self) -> list[_Step]:
+    def _steps(self) -> list[Step]:
         """Split the parts into steps. The last step is unfinished, and often empty."""
-        steps = [_Step(0, self.started, [])]
+        steps = [Step(0, self.started, [])]
         # The ids of parts rise with time.
         for part_id in sorted(self._parts):
             stored = self._parts[part_id]
             steps[-1].parts.append(stored)
             if stored.part.type == "step-finish" and stored.part.tokens is not None:
-                steps.append(_Step(len(steps), stored.created, []))
+                steps.append(Step(len(steps), stored.created, []))
         return steps
 
     def _ended_calls(self) -> list[Call]:
@@ -173,7 +174,7 @@ class Response:
             return [self._failed_call(unfinished, self.message.error)]
         return [self._finished_call(step) for step in finished]
 
-    def _call(self, step: _Step) -> Call:
+    def _call(self, step: Step) -> Call:
         message = self.message
         model = message.model or Model()
         # Each attempt writes a `step-start` at its first byte.
@@ -187,9 +188,10 @@ class Response:
             started=step.started,
             first_token=first_bytes[-1] if first_bytes else None,
             retries=len(first_bytes) - 1 if len(first_bytes) > 1 else None,
+            context_tokens=0 if self.is_compaction else None,
         )
 
-    def _finished_call(self, step: _Step) -> Call:
+    def _finished_call(self, step: Step) -> Call:
         finish = step.parts[-1].part
         call = self._call(step)
         call.ended = _end_of_stream(step)
@@ -197,9 +199,13 @@ class Response:
         call.failure = failure_of(finish.reason)
         call.usage = finish.tokens.usage(self._is_old_version) if finish.tokens else None
         call.cost_usd = finish.cost
+        if finish.model is not None and finish.model.model_id:
+            # The request named a router, so another model's answer is no mismatch.
+            call.model = finish.model.model_id
+            call.requested_model = None
         return call
 
-    def _failed_call(self, step: _Step, error: Error) -> Call:
+    def _failed_call(self, step: Step, error: Error) -> Call:
         call = self._call(step)
         call.ended = self.last_active
         call.stop = "cancelled" if error.is_interruption else "error"
@@ -221,7 +227,7 @@ class Response:
         tool = Tool(
             id=self._tool_id(part_id, part),
             agent=self._session_id,
-            name=part.tool or part.name,
+            name=part.tool,
             started=_seconds(part.started_ms),
             ended=_seconds(part.ended_ms),
             running_since=stored.running_since,
@@ -236,7 +242,7 @@ class Response:
         if tool.name in _WAITS_FOR_USER:
             tool.waits = True
             tool.waiting_for = _WAITS_FOR_USER[tool.name]
-        elif tool.name == "task" or stored.was_refused:
+        elif tool.name in _SPAWNING_TOOLS or stored.was_refused:
             tool.waits = True
         elif status != "pending":
             # The rules for permissions are in no table, and a tool that asks is `running` too.
@@ -266,7 +272,7 @@ def _stored_tool(
 ) -> _StoredPart:
     arguments = bytes(state.input)
     error = bytes(state.error)
-    result = bytes(state.output) or error
+    result = bytes(state.output) or bytes(state.content) or error
     # The raw texts would keep the whole row in memory.
     part.state = ToolState(status=state.status, time=state.time)
     return _StoredPart(
@@ -284,10 +290,10 @@ def _seconds(milliseconds: float | None) -> float | None:
     return None if milliseconds is None else milliseconds / 1000
 
 
-def _end_of_stream(step: _Step) -> float:
+def _end_of_stream(step: Step) -> float:
     """Return when the model stopped writing. With tools, `step-finish` is written much later."""
     finished_at = step.parts[-1].created
-    parts = [stored.part for stored in step.parts]
+    parts = [stored.part for stored in step.parts[:-1]]
     if not any(part.type == "tool" for part in parts):
         return finished_at
     marks_ms = [part.started_ms if part.type == "tool" else part.ended_ms for part in parts]

@@ -1,17 +1,20 @@
 """Follows one OpenCode session through the rows that have changed since the last look."""
 
+import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
 
 from treetop.api import AgentTracker, Event
 from treetop.api.sqlite import Store
-from treetop_plugins.providers.opencode import records
+from treetop_plugins.providers.opencode import records, version2
 from treetop_plugins.providers.opencode.records import Message, Part
-from treetop_plugins.providers.opencode.response import Response, failure_of
+from treetop_plugins.providers.opencode.response import Response
+from treetop_plugins.providers.opencode.states import report_state
+from treetop_plugins.providers.opencode.sums import Sums
 from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 
-_LAST_WITH_REASONING_IN_OUTPUT = (1, 3, 15)
 # A row can be committed a little after the time that it carries.
 _OVERLAP_MS = 5000
 _EVENTS_PER_QUERY = 500
@@ -23,9 +26,10 @@ _UPDATED_ROWS = """
 """
 _MESSAGES = _UPDATED_ROWS.format(table="message", columns="id")
 _PARTS = _UPDATED_ROWS.format(table="part", columns="id, message_id, time_created")
-_VERSION_2_MESSAGES = (
-    _UPDATED_ROWS.format(table="session_message", columns="id") + "and type = 'assistant'"
-)
+_SESSION_PARTS = """
+    select message_id, ordinal, type, call_id, cast(data as blob) as json from session_part
+    where message_id in (select value from json_each(?)) order by message_id, ordinal
+"""
 _LAST_REMOVAL = "select max(seq) from event where aggregate_id = ? and type = 'message.removed.1'"
 _EVENTS = f"""
     select seq, cast(data as blob) as json from event
@@ -45,10 +49,11 @@ class Session:
         row: SessionRow,
         store: Store,
         skip: Callable[[str, Exception], None],
+        is_old_version: bool,
     ) -> None:
         self._id = row.id
         self._created = row.time_created / 1000
-        self._is_old_version = _has_reasoning_in_output(row.version)
+        self._is_old_version = is_old_version
         self._store = store
         self._skip = skip
         self._tracker = AgentTracker(row.id, parent=row.parent_id or None)
@@ -60,6 +65,7 @@ class Session:
         self._replayed_until_seq = -1
         self._retired_until = 0.0
         self._has_lost_usage = False
+        self._sums: Sums | None = None
 
     def may_have_changed(self, row: SessionRow) -> bool:
         """Return whether the session needs to be read, going by its current row."""
@@ -73,50 +79,86 @@ class Session:
         """Read what has changed in the session, and return the events for it."""
         if layout.has_events:
             self._replay_reverted()
-        if layout.is_version_2:
-            self._read_until_ms = self._read_updated(
-                "session_message", _VERSION_2_MESSAGES, self._read_message
-            )
+        if row.is_version_2:
+            # The sums must be of the same moment as the rows that are taken from them.
+            with self._store.transaction():
+                row = next(iter(layout.sessions_where(self._store, "id", [self._id])), row)
+                self._read_tables(row, layout)
         else:
-            messages_until_ms = self._read_updated("message", _MESSAGES, self._read_message)
-            parts_until_ms = self._read_updated("part", _PARTS, self._read_part)
-            self._read_until_ms = max(messages_until_ms, parts_until_ms)
+            self._read_tables(row, layout)
         self._last_read_row = row
-        if not self._responses:
+        if self._sums is not None and row.is_version_2:
+            self._sums.report(row, self._tracker)
+        has_begun = self._sums is not None and (row.time_busy or any(row.token_counts()))
+        if not self._responses and not has_begun and self._tracker.agent.state is None:
             return []
         self._tracker.agent.label = _label(row)
         self._tracker.agent.cwd = row.directory
         self._tracker.agent.project = PurePath(row.repository or "").name or None
         role = _role(row)
         self._tracker.agent.tags = (role,) if role and row.parent_id else None
-        self._report_responses()
+        self._report_responses(row)
         return self._tracker.events()
 
     # From rows to responses
 
-    def _read_updated(self, table: str, query: str, read_row: Callable[[sqlite3.Row], None]) -> int:
-        """Read a table's rows that were updated since the last look, and return the latest time."""
-        latest_ms = self._read_until_ms
-        for row in self._store.rows(query, [self._id, self._read_until_ms - _OVERLAP_MS]):
-            latest_ms = max(latest_ms, row["time_updated"])
+    def _read_tables(self, row: SessionRow, layout: Layout) -> None:
+        if row.is_version_2 and self._sums is None:
+            self._sums = Sums()
+            # The session may have been upgraded just now, and its sums include its old rows.
+            self._read_until_ms = 0
+        until_ms = [self._read_until_ms]
+        if layout.has_version_1:
+            messages = self._updated(_MESSAGES)
+            until_ms.append(self._read_rows("message", messages, self._read_message))
+            until_ms.append(self._read_rows("part", self._updated(_PARTS), self._read_part))
+        if row.is_version_2:
+            until_ms.append(self._read_version_2(row, layout))
+        self._read_until_ms = max(until_ms)
+
+    def _updated(self, query: str) -> list[sqlite3.Row]:
+        return self._store.rows(query, [self._id, self._read_until_ms - _OVERLAP_MS])
+
+    def _read_rows(
+        self, table: str, rows: list[sqlite3.Row], read_row: Callable[[sqlite3.Row], None]
+    ) -> int:
+        """Read each row, skip those that are broken, and return the time of the latest."""
+        for row in rows:
             try:
                 read_row(row)
             except (ValueError, RecursionError) as error:
                 self._skip(f"{table} {row['id']}", error)
-        return latest_ms
+        return max((row["time_updated"] for row in rows), default=0)
 
     def _read_message(self, row: sqlite3.Row) -> None:
         message = records.decode_message(row["json"])
         message.id = row["id"]
-        # Version 2 has the role in a column, by which the query has chosen the row.
-        message.role = message.role or "assistant"
         self._add_message(message)
 
     def _read_part(self, row: sqlite3.Row) -> None:
         part = records.decode_part(row["json"])
         part.id = row["id"]
         part.message_id = row["message_id"]
+        if self._sums is not None:
+            self._sums.note(part.id, part.tokens, part.cost)
         self._add_part(part, row["time_created"], row["time_updated"])
+
+    def _read_version_2(self, session: SessionRow, layout: Layout) -> int:
+        rows = self._updated(_version_2_query(layout))
+        parts: dict[str, list[sqlite3.Row]] = defaultdict(list)
+        if layout.has_session_parts:
+            for part in self._store.rows(_SESSION_PARTS, [json.dumps([row["id"] for row in rows])]):
+                parts[part["message_id"]].append(part)
+
+        def read_row(row: sqlite3.Row) -> None:
+            message = version2.message_of(row, parts[row["id"]])
+            # The sums of a fork include its copies only if version 1 made it.
+            is_in_sums = not (session.fork_session_id and self._is_copy(message))
+            if self._sums is not None and is_in_sums and message.retry is None:
+                self._sums.note(message.id, message.tokens, message.cost)
+            self._add_message(message, version2.Version2Response)
+
+        return self._read_rows("session_message", rows, read_row)
 
     def _replay_reverted(self) -> None:
         """A revert deletes rows whose tokens were spent. Only the `event` table keeps them.
@@ -144,28 +186,29 @@ class Session:
         elif change.part is not None:
             self._add_part(change.part, change.time or 0, None)
 
-    def _add_message(self, message: Message) -> None:
-        started = (message.time.created or 0) / 1000
-        # A fork copies its source's messages under new ids, but with their old times.
-        is_copy = started < self._created
-        if message.role != "assistant" or is_copy:
+    def _is_copy(self, message: Message) -> bool:
+        """A fork copies its source's messages under new ids, but with their old times."""
+        return (message.time.created or 0) / 1000 < self._created
+
+    def _add_message(self, message: Message, kind: type[Response] = Response) -> None:
+        if message.role != "assistant" or self._is_copy(message):
             return
         if message.id not in self._responses:
-            if started <= self._retired_until:
+            if (message.time.created or 0) / 1000 <= self._retired_until:
                 return
-            self._responses[message.id] = Response(self._id, message, self._is_old_version)
+            self._responses[message.id] = kind(self._id, message, self._is_old_version)
         self._responses[message.id].set_message(message)
         self._changed_ids.add(message.id)
 
     def _add_part(self, part: Part, written_ms: float, updated_ms: float | None) -> None:
         response = self._responses.get(part.message_id)
-        if response is not None:
+        if response is not None and not (part.synthetic or part.ignored):
             response.set_part(part.id, part, written_ms, updated_ms)
             self._changed_ids.add(part.message_id)
 
     # From responses to the tracker
 
-    def _report_responses(self) -> None:
+    def _report_responses(self, row: SessionRow) -> None:
         # The latest response tells anew what is in flight.
         self._tracker.drop_in_flight()
         for message_id, response in self._responses.items():
@@ -175,39 +218,16 @@ class Session:
         self._changed_ids = set()
         awaits_usage = any(response.awaits_usage for response in self._responses.values())
         self._tracker.agent.partial = True if awaits_usage or self._has_lost_usage else None
-        latest = max(self._responses.values(), key=lambda response: response.started)
-        self._report_state(latest)
+        latest = max(self._responses.values(), key=lambda response: response.started, default=None)
+        report_state(self._tracker, row, latest)
         self._retire_before(latest)
 
     def _note_compaction(self, response: Response) -> None:
-        message = response.message
-        if message.summary is True and response.is_complete and message.error is None:
+        if response.is_compaction and response.is_complete and response.message.error is None:
             earlier = self._tracker.agent.compacted_at or 0
             self._tracker.compacted(max(earlier, response.last_active))
 
-    def _report_state(self, latest: Response) -> None:
-        tracker = self._tracker
-        message = latest.message
-        at = latest.last_active
-        if message.error is not None and message.error.is_interruption:
-            tracker.interrupted(at)
-        elif message.error is not None:
-            tracker.failed(at, message.error.summary)
-        elif latest.is_complete and latest.was_refused:
-            tracker.interrupted(at)
-        elif not latest.is_complete or message.finish == "tool-calls":
-            tracker.working(at)
-            if call := latest.call_in_flight():
-                tracker.requested(call)
-        elif failure := failure_of(message.finish):
-            tracker.failed(at, failure)
-        elif message.finish == "length" and not tracker.interactive:
-            # A subagent that is cut off ends there, although its parent's task says `completed`.
-            tracker.failed(at, "max_output_tokens")
-        else:
-            tracker.turn_ended(at)
-
-    def _retire_before(self, latest: Response) -> None:
+    def _retire_before(self, latest: Response | None) -> None:
         """Earlier messages that are complete change no more, so memory need not hold them."""
         for message_id, response in list(self._responses.items()):
             if response is not latest and response.is_complete:
@@ -217,14 +237,24 @@ class Session:
                 del self._responses[message_id]
 
 
-def _has_reasoning_in_output(version: str | None) -> bool:
-    numbers = tuple(int(part) for part in (version or "").split(".") if part.isdecimal())
-    # Development builds call themselves `local` or `0.0.0-...`, whatever their age.
-    return (0, 1) < numbers <= _LAST_WITH_REASONING_IN_OUTPUT
+def _version_2_query(layout: Layout) -> str:
+    """Select a session's responses and compactions that have changed since a time."""
+    has_changed = "time_updated >= ?2"
+    if layout.has_session_parts:
+        with_changed_parts = "select message_id from session_part where session_id = ?1"
+        has_changed += f" or id in ({with_changed_parts} and time_updated >= ?2)"
+    query = f"""
+        select id, type, time_updated, cast(data as blob) as json from session_message
+        where session_id = ?1 and type in ('assistant', 'compaction') and ({has_changed})
+    """
+    if layout.has_version_1:
+        # An upgrade copies messages under their ids. The originals tell more, so those are read.
+        query += "and not exists (select 1 from message where message.id = session_message.id)"
+    return f"{query} order by seq"
 
 
 def _role(row: SessionRow) -> str | None:
-    # A subagent's title is `<task> (@<role> subagent)`.
+    # In version 1, a subagent's title is `<task> (@<role> subagent)`.
     task, _, suffix = (row.title or "").rpartition(" (@")
     if row.parent_id and task and not row.agent:
         return suffix.removesuffix(" subagent)")
@@ -236,7 +266,7 @@ def _label(row: SessionRow) -> str | None:
     title = row.title or ""
     folder = PurePath(row.directory or "").name
     if row.parent_id:
-        parts = (_role(row), title.rpartition(" (@")[0])
+        parts = (_role(row), title.rpartition(" (@")[0] or title)
     elif title and not title.startswith(_PLACEHOLDER_TITLE):
         parts = (folder, title)
     else:
