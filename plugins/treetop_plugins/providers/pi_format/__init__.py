@@ -1,0 +1,1 @@
+"""The format of pi's sessions, which OpenClaw uses too. This package is no plugin."""
