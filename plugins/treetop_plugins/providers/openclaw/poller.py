@@ -1,5 +1,6 @@
 """Follows the agents of one OpenClaw store."""
 
+import hashlib
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,16 @@ class _Cursor(NamedTuple):
     created_ms: float
 
 
+def _id_prefix(store: Path) -> str:
+    """Return a prefix that is equal for the stores in one state folder, and for no others.
+
+    Keys such as `agent:main:main` recur in every installation. A prefix for each store would not
+    do, because a subagent can be in another store than its parent.
+    """
+    installation = store.parents[2] if store.match("agents/*/agent/*") else store
+    return f"{hashlib.sha256(bytes(installation.resolve())).hexdigest()[:12]}::"
+
+
 class OpenClawPoller(SqlitePoller):
     """Owns a `Session` for each agent in the time window. Only the poller's thread calls it.
 
@@ -36,14 +47,13 @@ class OpenClawPoller(SqlitePoller):
     """
 
     name = "openclaw"
-    # A subagent can be in another store than its parent. Equal keys from two machines are told
-    # apart by the agents' starts.
     global_ids = True
     tables = tables.READABLE
 
     def __init__(self, path: Path, since: float | None) -> None:
         super().__init__(path)
         self._since_ms = (since or 0) * 1000
+        self._prefix = _id_prefix(path)
 
     def reset(self) -> None:
         self._sessions: dict[str, Session] = {}
@@ -58,7 +68,9 @@ class OpenClawPoller(SqlitePoller):
         listings = self._list()
         changed = [key for key in listings if listings[key] != self._listings.get(key)]
         changed += [key for key in self._listings if key not in listings]
-        due = [key for key in changed if key in self._sessions or self._is_recent(listings.get(key))]
+        due = [
+            key for key in changed if key in self._sessions or self._is_recent(listings.get(key))
+        ]
 
         updated = self._read_trees(due, listings)
         for session in updated:
@@ -66,7 +78,7 @@ class OpenClawPoller(SqlitePoller):
                 # A deleted subagent's row is gone, so only its parent's transcript can place it.
                 child = self._sessions.get(key)
                 if child is not None and child.tracker.agent.parent is None:
-                    child.place(session.id, label)
+                    child.place(session.key, label)
                     yield from child.events(lacks_subagent=self._lacks_subagent(child))
         for session in updated:
             yield from session.events(lacks_subagent=self._lacks_subagent(session))
@@ -113,7 +125,7 @@ class OpenClawPoller(SqlitePoller):
 
     def _read_agent(self, key: str, listing: _Listing) -> Session:
         if key not in self._sessions:
-            self._sessions[key] = Session(key, self._counted_responses)
+            self._sessions[key] = Session(key, self._prefix, self._counted_responses)
         session = self._sessions[key]
         node = tables.node(self.store, key)
         if node is not None:
@@ -163,5 +175,5 @@ class OpenClawPoller(SqlitePoller):
 
     def _lacks_subagent(self, session: Session) -> bool:
         """Return whether a subagent that belongs in this store has gone from it without a trace."""
-        owner = owner_of(session.id)
+        owner = owner_of(session.key)
         return any(key not in self._sessions and owner_of(key) == owner for key in session.spawned)

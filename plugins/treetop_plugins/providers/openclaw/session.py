@@ -52,9 +52,11 @@ class Session(Conversation):
         spawned: The label of each subagent that it has started, by the subagent's key.
     """
 
-    def __init__(self, key: str, counted_responses: set[Hashable]) -> None:
-        """`counted_responses` is shared by a store's sessions, since forks copy responses."""
-        super().__init__(key)
+    def __init__(self, key: str, prefix: str, counted_responses: set[Hashable]) -> None:
+        """A store's sessions share the `prefix` of their ids, and the responses that they count."""
+        super().__init__(prefix + key)
+        self.key = key
+        self._prefix = prefix
         self.spawned: dict[str, str | None] = {}
         self._counted_responses = counted_responses
         self._seen_entries: set[tuple[str | None, float]] = set()
@@ -73,8 +75,8 @@ class Session(Conversation):
         """Set whichever of the agent's parent and label are known."""
         agent = self.tracker.agent
         agent.label = label or agent.label
-        if parent_key and parent_key != self.id:
-            agent.parent = parent_key
+        if parent_key and parent_key != self.key:
+            agent.parent = self._prefix + parent_key
             self.tracker.interactive = False
 
     def describe(self, node: Node) -> None:
