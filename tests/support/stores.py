@@ -108,6 +108,8 @@ def _connect(path):
     """Open a copy without its triggers, which would write some of the recorded rows again."""
     store = sqlite3.connect(path)
     store.execute("pragma synchronous = off")
+    # OpenClaw's schema calls this function, which SQLite has only from 3.43.
+    store.create_function("octet_length", 1, lambda value: len(value or ""), deterministic=True)
     for (name,) in store.execute("select name from sqlite_master where type='trigger'").fetchall():
         store.execute(f'drop trigger "{name}"')
     return store
