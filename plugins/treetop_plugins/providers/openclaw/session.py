@@ -144,7 +144,6 @@ class Session(Conversation):
         tracker = self.tracker
         last_at = tracker.agent.at or 0
         if node is None:
-            self.abandon_tools()
             tracker.exited(None)
         elif node.status == "running":
             started = (node.started_ms or node.updated_ms) / 1000
@@ -161,7 +160,6 @@ class Session(Conversation):
 
     def _end_run(self, status: str, at: float) -> None:
         tracker = self.tracker
-        self.abandon_tools()
         if status == "killed":
             tracker.interrupted(at)
         elif status == "timeout":

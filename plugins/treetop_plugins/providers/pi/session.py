@@ -42,7 +42,9 @@ class Session(Conversation):
                     id=f"{tool.id}/{position}",
                     parent=self.id,
                     label=task.agent or "subagent",
-                    state="running",
+                    # Its silence is normal, so it must not look like a running agent that stalls.
+                    state="waiting",
+                    waiting_for="children",
                     started=tool.started,
                     at=tool.started,
                     partial=True,
@@ -65,6 +67,7 @@ class Session(Conversation):
         for tool_id in self.tracker.open_tools:
             for child in self.announced.get(tool_id, ()):
                 child.state = "failed"
+                child.waiting_for = None
                 child.error = "cancelled"
         super().abandon_tools()
 
