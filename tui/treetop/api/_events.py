@@ -298,6 +298,9 @@ class Call(_Upsert, kw_only=True, tag="call"):
         region: A region that has its own prices, such as `us`.
         context_tokens: The size of the agent's context after it, if that is not its input plus its
             output. A 0 marks a call on the side, such as one that writes a title or a summary.
+        breakdown_of: For a program that gives reasoning and cache writes only as totals: the number
+            of the agent's calls that lack these two counts, and whose totals `usage` gives. Their
+            input and output already include them. Give no other count, and 0 for `responses`.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its agent.
         withdrawn: Whether to take back all that this source has said under this id.
@@ -327,6 +330,7 @@ class Call(_Upsert, kw_only=True, tag="call"):
     failure: str | None = None
     region: str | None = None
     context_tokens: Count | None = None
+    breakdown_of: Count | None = None
 
     @property
     def in_flight(self) -> bool:

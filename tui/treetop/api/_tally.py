@@ -164,6 +164,9 @@ class Tally:
 
     def _count_call(self, call: CallView, costs: list[Cost]) -> None:
         event = call.event
+        if event.breakdown_of is not None:
+            self._count_breakdown(call, event.breakdown_of, costs)
+            return
         failed = event.stop in _FAILED_STOPS
         if failed or event.retries:
             self._count_failures(event)
@@ -182,6 +185,22 @@ class Tally:
         answered = finished and not failed
         if latency_s is not None and (answered or event.responses == 0):
             self._count_times(event, latency_s)
+
+    def _count_breakdown(self, call: CallView, covered_calls: int, costs: list[Cost]) -> None:
+        """Add the reasoning and the cache writes that other calls lack."""
+        counts = self._counts
+        usage = call.event.usage or _NO_USAGE
+        if usage.cache_write is not None:
+            counts.cache_write += usage.cache_write
+            counts.with_cache_write += covered_calls
+        if usage.reasoning is not None:
+            counts.reasoning += usage.reasoning
+            counts.with_reasoning += covered_calls
+        if (cost := call.cost) is None:
+            return
+        costs.append(cost)
+        if usage.reasoning is not None:
+            counts.with_reasoning_cost += covered_calls
 
     def _count_failures(self, event: Call) -> None:
         counts = self._counts
@@ -269,7 +288,9 @@ class Tally:
     def _count_output(self, call: CallView, latency_s: float | None) -> None:
         counts = self._counts
         usage = call.event.usage
-        if (output := call.output) is not None:
+        # A running total of side calls would leave the peak again when it gains a second response.
+        is_side_total = call.event.responses == 1 and call.event.context_tokens == 0
+        if (output := call.output) is not None and not is_side_total:
             self._outputs.append(output)
             if call.terms.cap is not None:
                 self._cap_shares.append(output / call.terms.cap.tokens)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, structs
 
 from treetop.api._alerts import Alert
-from treetop.api._events import Agent, Call, Problem, Quota, Tool
+from treetop.api._events import Agent, Call, Problem, Quota, Tool, Usage
 from treetop.api._figures import Figures
 from treetop.api._prices import Cost, Price, Rates
 from treetop.api._spent import Spent
@@ -151,9 +151,20 @@ class CallView(Struct, frozen=True, gc=False):
         usage = self.event.usage
         if self.terms.rates is None or usage is None:
             return None
+        if self.event.breakdown_of is not None:
+            return _cost_of_breakdown(usage, self.terms.rates)
         if usage.input is None and usage.output is None:
             return None
         return self.terms.rates.cost(usage)
+
+
+def _cost_of_breakdown(usage: Usage, rates: Rates) -> Cost:
+    """Move the cost of tokens that other calls priced as fresh input or as an answer."""
+    as_priced = Usage(input=usage.cache_write, output=usage.reasoning)
+    as_spent = structs.replace(as_priced, cache_write=usage.cache_write, reasoning=usage.reasoning)
+    before = structs.astuple(rates.cost(as_priced))
+    after = structs.astuple(rates.cost(as_spent))
+    return Cost(*(new - old for new, old in zip(after, before, strict=True)))
 
 
 class Progress(Struct, frozen=True, gc=False):

@@ -165,6 +165,9 @@ def call_notes(call: CallView) -> list[Line]:
         notes.append([(f"asked for {event.requested_model}", "dim")])
     if event.effort:
         notes.append([(f"effort {event.effort}", "dim")])
+    if event.breakdown_of:
+        covered = counted(event.breakdown_of, "call", "calls")
+        notes.append([(f"reasoning and cache writes of {covered}", "dim")])
     if not event.is_single and event.responses != 0:
         notes.append([(f"a sum of {event.responses or 'several'} responses", "dim")])
     return notes
