@@ -7,7 +7,7 @@ subagents at any depth below `--FOLDER--/TIME_ID/`. A user's fork lies beside it
 import re
 from pathlib import Path, PurePath
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Probe, Reader, head, hookimpl
 
 SESSION_NAME = r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z_(?P<id>[^/]+)"
 # Oh My Pi writes a line with the title before the header.
@@ -30,6 +30,12 @@ def _header(path: Path) -> bytes:
     return found[1] if found else b""
 
 
+def _sessions_folder(context: Context) -> Path:
+    agent = context.env.get("PI_CODING_AGENT_DIR") or ".pi/agent"
+    sessions = context.env.get("PI_CODING_AGENT_SESSION_DIR") or f"{agent}/sessions"
+    return context.home / sessions.removeprefix("~/")
+
+
 class Pi(LogProvider):
     """Reads each session together with its subagents, as one tree."""
 
@@ -40,14 +46,7 @@ class Pi(LogProvider):
         self._context = context
 
     def roots(self) -> list[Path]:
-        home = self._context.home
-        agent = self._named_folder("PI_CODING_AGENT_DIR") or home / ".pi/agent"
-        sessions = self._named_folder("PI_CODING_AGENT_SESSION_DIR") or agent / "sessions"
-        return [sessions, home / ".omp/agent/sessions"]
-
-    def _named_folder(self, variable: str) -> Path | None:
-        value = self._context.env.get(variable)
-        return self._context.home / value.removeprefix("~/") if value else None
+        return [_sessions_folder(self._context), self._context.home / ".omp/agent/sessions"]
 
     def recognise(self, path: Path) -> bool:
         if path.match("agents/*/sessions/*"):
@@ -58,7 +57,11 @@ class Pi(LogProvider):
     def tree(self, path: Path) -> str:
         parent = re.search(rb'"parentSession"\s*:\s*"([^"]+)"', _header(path))
         parent_session = parent[1].decode(errors="replace") if parent else None
-        return str(root_folder(path, parent_session) or path.with_suffix(""))
+        folder = root_folder(path, parent_session)
+        if folder is None:
+            return str(path.with_suffix(""))
+        owner = folder.with_name(f"{folder.name}.jsonl")
+        return self.tree(owner) if owner.is_file() else str(folder)
 
     def companions(self, path: Path) -> list[Path]:
         folder = path.with_suffix("")
@@ -74,3 +77,14 @@ class Pi(LogProvider):
 def treetop_providers(context: Context) -> list[LogProvider]:
     """Register the provider."""
     return [Pi(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe, if pi has ever run here."""
+    sessions = _sessions_folder(context)
+    if not sessions.is_dir():
+        return []
+    from treetop_plugins.providers.pi.probe import PiProbe
+
+    return [PiProbe(sessions)]
