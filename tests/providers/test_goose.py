@@ -145,6 +145,16 @@ def test_a_prompt_gives_one_event_and_no_call_in_flight(fanout):
         assert (agent.state, agent.error) == ("failed", "503")
 
 
+def test_a_subagent_can_get_its_parent_late(fanout):
+    adopt = """update sessions set parent_session_id = {}, updated_at = '2026-12-27 00:00:00'
+               where id = '20261226_2'"""
+    write(fanout, adopt.format("null"))
+    with closing(GoosePoller(fanout, None)) as poller:
+        assert list(poller.poll())
+        write(fanout, adopt.format(repr(ROOT)))
+        assert of_type(Agent, poller.poll())["20261226_2"].parent == ROOT
+
+
 def test_an_old_tree_comes_back_whole_when_it_is_resumed(fanout):
     with closing(GoosePoller(fanout, LATER)) as poller:
         assert list(poller.poll()) == []

@@ -35,10 +35,8 @@ class Session:
 
     def __init__(self, row: SessionRow) -> None:
         self.row = row
-        self.tracker = AgentTracker(row.id, parent=row.parent_session_id or None)
+        self.tracker = AgentTracker(row.id)
         self.tracker.agent.started = row.started
-        if row.session_type in _UNATTENDED_TYPES:
-            self.tracker.interactive = False
         self.ledger = Ledger(self.tracker)
         self.children: dict[str, Session] = {}
         self._config = ModelConfig()
@@ -62,6 +60,9 @@ class Session:
         """Take in the session's row. It raises ValueError if the JSON in it is broken."""
         row = self.row
         agent = self.tracker.agent
+        # Goose names a subagent's parent a moment after it has made the row.
+        agent.parent = row.parent_session_id or None
+        self.tracker.interactive = row.session_type not in _UNATTENDED_TYPES
         agent.cwd = row.working_dir or None
         self._config = records.decode_model_config(row.model_config_json.encode())
         agent.context_window = self._config.context_limit or None
