@@ -9,7 +9,7 @@ import re
 from msgspec import structs
 
 from treetop.api import AgentTracker, Call, Usage
-from treetop.api.usage import AnthropicUsage, anthropic_failure, anthropic_stop
+from treetop.api.usage import AnthropicUsage, anthropic_failure, anthropic_stop, is_unique_id
 from treetop_plugins.providers.claude_code import ids, records
 from treetop_plugins.providers.claude_code.attempts import Attempts
 from treetop_plugins.providers.claude_code.caps import default_cap
@@ -88,7 +88,7 @@ class Responses:
         return self.has_new_prompt or _size_differs(call, message)
 
     def _id_for(self, message_id: str, message: Message, at: float | None) -> str:
-        if ids.is_unique(message_id) and message_id != self._message_id:
+        if is_unique_id(message_id) and message_id != self._message_id:
             return message_id
         return ids.scoped(message_id, at, _prompt_size(message))
 

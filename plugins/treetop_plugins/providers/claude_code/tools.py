@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from treetop.api import AgentTracker, Tool, digest
+from treetop.api.usage import is_unique_id
 from treetop_plugins.providers.claude_code import ids, records
 from treetop_plugins.providers.claude_code.records import Block, Line, TaskResult, ToolInput
 from treetop_plugins.providers.claude_code.session import Session, Spawn
@@ -54,7 +55,7 @@ class ToolCalls:
         name = block.name
         arguments = bytes(block.input)
         tool = Tool(id=vendor_id, name=name, started=at, digest=digest(arguments))
-        if not ids.is_unique(vendor_id):
+        if not is_unique_id(vendor_id):
             tool.id = ids.scoped(vendor_id, at, tool.digest)
         if name in _WAITING:
             tool.waits = True

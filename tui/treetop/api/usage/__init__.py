@@ -27,6 +27,7 @@ from treetop.api.usage._anthropic import (
 )
 from treetop.api.usage._common import RouterCost, priced_region, priced_tier
 from treetop.api.usage._gemini import GeminiUsage, gemini_failure, gemini_stop, gemini_usage
+from treetop.api.usage._ids import is_unique_id
 from treetop.api.usage._openai import (
     OpenAIUsage,
     chat_failure,
@@ -50,6 +51,7 @@ __all__ = [
     "gemini_failure",
     "gemini_stop",
     "gemini_usage",
+    "is_unique_id",
     "priced_region",
     "priced_tier",
     "responses_failure",

@@ -1,0 +1,11 @@
+"""Tells the ids that a vendor draws at random from those that a gateway numbers or repeats."""
+
+
+def is_unique_id(vendor_id: str) -> bool:
+    """Whether no other response or tool call is likely to have this id.
+
+    A wrong no costs little: such a call still joins the wire's by its size and time.
+    """
+    # A random id ends in a long run of letters and digits. A counter has none, or pads with zeros.
+    tail = vendor_id[-12:]
+    return len(vendor_id) >= 16 and tail.isalnum() and not tail.isdigit() and "0000" not in tail
