@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treetop.api import Context, LogProvider, Probe, ProcessLogs, Reader, head, hookimpl
+from treetop_plugins.providers.lookalikes import may_be_qwen_transcript
 
 if TYPE_CHECKING:
     import psutil
@@ -17,8 +18,6 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TELLTALE_KEYS = re.compile(
     rb'"(?:parentUuid|isSidechain|leafUuid)"\s*:|"type"\s*:\s*"(?:queue-operation|api-request)'
 )
-# Qwen Code borrows those keys, but its messages have `parts` where Claude Code's have `content`.
-_QWEN_KEYS = re.compile(rb'"role"\s*:\s*"(?:user|model)"\s*,\s*"parts"|"systemPayload"\s*:')
 _DESKTOP_SESSIONS = "Library/Application Support/Claude/local-agent-mode-sessions"
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 
@@ -48,9 +47,10 @@ class ClaudeCode(LogProvider):
         if not name.endswith(".jsonl"):
             return False
         if folders[-2:-1] == ["projects"] and _UUID.fullmatch(name.removesuffix(".jsonl")):
-            return True
+            # Claude Code names a project by its path. Any other name can be a folder of copies.
+            return folders[-1].startswith("-") or not may_be_qwen_transcript(head(path))
         start = head(path)
-        return bool(_TELLTALE_KEYS.search(start)) and not _QWEN_KEYS.search(start)
+        return bool(_TELLTALE_KEYS.search(start)) and not may_be_qwen_transcript(start)
 
     def tree(self, path: Path) -> str:
         *folders, name = path.parts
