@@ -61,7 +61,7 @@ class Conversation:
             tool.waits = True
         if name in _POLLING_TOOLS or sleeps(arguments):
             tool.polls = True
-        # A quick tool can end before the next of its response starts, which was then no prompt.
+        # If an earlier tool of this response has already ended, its result was no prompt yet.
         self.tracker.drop_in_flight()
         self.tracker.tool_started(tool, arguments)
 

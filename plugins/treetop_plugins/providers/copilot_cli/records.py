@@ -21,14 +21,16 @@ class Line(Struct, rename="camel", gc=False):
     """What all lines have. Only those of a subagent have an `agent_id`."""
 
     type: str
-    timestamp: datetime
+    timestamp: datetime | None = None
     id: Name = ""
     agent_id: Name | None = None
     data: Raw = Raw(b"{}")
 
     @property
     def at(self) -> float:
-        """The line's time in epoch seconds. It raises ValueError for an impossible one."""
+        """The line's time in epoch seconds. It raises ValueError if there is no valid one."""
+        if self.timestamp is None:
+            raise ValueError("it has no timestamp")
         at = self.timestamp.timestamp()
         if not 0 <= at <= _LATEST_TIME:
             raise ValueError("its timestamp is out of range")

@@ -103,7 +103,11 @@ class StoredUsage:
                 cache_write=total.usage.cache_write_tokens,
             )
             known = self._input_totals.get(model)
-            if known is None or known.usage is None or (usage.input or 0) > (known.usage.input or 0):
+            if (
+                known is None
+                or known.usage is None
+                or (usage.input or 0) > (known.usage.input or 0)
+            ):
                 self._input_totals[model] = Call(
                     id=f"{self._session_id}/input/{model[:200]}",
                     requested_model=model,
