@@ -176,7 +176,7 @@ def test_a_subagent_that_was_stopped_in_a_call_has_lower_bounds(session, kind):
     session.write(start(), PROMPT, usage(2), *spawn(3, "a"), usage(4, "a"), asked_again)
     session.write(line(6, kind))
     assert pick(session.agents["s/a"], "state", "output") == ("failed", 7)
-    assert "output" in session.agents["s/a"]["incomplete"]
+    assert not session.agents["s/a"]["exact"]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_a_row_completes_its_message_whichever_comes_first(session):
     assert pick(root, "input", "output", "calls") == (200, 16, 2)
     root = session.write(message(4, outputTokens=9))
     assert pick(root, "input", "output", "calls") == (200, 16, 2)
-    assert "output" not in root["incomplete"]
+    assert root["exact"]
 
 
 def test_a_session_that_a_newer_release_resumes_counts_each_call_once(session):
@@ -229,14 +229,14 @@ def test_without_a_store_the_input_is_that_of_the_last_shutdown(session):
     session.write(start(), PROMPT, message(2, outputTokens=7), shutdown(3, 100))
     root = session.write(line(4, "session.resume"), message(5, outputTokens=9), shutdown(6, 250))
     assert pick(root, "input", "output", "calls") == (250, 16, 2)
-    assert "input" in root["incomplete"]
+    assert not root["exact"]
 
 
 def test_a_damaged_store_leaves_lower_bounds(session):
     session.store.write_bytes(b"not a store" * 100)
     root = session.write(start(), PROMPT, message(2, outputTokens=7))
     assert pick(root, "input", "output") == (None, 7)
-    assert "output" in root["incomplete"]
+    assert not root["exact"]
 
 
 @pytest.mark.parametrize("name", ["copilot", "other"])
