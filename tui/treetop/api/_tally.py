@@ -320,6 +320,11 @@ class Tally:
             measures.update(_DEPENDS_ON_OUTPUT)
         if self._counts.with_estimated_cost:
             measures.update(_COSTS)
+        # A period can hold a breakdown without all the calls that it covers.
+        if self._counts.reasoning and self._counts.with_reasoning > self._counts.metered:
+            measures.update(("reasoning", "reasoning_cost_usd"))
+        if self._counts.cache_write and self._counts.with_cache_write > self._counts.metered:
+            measures.update(("cache_write", "cost_usd"))
         return shared_set(frozenset(measures))
 
     def _incomplete(self, *, partial: bool) -> frozenset[Measure]:

@@ -162,5 +162,5 @@ def _rollouts_by_agent(tree: AgentView) -> dict[AgentView, tuple[str, Outcome]]:
 
 def _requested_models(calls: Sequence[CallView]) -> list[str]:
     """Return the model that was asked for, for each call that says so and has usage."""
-    events = (call.event for call in calls)
+    events = (call.event for call in calls if call.event.breakdown_of is None)
     return [event.requested_model for event in events if event.requested_model and event.usage]

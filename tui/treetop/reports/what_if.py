@@ -71,7 +71,8 @@ def _with_scaled_output(call: CallView, factor: float) -> CallView:
 def _scaled_usage(usage: Usage, factor: float) -> Usage:
     """Return the usage with its output, and each part of that, multiplied."""
     if usage.output is None:
-        return usage
+        # A breakdown of other calls has reasoning and no output.
+        return structs.replace(usage, reasoning=usage.reasoning and round(usage.reasoning * factor))
     output = round(usage.output * factor)
     parts = {}
     remaining = output
