@@ -13,7 +13,7 @@ from treetop.api import Usage, epoch
 _OLDEST_FIRST = ("agent.log.3", "agent.log.2", "agent.log.1", "agent.log")
 _LINE = re.compile(
     rb"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}) [A-Z]+ \[(\S+)\] "
-    rb"agent\.(?:conversation_loop|turn_context): (.*)",
+    rb"agent\.(?:conversation_loop|conversation_compression|turn_context): (.*)",
     re.MULTILINE,
 )
 _TURN_START = re.compile(r"conversation turn: session=\S+ model=(\S+)")
@@ -58,6 +58,10 @@ class FailedAttempt(Entry):
 
 class GaveUp(Entry):
     """Hermes does not try again after the latest failed attempt."""
+
+
+class Compression(Entry):
+    """The context was compressed."""
 
 
 class TurnEnd(Entry):
@@ -124,6 +128,8 @@ def _parse(at: float, text: str) -> Entry | None:
     if line := _FAILED_ATTEMPT.match(text):
         status = _HTTP_STATUS.search(text)
         return FailedAttempt(at, status[1] if status else line[1])
+    if text.startswith("context compression done"):
+        return Compression(at)
     if _GAVE_UP.match(text):
         return GaveUp(at)
     return None

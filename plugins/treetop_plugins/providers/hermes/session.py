@@ -81,6 +81,8 @@ class Session:
         sums = list(self._logged.beyond(stored.row, stored.usage, self._tracker.agent.at))
         for call in sums:
             call.agent = stored.row.id
+            if call.context_tokens != 0:  # Side calls have caps of their own.
+                call.cap = self._turns.cap
         return [*self._tracker.events(), *self._sums.update(sums)]
 
     def _read_message(self, message: Message) -> None:

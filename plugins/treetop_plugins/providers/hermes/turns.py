@@ -79,6 +79,8 @@ class Turns:
             self._last_error = entry.error
             tracker.request_failed(entry.at, entry.error)
             self._prompted(entry.at)
+        elif isinstance(entry, log.Compression):
+            tracker.compacted(entry.at)
         elif isinstance(entry, log.GaveUp):
             tracker.failed(entry.at, self._last_error)
         elif isinstance(entry, log.TurnEnd):
@@ -141,7 +143,9 @@ class Turns:
         """Report a truncation of unknown size. Hermes counts neither its tokens nor the call."""
         text_digest = digest(message.content)
         came_with_others = message.timestamp < self._last_message_at + _COPY_GAP_S
-        if came_with_others and text_digest in self._cut_digests:
+        # Compression can put its summary into the text of a copy.
+        holds_summary = any(prefix in message.content for prefix in _SUMMARY_PREFIXES)
+        if came_with_others and (holds_summary or text_digest in self._cut_digests):
             return
         self._cut_digests.add(text_digest)
         self._cuts_in_a_row += 1
