@@ -261,3 +261,10 @@ def test_a_tree_spans_the_stores_of_one_installation_and_no_more(gateway, tmp_pa
 def test_its_variables_move_its_folder(tmp_path, env, folder):
     roots = OpenClaw(testing.make_context(tmp_path, env=env)).roots()
     assert roots == [tmp_path / folder / "agents"]
+
+
+def test_a_subagent_runs_before_it_has_a_transcript(gateway):
+    gateway.start(CHILD, 3, parent=MAIN)
+    gateway.run("delete from transcript_events where session_id = ?", CHILD)
+    gateway.set_status(CHILD, None, 3)
+    assert gateway.facts().agents[CHILD].state == "running"

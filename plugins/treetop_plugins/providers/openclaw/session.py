@@ -155,6 +155,8 @@ class Session(Conversation):
             # Entries that are newer than the end belong to a run that the row does not show yet.
             if ended >= last_at or tracker.agent.state != "running":
                 self._end_run(node.status, ended)
+        elif tracker.agent.state is None and node.parent_key is not None:
+            tracker.working(node.updated_ms / 1000)  # It was spawned, and its run is in a queue.
         elif tracker.agent.state is None:
             tracker.turn_ended(None)
 

@@ -46,8 +46,10 @@ class SessionFile:
         """Take in an entry. Raise ValueError if it is broken."""
         at = entry.time
         if at < self.started:
-            # A fork, or a subagent that inherits the history, has copied it from its source.
-            self.session.read_settings(entry)
+            # It was copied from another session. A fork keeps that one's model, and a subagent
+            # that inherits the history can have another.
+            if self.root_folder is None:
+                self.session.read_settings(entry)
         elif entry.type == "session_info":
             self.name = entry.name
         else:
