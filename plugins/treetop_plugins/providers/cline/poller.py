@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
 from treetop.api import Event, Problem
@@ -14,6 +15,7 @@ from treetop_plugins.providers.cline.session import Session
 
 # A transcript can be written a little after the row that ends its agent.
 _LATE_WRITE_S = 10.0
+_SESSIONS_PER_LOOK = 10
 # A row is not updated during a turn, so one that is in a turn can be of any age.
 _VERSIONS = """
     select session_id, status, updated_at from sessions
@@ -49,12 +51,7 @@ class ClinePoller(SqlitePoller):
         if super().has_changed():
             self._rows_have_changed = True
         self._look_at_hub()
-        now = time.time()
-        for session_id, until in list(self._watched_until.items()):
-            if self._sessions[session_id].has_changed_files():
-                self._due_ids.add(session_id)
-            elif now > until:
-                del self._watched_until[session_id]
+        self._look_at_transcripts()
         return self._rows_have_changed or bool(self._due_ids)
 
     def read(self) -> Iterator[Event]:
@@ -83,6 +80,16 @@ class ClinePoller(SqlitePoller):
     def close(self) -> None:
         super().close()
         self._hub.store.close()
+
+    def _look_at_transcripts(self) -> None:
+        """Killed sessions stay in their turn and can pile up, so the watched ones take turns."""
+        for session_id in list(islice(self._watched_until, _SESSIONS_PER_LOOK)):
+            until = self._watched_until.pop(session_id)
+            has_changed = self._sessions[session_id].has_changed_files()
+            if has_changed:
+                self._due_ids.add(session_id)
+            if has_changed or time.time() < until:
+                self._watched_until[session_id] = until
 
     def _read_rows(self) -> None:
         if not self.store.columns("sessions"):
