@@ -123,8 +123,8 @@ class _FileProvider(ABC):
     def recognise(self, path: Path) -> bool:
         """Return whether the file belongs to this provider. By default, `patterns` decides.
 
-        A file that was turned down is offered again when it grows. A file that the user names is
-        offered even if it matches no pattern.
+        A file that was turned down is offered again when it changes, and a SQLite store also when
+        its `-wal` file does. A file that the user names is offered even if it matches no pattern.
         """
         return any(fnmatchcase(path.name, pattern) for pattern in self.patterns)
 

@@ -20,6 +20,8 @@ class OpenedStore:
     opened_at: float = field(default_factory=time.time)
     files: Stamps = field(default_factory=dict)
     """The files that the poller has looked at, each as it was before the first look."""
+    listed_paths: tuple[bytes, ...] | None = None
+    """The files that decide its trees, if the history has those and no clock can change them."""
 
     def __post_init__(self) -> None:
         # These count even if the poller reads them through a library that Python cannot audit.

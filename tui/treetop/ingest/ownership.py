@@ -10,12 +10,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from treetop.api import LogProvider, Problem
+from treetop.api import LogProvider, Problem, StoreProvider
 from treetop.ingest.discovery import FileProvider, Found, Place
 from treetop.ingest.plugins import describe
 from treetop.ingest.poller_pool import PollerPool
+from treetop.ingest.refused_stores import RefusedStores
 from treetop.ingest.shared_files import SharedFiles
-from treetop.ingest.stat_poller import FileId, Stamp, is_same_file
+from treetop.ingest.stat_poller import FileId, Stamp, is_same_file, stamp_of
 from treetop.ingest.tree_set import TreeSet
 
 logger = logging.getLogger(__name__)
@@ -36,12 +37,22 @@ class FileOwners:
         self._wants_companions = companions
         self._asked: dict[str, tuple[FileProvider, ...]] = {}
         self._unrecognised: dict[str, Found] = {}
+        self._refused_stores = RefusedStores()
         self._path_by_id: dict[FileId, str] = {}
         self._problems: dict[tuple[str, str], Problem] = {}
         self.counts: Counter[str] = Counter()
         """How many files each provider has recognised."""
         self._companions: list[Place] = []
         self._shared_files: dict[LogProvider, SharedFiles] = {}
+
+    @property
+    def has_retries(self) -> bool:
+        """Whether `retry_stores` will have work to do, even if no file changes."""
+        return self._refused_stores.has_retries
+
+    def wal_paths(self) -> list[str]:
+        """The write-ahead logs of the refused stores."""
+        return self._refused_stores.wal_paths()
 
     def problems(self) -> list[Problem]:
         return list(self._problems.values())
@@ -75,7 +86,16 @@ class FileOwners:
             self._register_name(path, stamp)
             self._trees.file_changed(path, stamp, now)
 
+    def retry_stores(self, now: float) -> None:
+        """Offers the refused stores again that may have changed although their files have not."""
+        for path in self._refused_stores.due():
+            self._refused_stores.discard(path)
+            stamp = stamp_of(path)
+            if stamp is not None:
+                self.file_changed(path, stamp, now)
+
     def file_deleted(self, path: str) -> None:
+        self._refused_stores.discard(path)
         self._asked.pop(path, None)
         self._unrecognised.pop(path, None)
         self._problems.pop(("unknown", path), None)
@@ -113,6 +133,7 @@ class FileOwners:
     def _offer_to_all(self, found: Found, stamp: Stamp, now: float) -> None:
         path = found.path
         self._unrecognised.pop(path, None)
+        self._refused_stores.discard(path)
         self._problems.pop(("unknown", path), None)
         if not self._register_name(path, stamp):
             self._unrecognised[path] = found  # It may outlive its other name.
@@ -121,6 +142,10 @@ class FileOwners:
         if any(answers) or self._trees.has_file(path):
             return
         self._unrecognised[path] = found
+        if self._pollers.has_store(path):
+            return
+        if any(isinstance(provider, StoreProvider) for provider in self._asked[path]):
+            self._refused_stores.add(path, stamp)
         if found.named and stamp.size and len(found.providers) > 1:
             self._problems["unknown", path] = Problem(_UNKNOWN_FORMAT, path)
 

@@ -48,6 +48,10 @@ class PollerPool:
         return not self._threads
 
     @property
+    def has_only_stores(self) -> bool:
+        return self._threads.keys() <= self._store_openers.keys()
+
+    @property
     def caught_up(self) -> bool:
         return all(thread.caught_up for thread in self._threads.values())
 
@@ -91,6 +95,9 @@ class PollerPool:
         self._add_thread(open_store(), source)
         self._store_openers[source] = open_store
         return True
+
+    def has_store(self, path: str) -> bool:
+        return path in self._source_by_store
 
     def skip(self, source: str) -> None:
         """Leaves a store unread, until `reread`. Call it before `start`."""

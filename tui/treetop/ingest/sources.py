@@ -89,7 +89,7 @@ class Sources:
     @property
     def needs_polling(self) -> bool:
         """Whether there can be a change that does not end `wait`."""
-        return self._watcher.is_polling or self._discovery.has_postponed
+        return self._watcher.is_polling or self._discovery.has_postponed or self._owners.has_retries
 
     def problems(self) -> tuple[Problem, ...]:
         """Returns the same tuple for as long as the problems stay the same."""
@@ -163,7 +163,7 @@ class Sources:
 
     def watched_paths(self) -> list[str]:
         """The places, folders and files that decide what is found."""
-        return self._watcher.paths()
+        return self._watcher.paths() + self._owners.wal_paths()
 
     def allow_rewind(self) -> None:
         """Call it before the first `batches`. A poller cannot go back, so its batches are kept."""
@@ -239,6 +239,7 @@ class Sources:
                 self._owners.file_deleted(path)
             else:
                 self._owners.file_changed(path, stamp, now)
+        self._owners.retry_stores(now)
         self._discovery.note(changes)
         self._trees.flush_if_due(now)
 
