@@ -7,7 +7,7 @@ their providers would then take most of the time, so the last survey is kept wit
 import os
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -23,7 +23,10 @@ from treetop.history.daily_spending import day_of
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import Survey, TreeAnswer
 from treetop.history.records import digest
-from treetop.ingest.other_files import file_stamp
+from treetop.history.schema import STORE_SEPARATOR
+from treetop.history.stores import content_stamp
+from treetop.ingest.opened_store import OpenedStore
+from treetop.ingest.other_files import FileStamp, file_stamp
 from treetop.ingest.sources import Sources
 
 
@@ -75,13 +78,27 @@ class QuietStatus:
         trees = [tree for tree in kept.trees if tree.last_active >= cutoff]
         return view, Survey(now=view.now, trees=trees, problems=(), load=lambda _: [])
 
-    def keep(self, survey: Survey[TreeStatus], sources: Sources, since_s: float | None) -> None:
-        """Keep a survey, if only a change to a file or to the circumstances can alter it."""
-        if survey.problems or trees_with_news(survey) or not sources.pollers.is_empty:
+    def keep(
+        self,
+        survey: Survey[TreeStatus],
+        sources: Sources,
+        stores: Sequence[OpenedStore],
+        since_s: float | None,
+    ) -> None:
+        """Keep a survey, if only a change to a file or to the circumstances can alter it.
+
+        `stores` are those of the sources, as the survey left them.
+        """
+        if survey.problems or trees_with_news(survey) or not sources.pollers.has_only_stores:
             return
+        found = set(map(os.fsencode, sources.watched_paths()))
+        for store in stores:
+            if store.listed_paths is None:
+                return
+            found.update(store.listed_paths)
         with suppress(HistoryUnavailable):
             if self._rows == sorted(self._archive.rows()):
-                self._keep(survey, set(map(os.fsencode, sources.watched_paths())), since_s)
+                self._keep(survey, found, since_s)
 
     def _keep(self, survey: Survey[TreeStatus], found: set[bytes], since_s: float | None) -> None:
         cutoff = 0 if since_s is None else self._began_at - since_s
@@ -93,12 +110,14 @@ class QuietStatus:
             reading = source.record.reading
             own_paths = {file.path for file in reading.files}
             is_ahead = (source.record.last_at or 0) > self._began_at
-            if is_ahead or not (reading.is_final or found.isdisjoint(own_paths)):
+            # The stamps in a store's listing vouch for its trees.
+            is_final = reading.is_final or STORE_SEPARATOR in source.name
+            if is_ahead or not (is_final or found.isdisjoint(own_paths)):
                 return
             # A tree from some other folder begins to count once its logs are deleted.
             paths.update(own_paths, (file.path for file in reading.other_files))
             models.update(source.record.models)
-        stamps = {path: file_stamp(path) for path in sorted(paths)}
+        stamps = {path: _stamp(path) for path in sorted(paths)}
         if not all(files.is_settled(each, self._began_at) for each in stamps.values() if each):
             return
         kept = _KeptSurvey(
@@ -123,10 +142,14 @@ class QuietStatus:
         if kept.at > self._began_at or kept.circumstances != self._circumstances(kept.models):
             return False
         paths = zlib.decompress(kept.paths).split(b"\0")
-        return kept.stamps == digest([file_stamp(path) for path in paths])
+        return kept.stamps == digest([_stamp(path) for path in paths])
 
     def _circumstances(self, models: list[str]) -> bytes:
         return digest(day_of(self._began_at), self._versions.of_results(models), self._rows)
+
+
+def _stamp(path: bytes) -> FileStamp | None:
+    return content_stamp(path, file_stamp(path))
 
 
 class _NoLogs(Sources):

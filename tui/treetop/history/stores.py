@@ -93,7 +93,7 @@ class StoreIndex:
         if (listing.since or 0) > (store.since or 0):
             return None
         for path, stamp in listing.stamps.items():
-            if _content_stamp(path, file_stamp(path)) != stamp:
+            if content_stamp(path, file_stamp(path)) != stamp:
                 return None
         stored = self._by_store[store.source]
         trees = []
@@ -101,6 +101,8 @@ class StoreIndex:
             if root not in stored or stored[root].record.revision != revision:
                 return None
             trees.append(self._read_now(stored[root]) if root in listing.undated else stored[root])
+        if not listing.undated:
+            store.listed_paths = tuple(listing.stamps)
         return trees
 
     def store(
@@ -169,7 +171,7 @@ class StoreIndex:
         self, store: OpenedStore, trees: dict[str, Source], undated: set[str]
     ) -> None:
         stamps = {
-            path: _content_stamp(path, stamp)
+            path: content_stamp(path, stamp)
             for path, stamp in dict(store.files).items()
             if not path.endswith(b"-shm")
         }
@@ -307,7 +309,7 @@ def _takes_time_of_reading(source: Source, events: list[Event]) -> bool:
     return is_ahead or not is_dated(events)
 
 
-def _content_stamp(path: bytes, stamp: FileStamp | None) -> FileStamp | None:
+def content_stamp(path: bytes, stamp: FileStamp | None) -> FileStamp | None:
     """Leave out what a reader does to a WAL: it can make an empty one, and set its owner."""
     if stamp is None or not path.endswith(b"-wal"):
         return stamp

@@ -94,14 +94,17 @@ def _survey_and_view(
     with closing(monitor.sources):
         with status.taking_turns(runtime.state_dir) if runtime.config.history else nullcontext():
             survey = sources.survey(paths, status.StatusQuestion(), open_sources=monitor.sources)
+        stores = list(monitor.sources.pollers.stores.values())
         if survey.sources_of is None:  # The history is off, or could not be opened.
             monitor = sources.monitor(paths)
         else:
             monitor.sources.rewind(survey.sources_of(status.trees_with_news(survey)))
         monitor.since_s = states_s
         view = monitor.read_once()
-    if quiet is not None and not view.trees:
-        quiet.keep(survey, monitor.sources, since_s)
+    # A store is read whole, so the view also has its trees that are at rest.
+    has_session = any(agent.event.presence is not None for agent in view.walk())
+    if quiet is not None and survey.sources_of is not None and not has_session:
+        quiet.keep(survey, monitor.sources, stores, since_s)
     return view, survey
 
 
