@@ -101,7 +101,9 @@ def test_since_is_six_hours_unless_a_path_is_named():
 
 
 def test_doctor_says_where_it_looked_and_what_it_found(log):
-    assert "~/.claude/projects" in run("doctor").stdout
+    assert "no folder yet: claude-code" in run("doctor").stdout
+    assert "~/.claude/projects" not in run("doctor").stdout
+    assert "~/.claude/projects" in run("doctor", "--all").stdout
     report = run("doctor", write(log, call(model="unheard-of"))).stdout
     assert "1 file, 1 agent" in report
     assert "no price for unheard-of" in report

@@ -12,6 +12,8 @@ from scripts.screenshot import demo_app
 from tests.support.events import T0, call, write
 from tests.support.screen import app_for, settle
 from treetop.api import Agent
+from treetop.engine.config import Config
+from treetop.engine.runtime import Runtime
 
 THEMES = sorted(path.stem for path in Path(treetop_themes.__file__).parent.glob("*.toml"))
 KEYS_TO_EACH_SCREEN = {
@@ -78,6 +80,11 @@ def test_two_trees_side_by_side(snap_compare, size, log):
 def test_nothing_to_show(snap_compare, size, home, monkeypatch):
     monkeypatch.chdir(home)
     monkeypatch.setenv("XDG_STATE_HOME", str(home / ".local/state"))
+    (home / ".codex/sessions").mkdir(parents=True)
+    # The picture is to stay the same when a provider is added.
+    shown = {"claude-code", "codex", "gemini-cli", "opencode"}
+    providers = [each for each in Runtime(Config()).providers if each.name in shown]
+    monkeypatch.setattr(Runtime, "providers", providers)
     assert snap_compare(app_for(), run_before=pressing([]), terminal_size=size)
 
 

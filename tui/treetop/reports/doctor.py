@@ -1,5 +1,6 @@
 """Says where treetop looked, what it found and what went wrong."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from treetop.ingest.discovery import NEARBY_DEPTH, Place
 from treetop.reports.lines import Line, counted, wrapped
 
 _INDENT = "  "
+_LEAST_WIDTH = 30
 # A place that more providers share is one that they all look in, so their names would say nothing.
 _MAX_NAMED_PROVIDERS = 2
 
@@ -33,6 +35,28 @@ def place_lines(places: Iterable[Place]) -> list[Line]:
         else:
             absent.append([("  ○ ", "dim"), path, (f"  {remark} (absent)", "dim")])
     return present + absent
+
+
+def brief_place_lines(places: Sequence[Place], width: int) -> list[Line]:
+    """Return a line for each place that exists, and then name the providers that have none."""
+    present = [place for place in places if place.path.exists()]
+    seen = {each.name for place in present if not place.nearby for each in place.providers}
+    names = dict.fromkeys(
+        each.name for place in places if not place.nearby for each in place.providers
+    )
+    absent = [name for name in names if name not in seen]
+    lines = place_lines(present)
+    if absent:
+        text = f"○ no folder yet: {', '.join(absent)}"
+        rows = textwrap.wrap(
+            text,
+            max(width, _LEAST_WIDTH),
+            initial_indent=_INDENT,
+            subsequent_indent=2 * _INDENT,
+            break_on_hyphens=False,
+        )
+        lines += [[(row, "dim")] for row in rows]
+    return lines
 
 
 def _remark(place: Place) -> str:

@@ -21,12 +21,14 @@ from treetop.ui.theme_files import load_themes, report_if_unknown
 
 # Wide enough that no problem is wrapped in a pipe.
 _UNWRAPPED_WIDTH = 10_000
+_PIPE_WIDTH = 80
 
 
 @click.command("doctor")
 @options.paths_argument
+@click.option("--all", "shows_all", is_flag=True, help="Also list what is absent or found nothing.")
 @with_sources
-def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
+def command(sources: SourceOptions, paths: tuple[str, ...], shows_all: bool) -> None:
     """Say where treetop looks, what it found and what went wrong."""
     runtime = sources.runtime
     monitor = sources.monitor(paths)
@@ -38,8 +40,8 @@ def command(sources: SourceOptions, paths: tuple[str, ...]) -> None:
 
     sections = [
         [*_installation_lines(runtime), history_line],
-        _place_lines(monitor, view),
-        _found_lines(runtime, monitor, view),
+        _found_lines(runtime, monitor, view, shows_all),
+        _place_lines(monitor, view, shows_all),
         doctor.problem_lines(view.problems, output.terminal_width() or _UNWRAPPED_WIDTH),
     ]
     output.print_sections(runtime, sections)
@@ -75,21 +77,28 @@ def _history_line(runtime: Runtime) -> Line:
     return unstyled(f"history: {history_text.in_brief(overview)}")
 
 
-def _place_lines(monitor: Monitor, view: View) -> list[Line]:
-    lines = [unstyled("Looked in")]
-    lines += doctor.place_lines(monitor.sources.places)
+def _place_lines(monitor: Monitor, view: View, shows_all: bool) -> list[Line]:
+    places = monitor.sources.places
+    if shows_all or all(place.path.exists() for place in places):
+        lines = [unstyled("Looked in"), *doctor.place_lines(places)]
+    else:
+        lines = [[("Looked in", ""), (" (--all lists the absent places too)", "dim")]]
+        lines += doctor.brief_place_lines(places, output.terminal_width() or _PIPE_WIDTH)
     lines += [unstyled(f"  host {host}: {status}") for host, status in view.links]
     return lines
 
 
-def _found_lines(runtime: Runtime, monitor: Monitor, view: View) -> list[Line]:
+def _found_lines(runtime: Runtime, monitor: Monitor, view: View, shows_all: bool) -> list[Line]:
     if monitor.since_s is None:
         title = "Found, with agents of any age"
     else:
         title = f"Found, with agents active {window_words(runtime.config.since)}"
-    provider_names = [provider.name for provider in runtime.providers]
+    files = monitor.sources.found
+    names = [each.name for each in runtime.providers if files[each.name]]
+    if shows_all:
+        names += [each.name for each in runtime.providers]
     lines = [unstyled(title)]
-    lines += doctor.provider_lines(provider_names, monitor.sources.found, view)
+    lines += doctor.provider_lines(names, files, view) or [unstyled("  nothing")]
     lines += [unstyled(f"  note: {note}") for note in _notes(runtime, view)]
     return lines
 

@@ -1,7 +1,7 @@
 """What stands in for the tree while there are no agents."""
 
 from treetop.engine.config import window_words
-from treetop.reports.doctor import place_lines
+from treetop.reports.doctor import brief_place_lines
 from treetop.reports.lines import Line, fit, width_of
 from treetop.ui.keys import shown_keys
 from treetop.ui.state import UiState
@@ -17,6 +17,7 @@ _ADVICE = (
     ("treetop doctor", "see what was found, and what went wrong"),
 )
 _COMMAND_WIDTH = 24
+_WIDTH = 70
 # The heading of the places, and the blank lines around them and around the whole text.
 _LINES_AROUND_PLACES = 4
 
@@ -48,12 +49,12 @@ class EmptyState(Pane):
         self.show(above + [[margin, *fit(line, block_width)] for line in lines])
 
     def _place_lines(self, state: UiState, room: int) -> list[Line]:
-        places = place_lines(state.monitor.sources.places)
+        places = brief_place_lines(state.monitor.sources.places, min(self.size.width - 2, _WIDTH))
         if not places or room < 1:
             return []
         if len(places) > room:
             key = " or ".join(shown_keys(app_of(self).keymap["problems"]))
-            more = f"  and {len(places) - room + 1} more: press {key}"
+            more = f"  and more: press {key}"
             places = [*places[: room - 1], [(more, "dim")]]
         return [[("Looking in", "bold")], *places, []]
 

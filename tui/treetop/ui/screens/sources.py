@@ -15,7 +15,7 @@ _LEAST_COLUMN_WIDTH = 70
 
 
 class SourcesScreen(PageScreen):
-    """Lists the problems, the places that are searched, and what each provider found there."""
+    """Lists the problems, what each provider has found, and the places that are searched."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,5 +37,5 @@ def _lines(view: View, places: Sequence[Place], files: Counter[str], width: int)
         sections.heading("Problems", width),
         *doctor.problem_lines(view.problems, width),
         [],
-        *sections.grid([looked_in, found], count, column_width),
+        *sections.grid([found, looked_in], count, column_width),
     ]
