@@ -16,12 +16,20 @@ from treetop.reports.snapshot import SCHEMA
 
 _TEMPLATE_FOLDER = Path(__file__).parent.with_name("plugin_template")
 # Each template, and the path in the new plugin that it is written to.
-_TEMPLATE_TARGETS = {
+_LOG_TEMPLATES = {
     "pyproject.toml.txt": "pyproject.toml",
     "README.md.txt": "README.md",
     "provider.py.txt": "$module.py",
     "test_provider.py.txt": "tests/test_provider.py",
     "sample.jsonl.txt": "tests/logs/run.$name.jsonl",
+    "expected.json.txt": "tests/expected.json",
+}
+_STORE_TEMPLATES = {
+    "pyproject.toml.txt": "pyproject.toml",
+    "store/README.md.txt": "README.md",
+    "store/provider.py.txt": "$module.py",
+    "store/test_provider.py.txt": "tests/test_provider.py",
+    "store/sample.sql.txt": "tests/sample.sql",
     "expected.json.txt": "tests/expected.json",
 }
 _PLUGIN_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
@@ -74,12 +82,13 @@ def _print_table(runtime: Runtime, plugins: list[dict[str, Any]]) -> None:
 
 @command.command()
 @click.argument("name")
-def new(name: str) -> None:
+@click.option("--store", is_flag=True, help="Read a SQLite database, and not a log file.")
+def new(name: str, store: bool) -> None:
     """Write a provider plugin, with tests that pass, into the folder treetop-NAME."""
     name = _new_plugin_name(name)
     folder = Path(f"treetop-{name}")
     try:
-        _write_plugin(folder, name)
+        _write_plugin(folder, name, _STORE_TEMPLATES if store else _LOG_TEMPLATES)
     except OSError as error:
         raise UserError(f"{folder} cannot be written: {describe(error)}.") from None
     click.echo(f"Wrote {folder}. Its README.md says how to test it and see it on the screen.")
@@ -97,10 +106,10 @@ def _new_plugin_name(typed: str) -> str:
     return name
 
 
-def _write_plugin(folder: Path, name: str) -> None:
+def _write_plugin(folder: Path, name: str, templates: dict[str, str]) -> None:
     values = {"name": name, "module": folder.name.replace("-", "_"), "api_version": API_VERSION}
     folder.mkdir()
-    for template_name, target in _TEMPLATE_TARGETS.items():
+    for template_name, target in templates.items():
         template = Template((_TEMPLATE_FOLDER / template_name).read_text("utf-8"))
         path = folder / Template(target).substitute(values)
         path.parent.mkdir(parents=True, exist_ok=True)
