@@ -177,13 +177,14 @@ class Response:
     def _call(self, step: Step) -> Call:
         message = self.message
         model = message.model or Model()
+        variant = message.variant or model.variant
         # Each attempt writes a `step-start` at its first byte.
         first_bytes = [stored.created for stored in step.parts if stored.part.type == "step-start"]
         return Call(
             id=f"{message.id}/{step.number}",
             agent=self._session_id,
             requested_model=message.model_id or model.id,
-            effort=message.variant or model.variant,
+            effort=None if variant == "default" else variant,
             default_cap=DEFAULT_CAP,
             started=step.started,
             first_token=first_bytes[-1] if first_bytes else None,

@@ -14,7 +14,8 @@ def report_state(tracker: AgentTracker, row: SessionRow, latest: Response | None
     elif latest is not None and latest.started > idle_since:
         _report_response(tracker, latest)
     else:
-        _report_outcome(tracker, row.idle_outcome, idle_since or None, latest)
+        failure = latest.failure if latest and latest.started >= busy_since else None
+        _report_outcome(tracker, row.idle_outcome, idle_since or None, failure)
 
 
 def _report_turn(tracker: AgentTracker, began: float, latest: Response | None) -> None:
@@ -31,12 +32,12 @@ def _report_turn(tracker: AgentTracker, began: float, latest: Response | None) -
 
 
 def _report_outcome(
-    tracker: AgentTracker, outcome: str | None, at: float | None, latest: Response | None
+    tracker: AgentTracker, outcome: str | None, at: float | None, failure: str | None
 ) -> None:
     if outcome == "interrupted":
         tracker.interrupted(at)
     elif outcome == "failed":
-        tracker.failed(at, latest.failure if latest else None)
+        tracker.failed(at, failure)
     else:
         tracker.turn_ended(at)
 

@@ -5,6 +5,7 @@ That is the call that writes the title, and the calls whose rows a revert has de
 
 from treetop.api import AgentTracker, Call, Usage
 from treetop_plugins.providers.opencode.records import Tokens
+from treetop_plugins.providers.opencode.response import DEFAULT_CAP
 from treetop_plugins.providers.opencode.tables import SessionRow
 
 
@@ -54,6 +55,7 @@ class Sums:
                 reasoning=reasoning,
             ),
             responses=None,
+            default_cap=DEFAULT_CAP,
             cost_usd=max(0.0, round(cost, 10)),
             context_tokens=0,
         )

@@ -22,6 +22,7 @@ def message_of(row: sqlite3.Row, part_rows: list[sqlite3.Row]) -> Message:
     if message.retry is not None:
         # The row is used again for the next attempt, so it has not ended.
         message.error = None
+        message.finish = None
         message.time.streamed = None
         message.time.completed = None
     return message
