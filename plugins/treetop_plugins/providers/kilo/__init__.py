@@ -24,9 +24,12 @@ class Kilo(StoreProvider):
         return [self._folder / "kilo.db", *channels, *self._named]
 
     def recognise(self, path: Path) -> bool:
-        if path.name == "kilo.db" or path in self._named:
+        has_its_name = super().recognise(path)
+        # A new store has no tables yet, so its name and place must be enough.
+        is_in_its_place = path.parent == self._folder or path in self._named
+        if path.name == "kilo.db" or (has_its_name and is_in_its_place):
             return True
-        if path.suffix != ".db" and not super().recognise(path):
+        if not has_its_name and path.suffix != ".db":
             return False
         from treetop_plugins.providers.opencode.tables import is_kilo_store
 

@@ -24,7 +24,8 @@ class OpenCode(StoreProvider):
     def recognise(self, path: Path) -> bool:
         if not super().recognise(path):
             return False
-        if path.name == "opencode.db" or path in self._named:
+        # A new store has no tables yet, so its name and place must be enough.
+        if path.name == "opencode.db" or path.parent == self._folder or path in self._named:
             return True
         from treetop_plugins.providers.opencode.tables import has_sessions, is_kilo_store
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from treetop.api import Event
-from treetop.api.sqlite import SqlitePoller
+from treetop.api.sqlite import SqlitePoller, whole_trees
 from treetop_plugins.providers.opencode.changes import ChangeFinder
 from treetop_plugins.providers.opencode.session import Session
 from treetop_plugins.providers.opencode.tables import READABLE, Layout, SessionRow
@@ -75,14 +75,6 @@ class OpenCodePoller(SqlitePoller):
 def _in_window(rows: list[SessionRow], since_ms: float) -> list[SessionRow]:
     """Return the sessions of the trees in which any session has been updated since that time."""
     parents = {row.id: row.parent_id for row in rows}
-    roots = {row.id: _root_of(row.id, parents) for row in rows}
-    recent_roots = {roots[row.id] for row in rows if (row.time_updated or 0) >= since_ms}
-    return [row for row in rows if roots[row.id] in recent_roots]
-
-
-def _root_of(session_id: str, parents: dict[str, str | None]) -> str:
-    visited = {session_id}
-    while (parent := parents[session_id]) in parents and parent not in visited:
-        session_id = parent
-        visited.add(session_id)
-    return session_id
+    recent_ids = [row.id for row in rows if (row.time_updated or 0) >= since_ms]
+    wanted = whole_trees(parents, recent_ids)
+    return [row for row in rows if row.id in wanted]

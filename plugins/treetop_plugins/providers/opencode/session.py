@@ -1,14 +1,13 @@
 """Follows one OpenCode session through the rows that have changed since the last look."""
 
-import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
 
 from treetop.api import AgentTracker, Event
 from treetop.api.sqlite import Store
 from treetop_plugins.providers.opencode import records, version2
+from treetop_plugins.providers.opencode.labels import label_of, role_of
 from treetop_plugins.providers.opencode.records import Message, Part
 from treetop_plugins.providers.opencode.response import Response
 from treetop_plugins.providers.opencode.states import report_state
@@ -18,7 +17,6 @@ from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 # A row can be committed a little after the time that it carries.
 _OVERLAP_MS = 5000
 _EVENTS_PER_QUERY = 500
-_PLACEHOLDER_TITLE = "New session - "
 
 _UPDATED_ROWS = """
     select {columns}, time_updated, cast(data as blob) as json from {table}
@@ -26,10 +24,6 @@ _UPDATED_ROWS = """
 """
 _MESSAGES = _UPDATED_ROWS.format(table="message", columns="id")
 _PARTS = _UPDATED_ROWS.format(table="part", columns="id, message_id, time_created")
-_SESSION_PARTS = """
-    select message_id, ordinal, type, call_id, cast(data as blob) as json from session_part
-    where message_id in (select value from json_each(?)) order by message_id, ordinal
-"""
 _LAST_REMOVAL = "select max(seq) from event where aggregate_id = ? and type = 'message.removed.1'"
 _EVENTS = f"""
     select seq, cast(data as blob) as json from event
@@ -92,10 +86,10 @@ class Session:
         has_begun = self._sums is not None and (row.time_busy or any(row.token_counts()))
         if not self._responses and not has_begun and self._tracker.agent.state is None:
             return []
-        self._tracker.agent.label = _label(row)
+        self._tracker.agent.label = label_of(row)
         self._tracker.agent.cwd = row.directory
         self._tracker.agent.project = PurePath(row.repository or "").name or None
-        role = _role(row)
+        role = role_of(row)
         self._tracker.agent.tags = (role,) if role and row.parent_id else None
         self._report_responses(row)
         return self._tracker.events()
@@ -144,14 +138,11 @@ class Session:
         self._add_part(part, row["time_created"], row["time_updated"])
 
     def _read_version_2(self, session: SessionRow, layout: Layout) -> int:
-        rows = self._updated(_version_2_query(layout))
-        parts: dict[str, list[sqlite3.Row]] = defaultdict(list)
-        if layout.has_session_parts:
-            for part in self._store.rows(_SESSION_PARTS, [json.dumps([row["id"] for row in rows])]):
-                parts[part["message_id"]].append(part)
+        rows = self._updated(version2.message_query(layout))
+        parts = version2.parts_by_message(self._store, rows) if layout.has_session_parts else {}
 
         def read_row(row: sqlite3.Row) -> None:
-            message = version2.message_of(row, parts[row["id"]])
+            message = version2.message_of(row, parts.get(row["id"], []))
             # The sums of a fork include its copies only if version 1 made it.
             is_in_sums = not (session.fork_session_id and self._is_copy(message))
             if self._sums is not None and is_in_sums and message.retry is None:
@@ -235,40 +226,3 @@ class Session:
                 if response.awaits_usage:
                     self._has_lost_usage = True
                 del self._responses[message_id]
-
-
-def _version_2_query(layout: Layout) -> str:
-    """Select a session's responses and compactions that have changed since a time."""
-    has_changed = "time_updated >= ?2"
-    if layout.has_session_parts:
-        with_changed_parts = "select message_id from session_part where session_id = ?1"
-        has_changed += f" or id in ({with_changed_parts} and time_updated >= ?2)"
-    query = f"""
-        select id, type, time_updated, cast(data as blob) as json from session_message
-        where session_id = ?1 and type in ('assistant', 'compaction') and ({has_changed})
-    """
-    if layout.has_version_1:
-        # An upgrade copies messages under their ids. The originals tell more, so those are read.
-        query += "and not exists (select 1 from message where message.id = session_message.id)"
-    return f"{query} order by seq"
-
-
-def _role(row: SessionRow) -> str | None:
-    # In version 1, a subagent's title is `<task> (@<role> subagent)`.
-    task, _, suffix = (row.title or "").rpartition(" (@")
-    if row.parent_id and task and not row.agent:
-        return suffix.removesuffix(" subagent)")
-    return row.agent
-
-
-def _label(row: SessionRow) -> str | None:
-    """Return `role: task` for a subagent. A root is `folder: title`, or else `role: folder`."""
-    title = row.title or ""
-    folder = PurePath(row.directory or "").name
-    if row.parent_id:
-        parts = (_role(row), title.rpartition(" (@")[0] or title)
-    elif title and not title.startswith(_PLACEHOLDER_TITLE):
-        parts = (folder, title)
-    else:
-        parts = (row.agent, folder)
-    return ": ".join(part for part in parts if part) or None

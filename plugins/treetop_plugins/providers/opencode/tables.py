@@ -140,8 +140,9 @@ def is_kilo_store(path: Path) -> bool:
     """Return whether a file is a store of Kilo, a fork that has also used OpenCode's file names."""
     if has_columns(path, "kilo_board"):
         return True
-    # A store can be older than that table, or Kilo may not have made it yet.
-    return (path.name.startswith("kilo-") or path.parent.name == "kilo") and has_sessions(path)
+    # A store can be older than that table.
+    is_in_its_folder = path.parent.name == "kilo" and path.name.startswith("opencode-")
+    return (path.name.startswith("kilo-") or is_in_its_folder) and has_sessions(path)
 
 
 def _session_query(store: Store, table: str, tables: set[str]) -> str:

@@ -1,11 +1,43 @@
 """What differs in OpenCode 2, where one row holds a message with its parts and its usage."""
 
+import json
 import sqlite3
 
 from treetop.api import AgentTracker, Call
+from treetop.api.sqlite import Store
 from treetop_plugins.providers.opencode import records
 from treetop_plugins.providers.opencode.records import Message, Part
 from treetop_plugins.providers.opencode.response import Response, Step
+from treetop_plugins.providers.opencode.tables import Layout
+
+_PARTS = """
+    select message_id, ordinal, type, call_id, cast(data as blob) as json from session_part
+    where message_id in (select value from json_each(?)) order by message_id, ordinal
+"""
+
+
+def message_query(layout: Layout) -> str:
+    """Select a session's responses and compactions that have changed since a time."""
+    has_changed = "time_updated >= ?2"
+    if layout.has_session_parts:
+        with_changed_parts = "select message_id from session_part where session_id = ?1"
+        has_changed += f" or id in ({with_changed_parts} and time_updated >= ?2)"
+    query = f"""
+        select id, type, time_updated, cast(data as blob) as json from session_message
+        where session_id = ?1 and type in ('assistant', 'compaction') and ({has_changed})
+    """
+    if layout.has_version_1:
+        # An upgrade copies messages under their ids. The originals tell more, so those are read.
+        query += "and not exists (select 1 from message where message.id = session_message.id)"
+    return f"{query} order by seq"
+
+
+def parts_by_message(store: Store, messages: list[sqlite3.Row]) -> dict[str, list[sqlite3.Row]]:
+    """Return the rows that these messages have in `session_part`, in order."""
+    parts: dict[str, list[sqlite3.Row]] = {}
+    for row in store.rows(_PARTS, [json.dumps([message["id"] for message in messages])]):
+        parts.setdefault(row["message_id"], []).append(row)
+    return parts
 
 
 def message_of(row: sqlite3.Row, part_rows: list[sqlite3.Row]) -> Message:
