@@ -16,7 +16,6 @@ class Ledger:
 
     def __init__(self, tracker: AgentTracker) -> None:
         self._tracker = tracker
-        self._remainder: Usage | None = None
         self.rewind()
 
     def rewind(self) -> None:
@@ -71,34 +70,28 @@ class Ledger:
             del self._unclaimed[counts]
         return calls.popleft()
 
-    def report_remainder(self, session: SessionRow, config: ModelConfig) -> None:
-        """Give one sum for what the session has spent beyond its rows, as in an older store."""
-        usage = self._beyond_rows(session)
-        if usage == self._remainder:
-            return
-        self._remainder = usage
-        call = Call(id=f"{session.id}/sum")
-        if usage is None:
-            call.withdrawn = True
-        else:
-            call.usage = usage
-            call.responses = None
-            call.requested_model = config.model_name
-            call.ended = session.updated
-            call.context_tokens = session.context_tokens
-        self._tracker.record(call)
-
-    def _beyond_rows(self, session: SessionRow) -> Usage | None:
+    def remainder(self, session: SessionRow, config: ModelConfig) -> list[Call]:
+        """Return a sum for whatever the session has spent beyond its rows, as in an older store."""
         input_tokens = _excess(session.accumulated_input_tokens, self._input)
         output_tokens = _excess(session.accumulated_output_tokens, self._output)
         if not input_tokens and not output_tokens:
-            return None
-        return Usage.fitted(
+            return []
+        usage = Usage.fitted(
             input=input_tokens,
             output=output_tokens,
             cache_read=_excess(session.accumulated_cache_read_tokens, self._cache_read),
             cache_write=_excess(session.accumulated_cache_write_tokens, self._cache_write),
         )
+        call = Call(
+            id=f"{session.id}/sum",
+            agent=session.id,
+            requested_model=config.model_name,
+            ended=session.updated,
+            usage=usage,
+            responses=None,
+            context_tokens=session.context_tokens,
+        )
+        return [call]
 
 
 def _excess(total: int | None, counted: int) -> int | None:

@@ -9,7 +9,7 @@ reported as in flight.
 import re
 from pathlib import PurePath
 
-from treetop.api import AgentTracker, Call, Event, Tool, digest
+from treetop.api import AgentTracker, Call, Event, EventDiffer, Tool, digest
 from treetop_plugins.providers.goose import records
 from treetop_plugins.providers.goose.ledger import Ledger
 from treetop_plugins.providers.goose.records import (
@@ -40,6 +40,7 @@ class Session:
         self.ledger = Ledger(self.tracker)
         self.children: dict[str, Session] = {}
         self._config = ModelConfig()
+        self._remainder = EventDiffer()
         self._ended_children: list[Session] = []
         self.rewind()
 
@@ -93,7 +94,6 @@ class Session:
     def events(self) -> list[Event]:
         """Return what has changed in the session, and in the subagents whose end it has told."""
         tracker = self.tracker
-        self.ledger.report_remainder(self.row, self._config)
         if tracker.agent.state is None:
             # A fork that has only copies so far, or a subagent that is about to get its task.
             begin = tracker.turn_ended if tracker.interactive else tracker.working
@@ -103,7 +103,8 @@ class Session:
         tracker.agent.partial = True if len(self.children) > self._delegations else None
         trackers = [tracker, *(child.tracker for child in self._ended_children)]
         self._ended_children = []
-        return AgentTracker.events_of(trackers)
+        remainder = self._remainder.update(self.ledger.remainder(self.row, self._config))
+        return AgentTracker.events_of(trackers) + remainder
 
     # The assistant's messages
 
