@@ -238,7 +238,7 @@ def test_the_public_api_does_not_load_sqlite():
 
 
 def test_every_public_name_is_documented():
-    assert helper.__all__ == ["SqlitePoller", "Store", "StoreError", "has_columns"]
+    assert helper.__all__ == ["SqlitePoller", "Store", "StoreError", "has_columns", "whole_trees"]
     assert all(f"`{name}" in PAGE.read_text() for name in helper.__all__)
 
 
