@@ -31,7 +31,7 @@ def response(at, *tools, **fields):
     message = {
         "role": "assistant",
         "model": "asked",
-        "responseId": f"chatcmpl-0123456789-{at}",
+        "responseId": f"chatcmpl-{at}-abcdefghijkl",
         "content": list(tools),
         "usage": USAGE,
         "stopReason": "toolUse" if tools else "stop",

@@ -111,7 +111,8 @@ class Session(Conversation):
             return
         # Such a message only echoes what was sent to a chat.
         is_echo = message.provider == "openclaw" and not (message.usage and message.usage.usage())
-        identity = message.unique_response_id or (message.timestamp or at, message.usage)
+        traits = (message.response_id, message.timestamp or at, message.usage)
+        identity = message.unique_response_id or traits
         if not is_echo and identity not in self._counted_responses:
             super().read_message(message, at)
             self._counted_responses.add(identity)

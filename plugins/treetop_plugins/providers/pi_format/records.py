@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 from msgspec import Meta, Raw, Struct, ValidationError, field
 
 from treetop.api import Count, Usage, decoder, epoch
+from treetop.api.usage import is_unique_id
 
 Milliseconds: TypeAlias = Annotated[float, Meta(ge=0, le=1e14)]
 
@@ -19,8 +20,6 @@ _KNOWN_TYPES = (
     "thinking_level_change",
     "usage",
 )
-# Some local servers, such as Ollama, draw their ids from only a thousand numbers.
-_SHORTEST_UNIQUE_ID = 16
 
 
 class Cost(Struct, frozen=True, rename="camel"):
@@ -105,7 +104,7 @@ class Message(Struct, rename="camel"):
     @property
     def unique_response_id(self) -> str | None:
         """The vendor's id of the response, if no other response can have the same."""
-        if self.response_id and len(self.response_id) >= _SHORTEST_UNIQUE_ID:
+        if self.response_id and is_unique_id(self.response_id):
             return self.response_id
         return None
 
