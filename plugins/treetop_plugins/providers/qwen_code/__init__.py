@@ -4,10 +4,11 @@ A session is `projects/PROJECT/chats/SESSION.jsonl`. Each of its subagents has a
 `projects/PROJECT/subagents/SESSION/agent-ID.jsonl`, and beside it a sidecar, `agent-ID.meta.json`.
 """
 
+import os
 import re
 from pathlib import Path
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Probe, Reader, head, hookimpl
 from treetop_plugins.providers.lookalikes import is_qwen_transcript
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"/]+)"')
@@ -65,3 +66,14 @@ def _is_subagents(path: Path) -> bool:
 def treetop_providers(context: Context) -> list[LogProvider]:
     """Register the provider."""
     return [QwenCode(context)]
+
+
+@hookimpl
+def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe, if Qwen Code has ever run here."""
+    roots = [root for root in QwenCode(context).roots() if os.path.isdir(root)]
+    if not roots:
+        return []
+    from treetop_plugins.providers.qwen_code.probe import QwenProbe
+
+    return [QwenProbe(roots)]
