@@ -156,6 +156,7 @@ IN_BACKGROUND = [*spawn(3, "a"), line(4, "tool.execution_complete", toolCallId="
         ([tool(3, "bash"), ASKED, ANSWERED], "running", None),
         ([tool(3, "ask_user")], "waiting", "question"),
         (spawn(3, "a"), "waiting", "children"),
+        ([*spawn(3, "a"), line(4, "abort")], "waiting", "children"),
         (IN_BACKGROUND, "waiting", "children"),
         ([*IN_BACKGROUND, line(6, "subagent.completed", "a")], "waiting", "prompt"),
         ([tool(3, "bash"), ASKED, line(5, "abort")], "waiting", "prompt"),
@@ -170,11 +171,12 @@ def test_states(session, lines, state, waiting_for):
     assert "private" not in str(root)
 
 
-@pytest.mark.parametrize("kind", ["abort", "session.resume", "session.shutdown"])
+@pytest.mark.parametrize("kind", ["subagent.completed", "session.resume", "session.shutdown"])
 def test_a_subagent_that_was_stopped_in_a_call_has_lower_bounds(session, kind):
     asked_again = line(5, "assistant.turn_start", "a")
     session.write(start(), PROMPT, usage(2), *spawn(3, "a"), usage(4, "a"), asked_again)
-    session.write(line(6, kind))
+    agent = "a" if kind.startswith("subagent") else None
+    session.write(line(6, kind, agent, cancelled=True))
     assert pick(session.agents["s/a"], "state", "output") == ("failed", 7)
     assert not session.agents["s/a"]["exact"]
 
@@ -230,6 +232,23 @@ def test_without_a_store_the_input_is_that_of_the_last_shutdown(session):
     root = session.write(line(4, "session.resume"), message(5, outputTokens=9), shutdown(6, 250))
     assert pick(root, "input", "output", "calls") == (250, 16, 2)
     assert not root["exact"]
+
+
+def test_without_a_store_the_input_of_several_agents_goes_to_none_of_them(session):
+    answers = [message(2, outputTokens=7), *spawn(3, "a"), message(4, "a", outputTokens=9)]
+    root = session.write(start(), PROMPT, *answers, shutdown(5, 250))
+    assert root["input"] is None
+    assert pick(session.totals, "input", "output", "calls") == (250, 16, 2)
+
+
+def test_the_calls_that_a_rewind_deleted_still_count(session):
+    for at, agent in [(2.02, None), (4, None), (5, "a"), (8, None)]:
+        session.add_row(at, agent=agent)
+    rewind = line(6, "session.info", infoType="rewind")
+    session.write(start(), PROMPT, usage(2), message(2), rewind)
+    root = session.write(usage(8), message(8))
+    assert root["calls"] == 3
+    assert pick(session.totals, "input", "output", "calls") == (400, 28, 4)
 
 
 def test_a_damaged_store_leaves_lower_bounds(session):

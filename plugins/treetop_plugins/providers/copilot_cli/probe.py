@@ -60,6 +60,6 @@ def _presence_in(session_folder: Path) -> Presence | None:
                 pid=process.pid,
                 process_started=process.create_time(),
                 alive=True,
-                interrupt_keys=() if options & _PROMPT_OPTIONS else ("Escape",),
+                interrupt_keys=() if options & _PROMPT_OPTIONS else ("Escape", "Escape"),
             )
     return None

@@ -181,6 +181,7 @@ class Data(Struct, rename="camel", gc=False):
     context: Place | None = None
     already_in_use: bool = False
     session_was_active: bool = False
+    info_type: str | None = None
     new_model: str | None = None
     compaction_tokens_used: Response | None = None
     post_compaction_tokens: Count | None = None

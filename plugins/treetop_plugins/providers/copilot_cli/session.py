@@ -20,6 +20,7 @@ class Session:
     def __init__(self, path: Path, line: Line) -> None:
         start = records.decode_start(line.data)
         self._started = max(0, min(start.start_time.timestamp(), line.at))
+        self._last_line_at = self._started
         self._root = Conversation(start.session_id)
         self._root.model = start.selected_model
         self._root.tracker.agent.started = self._started
@@ -49,6 +50,7 @@ class Session:
             self._stored.is_fork = True
             return
         handler(self, self._agent_of(line, data), line, data)
+        self._last_line_at = max(self._last_line_at, line.at)
 
     def events(self) -> list[Event]:
         """Return what has changed, in the log or in the files that go with it."""
@@ -120,18 +122,17 @@ class Session:
         else:
             agent.tracker.exited(line.at)
         agent.abandon_tools(line.at)
-        self._end_wait_for_children(line.at)
+        self._settle_idle_root(line.at)
 
-    def _end_turn(self, agent: Conversation, at: float) -> None:
-        agent.tracker.turn_ended(at)
-        if agent is not self._root:
-            self._end_wait_for_children(at)
-        elif self._busy_subagents():
-            agent.tracker.paused(at, "children")
-
-    def _end_wait_for_children(self, at: float) -> None:
-        if self._root.tracker.agent.waiting_for == "children" and not self._busy_subagents():
-            self._root.tracker.turn_ended(at)
+    def _settle_idle_root(self, at: float) -> None:
+        """Between its turns, the root waits for any subagents at work, and then for a prompt."""
+        tracker = self._root.tracker
+        if tracker.agent.state != "waiting" or self._root.is_in_turn:
+            return
+        if self._busy_subagents():
+            tracker.paused(at, "children")
+        else:
+            tracker.turn_ended(at)
 
     # Calls
 
@@ -169,7 +170,8 @@ class Session:
             return
         # Without a record, a cut cannot be told. A subagent then ends with `subagent.completed`.
         if has_usage_records or agent is self._root:
-            self._end_turn(agent, line.at)
+            agent.tracker.turn_ended(line.at)
+            self._settle_idle_root(line.at)
 
     def _response_without_record(self, agent: Conversation, line: Line, data: Data) -> None:
         call = agent.last_call
@@ -198,6 +200,14 @@ class Session:
 
     def _context_cleared(self, agent: Conversation, line: Line, data: Data) -> None:
         agent.tracker.compacted(line.at)
+
+    def _info(self, agent: Conversation, line: Line, data: Data) -> None:
+        """A rewind deletes the latest turns from the log, although their tokens were spent."""
+        if data.info_type == "rewind":
+            self._stored.note_rewind(self._last_line_at, line.at)
+            if not self._stored.exists():
+                agent.tracker.agent.partial = True
+            agent.tracker.compacted(line.at)
 
     def _call_id(self, line: Line, response_id: str | None) -> str:
         """Prefer the vendor's id, by which a call that the tap saw too counts once."""
@@ -236,16 +246,9 @@ class Session:
         agent.tracker.failed(line.at, error)
 
     def _abort(self, agent: Conversation, line: Line, data: Data) -> None:
-        self._cut_off_with_children(agent, line.at)
-        self._end_wait_for_children(line.at)
-
-    def _cut_off_with_children(self, agent: Conversation, at: float) -> None:
-        """The subagents that it waits for stop with it, and those in the background go on."""
-        open_tools = set(agent.tracker.open_tools)
-        self._touch(agent).cut_off(at)
-        for tool_call_id, key in self._agent_by_tool_call.items():
-            if agent.tool_id(tool_call_id) in open_tools and self._agents[key].is_in_turn:
-                self._cut_off_with_children(self._agents[key], at)
+        """Its subagents go on in the background, until the user stops them too."""
+        agent.cut_off(line.at)
+        self._settle_idle_root(line.at)
 
     def _shutdown(self, agent: Conversation, line: Line, data: Data) -> None:
         if agent is not self._root:
@@ -282,6 +285,7 @@ _HANDLERS: dict[str, Callable[[Session, Conversation, Line, Data], None]] = {
     "session.compaction_complete": Session._compaction,
     "session.context_cleared": Session._context_cleared,
     "session.error": Session._error,
+    "session.info": Session._info,
     "session.model_change": Session._model_change,
     "session.resume": Session._resume,
     "session.shutdown": Session._shutdown,

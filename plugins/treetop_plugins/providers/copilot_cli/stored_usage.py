@@ -1,8 +1,8 @@
-"""Completes the calls of older releases, whose logs have only the output tokens of each response.
+"""Gives the usage that a log lacks, from `session-store.db`, which has a row for each response.
 
-`session-store.db` has a row for each response. A row shares no id with the log, so it is matched
-to a message by its agent, its output and its time. Newer releases log usage records as well, and
-the store is not opened for them.
+Older releases log only the output tokens of a response. A row shares no id with the log, so it is
+matched to a message by its agent, its output and its time. Newer releases log usage records as
+well, and the store is opened for them only if a rewind has deleted some.
 """
 
 import logging
@@ -25,6 +25,8 @@ _NEW_ROWS = f"select * from {_TABLE} where session_id = ? and id > ? order by id
 _KEYS_BY_COLUMN = {field.name: field.encode_name for field in msgspec.structs.fields(Response)}
 # A row is written just before its message, but on a busy machine they can be seconds apart.
 _SAME_RESPONSE_S = 30.0
+# A row can be dated a moment after its usage record, but by less than this.
+_ROW_DELAY_S = 0.25
 
 
 class Row(msgspec.Struct):
@@ -47,6 +49,7 @@ class _Run(msgspec.Struct):
     started: float
     has_usage_records: bool = False
     needs_store: bool = False
+    is_rewound: bool = False
 
 
 class StoredUsage:
@@ -70,9 +73,19 @@ class StoredUsage:
         """Whether the release that writes the log at this point logs its usage."""
         return self._runs[-1].has_usage_records
 
+    def exists(self) -> bool:
+        """Return whether there is a store. A log can have been copied without it."""
+        return self._path.exists()
+
     def note_new_run(self, at: float) -> None:
-        """The session was resumed."""
+        """The session goes on from this time, possibly under another release."""
         self._runs.append(_Run(at))
+
+    def note_rewind(self, last_kept_at: float, at: float) -> None:
+        """The lines between these two times were deleted, so only rows tell of their calls."""
+        self._runs.append(_Run(last_kept_at + _ROW_DELAY_S, needs_store=True, is_rewound=True))
+        self.note_new_run(at)
+        self._version = None
 
     def note_usage_record(self, call: Call) -> None:
         """The log has a call's usage, so from here on the rows would count a second time."""
@@ -130,7 +143,10 @@ class StoredUsage:
             if run is None or run.has_usage_records:
                 continue
             agent = agents.get(row.agent_id)
-            if agent is None or not run.needs_store:
+            if agent is None and run.is_rewound:
+                subagent = self._extra_agent(f"{row.agent_id}"[:200], "rewound subagent")
+                events += [subagent, *self._count(row, subagent.id)]
+            elif agent is None or not run.needs_store:
                 self._unmatched_rows.append(row)  # The log has not got this far yet.
             else:
                 events += self._count(row, agent.id)
@@ -171,13 +187,16 @@ class StoredUsage:
         events: list[Event] = []
         owner = self._session_id
         if has_subagents:
-            owner = f"{self._session_id}/input"
-            label = "input of all agents"
-            events.append(
-                Agent(id=owner, parent=self._session_id, label=label, state="done", minor=True)
-            )
+            holder = self._extra_agent("input", "input of all agents")
+            owner = holder.id
+            events.append(holder)
         totals = self._input_totals.values()
         return events + [msgspec.structs.replace(call, agent=owner) for call in totals]
+
+    def _extra_agent(self, name: str, label: str) -> Agent:
+        """Return an agent for calls that belong to none of those in the log."""
+        agent_id = f"{self._session_id}/{name}"
+        return Agent(id=agent_id, parent=self._session_id, label=label, state="done")
 
     def _new_rows(self) -> list[Row]:
         """Return the session's rows since the last look. An unchanged store is not opened."""
