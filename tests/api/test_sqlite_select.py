@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from msgspec import Struct
 
 from treetop.api.sqlite import SqlitePoller, whole_trees
@@ -36,6 +37,19 @@ def test_select_fills_in_defaults_and_lists_a_row_that_does_not_fit(tmp_path):
         assert poller.select(Row, "absent") == []
         [problem] = poller.poll()
     assert problem.message.startswith("skipped calls 3: Expected `int`")
+
+
+@pytest.mark.parametrize("error", [ValueError, RecursionError])
+def test_skipping_lists_a_broken_row_and_goes_on(tmp_path, error):
+    poller = RowPoller(tmp_path / "store.db")
+    with poller.skipping("calls 3"):
+        raise error("it is broken")
+    assert [problem.message for problem in poller.poll()] == ["skipped calls 3: it is broken"]
+
+
+def test_skipping_does_not_hide_a_bug(tmp_path):
+    with pytest.raises(KeyError), RowPoller(tmp_path / "store.db").skipping("calls 3"):
+        raise KeyError("tokens")
 
 
 def test_whole_trees_reach_up_and_down():

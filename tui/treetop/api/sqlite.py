@@ -295,6 +295,17 @@ class SqlitePoller(Poller):
         if len(self._skipped) < _LISTED_SKIPS:
             self._skipped[what] = Problem(f"skipped {what}: {error}", str(self.store.path))
 
+    @contextmanager
+    def skipping(self, what: str) -> Iterator[None]:
+        """Leave the block and call `skip` if the row that it reads turns out to be broken.
+
+        That is a ValueError, or the RecursionError of JSON that is nested too deeply.
+        """
+        try:
+            yield
+        except (ValueError, RecursionError) as error:
+            self.skip(what, error)
+
     def poll(self) -> Iterator[Event | Problem]:
         try:
             yield from self._read_if_changed()

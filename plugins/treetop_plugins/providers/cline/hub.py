@@ -1,6 +1,7 @@
 """Reads the store in which Cline's hub, its background server, keeps the events of all runs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from treetop.api.sqlite import Store
@@ -31,9 +32,11 @@ class Hub:
     Only the poller's thread calls it. Its methods raise `StoreError`.
     """
 
-    def __init__(self, folder: Path, skip: Callable[[str, Exception], None]) -> None:
+    def __init__(
+        self, folder: Path, skipping: Callable[[str], AbstractContextManager[None]]
+    ) -> None:
         self.store = Store(folder / _FILE_NAME, ["hub_events"])
-        self._skip = skip
+        self._skipping = skipping
         self._last_sequence: int | None = None
         self._cursors: dict[str, int] = {}
         self._has_table = False
@@ -68,9 +71,7 @@ class Hub:
             rows = self.store.rows(_EVENTS, [session_id, self._cursors.get(session_id, 0)])
             for row in rows:
                 self._cursors[session_id] = row["sequence"]
-                try:
+                with self._skipping(f"event {row['sequence']} of the hub"):
                     yield decode_envelope(row["json"] or b"")
-                except (ValueError, RecursionError) as error:
-                    self._skip(f"event {row['sequence']} of the hub", error)
             if len(rows) < _ROWS_PER_QUERY:
                 return

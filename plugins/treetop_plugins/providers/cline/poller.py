@@ -38,7 +38,7 @@ class ClinePoller(SqlitePoller):
         super().__init__(path)
         self._transcripts = transcripts
         self._since = datetime.fromtimestamp(max(since or 0, 0), UTC).strftime("%Y-%m-%dT%H:%M:%S")
-        self._hub = Hub(path.parent, self.skip)
+        self._hub = Hub(path.parent, self.skipping)
         self._hub_problem: Problem | None = None
         self._file_problems: dict[str, list[Problem]] = {}
         self._sessions: dict[str, Session] = {}
@@ -101,11 +101,9 @@ class ClinePoller(SqlitePoller):
         self._versions = versions
 
     def _take_row(self, row: Row) -> None:
-        try:
+        metadata = Metadata()
+        with self.skipping(f"the metadata of session {row.session_id}"):
             metadata = decode_metadata((row.metadata_json or "{}").encode())
-        except (ValueError, RecursionError) as error:
-            self.skip(f"the metadata of session {row.session_id}", error)
-            metadata = Metadata()
         # It holds the whole system prompt, which memory need not keep.
         row.metadata_json = None
         root_id = row.parent_session_id or row.session_id

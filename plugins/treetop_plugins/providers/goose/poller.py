@@ -106,15 +106,11 @@ class GoosePoller(SqlitePoller):
             return self._read_session(session)
         for call in calls:
             session.ledger.add(call)
-        try:
+        with self.skipping(f"the settings of session {session.row.id}"):
             session.describe()
-        except (ValueError, RecursionError) as error:
-            self.skip(f"the settings of session {session.row.id}", error)
         for message in messages:
-            try:
+            with self.skipping(f"messages {message.id}"):
                 session.add_message(message)
-            except (ValueError, RecursionError) as error:
-                self.skip(f"messages {message.id}", error)
         return session.events()
 
     def _new_messages(self, session: Session) -> list[MessageRow]:

@@ -155,7 +155,7 @@ class HermesPoller(SqlitePoller):
         return snapshots
 
     def _new_session(self, row: SessionRow) -> Session:
-        session = Session(row, self.skip)
+        session = Session(row, self.skipping)
         if row.parent_session_id and row.parent_session_id != parent_of(row):
             earlier = self._messages(row.parent_session_id, 0)
             session.inherit([message for message in earlier if message.role == "assistant"])

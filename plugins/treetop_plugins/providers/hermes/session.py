@@ -1,6 +1,7 @@
 """Puts together what the store and the log say of one session."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from heapq import merge
 from pathlib import PurePath
 
@@ -36,11 +37,13 @@ class Stored(Struct):
 class Session:
     """Owns one session's tracker and totals. Only the poller's thread calls it."""
 
-    def __init__(self, row: SessionRow, skip: Callable[[str, Exception], None]) -> None:
+    def __init__(
+        self, row: SessionRow, skipping: Callable[[str], AbstractContextManager[None]]
+    ) -> None:
         self.last_message_id = 0
         self.row = row
         self.usage: list[UsageRow] = []
-        self._skip = skip
+        self._skipping = skipping
         self._tracker = AgentTracker(row.id, parent_of(row))
         self._tracker.agent.started = row.started_at
         if row.source == "cron":
@@ -54,10 +57,8 @@ class Session:
     def inherit(self, messages: list[Message]) -> None:
         """Note the messages of the session that this one was copied from."""
         for message in messages:
-            try:
+            with self._skipping(f"messages {message.id}"):
                 self._turns.inherit(message)
-            except ValueError as error:
-                self._skip(f"messages {message.id}", error)
 
     def read(self, stored: Stored, entries: list[log.Entry]) -> list[Event]:
         """Take what is new, and return the events for what has changed."""
@@ -87,10 +88,8 @@ class Session:
 
     def _read_message(self, message: Message) -> None:
         self.last_message_id = message.id
-        try:
+        with self._skipping(f"messages {message.id}"):
             self._turns.read_message(message)
-        except ValueError as error:
-            self._skip(f"messages {message.id}", error)
 
     def _correct_zone(self, stored: Stored, entries: list[log.Entry]) -> None:
         """Move the entries to the store's clock, as Hermes may run in another time zone."""
@@ -135,7 +134,7 @@ def parent_of(row: SessionRow) -> str | None:
 def _config(row: SessionRow) -> ModelConfig:
     try:
         return decode_model_config(row.model_config.encode())
-    except ValueError:
+    except (ValueError, RecursionError):
         return ModelConfig()
 
 

@@ -154,10 +154,8 @@ class OpenClawPoller(SqlitePoller):
                 rows = tables.events(self.store, window, 0)
         while rows:
             for row in rows:
-                try:
+                with self.skipping(f"event {row['seq']} of {window.id}"):
                     session.read(window.id, tables.event_json(row))
-                except (ValueError, RecursionError) as error:
-                    self.skip(f"event {row['seq']} of {window.id}", error)
             cursor = self._cursors[window.id] = _Cursor(rows[-1]["seq"], rows[-1]["created_at"])
             rows = tables.events(self.store, window, cursor.seq + 1)
 
@@ -168,10 +166,8 @@ class OpenClawPoller(SqlitePoller):
             self.skip(f"the archive of {archive.id}", error)
             return
         for number, line in enumerate(lines, start=1):
-            try:
+            with self.skipping(f"line {number} in the archive of {archive.id}"):
                 session.read(archive.id, line)
-            except (ValueError, RecursionError) as error:
-                self.skip(f"line {number} in the archive of {archive.id}", error)
 
     def _lacks_subagent(self, session: Session) -> bool:
         """Return whether a subagent that belongs in this store has gone from it without a trace."""

@@ -44,7 +44,7 @@ class OpenCodePoller(SqlitePoller):
         for row in self._rows_to_check(finder):
             if row.id not in self._sessions:
                 is_old_version = self.has_reasoning_in_output(row.version)
-                self._sessions[row.id] = Session(row, self.store, self.skip, is_old_version)
+                self._sessions[row.id] = Session(row, self.store, self.skipping, is_old_version)
             session = self._sessions[row.id]
             if session.may_have_changed(row):
                 changed_ids.append(row.id)

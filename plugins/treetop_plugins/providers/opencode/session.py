@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import PurePath
 
 from treetop.api import AgentTracker, Event
@@ -42,14 +43,14 @@ class Session:
         self,
         row: SessionRow,
         store: Store,
-        skip: Callable[[str, Exception], None],
+        skipping: Callable[[str], AbstractContextManager[None]],
         is_old_version: bool,
     ) -> None:
         self._id = row.id
         self._created = row.time_created / 1000
         self._is_old_version = is_old_version
         self._store = store
-        self._skip = skip
+        self._skipping = skipping
         self._tracker = AgentTracker(row.id, parent=row.parent_id or None)
         self._tracker.agent.started = self._created
         self._responses: dict[str, Response] = {}
@@ -118,10 +119,8 @@ class Session:
     ) -> int:
         """Read each row, skip those that are broken, and return the time of the latest."""
         for row in rows:
-            try:
+            with self._skipping(f"{table} {row['id']}"):
                 read_row(row)
-            except (ValueError, RecursionError) as error:
-                self._skip(f"{table} {row['id']}", error)
         return max((row["time_updated"] for row in rows), default=0)
 
     def _read_message(self, row: sqlite3.Row) -> None:
@@ -162,16 +161,13 @@ class Session:
         seq = self._replayed_until_seq
         while rows := self._store.rows(_EVENTS, [self._id, seq]):
             for row in rows:
-                self._read_event(row)
+                with self._skipping(f"event {row['seq']} of {self._id}"):
+                    self._read_event(row)
             seq = rows[-1]["seq"]
         self._replayed_until_seq = last_removal
 
     def _read_event(self, row: sqlite3.Row) -> None:
-        try:
-            change = records.decode_change(row["json"])
-        except (ValueError, RecursionError) as error:
-            self._skip(f"event {row['seq']} of {self._id}", error)
-            return
+        change = records.decode_change(row["json"])
         if change.info is not None:
             self._add_message(change.info)
         elif change.part is not None:
