@@ -238,7 +238,14 @@ def test_the_public_api_does_not_load_sqlite():
 
 
 def test_every_public_name_is_documented():
-    assert helper.__all__ == ["SqlitePoller", "Store", "StoreError", "has_columns", "whole_trees"]
+    assert helper.__all__ == [
+        "SqlitePoller",
+        "Store",
+        "StoreError",
+        "has_columns",
+        "where_in",
+        "whole_trees",
+    ]
     assert all(f"`{name}" in PAGE.read_text() for name in helper.__all__)
 
 

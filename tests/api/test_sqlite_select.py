@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from msgspec import Struct
 
-from treetop.api.sqlite import SqlitePoller, whole_trees
+from treetop.api.sqlite import SqlitePoller, where_in, whole_trees
 
 
 class Row(Struct):
@@ -34,6 +34,8 @@ def test_select_fills_in_defaults_and_lists_a_row_that_does_not_fit(tmp_path):
     with closing(RowPoller(path)) as poller:
         assert list(poller.poll()) == []
         assert poller.select(Row, "calls", "where id > ?", [1]) == [Row(2, 7, True), Row(4)]
+        assert poller.select(Row, "calls", *where_in("id", range(4, 300_000))) == [Row(4)]
+        assert poller.select(Row, "calls", *where_in("id", [])) == []
         assert poller.select(Row, "absent") == []
         [problem] = poller.poll()
     assert problem.message.startswith("skipped calls 3: Expected `int`")

@@ -4,6 +4,7 @@ Import this module inside `StoreProvider.poller` or `recognise`, so that `sqlite
 when there is a store to read.
 """
 
+import json
 import sqlite3
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +17,7 @@ import msgspec
 from treetop.api._events import Event, Problem
 from treetop.api._providers import Poller
 
-__all__ = ["SqlitePoller", "Store", "StoreError", "has_columns", "whole_trees"]
+__all__ = ["SqlitePoller", "Store", "StoreError", "has_columns", "where_in", "whole_trees"]
 
 _Row = TypeVar("_Row", bound=msgspec.Struct)
 
@@ -207,6 +208,14 @@ def has_columns(path: Path, table: str, *columns: str) -> bool:
         except StoreError:
             return False
     return bool(present) and present.issuperset(columns)
+
+
+def where_in(column: str, values: Iterable[str | int]) -> tuple[str, list[str]]:
+    """Return a `where` clause and its parameters, for the rows whose column has one of the values.
+
+    The values go in as one JSON array, because SQLite limits the number of parameters.
+    """
+    return f"where {column} in (select value from json_each(?))", [json.dumps(list(values))]
 
 
 def whole_trees(parents: Mapping[str, str | None], session_ids: Iterable[str]) -> set[str]:

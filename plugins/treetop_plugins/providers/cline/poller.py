@@ -1,6 +1,5 @@
 """Follows the sessions of one Cline data folder."""
 
-import json
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from treetop.api import Event, Problem
-from treetop.api.sqlite import SqlitePoller, StoreError
+from treetop.api.sqlite import SqlitePoller, StoreError, where_in
 from treetop_plugins.providers.cline.hub import Hub
 from treetop_plugins.providers.cline.records import Envelope, Metadata, Row, decode_metadata
 from treetop_plugins.providers.cline.session import Session
@@ -24,7 +23,6 @@ _VERSIONS = """
         where updated_at >= ? or status in ('running', 'pending')
     )
 """
-_BY_ID = "where session_id in (select value from json_each(?)) order by started_at"
 
 
 class ClinePoller(SqlitePoller):
@@ -96,7 +94,8 @@ class ClinePoller(SqlitePoller):
             return
         versions = {tuple(row) for row in self.store.rows(_VERSIONS, [self._since])}
         changed_ids = [str(version[0]) for version in versions - self._versions]
-        for row in self.select(Row, "sessions", _BY_ID, [json.dumps(changed_ids)]):
+        clause, parameters = where_in("session_id", changed_ids)
+        for row in self.select(Row, "sessions", f"{clause} order by started_at", parameters):
             self._take_row(row)
         self._versions = versions
 

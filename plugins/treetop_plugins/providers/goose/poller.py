@@ -1,13 +1,12 @@
 """Follows the sessions of one Goose store."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from treetop.api import Event
-from treetop.api.sqlite import SqlitePoller, whole_trees
+from treetop.api.sqlite import SqlitePoller, where_in, whole_trees
 from treetop_plugins.providers.goose.records import LedgerRow, MessageRow, SessionRow
 from treetop_plugins.providers.goose.session import Session
 
@@ -73,8 +72,7 @@ class GoosePoller(SqlitePoller):
         return updated + self._rows_of(grown.difference(row.id for row in updated))
 
     def _rows_of(self, session_ids: Iterable[str]) -> list[SessionRow]:
-        is_listed = "where id in (select value from json_each(?))"
-        return self.select(SessionRow, "sessions", is_listed, [json.dumps(list(session_ids))])
+        return self.select(SessionRow, "sessions", *where_in("id", session_ids))
 
     def _sessions_to_read(self, changed: list[SessionRow]) -> list[Session]:
         rows = [row for row in changed if row.id in self._sessions]

@@ -1,11 +1,10 @@
 """Which tables a store has, and the rows of its table of sessions."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from treetop.api.sqlite import Store, has_columns
+from treetop.api.sqlite import Store, has_columns, where_in
 
 # The store also holds accounts and credentials, which must never be read.
 READABLE = (
@@ -104,8 +103,7 @@ class Layout(NamedTuple):
 
     def sessions_where(self, store: Store, column: str, ids: Iterable[str]) -> list[SessionRow]:
         """Return the sessions whose `id` or `parent_id` is one of these. Both have an index."""
-        condition = f"where {column} in (select value from json_each(?))"
-        return self._select(store, condition, [json.dumps(list(ids))])
+        return self._select(store, *where_in(column, ids))
 
     def _select(self, store: Store, condition: str, parameters: list[str]) -> list[SessionRow]:
         """A session that is in both tables has its newer row, and the later time of the two."""

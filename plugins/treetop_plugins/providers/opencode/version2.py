@@ -1,10 +1,9 @@
 """What differs in OpenCode 2, where one row holds a message with its parts and its usage."""
 
-import json
 import sqlite3
 
 from treetop.api import AgentTracker, Call
-from treetop.api.sqlite import Store
+from treetop.api.sqlite import Store, where_in
 from treetop_plugins.providers.opencode import records
 from treetop_plugins.providers.opencode.records import Message, Part
 from treetop_plugins.providers.opencode.response import Response, Step
@@ -12,7 +11,7 @@ from treetop_plugins.providers.opencode.tables import Layout
 
 _PARTS = """
     select message_id, ordinal, type, call_id, cast(data as blob) as json from session_part
-    where message_id in (select value from json_each(?)) order by message_id, ordinal
+    {clause} order by message_id, ordinal
 """
 
 
@@ -35,7 +34,8 @@ def message_query(layout: Layout) -> str:
 def parts_by_message(store: Store, messages: list[sqlite3.Row]) -> dict[str, list[sqlite3.Row]]:
     """Return the rows that these messages have in `session_part`, in order."""
     parts: dict[str, list[sqlite3.Row]] = {}
-    for row in store.rows(_PARTS, [json.dumps([message["id"] for message in messages])]):
+    clause, parameters = where_in("message_id", [message["id"] for message in messages])
+    for row in store.rows(_PARTS.format(clause=clause), parameters):
         parts.setdefault(row["message_id"], []).append(row)
     return parts
 
