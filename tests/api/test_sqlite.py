@@ -242,6 +242,7 @@ def test_every_public_name_is_documented():
         "SqlitePoller",
         "Store",
         "StoreError",
+        "SweepSchedule",
         "has_columns",
         "where_in",
         "whole_trees",

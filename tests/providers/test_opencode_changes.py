@@ -8,7 +8,7 @@ from math import inf
 import pytest
 
 from treetop.api import Agent, Call
-from treetop_plugins.providers.opencode import changes
+from treetop.api.sqlite import SweepSchedule
 from treetop_plugins.providers.opencode.poller import OpenCodePoller
 
 SCHEMA = """
@@ -78,7 +78,7 @@ class OpenCodeWriter:
 
 @pytest.fixture(autouse=True)
 def no_timed_sweeps(monkeypatch):
-    monkeypatch.setattr(changes, "SWEEP_INTERVAL_S", inf)
+    monkeypatch.setattr(SweepSchedule, "interval_s", inf)
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_rows_that_reuse_the_rowids_of_deleted_ones_are_found(writer, poller):
 def test_a_sweep_finds_a_change_that_added_no_row(writer, poller, monkeypatch):
     writer.db.execute("update session set agent = 'plan' where id = 'ses_0'")
     assert agents(poller) == {}
-    monkeypatch.setattr(changes, "SWEEP_INTERVAL_S", 0)
+    monkeypatch.setattr(SweepSchedule, "interval_s", 0)
     assert agents(poller)["ses_0"].label == "plan"
     assert not poller.has_changed()
 

@@ -16,8 +16,17 @@ import msgspec
 
 from treetop.api._events import Event, Problem
 from treetop.api._providers import Poller
+from treetop.api._sweeps import SweepSchedule
 
-__all__ = ["SqlitePoller", "Store", "StoreError", "has_columns", "where_in", "whole_trees"]
+__all__ = [
+    "SqlitePoller",
+    "Store",
+    "StoreError",
+    "SweepSchedule",
+    "has_columns",
+    "where_in",
+    "whole_trees",
+]
 
 _Row = TypeVar("_Row", bound=msgspec.Struct)
 

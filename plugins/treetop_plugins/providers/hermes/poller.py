@@ -1,19 +1,17 @@
 """Follows the sessions of one Hermes store, and the log beside it."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from treetop.api import Event, Problem
-from treetop.api.sqlite import SqlitePoller, whole_trees
+from treetop.api.sqlite import SqlitePoller, SweepSchedule, whole_trees
 from treetop_plugins.providers.hermes.log import AgentLog, Entry
 from treetop_plugins.providers.hermes.records import Delegation, Message, SessionRow, UsageRow
 from treetop_plugins.providers.hermes.session import Session, Stored, parent_of
 
 # A title, an end and a side call add no message. They are looked for at each write in the sessions
-# that changed last, and in the others at this interval.
-_SWEEP_INTERVAL_S = 30.0
+# that changed last, and in the others at each sweep.
 _WATCHED_SESSIONS = 16
 # This keeps transactions short, and a large store's messages out of memory.
 _BATCH_SESSIONS = 32
@@ -42,14 +40,12 @@ class HermesPoller(SqlitePoller):
         self._log = AgentLog(self.store.path.parent / "logs")
         self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
         self._sessions: dict[str, Session] = {}
-        self._watched: list[str] = []
+        self._sweeps = SweepSchedule(_WATCHED_SESSIONS)
         self._due: set[str] = set()
         self._last_message_id: int | None = None
-        self._swept_at = 0.0
-        self._has_unswept_writes = False
 
     def has_changed(self) -> bool:
-        return super().has_changed() or self._sweep_is_due() or self._log_has_changed()
+        return super().has_changed() or self._sweeps.is_due() or self._log_has_changed()
 
     def poll(self) -> Iterator[Event | Problem]:
         yield from super().poll()
@@ -76,12 +72,8 @@ class HermesPoller(SqlitePoller):
             session_id = stored.row.id
             events = self._sessions[session_id].read(stored, entries[session_id])
             if events:
-                others = [other for other in self._watched if other != session_id]
-                self._watched = [session_id, *others][:_WATCHED_SESSIONS]
+                self._sweeps.watch([session_id])
             yield from events
-
-    def _sweep_is_due(self) -> bool:
-        return self._has_unswept_writes and time.monotonic() - self._swept_at >= _SWEEP_INTERVAL_S
 
     def _log_has_changed(self) -> bool:
         try:
@@ -102,18 +94,19 @@ class HermesPoller(SqlitePoller):
     def _find_due_sessions(self) -> None:
         """Add the sessions that may have changed to `_due`, which outlasts a failed read."""
         last_message_id = self.store.rows("select max(id) from messages")[0][0] or 0
-        found = set(self._watched)
+        found = set(self._sweeps.watched)
         if self._last_message_id is not None:
             query = "select session_id from messages where id > ?"
             found.update(row[0] for row in self.store.rows(query, [self._last_message_id]))
-        is_sweep = self._last_message_id is None or self._sweep_is_due()
+        is_sweep = self._last_message_id is None or self._sweeps.is_due()
         if is_sweep:
             found |= self._sweep()
         self._due |= self._with_their_trees(found)
         self._last_message_id = last_message_id
-        self._has_unswept_writes = not is_sweep
         if is_sweep:
-            self._swept_at = time.monotonic()
+            self._sweeps.note_sweep()
+        else:
+            self._sweeps.note_quick_look()
 
     def _sweep(self) -> set[str]:
         """Return the sessions in the window that are new, or whose row or sums have changed."""

@@ -5,12 +5,9 @@ look only at the sessions that have new rows and at those that changed last. A s
 sessions catches the rest: an old session's row that was updated in place, with no new row.
 """
 
-import time
-
-from treetop.api.sqlite import Store
+from treetop.api.sqlite import Store, SweepSchedule
 from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 
-SWEEP_INTERVAL_S = 30.0
 _WATCHED_SESSIONS = 100
 
 
@@ -35,34 +32,28 @@ class _TableTail:
 
 
 class ChangeFinder:
-    """Owns the tails of a store's tables, and the list of the sessions that changed last.
+    """Owns the tails of a store's tables, and the schedule of its sweeps.
 
     Only the poller's thread calls it.
     """
 
     def __init__(self, store: Store, layout: Layout) -> None:
         self.layout = layout
+        self.sweeps = SweepSchedule(_WATCHED_SESSIONS)
         self._store = store
         self._tails: list[_TableTail] = []
-        self._watched: list[str] = []
-        self._swept_at = 0.0
-        self._has_unswept_writes = False
-
-    def sweep_is_due(self) -> bool:
-        """Return whether it is time to check what the quick looks since the last sweep missed."""
-        return self._has_unswept_writes and time.monotonic() - self._swept_at >= SWEEP_INTERVAL_S
 
     def quick_look(self) -> list[SessionRow] | None:
         """Return the sessions that are likely to have changed, or None if a sweep is needed."""
-        if not self._tails or self.sweep_is_due():
+        if not self._tails or self.sweeps.is_due():
             return None
-        session_ids = set(self._watched)
+        session_ids = set(self.sweeps.watched)
         for tail in self._tails:
             grown = tail.sessions_with_new_rows()
             if grown is None:
                 return None
             session_ids |= grown
-        self._has_unswept_writes = True
+        self.sweeps.note_quick_look()
         return self.layout.sessions_where(self._store, "id", session_ids)
 
     def sweep(self) -> list[SessionRow]:
@@ -72,11 +63,5 @@ class ChangeFinder:
             _TableTail(self._store, table, session_column)
             for table, session_column in self.layout.session_columns.items()
         ]
-        self._swept_at = time.monotonic()
-        self._has_unswept_writes = False
+        self.sweeps.note_sweep()
         return self.layout.sessions(self._store)
-
-    def watch(self, changed_ids: list[str]) -> None:
-        """Note the sessions that did change, the latest first. They are likely to change again."""
-        newest_first = dict.fromkeys([*changed_ids, *self._watched])
-        self._watched = list(newest_first)[:_WATCHED_SESSIONS]

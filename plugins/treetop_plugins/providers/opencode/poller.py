@@ -28,7 +28,7 @@ class OpenCodePoller(SqlitePoller):
         self._finder: ChangeFinder | None = None
 
     def has_changed(self) -> bool:
-        sweep_is_due = self._finder is not None and self._finder.sweep_is_due()
+        sweep_is_due = self._finder is not None and self._finder.sweeps.is_due()
         return super().has_changed() or sweep_is_due
 
     def read(self) -> Iterator[Event]:
@@ -49,7 +49,7 @@ class OpenCodePoller(SqlitePoller):
             if session.may_have_changed(row):
                 changed_ids.append(row.id)
                 yield from session.read(row, layout)
-        finder.watch(changed_ids)
+        finder.sweeps.watch(changed_ids)
         self._finder = finder
 
     def has_reasoning_in_output(self, version: str | None) -> bool:
