@@ -24,6 +24,7 @@ from treetop.api._events import (
 )
 from treetop.api._extensions import AlertRule, CellStyle, Column, Notifier
 from treetop.api._figures import Figures, Measure
+from treetop.api._folders import data_home
 from treetop.api._gate import Verdict
 from treetop.api._hooks import API_VERSION, Context, UserError, hookimpl
 from treetop.api._interaction import Action, PluginScreen, ScreenContext
@@ -136,6 +137,7 @@ __all__ = [
     "Watch",
     "Workplace",
     "canonical_model",
+    "data_home",
     "decoder",
     "digest",
     "epoch",

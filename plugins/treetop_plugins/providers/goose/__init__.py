@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treetop.api import Context, Poller, Probe, StoreProvider, hookimpl
+from treetop.api import Context, Poller, Probe, StoreProvider, data_home, hookimpl
 
 _STORE = "sessions/sessions.db"
 
@@ -20,7 +20,7 @@ class Goose(StoreProvider):
         home = self._context.home
         env = self._context.env
         folders = [
-            Path(env.get("XDG_DATA_HOME") or home / ".local/share") / "goose",
+            data_home(self._context) / "goose",
             home / "Library/Application Support/goose",
             home / "Library/Application Support/Block/goose",
         ]

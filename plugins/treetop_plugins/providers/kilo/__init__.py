@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treetop.api import Context, Poller, StoreProvider, hookimpl
+from treetop.api import Context, Poller, StoreProvider, data_home, hookimpl
 
 
 class Kilo(StoreProvider):
@@ -11,8 +11,7 @@ class Kilo(StoreProvider):
     name = "kilo"
 
     def __init__(self, context: Context) -> None:
-        data = Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share")
-        self._folder = data / "kilo"
+        self._folder = data_home(context) / "kilo"
         # The variable holds an absolute path, or one that is relative to the folder.
         named = context.env.get("KILO_DB")
         self._named = [self._folder / named] if named else []

@@ -7,7 +7,7 @@ model-catalog/*.json
 
 from pathlib import Path
 
-from treetop.api import Context, LogProvider, Reader, head, hookimpl
+from treetop.api import Context, LogProvider, Reader, data_home, head, hookimpl
 
 
 class MuseCode(LogProvider):
@@ -20,9 +20,8 @@ class MuseCode(LogProvider):
         self._context = context
 
     def roots(self) -> list[Path]:
-        env = self._context.env
-        data = Path(env.get("XDG_DATA_HOME") or self._context.home / ".local/share")
-        return [Path(env.get("MUSE_DATA_DIR") or data / "muse") / "sessions"]
+        folder = self._context.env.get("MUSE_DATA_DIR") or data_home(self._context) / "muse"
+        return [Path(folder) / "sessions"]
 
     def recognise(self, path: Path) -> bool:
         if path.name != "session.jsonl" or _is_copy(path):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treetop.api import Context, Poller, Probe, StoreProvider, hookimpl
+from treetop.api import Context, Poller, Probe, StoreProvider, data_home, hookimpl
 
 
 class OpenCode(StoreProvider):
@@ -38,7 +38,7 @@ class OpenCode(StoreProvider):
 
 
 def _data_folder(context: Context) -> Path:
-    return Path(context.env.get("XDG_DATA_HOME") or context.home / ".local/share") / "opencode"
+    return data_home(context) / "opencode"
 
 
 @hookimpl
