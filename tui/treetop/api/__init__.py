@@ -42,6 +42,7 @@ from treetop.api._text import (
     format_time,
     format_tokens,
     format_usd,
+    join_label,
     printable,
 )
 from treetop.api._tool_summary import tool_summary
@@ -149,6 +150,7 @@ __all__ = [
     "format_usd",
     "head",
     "hookimpl",
+    "join_label",
     "printable",
     "signature_class",
     "tool_summary",

@@ -128,3 +128,11 @@ def format_quota(quota: Quota, now: float, name: str | None = None) -> str:
     if used is None or used < _RESET_MATTERS_FROM or quota.resets_at is None:
         return text
     return f"{text}, resets {format_time(quota.resets_at, now)}"
+
+
+def join_label(*parts: str | None) -> str | None:
+    """Return a label such as `api: Clean the build folder`, for `Agent.label`.
+
+    Parts that are None or empty are left out. The result is None if no part is left.
+    """
+    return ": ".join(part for part in parts if part) or None

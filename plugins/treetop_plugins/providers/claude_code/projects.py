@@ -2,6 +2,8 @@
 
 from pathlib import PurePath
 
+from treetop.api import join_label
+
 _WORKTREES = "/.claude/worktrees/"
 
 
@@ -16,4 +18,4 @@ def repository_name(cwd: str) -> str | None:
 def label(cwd: str | None, title: str | None) -> str | None:
     """Return a session's project and title, as in `api: Clean the build folder`."""
     project = cwd and (repository_name(cwd) or PurePath(cwd).name)
-    return ": ".join(part for part in (project, title) if part) or None
+    return join_label(project, title)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import AgentTracker, Event, Reader
+from treetop.api import AgentTracker, Event, Reader, join_label
 from treetop_plugins.providers.codex.rollout import Rollout, lines_of
 from treetop_plugins.providers.codex.titles import IndexedTitle
 
@@ -48,8 +48,7 @@ class RolloutsReader(Reader):
         if path not in self._indexed_titles:
             self._indexed_titles[path] = IndexedTitle(path)
         title = self._indexed_titles[path].of(rollout.meta.id) or rollout.title
-        parts = [part for part in (rollout.meta.folder, title) if part]
-        rollout.tracker.agent.label = ": ".join(parts) or "root"
+        rollout.tracker.agent.label = join_label(rollout.meta.folder, title) or "root"
 
     def _describe_subagent(self, rollout: Rollout) -> None:
         """Add what only the parent's files say: the role in older versions, and a stop."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from treetop.api import AgentTracker, Event, EventDiffer, Reader, epoch
+from treetop.api import AgentTracker, Event, EventDiffer, Reader, epoch, join_label
 from treetop_plugins.providers.gemini_cli import is_in_session_folder, records
 from treetop_plugins.providers.gemini_cli.chat import Chat, Spawn
 
@@ -57,7 +57,7 @@ class SessionReader(Reader):
         return events + AgentTracker.events_of(chat.tracker for chat in chats)
 
     def _root_label(self) -> str:
-        return ": ".join(part for part in (self._project, self._title) if part) or "main"
+        return join_label(self._project, self._title) or "main"
 
     def _open_chat(self, path: Path, session_id: str, header: records.Record) -> None:
         started = epoch(header.start_time) if header.start_time else None

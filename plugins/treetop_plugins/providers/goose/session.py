@@ -9,7 +9,7 @@ reported as in flight.
 import re
 from pathlib import PurePath
 
-from treetop.api import AgentTracker, Call, Event, EventDiffer, Tool, digest
+from treetop.api import AgentTracker, Call, Event, EventDiffer, Tool, digest, join_label
 from treetop_plugins.providers.goose import records
 from treetop_plugins.providers.goose.ledger import Ledger
 from treetop_plugins.providers.goose.records import (
@@ -73,8 +73,7 @@ class Session:
             agent.label = agent.role or f"subagent {row.id}"
         else:
             title = "" if row.name in _PLACEHOLDER_NAMES else row.name
-            parts = (PurePath(row.working_dir or "").name, title)
-            agent.label = ": ".join(part for part in parts if part) or None
+            agent.label = join_label(PurePath(row.working_dir or "").name, title)
 
     def add_message(self, row: MessageRow) -> None:
         """Take in a message. It raises ValueError if the JSON in it is broken."""

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
-from treetop.api import AgentTracker, Event, EventDiffer
+from treetop.api import AgentTracker, Event, EventDiffer, join_label
 from treetop_plugins.providers.hermes import log
 from treetop_plugins.providers.hermes.records import (
     Message,
@@ -108,7 +108,7 @@ class Session:
             agent.label = row.title or f"subagent {row.id.rpartition('_')[2]}"
         else:
             place = PurePath(row.cwd or "").name or row.source
-            agent.label = ": ".join(filter(None, [place, row.title])) or None
+            agent.label = join_label(place, row.title)
 
     def _settle_state(self, stored: Stored) -> None:
         tracker = self._tracker

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treetop.api import Agent, Call, Event, EventDiffer, Reader
+from treetop.api import Agent, Call, Event, EventDiffer, Reader, join_label
 from treetop_plugins.providers.muse_code import records
 from treetop_plugins.providers.muse_code.catalogue import Catalogue
 from treetop_plugins.providers.muse_code.children import Child, Children
@@ -74,7 +74,7 @@ def _label(session: Session, child: Child | None) -> str | None:
     if session.tracker.agent.state is None and not session.has_calls:
         # A child's approvals can lie in a top-level log with its id, which must not rename it.
         return None
-    return ": ".join(part for part in (session.folder, session.title) if part) or "main"
+    return join_label(session.folder, session.title) or "main"
 
 
 def _is_reminder(session: Session, child: Child | None) -> bool:

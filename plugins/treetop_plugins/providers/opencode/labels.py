@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from treetop.api import join_label
 from treetop_plugins.providers.opencode.tables import SessionRow
 
 _PLACEHOLDER_TITLE = "New session - "
@@ -21,9 +22,7 @@ def label_of(row: SessionRow) -> str | None:
     title = row.title or ""
     folder = PurePath(row.directory or "").name
     if row.parent_id:
-        parts = (role_of(row), title.rpartition(" (@")[0] or title)
-    elif title and not title.startswith(_PLACEHOLDER_TITLE):
-        parts = (folder, title)
-    else:
-        parts = (row.agent, folder)
-    return ": ".join(part for part in parts if part) or None
+        return join_label(role_of(row), title.rpartition(" (@")[0] or title)
+    if title and not title.startswith(_PLACEHOLDER_TITLE):
+        return join_label(folder, title)
+    return join_label(row.agent, folder)

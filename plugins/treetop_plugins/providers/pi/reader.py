@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from treetop.api import Agent, AgentTracker, Event, EventDiffer, Reader
+from treetop.api import Agent, AgentTracker, Event, EventDiffer, Reader, join_label
 from treetop_plugins.providers.pi import SESSION_NAME, root_folder
 from treetop_plugins.providers.pi.session import Session
 from treetop_plugins.providers.pi.subagents import Result
@@ -125,8 +125,7 @@ def _parent_id(file: SessionFile, root: Path, by_place: dict[str, SessionFile]) 
 
 def _describe_root(file: SessionFile) -> None:
     agent = file.session.tracker.agent
-    parts = (PurePath(agent.cwd or "").name, file.name)
-    agent.label = ": ".join(part for part in parts if part) or "main"
+    agent.label = join_label(PurePath(agent.cwd or "").name, file.name) or "main"
 
 
 def _describe_subagent(file: SessionFile, result: Result | None) -> None:
