@@ -231,6 +231,8 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
         compacted_tokens: The size of its context just after `compacted_at`.
         context_window: The size of its context window, if that outranks what its calls say.
         quotas: The latest that it has heard about the limits of its account's plan.
+        logs_late: Whether its log shows nothing of a call until the call's tools have finished.
+            A silence can then be a long tool or a permission prompt, and is not called a stall.
         presence: What is known of its process. Only a `Probe` can give this.
         origin: The kind of source that saw it: `file` (the default), `trace` or `wire`.
         claim: Whether this event outranks what other sources say about its parent.
@@ -261,6 +263,7 @@ class Agent(_Upsert, kw_only=True, tag="agent"):
     context_window: Limit | None = None
     quotas: tuple[Quota, ...] | None = None
     presence: Presence | None = None
+    logs_late: bool | None = None
 
 
 class Call(_Upsert, kw_only=True, tag="call"):

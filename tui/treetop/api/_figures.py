@@ -68,6 +68,10 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     estimated: frozenset[Measure] = frozenset()
     incomplete: frozenset[Measure] = frozenset()
     """The measures that leave something out, and so are lower bounds."""
+    uncounted_sums: int = 0
+    """Sums over an unknown number of responses. With any, `calls` is None or a lower bound."""
+    counted_calls: int = 0
+    """The finished responses outside those sums, which is known even if `calls` is not."""
 
     @staticmethod
     def of_calls(

@@ -41,6 +41,8 @@ COUNTS = (
     "tool_calls",
     "input_with_cache_count",
     "timed_output",
+    "uncounted_sums",
+    "counted_calls",
 )
 SECONDS = ("timed_s", "model_s", "tool_s")
 PEAKS = ("peak_output", "peak_share")
@@ -96,7 +98,7 @@ class FiguresSum:
             cost_usd=self._dollars_if_known("cost_usd"),
             reasoning_cost_usd=self._dollars_if_known("reasoning_cost_usd"),
             truncated=self._if_known("truncated"),
-            calls=self._if_known("calls"),
+            calls=self._calls(),
             metered=totals["metered"],
             failed_attempts=totals["failed_attempts"],
             unpriced=totals["unpriced"],
@@ -115,15 +117,20 @@ class FiguresSum:
             models=_union(self._models),
             estimated=_union(self._estimated),
             incomplete=_union(self._incomplete),
+            uncounted_sums=totals["uncounted_sums"],
+            counted_calls=totals["counted_calls"],
         )
 
     def _add_unknowable(self, parts: Sequence[Figures], sign: int) -> None:
         # A part that spent nothing has zeros, which must not hide what the others leave unknown.
         spending = [part for part in parts if part.metered or part.incomplete]
         self._spending_parts += sign * len(spending)
+        # A breakdown without the calls that it covers has no call, and yet adds something.
+        others = [part for part in parts if not (part.metered or part.incomplete)]
         for names, add_up in ((COUNTS_IF_KNOWN, sum), (DOLLARS_IF_KNOWN, exact_sum)):
             for name in names:
                 values = _known(spending, name)
+                values += filter(None, _known(others, name))
                 self._totals[name] += sign * int(add_up(values))
                 self._parts_that_know[name] += sign * len(values)
 
@@ -146,6 +153,13 @@ class FiguresSum:
         if self._spending_parts and not self._parts_that_know[name]:
             return None
         return self._totals[name]
+
+    def _calls(self) -> int | None:
+        """A part that does not know all its calls still adds those that it has counted."""
+        calls = self._if_known("calls")
+        if calls is not None and self._totals["uncounted_sums"]:
+            return self._totals["counted_calls"]
+        return calls
 
     def _dollars_if_known(self, name: str) -> float | None:
         exact = self._if_known(name)

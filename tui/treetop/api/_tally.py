@@ -23,6 +23,7 @@ _FAILED_STOPS = ("error", "cancelled")
 _COSTS: tuple[Measure, ...] = ("cost_usd", "reasoning_cost_usd")
 _DEPENDS_ON_OUTPUT: tuple[Measure, ...] = ("output", "reasoning", *_COSTS)
 _ALL_MEASURES: tuple[Measure, ...] = ("input", "cache_read", "cache_write", *_DEPENDS_ON_OUTPUT)
+_LARGE_CAP_SHARE = 0.5
 _NO_USAGE = Usage()
 _NO_COST = (0,) * len(Cost.__struct_fields__)
 
@@ -147,6 +148,8 @@ class Tally:
             models=shared_set(frozenset(self._calls_by_model)),
             estimated=self._estimated(),
             incomplete=incomplete,
+            uncounted_sums=counts.with_unknown_responses,
+            counted_calls=counts.responses,
         )
 
     def _samples(self) -> tuple[list[float], ...]:
@@ -288,9 +291,7 @@ class Tally:
     def _count_output(self, call: CallView, latency_s: float | None) -> None:
         counts = self._counts
         usage = call.event.usage
-        # A running total of side calls would leave the peak again when it gains a second response.
-        is_side_total = call.event.responses == 1 and call.event.context_tokens == 0
-        if (output := call.output) is not None and not is_side_total:
+        if (output := call.output) is not None and not _is_small_side_total(call):
             self._outputs.append(output)
             if call.terms.cap is not None:
                 self._cap_shares.append(output / call.terms.cap.tokens)
@@ -344,6 +345,16 @@ class Tally:
         if counts.with_incomplete_output:
             measures.update(_DEPENDS_ON_OUTPUT)
         return shared_set(frozenset(measures))
+
+
+def _is_small_side_total(call: CallView) -> bool:
+    """Whether it is a running total of side calls that so far holds one harmless response.
+
+    It would leave the peak again with its second response, so only a large one is let in.
+    """
+    if call.event.responses != 1 or call.event.context_tokens != 0:
+        return False
+    return not call.truncated and (call.cap_share or 0) < _LARGE_CAP_SHARE
 
 
 def _may_have_cached_audio(usage: Usage, rates: Rates) -> bool:

@@ -221,7 +221,7 @@ class Activity(Struct, frozen=True, gc=False):
         tool: The name of the tool that is open.
         waiting_for: `children`, `prompt`, `permission` or `question`, if the agent waits.
         is_guess: Whether `waiting_for` is inferred, and not stated by a log.
-        may_be_prompt: Whether a `silent` agent's open tool could as well be a permission prompt.
+        may_be_prompt: Whether a `silent` agent could as well be in a long tool or at a prompt.
         failed_attempts: How many attempts at its latest call have failed. While the agent is
             busy, it is trying again.
         error: Why the agent, or its last attempt, failed.

@@ -171,7 +171,7 @@ def _at_rest(facts: AgentFacts) -> Activity | None:
 
 def _waiting_for_quiet_children(facts: AgentFacts, since: float | None) -> Activity:
     if facts.children.any_silent:
-        return Activity("silent", facts.last_active)
+        return Activity("silent", facts.last_active, may_be_prompt=bool(facts.agent.logs_late))
     return Activity("waiting", since, waiting_for="children" if facts.children.size else None)
 
 
@@ -181,7 +181,9 @@ def _at_work(facts: AgentFacts, now: float, stall_s: float) -> ActivityResult:
     silent_at = quiet_since + stall_s
     if tool is None:
         if now >= silent_at:
-            return ActivityResult(Activity("silent", facts.last_active))
+            may_be_prompt = bool(facts.agent.logs_late)
+            silent = Activity("silent", facts.last_active, may_be_prompt=may_be_prompt)
+            return ActivityResult(silent)
         return ActivityResult(Activity("running", facts.last_active), expires_at=silent_at)
 
     may_be_prompt = bool(tool.may_ask) and tool.running_since is None

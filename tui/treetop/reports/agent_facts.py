@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from treetop.api import AgentView, Figures, PriceAndLimits
+from treetop.api import AgentView, CallView, Figures, PriceAndLimits
 from treetop.reports import cells
 from treetop.reports.cells import labelled
 from treetop.reports.costs import COST_PARTS, cost_split
 from treetop.reports.doing import doing
 from treetop.reports.lines import Line, counted, crop, fit, joined, width_of
+from treetop.reports.tool_turns import is_aside
 
 _CAP_SOURCES = {
     "user": "your setting",
@@ -35,9 +36,14 @@ def fact_lines(agent: AgentView, figures: Figures) -> list[Line]:
         fact("latency", _latency(figures)),
         fact("time", _time(figures)),
     ]
-    terms = _terms_latest_first(agent)
-    lines += [fact("cap", [origin]) for origin in _first_distinct(map(_cap_origin, terms))]
-    lines += [fact("price", [origin]) for origin in _first_distinct(map(_price_origin, terms))]
+    calls = _recent_calls(agent)
+    capped = [call for call in calls if _has_telling_cap(call)] or calls
+    # A logged cost without a model has no price to explain.
+    priced = [call for call in calls if call.terms.model or not call.terms.logged_cost] or calls
+    caps = _first_distinct(map(_cap_origin, _terms_of(capped)))
+    prices = _first_distinct(map(_price_origin, _terms_of(priced)))
+    lines += [fact("cap", [origin]) for origin in caps]
+    lines += [fact("price", [origin]) for origin in prices]
     return lines
 
 
@@ -49,9 +55,10 @@ def title_line(agent: AgentView, now: float) -> Line:
 
 
 def latest_model(agent: AgentView) -> str | None:
-    """Return the model of the latest recent call that names one."""
-    models = (call.terms.model for call in reversed(agent.calls[-_RECENT_CALLS:]))
-    return next(filter(None, models), None)
+    """Return the model of the latest recent call that names one, and not that of a title."""
+    calls = [call for call in _recent_calls(agent) if call.terms.model]
+    main_calls = [call for call in calls if not is_aside(call)] or calls
+    return main_calls[0].terms.model if main_calls else None
 
 
 def cost_line(figures: Figures) -> Line:
@@ -116,7 +123,7 @@ def fact(heading: str, parts: list[Line]) -> Line:
 
 def _work(figures: Figures) -> list[Line]:
     parts = [
-        labelled(cells.count(figures.calls), "call" if figures.calls == 1 else "calls"),
+        labelled(cells.calls(figures), "call" if figures.calls == 1 else "calls"),
         labelled(cells.count(figures.tool_calls), "tool" if figures.tool_calls == 1 else "tools"),
     ]
     if figures.failed_attempts:
@@ -152,14 +159,20 @@ def _time(figures: Figures) -> list[Line]:
     ]
 
 
-def _terms_latest_first(agent: AgentView) -> list[PriceAndLimits]:
-    """Return the prices and limits of the agent's recent calls. Most share one object."""
-    by_identity = {
-        id(call.terms): call.terms
-        for call in reversed(agent.calls[-_RECENT_CALLS:])
-        if call.terms.model or call.event.usage
-    }
-    return list(by_identity.values())
+def _recent_calls(agent: AgentView) -> list[CallView]:
+    """Return the agent's recent calls that have a model or counts, the latest first."""
+    latest_first = reversed(agent.calls[-_RECENT_CALLS:])
+    return [call for call in latest_first if call.terms.model or call.event.usage]
+
+
+def _has_telling_cap(call: CallView) -> bool:
+    """Whether its cap is worth a line. That of a sum or of a title is only a fallback."""
+    return call.truncated or (call.event.is_single and not is_aside(call))
+
+
+def _terms_of(calls: Iterable[CallView]) -> Iterable[PriceAndLimits]:
+    """Return the prices and limits of some calls. Most share one object."""
+    return {id(call.terms): call.terms for call in calls}.values()
 
 
 def _first_distinct(lines: Iterable[Line]) -> list[Line]:

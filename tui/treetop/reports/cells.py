@@ -79,6 +79,15 @@ def count(value: float | None) -> Line:
     return figure(format_tokens(value))
 
 
+def calls(figures: Figures) -> Line:
+    """Show the number of responses, as a lower bound if some sum does not say how many it has."""
+    if not figures.uncounted_sums:
+        return count(figures.calls)
+    if figures.counted_calls < 1000:
+        return figure(f"≥{figures.counted_calls}")
+    return figure(f"≥{format_tokens(figures.counted_calls)}")
+
+
 def change(ratio: float | None, *, more_is_better: bool = False) -> Line:
     """Show a relative change, such as `+25%` for 0.25, coloured by whether it is welcome."""
     if ratio is None:

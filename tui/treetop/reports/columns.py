@@ -132,8 +132,8 @@ FIGURE_COLUMNS = (
         title="CALLS",
         width=5,
         description="finished responses",
-        value=lambda figures: figures.calls,
-        cell=lambda figures: cells.count(figures.calls),
+        value=lambda figures: figures.counted_calls or figures.calls,
+        cell=cells.calls,
     ),
     _figures_column(
         key="tools",

@@ -45,6 +45,11 @@ def cost_split(figures: Figures) -> dict[str, float | None]:
     if figures.cost_usd is None:
         return {part.key: None for part in COST_PARTS}
     split = {part.key: getattr(figures.cost, part.key) for part in COST_PARTS}
+    # A group can hold a breakdown without the calls whose cost that moves between the causes.
+    for source, target in (("answer", "reasoning"), ("fresh_input", "cache_write")):
+        if split[source] < 0:
+            split[target] += split[source]
+            split[source] = 0.0
     for key in _PARTS_WITH_OPTIONAL_COUNTS:
         if getattr(figures, key) is None:
             split[key] = None

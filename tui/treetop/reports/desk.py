@@ -66,4 +66,5 @@ def session_name(agent: AgentView) -> str:
     start, _, _ = agent.label.partition(": ")
     if start == project or (agent.workplace.cwd or "").endswith(f"/{start}"):
         return agent.label
-    return f"{project}: {agent.label}"
+    # A session without a title may be named after its role and its folder.
+    return f"{project}: {agent.label.removesuffix(f': {project}')}"

@@ -89,6 +89,8 @@ def _wordings(agent: AgentView) -> list[Line]:
         return [[("model", "model")]]
     if activity.doing == "tool" or is_held_up(activity):
         return [[(_short_tool_name(activity), "tool")]]
+    if activity.may_be_prompt and agent.event.logs_late and not activity.tool:
+        return [[("no news", "dim")]]
     if activity.may_be_prompt:
         # It is either a long command or a prompt, which is no fault.
         return [[(f"{_short_tool_name(activity)} open", "tool")], [("open", "tool")]]

@@ -41,6 +41,7 @@ def figures_json(figures: Figures) -> Json:
         "exact": figures.exact,
         "searches": figures.searches,
         "failed_attempts": figures.failed_attempts,
+        "uncounted_sums": figures.uncounted_sums,
         "unpriced_calls": figures.unpriced,
         "calls_without_final_usage": figures.unsettled,
         "first_token_p50_s": rounded_seconds(figures.first_token_p50_s),

@@ -35,7 +35,7 @@ def usage_cells(group: Group) -> CellsByTitle:
     """Return the group's calls, tokens and cost."""
     figures = group.sums
     return {
-        "CALLS": cells.count(figures.calls),
+        "CALLS": cells.calls(figures),
         "INPUT": cells.tokens(figures, "input"),
         "HIT": cells.percent(figures.cache_hit, "cache"),
         "OUTPUT": cells.tokens(figures, "output"),

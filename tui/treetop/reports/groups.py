@@ -115,6 +115,8 @@ class Report:
             Group(key, shares, deleted_by_key.get(key, ()))
             for key, shares in _shares_by_key(trees).items()
         ]
+        # An agent that spent only out of sight marks the total, and needs no row without a name.
+        groups = [group for group in groups if not _is_blank(group)] or groups
         self.groups = sorted(groups, key=self._position)
         self.totals = Group(
             (), [tree.answer.total for tree in trees], [tree.answer.total for tree in deleted]
@@ -205,3 +207,11 @@ def _shares_by_key(trees: Sequence[TreeAnswer[TreeGroups]]) -> dict[Key, list[Sh
 
 def _deleted_part(group: Group) -> Json:
     return {"trees": group.deleted_trees, "cost_usd": rounded(group.deleted.cost_usd)}
+
+
+def _is_blank(group: Group) -> bool:
+    """Tell whether a group has neither a name nor anything to show."""
+    if any(group.key) or group.rollouts:
+        return False
+    sums = group.sums
+    return not (sums.metered or sums.tool_calls or sums.failed_attempts or sums.reasoning)

@@ -41,7 +41,7 @@ class SubagentTable:
         child = self._agent.children[index]
         total = child.total
         figures = [
-            cells.count(total.calls),
+            cells.calls(total),
             cells.tokens(total, "input"),
             cells.tokens(total, "output"),
             cells.dollars(total),

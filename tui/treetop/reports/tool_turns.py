@@ -19,21 +19,22 @@ def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list
     calls = sorted((call for call in agent.calls if not _is_bare_request(call)), key=_start_time)
     if not calls:
         return [(None, list(agent.tools))] if agent.tools else []
-    starts = [_start_time(call) for call in calls]
     made: list[list[Tool]] = [[] for _ in calls]
+    makers = [index for index, call in enumerate(calls) if not is_aside(call)] or [0]
+    starts = [_start_time(calls[index]) for index in makers]
     for tool in agent.tools:
         at = _tool_time(tool)
         index = bisect_right(starts, at) - 1
         # A call that begins at this very moment, and ends later, has not asked for anything yet.
-        if index > 0 and starts[index] == at and (calls[index].time or 0) > at:
+        if index > 0 and starts[index] == at and (calls[makers[index]].time or 0) > at:
             index -= 1
-        made[max(0, index)].append(tool)
+        made[makers[max(0, index)]].append(tool)
     return list(zip(calls, made, strict=True))
 
 
 def asked_for(agent: AgentView, call: CallView, tools: Sequence[Tool]) -> str | None:
     """Name the one kind of tool that a call asked for, given the tool calls paired with it."""
-    if (call.event.responses or 0) > 1 and agent.tools:
+    if (call.event.responses or 0) > 1 and agent.tools and not is_aside(call):
         # The log gives one sum for many responses, which cannot be divided among their tools.
         return SEVERAL_TOOLS
     start = _start_time(call)
@@ -41,6 +42,11 @@ def asked_for(agent: AgentView, call: CallView, tools: Sequence[Tool]) -> str | 
     if len(names) > 1:
         return SEVERAL_TOOLS
     return names.pop() if names else None
+
+
+def is_aside(call: CallView) -> bool:
+    """Tell whether a call is no turn of the conversation, like a title or a breakdown of others."""
+    return call.event.context_tokens == 0 or call.event.breakdown_of is not None
 
 
 def _is_bare_request(call: CallView) -> bool:

@@ -47,14 +47,16 @@ class ModelMismatch:
     def check(self, agent: AgentView, now: float) -> Iterator[Alert]:
         mismatches = self._summaries.of(agent.id, agent.calls, _Mismatches())
         for (asked, served), occurrences in mismatches.by_models.items():
-            noun = "call" if len(agent.calls) == 1 else "calls"
+            # Failed attempts and breakdowns are not among the calls that the screen counts.
+            calls = max(occurrences.calls, agent.own.counted_calls)
+            noun = "call" if calls == 1 else "calls"
             yield Alert(
                 kind="model_mismatch",
                 agent=agent.id,
                 cause=f"{asked}>{served}",
                 at=occurrences.first_at,
                 message=f"{agent.label} asked for {asked} and got {served}, "
-                f"in {occurrences.calls} of {len(agent.calls)} {noun}. "
+                f"in {occurrences.calls} of {calls} {noun}. "
                 "Check the router or fallback that chose it.",
             )
 

@@ -29,7 +29,7 @@ def check_stalled(agent: AgentView, now: float) -> Iterator[Alert]:
 
 
 def check_open_tool(agent: AgentView, now: float) -> Iterator[Alert]:
-    """A tool has been open for long, and the log cannot tell a command from a prompt."""
+    """A tool is or may be open for long, and the log cannot tell a command from a prompt."""
     activity = agent.activity
     if not _is_silent_itself(agent) or not activity.may_be_prompt:
         return
@@ -40,9 +40,21 @@ def check_open_tool(agent: AgentView, now: float) -> Iterator[Alert]:
         at=activity.since,
         severity="info",
         basis="estimated",
-        message=f"{agent.label} has had {activity.tool or 'a tool'} open since "
-        f"{clock_time(activity.since)}. That is a long command or a permission prompt; "
-        "its terminal shows which.",
+        message=_open_tool_message(agent),
+    )
+
+
+def _open_tool_message(agent: AgentView) -> str:
+    activity = agent.activity
+    since = clock_time(activity.since)
+    if agent.event.logs_late and not activity.tool:
+        return (
+            f"{agent.label} has logged nothing since {since}. That is a slow model, a long "
+            "command, a permission prompt, or a stop that it did not log; its terminal shows which."
+        )
+    return (
+        f"{agent.label} has had {activity.tool or 'a tool'} open since {since}. "
+        "That is a long command or a permission prompt; its terminal shows which."
     )
 
 

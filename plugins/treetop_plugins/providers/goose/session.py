@@ -64,6 +64,7 @@ class Session:
         # Goose names a subagent's parent a moment after it has made the row.
         agent.parent = row.parent_session_id or None
         self.tracker.interactive = row.session_type not in _UNATTENDED_TYPES
+        agent.logs_late = True
         agent.cwd = row.working_dir or None
         self._config = records.decode_model_config(row.model_config_json.encode())
         agent.context_window = self._config.context_limit or None

@@ -36,7 +36,9 @@ def headline(explanation: Explanation) -> str:
     trees = explanation.trees
     who = named(trees[0].label) if len(trees) == 1 else counted(len(trees), "run")
     cost = "an unknown amount" if totals.cost_usd is None else cells.dollars(totals)[0][0]
-    calls = f" in {counted(totals.calls, 'call')}" if totals.calls else ""
+    responses = totals.calls or totals.counted_calls
+    mark = "≥" if totals.uncounted_sums else ""
+    calls = f" in {mark}{counted(responses, 'call')}" if responses else ""
     return f"{who} cost {cost}{calls} ({explanation.period})."
 
 
