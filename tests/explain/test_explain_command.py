@@ -64,7 +64,7 @@ def test_recorded_runs_are_ranked_within_their_total_and_fit_80_columns():
     amounts = [found["usd"] for found in result["findings"]]
     total_usd = as_json("report", recordings)["totals"]["cost_usd"]
     assert len(amounts) > 3
-    assert amounts == sorted(amounts, reverse=True)
+    assert amounts == sorted(amounts, key=lambda usd: usd or 0, reverse=True)
     assert amounts[0] <= result["totals"]["cost_usd"] == pytest.approx(total_usd)
     assert max(map(len, run("explain", recordings).stdout.splitlines())) <= 80
 

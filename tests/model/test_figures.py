@@ -1,6 +1,7 @@
 """Sums, marks, caps and activities."""
 
 import pytest
+from msgspec import structs
 
 from tests.support.events import LITE, SPARK, T0, Model, call, fan_out, flying
 from treetop.api import Agent, Figures, Rates, Tool, Usage, _figures_sum
@@ -189,11 +190,13 @@ def test_a_sum_over_agents_equals_the_sum_over_their_calls_in_every_field():
         call("a", first_token=T0 + 1, stop="length", retries=1, basis="estimated", **counts),
         call("b", model="unheard-of", basis="lower_bound", took=3),
         call("c", usage=None, responses=0, took=4),
+        call("b", responses=None),
         Tool(id="t", agent="a", started=T0 + 2, ended=T0 + 3),
     ]
     agents = list(Model(*events).view().walk())
     calls = [each for agent in agents for each in agent.calls]
     tools = [each for agent in agents for each in agent.tools]
     total = Figures.sum(agent.own for agent in agents)
-    assert total == Figures.of_calls(calls, tools)
+    # Only the sum over agents keeps a count of calls, as a lower bound, beside one that is unknown.
+    assert total == structs.replace(Figures.of_calls(calls, tools), calls=2)
     assert all(getattr(total, name) != getattr(Figures(), name) for name in total.__struct_fields__)

@@ -76,3 +76,15 @@ def test_a_call_counts_once_it_has_finished_and_a_revision_replaces_it():
 
     model.add(Call(id="c", usage=Usage(output=150)))
     assert scrape(metrics)["treetop_output_tokens_total"] == 150
+
+
+def test_a_breakdown_that_grows_is_counted_once():
+    model = Model(call(id="a"))
+    metrics = metrics_of(model)
+    for reasoning in (10, 30):
+        usage = Usage(reasoning=reasoning)
+        totals = model.add(call(id="b", usage=usage, responses=0, breakdown_of=1)).totals()
+        values = scrape(metrics)
+        assert values["treetop_reasoning_tokens_total"] == reasoning
+        assert values["treetop_cost_usd_total"] == pytest.approx(totals.cost_usd)
+        assert values["treetop_calls_total"] == 1

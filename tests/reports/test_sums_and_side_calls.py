@@ -4,9 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.cli import as_json, kinds, run, snapshot
+from tests.support.truth import copy_of
 from treetop.api import Call, CallView, Cap, Figures, PriceAndLimits, Rates, Tool, Usage
 from treetop.reports import cells
+from treetop.reports.agent_charts import _context_tokens
 from treetop.reports.agent_facts import fact_lines, latest_model
+from treetop.reports.call_list import call_notes
 from treetop.reports.costs import cost_split
 from treetop.reports.desk import session_name
 from treetop.reports.tool_turns import calls_with_their_tools
@@ -82,3 +86,42 @@ def test_an_untitled_root_names_its_project_once():
     place = SimpleNamespace(project="shop", cwd="/src/shop")
     root = SimpleNamespace(label="code: shop", parent=None, workplace=place)
     assert session_name(root) == "shop: code"
+
+
+def test_a_call_on_the_side_says_so_and_stays_out_of_the_context_chart():
+    title = call(context_tokens=0)
+    assert list(map(text, call_notes(title))) == ["on the side"]
+    assert (_context_tokens(title), _context_tokens(call())) == (0, 110)
+
+
+def test_explain_marks_a_number_of_calls_that_is_a_lower_bound(tmp_path):
+    logs = copy_of("opencode/version-2", tmp_path / "logs")
+    assert "in ≥14 calls" in run("explain", logs).stdout
+
+
+def test_spending_out_of_sight_marks_the_total_and_gets_no_empty_row(tmp_path):
+    logs = copy_of("goose/lifecycle", tmp_path / "logs")
+    report = as_json("report", logs)
+    assert all(group["calls"] for group in report["groups"])
+    assert not report["totals"]["exact"]
+
+
+def test_a_silence_of_goose_is_not_called_a_stall(tmp_path):
+    logs = copy_of("goose/lifecycle", tmp_path / "logs")
+    assert kinds(snapshot(logs)) == ["failed", "open_tool", "open_tool"]
+    assert "no news" in run("snapshot", logs).stdout
+
+
+def test_a_mismatch_is_counted_among_the_calls_that_were_answered(tmp_path):
+    logs = copy_of("pi/fanout", tmp_path / "logs")
+    messages = [alert["message"] for alert in snapshot(logs)["alerts"]]
+    assert any("in 1 of 2 calls" in message for message in messages)
+
+
+def test_a_breakdown_survives_the_event_log(tmp_path):
+    logs = copy_of("hermes/fanout", tmp_path / "logs")
+    events = tmp_path / "events.jsonl"
+    events.write_text(run("events", logs).stdout)
+    totals = as_json("report", events)["totals"]
+    assert totals["reasoning"] == 24_905
+    assert totals == as_json("report", logs)["totals"]

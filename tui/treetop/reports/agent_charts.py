@@ -44,7 +44,9 @@ def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[H
 
 
 def _context_tokens(call: CallView) -> int:
-    """Return a call's input and output, or 0 if it does not tell the size of the context."""
+    """Return the size of the context after a call, or 0 if the call does not tell."""
+    if call.event.context_tokens is not None:
+        return call.event.context_tokens
     usage = call.event.usage
     if usage is None or usage.input is None or not call.event.is_single:
         return 0

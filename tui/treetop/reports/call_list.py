@@ -165,6 +165,8 @@ def call_notes(call: CallView) -> list[Line]:
         notes.append([(f"asked for {event.requested_model}", "dim")])
     if event.effort:
         notes.append([(f"effort {event.effort}", "dim")])
+    if event.context_tokens == 0 and event.is_single:
+        notes.append([("on the side", "dim")])
     if event.breakdown_of:
         covered = counted(event.breakdown_of, "call", "calls")
         notes.append([(f"reasoning and cache writes of {covered}", "dim")])
