@@ -125,3 +125,20 @@ def test_a_breakdown_survives_the_event_log(tmp_path):
     totals = as_json("report", events)["totals"]
     assert totals["reasoning"] == 24_905
     assert totals == as_json("report", logs)["totals"]
+
+
+def test_a_call_that_is_dated_too_early_takes_no_tool_from_the_one_that_asked():
+    asking = call(started=1, ended=2, stop="tool")
+    following = call(started=3, ended=9, stop="length")
+    tools = [Tool(id="t", started=4), Tool(id="u", started=4.5)]
+    agent = SimpleNamespace(calls=[asking, following], tools=tools)
+    assert calls_with_their_tools(agent) == [(asking, tools), (following, [])]
+
+
+@pytest.mark.parametrize(
+    ("recording", "words"),
+    [("cline/no-hub", "after ≥26k tokens"), ("hermes/nested-resume", "finish took 2 calls")],
+)
+def test_explain_marks_a_cut_of_unknown_size_and_counts_no_breakdown(tmp_path, recording, words):
+    logs = copy_of(recording, tmp_path / "logs")
+    assert words in " ".join(run("explain", logs).stdout.split())

@@ -28,6 +28,10 @@ def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list
         # A call that begins at this very moment, and ends later, has not asked for anything yet.
         if index > 0 and starts[index] == at and (calls[makers[index]].time or 0) > at:
             index -= 1
+        if index > 0:
+            before, after = makers[index - 1], makers[index]
+            if _is_overtaken(calls[before], made[before], calls[after]):
+                index -= 1
         made[makers[max(0, index)]].append(tool)
     return list(zip(calls, made, strict=True))
 
@@ -47,6 +51,13 @@ def asked_for(agent: AgentView, call: CallView, tools: Sequence[Tool]) -> str | 
 def is_aside(call: CallView) -> bool:
     """Tell whether a call is no turn of the conversation, like a title or a breakdown of others."""
     return call.event.context_tokens == 0 or call.event.breakdown_of is not None
+
+
+def _is_overtaken(call: CallView, tools: Sequence[Tool], following: CallView) -> bool:
+    """Tell whether a call stopped for tools, and a log dates the next call before any of them."""
+    if call.event.stop != "tool" or following.event.stop in ("tool", None):
+        return False
+    return not tools or _tool_time(tools[0]) >= _start_time(following)
 
 
 def _is_bare_request(call: CallView) -> bool:

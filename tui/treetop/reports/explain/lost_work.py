@@ -19,8 +19,10 @@ def find_truncated(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
     evidence = (
         f"{named(agent.label)} had {counted(len(calls), 'response')} cut off at the output cap"
     )
-    if longest := max(call.output or 0 for call in calls):
-        evidence += f", after {format_tokens(longest)} tokens"
+    longest = max(calls, key=lambda call: call.output or 0)
+    if longest.output:
+        mark = longest.figures.mark("output")
+        evidence += f", after {mark}{format_tokens(longest.output)} tokens"
     next_step = "Split the task, lower the reasoning effort, or raise the cap."
     amount, charges = whole_calls(calls)
     yield ChargedCase(Case("truncated", agent.id, amount, f"{evidence}.", next_step), charges)
@@ -37,9 +39,10 @@ def find_failed(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
         if activity.died:
             what_happened = "died with its process"
             advice = "Resume the session to go on."
+        requests = sum(1 for call in calls if call.event.breakdown_of is None)
         evidence = (
             f"{named(agent.label)} {what_happened}. "
-            f"The turn that it could not finish took {counted(len(calls), 'call')}."
+            f"The turn that it could not finish took {counted(requests, 'call')}."
         )
         yield _failed_case(agent, calls, evidence, advice)
     earlier = agent.calls[: len(agent.calls) - len(turn)]
