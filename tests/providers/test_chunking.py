@@ -96,4 +96,7 @@ def test_any_chunking_in_any_order_gives_the_same_figures_and_states(
         if figures_and_states(settle(monitor)) == whole:
             break
         time.sleep(0.02)
-    assert figures_and_states(monitor.read_once()) == whole
+    # The clock stands still, so the readers that open other files would never get their next turn.
+    with monkeypatch.context() as patch:
+        patch.setattr("treetop.ingest.tree_set._FLUSH_EVERY_S", 0)
+        assert figures_and_states(monitor.read_once()) == whole
