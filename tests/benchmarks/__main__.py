@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.benchmarks import history, live, long_session, node_shim, one_shot, shim, tap, week
+from tests.benchmarks import history, keys, live, long_session, node_shim, one_shot, shim, tap, week
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -14,10 +14,10 @@ BENCHMARKS = {
     "history-200": history.medium,
     "history-2000": history.large,
     "history-small": history.small_logs,
-    "first-frame": live.first_frame,
+    "first-frame": keys.first_frame,
     "append": live.append_to_screen,
     "long-session": long_session.run,
-    "crowd": live.crowd,
+    "crowd": keys.crowd,
     "idle": live.idle,
     "busy": live.busy,
     "week": week.run,
