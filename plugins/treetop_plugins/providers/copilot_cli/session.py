@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
-from treetop.api import AgentTracker, Call, Event, Usage
+from treetop.api import AgentTracker, Call, Event, Usage, join_label
 from treetop_plugins.providers.copilot_cli import records
 from treetop_plugins.providers.copilot_cli.conversation import Conversation
 from treetop_plugins.providers.copilot_cli.records import Data, Line, Place
@@ -56,8 +56,7 @@ class Session:
         """Return what has changed, in the log or in the files that go with it."""
         root = self._root.tracker.agent
         folder = PurePath(root.cwd or "").name
-        parts = (root.project or folder, self._title.current())
-        root.label = ": ".join(part for part in parts if part) or "main"
+        root.label = join_label(root.project or folder, self._title.current()) or "main"
         changed = self._changed.values()
         self._changed = {self._root.id: self._root}
         events = AgentTracker.events_of(agent.tracker for agent in changed)

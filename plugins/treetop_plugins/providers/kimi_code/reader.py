@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from treetop.api import AgentTracker, Event, Reader
+from treetop.api import AgentTracker, Event, Reader, join_label
 from treetop_plugins.providers.kimi_code import STATE, records, session_folder
 from treetop_plugins.providers.kimi_code.records import Line, ListedAgent, SessionState
 from treetop_plugins.providers.kimi_code.wire import HANDLERS, Wire
@@ -79,7 +79,7 @@ class SessionReader(Reader):
         agent = wire.tracker.agent
         agent.cwd = self._state.cwd or self._state.work_dir
         project = PurePath(agent.cwd or "").name
-        agent.label = ": ".join(part for part in (project, self._state.name) if part) or "main"
+        agent.label = join_label(project, self._state.name) or "main"
 
     def _describe_subagent(self, name: str, wire: Wire, spawn: Line | None) -> None:
         labels = self._state.agents.get(name, ListedAgent()).labels
@@ -92,7 +92,7 @@ class SessionReader(Reader):
             task = spawn.description
         agent = wire.tracker.agent
         agent.parent = self._agent_id(parent or _ROOT)
-        agent.label = ": ".join(part for part in (role, task) if part) or name
+        agent.label = join_label(role, task) or name
         agent.role = role
         agent.tags = (role,) if role else None
 

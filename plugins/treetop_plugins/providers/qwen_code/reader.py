@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from treetop.api import AgentTracker, Event, Reader, State, epoch
+from treetop.api import AgentTracker, Event, Reader, State, epoch, join_label
 from treetop_plugins.providers.qwen_code import records
 from treetop_plugins.providers.qwen_code.records import Line, Sidecar, Telemetry
 from treetop_plugins.providers.qwen_code.transcript import Transcript
@@ -109,7 +109,7 @@ class SessionReader(Reader):
     def _describe_root(self, transcript: Transcript) -> None:
         agent = transcript.tracker.agent
         project = PurePath(agent.cwd or "").name
-        agent.label = ": ".join(part for part in (project, self._title) if part) or "main"
+        agent.label = join_label(project, self._title) or "main"
 
     def _describe_subagent(self, name: str, transcript: Transcript) -> None:
         sidecar = self._sidecars.get(name)
@@ -122,7 +122,7 @@ class SessionReader(Reader):
             agent.parent = self._agent_id(sidecar.parent_agent_id)
             role = sidecar.agent_type or role
             task = sidecar.description or task
-        agent.label = ": ".join(part for part in (role, task) if part) or name
+        agent.label = join_label(role, task) or name
         agent.role = role
         agent.tags = (role,) if role else None
         agent.minor = True if (role or "").startswith(_HOUSEKEEPING_PREFIX) else None
