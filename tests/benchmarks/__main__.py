@@ -6,7 +6,18 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.benchmarks import history, keys, live, long_session, node_shim, one_shot, shim, tap, week
+from tests.benchmarks import (
+    history,
+    idle,
+    keys,
+    live,
+    long_session,
+    node_shim,
+    one_shot,
+    shim,
+    tap,
+    week,
+)
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -16,9 +27,10 @@ BENCHMARKS = {
     "history-small": history.small_logs,
     "first-frame": keys.first_frame,
     "append": live.append_to_screen,
+    "append-peer": live.append_to_peers_screen,
     "long-session": long_session.run,
     "crowd": keys.crowd,
-    "idle": live.idle,
+    "idle": idle.run,
     "busy": live.busy,
     "week": week.run,
     "ssh": live.over_ssh,

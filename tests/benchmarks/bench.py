@@ -158,9 +158,12 @@ def at(values, percent):
 
 
 def cpu_s(pid):
-    """Return the user and system time that a process has taken."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Return the user and system time that a process has taken.
+
+    /proc counts in steps of 10 ms, which is too coarse for an idle process. This reads the clock
+    that `clock_getcpuclockid` would name, a function that Python lacks.
+    """
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory_mb(pid, field="VmHWM"):

@@ -71,16 +71,21 @@ def seconds_until(terminal, wanted, each_round=lambda: None):
 
 
 def append_to_screen(bench):
-    ours = _append_delays(bench, TREETOP)
-    theirs = _append_delays(bench, bench.agents_tree)
-    figure = (
-        f"median {median(ours):.2f} s, p95 {at(ours, 95):.2f} s; "
-        f"agents-tree's median {median(theirs):.2f} s"
-    )
-    report("appended line to screen", figure)
+    delays = _append_delays(bench, TREETOP, count=60)
+    is_met = median(delays) <= 0.05 and at(delays, 95) <= 0.1
+    report("appended line to screen", _spread(delays), "median 50 ms, p95 100 ms", is_met)
 
 
-def _append_delays(bench, program):
+def append_to_peers_screen(bench):
+    delays = _append_delays(bench, bench.agents_tree, count=30)
+    report("appended line to agents-tree's screen", _spread(delays))
+
+
+def _spread(delays):
+    return f"median {1000 * median(delays):.0f} ms, p95 {1000 * at(delays, 95):.0f} ms"
+
+
+def _append_delays(bench, program, count):
     """One worker among 20 busy ones answers on another model, whose name then shows in its row."""
     home = bench.fresh("live")
     random = Random(1)
@@ -89,7 +94,7 @@ def _append_delays(bench, program):
     probe = fan_out.workers.pop(0)
     with opened(home, program=program) as terminal:
         load(terminal, 4, fan_out.advance)
-        for number in range(30):
+        for number in range(count):
             load(terminal, random.uniform(0.1, 2.1), fan_out.advance)
             probe.model = "qzxj"[number % 4] * 6
             probe.step()
@@ -98,27 +103,13 @@ def _append_delays(bench, program):
     return delays
 
 
-def idle(bench):
-    home = bench.fresh("idle")
-    for number in range(10_000):
-        root = Transcript.session(Random(number), home, f"/srv/build/app{number // 10}")
-        root.flush(time.time() - 30 * 86_400)
-    for path in home.rglob("*"):
-        os.utime(path, (time.time() - 30 * 86_400,) * 2)
-    with opened(home) as terminal:
-        terminal.shows("No agent has been active")
-        load(terminal, 5)
-        percent, _ = load(terminal, 40)
-    report("idle CPU, beside 10,000 old logs", f"{percent:.1f}% of a core")
-
-
 def busy(bench):
     home = bench.fresh("live")
     fan_out = FanOut(home, 200)
     with opened(home) as terminal:
         load(terminal, 15, fan_out.advance)
         percent, _ = load(terminal, 45, fan_out.advance)
-    report("CPU with 200 busy workers", f"{percent:.1f}% of a core")
+    report("CPU with 200 busy workers", f"{percent:.1f}% of a core", "13%", percent <= 13)
 
 
 def over_ssh(bench):
