@@ -66,8 +66,11 @@ from treetop.api._watch import Watch
 
 # These are the names that 0.1.0 gave to three of the classes.
 Flight = InFlightCall
+"""Another name for `InFlightCall`."""
 Standing = EventDiffer
+"""Another name for `EventDiffer`."""
 Terms = PriceAndLimits
+"""Another name for `PriceAndLimits`."""
 
 __all__ = [
     "API_VERSION",

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 Severity: TypeAlias = Literal["info", "warning", "critical"]
+"""The type of `Alert.severity`, from the least serious to the most."""
 _Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
 _Positive: TypeAlias = Annotated[float, Meta(gt=0)]
 

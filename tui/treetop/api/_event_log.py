@@ -96,6 +96,7 @@ class EventLog:
 
     def __init__(self, path: str | os.PathLike[str], *, global_ids: bool = False) -> None:
         self.path = Path(path).absolute()
+        """The absolute path of the file."""
         self._header = header_line(global_ids=global_ids)
 
     def write(self, *events: Event) -> None:

@@ -15,6 +15,7 @@ LATEST_TIME = 1e11
 QUICK_TOOL_S = 10.0
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**12)]
+"""A number of tokens or searches, from 0 to a million million."""
 Limit: TypeAlias = Annotated[int, Meta(ge=1, le=10**12)]
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=4096)]
 Time: TypeAlias = Annotated[
@@ -24,9 +25,13 @@ Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
 # Never add a value to these: treetop 0.1.0 drops an event with one that it does not know.
 State: TypeAlias = Literal["running", "waiting", "done", "failed"]
+"""The type of `Agent.state`."""
 Stop: TypeAlias = Literal["end", "tool", "length", "error", "cancelled", "lost"]
+"""The type of `Call.stop`, which says why a call ended."""
 Basis: TypeAlias = Literal["reported", "estimated", "lower_bound"]
+"""The type of `Call.basis`, which says how its usage is known."""
 Origin: TypeAlias = Literal["file", "trace", "wire"]
+"""The type of an event's `origin`, which is the kind of source that saw it."""
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -405,6 +410,7 @@ class Tool(_Upsert, kw_only=True, tag="tool"):
 
 
 Event: TypeAlias = Agent | Call | Tool
+"""Anything that a provider can report: an agent, a model call or a tool call."""
 
 
 class Problem(Struct, frozen=True):

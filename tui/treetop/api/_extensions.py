@@ -11,6 +11,7 @@ from treetop.api._figures import Figures
 from treetop.api._view import AgentView, View
 
 CellStyle: TypeAlias = Literal["plain", "dim", "bold", "accent", "good", "warning", "critical"]
+"""How a column's cell looks. The user's theme gives each style its colour."""
 
 
 def no_alerts(agent: AgentView, now: float) -> Iterable[Alert]:

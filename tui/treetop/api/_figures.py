@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Measure: TypeAlias = Literal[
     "input", "cache_read", "cache_write", "output", "reasoning", "cost_usd", "reasoning_cost_usd"
 ]
+"""The name of a figure that can be an estimate or a lower bound, as `Figures.mark` takes it."""
 
 
 def percentile(ordered: Sequence[float], percent: int) -> float | None:
@@ -33,43 +34,63 @@ class Figures(Struct, frozen=True, kw_only=True, gc=False):
     """
 
     input: int | None = 0
+    """The input tokens, including `cache_read` and `cache_write`."""
     cache_read: int | None = 0
+    """The input tokens that were read from the prompt cache."""
     cache_write: int | None = 0
+    """The input tokens that were written to the cache."""
     output: int | None = 0
+    """The output tokens, including `reasoning`."""
     reasoning: int | None = 0
+    """The output tokens that were spent on thinking."""
     searches: int | None = 0
+    """The number of web searches that were billed."""
     cost_usd: float | None = 0.0
+    """The cost in dollars."""
     reasoning_cost_usd: float | None = 0.0
+    """The part of the cost that paid for thinking."""
     truncated: int | None = 0
+    """The number of responses that were cut off at their output cap."""
     calls: int | None = 0
-    """Finished responses."""
+    """The number of finished responses."""
     metered: int = 0
-    """Calls that count towards the sums above, those in flight included."""
+    """The number of calls that count towards the sums above, including those in flight."""
     failed_attempts: int = 0
+    """The number of requests that failed, were cancelled or were retried."""
     unpriced: int = 0
+    """The number of calls that have neither a price nor a logged cost."""
     unsettled: int = 0
-    """Finished calls that lack their final usage."""
+    """The number of finished calls that lack their final usage."""
     tool_calls: int = 0
+    """The number of tool calls."""
     input_with_cache_count: int = 0
     """The input of the calls that say how much of it came from the cache."""
     timed_output: int = 0
+    """The output tokens of the calls that have both a count and times."""
     timed_s: float = 0.0
-    """The time that `timed_output` took: calls with no count or no times are in neither."""
+    """The seconds that those calls took."""
     model_s: float = 0.0
+    """The seconds that were spent in model calls."""
     tool_s: float = 0.0
+    """The seconds that were spent in tools."""
     cost: Cost = Cost()
+    """The cost, split by what it paid for."""
     peak_output: int | None = None
+    """The output tokens of the largest response."""
     peak_share: float | None = None
     """The largest share of its cap that one finished response took."""
     latencies_s: tuple[float, ...] = ()
-    """Sorted, as is `first_tokens_s`."""
+    """The seconds that each response took, sorted."""
     first_tokens_s: tuple[float, ...] = ()
+    """The seconds that each response took to begin, sorted."""
     models: frozenset[str] = frozenset()
+    """The names of the models that were called."""
     estimated: frozenset[Measure] = frozenset()
+    """The measures that include an estimate."""
     incomplete: frozenset[Measure] = frozenset()
     """The measures that leave something out, and so are lower bounds."""
     uncounted_sums: int = 0
-    """Sums over an unknown number of responses. With any, `calls` is None or a lower bound."""
+    """How many events sum an unknown number of responses. They make `calls` None or too low."""
     counted_calls: int = 0
     """The finished responses outside those sums, which is known even if `calls` is not."""
 

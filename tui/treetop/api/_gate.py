@@ -43,7 +43,9 @@ class Verdict(NamedTuple):
     """An exit status, and the reasons for it that no printed alert gives."""
 
     status: int
+    """0 for a pass, 3 if something that `--fail-on` names happened, or 1 if a log was unread."""
     reasons: tuple[str, ...] = ()
+    """Sentences to print for the user."""
 
 
 class Gate(NamedTuple):

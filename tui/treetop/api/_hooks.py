@@ -25,6 +25,7 @@ API_VERSION = 2
 
 T = TypeVar("T")
 hookimpl = pluggy.HookimplMarker("treetop")
+"""The decorator that marks a plugin's function as a hook, such as `treetop_providers`."""
 _hookspec = pluggy.HookspecMarker("treetop")
 
 
@@ -49,7 +50,7 @@ class Context(Protocol):
 
     @property
     def cwd(self) -> Path:
-        """The folder that treetop was started in."""
+        """The folder that treetop was started in, or the home folder if that has been deleted."""
 
     @property
     def env(self) -> Mapping[str, str]:

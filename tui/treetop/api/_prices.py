@@ -18,17 +18,24 @@ _RARE_TOKENS = ("cache_write_12h", "audio_input", "audio_output", "image_output"
 
 
 class Cost(Struct, frozen=True, gc=False):
-    """Dollars by cause. `unsplit` is a cost from a log that no price list can break down."""
+    """A cost in dollars, split by what it paid for."""
 
     fresh_input: float = 0.0
+    """The input that was neither read from the prompt cache nor written to it."""
     cache_read: float = 0.0
+    """The input that was read from the cache."""
     cache_write: float = 0.0
+    """The input that was written to the cache."""
     reasoning: float = 0.0
+    """The output that was spent on thinking."""
     answer: float = 0.0
+    """The rest of the output."""
     search: float = 0.0
+    """The fees for web searches."""
     unsplit: float = 0.0
+    """A cost from a log that no price list can break down."""
     saved: float = 0.0
-    """What the cache saved against fresh input, less the premium on writes. Not in the total."""
+    """What the cache saved, less the surcharge on writes to it. It is not part of `total`."""
     request: float = 0.0
     """The fee that some models charge for each request."""
 
@@ -43,22 +50,29 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """Dollars per million tokens, and per thousand searches or requests."""
 
     input: Rate
+    """The rate for fresh input."""
     output: Rate
+    """The rate for output."""
     cache_read: Rate | None = None
-    """This and `cache_write` default to `input`."""
+    """The rate for input that is read from the prompt cache. None means that of `input`."""
     cache_write: Rate | None = None
+    """The rate for input that is written to the cache. None means that of `input`."""
     cache_write_1h: Rate | None = None
-    """Defaults to `cache_write`."""
+    """The rate for input that is cached for an hour. None means that of `cache_write`."""
     reasoning: Rate | None = None
-    """Defaults to `output`."""
+    """The rate for thinking. None means that of `output`."""
     search: Rate = 0.0
-    """A 0 means that the fee is unknown, unless the model's tokens are free too."""
+    """The fee for a thousand web searches. A 0 means unknown, unless the tokens are free too."""
     request: Rate = 0.0
+    """The fee for a thousand requests."""
     cache_write_12h: Rate | None = None
-    """Without this rate or one of the next three, such tokens cost at least what others do."""
+    """The rate for input that is cached for twelve hours. None makes its cost a lower bound."""
     audio_input: Rate | None = None
+    """The rate for audio in the input. None makes its cost a lower bound."""
     audio_output: Rate | None = None
+    """The rate for audio in the output. None makes its cost a lower bound."""
     image_output: Rate | None = None
+    """The rate for images in the output. None makes their cost a lower bound."""
 
     @property
     def is_free(self) -> bool:
@@ -152,17 +166,19 @@ class Tariff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Rates, and the conditions under which they hold."""
 
     rates: Rates
+    """The rates that apply while all the conditions hold."""
     since: float = 0.0
-    """In epoch seconds."""
+    """The time from which they hold, in epoch seconds."""
     hours: tuple[float, float] | None = None
-    """From and until, in seconds after midnight UTC."""
+    """The start and end of the daily period in which they hold, in seconds after midnight UTC."""
     above_input: int | None = None
     """The rates hold only for calls with more input tokens than this."""
     service_tier: str | None = None
+    """The tier for which they hold, such as `priority`. None means any tier."""
     weekdays: tuple[int, ...] | None = None
     """The days in UTC on which the rates hold, with 0 for Monday."""
     estimated: bool = False
-    """No list states these rates. They are worked out from others."""
+    """Whether the rates were worked out from others, because no list states them."""
 
     def holds(self, at: float, input_tokens: int, service_tier: str | None) -> bool:
         """Whether these rates apply to a call with this time, size and service tier."""
@@ -185,11 +201,13 @@ class Price(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a model costs. The last tariff that holds applies, or else the first."""
 
     model: str
+    """The model's name in the price list."""
     source: str
-    """Where it comes from, for the user to read."""
+    """Where the price comes from, for the user to read."""
     tariffs: tuple[Tariff, ...]
+    """One or more tariffs. Put the general one first, and its exceptions after it."""
     estimated: bool = False
-    """It stands in for a model that has no price of its own."""
+    """Whether it stands in for a model that has no price of its own."""
     regions: tuple[tuple[str, float], ...] = ()
     """Each region that has its own prices, with the factor on the rates of all tokens."""
     unlisted: tuple[str, ...] = ()
@@ -215,10 +233,13 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A model's output cap and context window in tokens, and its published speed."""
 
     cap: int | None = None
+    """The most tokens that one response can have, including reasoning."""
     window: int | None = None
+    """The most tokens that the model's context can hold."""
     tokens_per_s: float | None = None
+    """The published speed of its output."""
     window_estimated: bool = False
-    """The window is that of an earlier version, since none is listed for this model."""
+    """Whether the window is that of an earlier version, because none is listed for this model."""
 
 
 class PriceList:
@@ -228,13 +249,13 @@ class PriceList:
     """
 
     def price(self, model: str) -> Price | None:
-        """The price of a model, spelt as in a log."""
+        """Return the price of a model, whose name is spelt as in a log, or None if unknown."""
         return None
 
     def limits(self, model: str) -> Limits | None:
-        """The limits of a model, spelt as in a log."""
+        """Return the limits of a model, whose name is spelt as in a log, or None if unknown."""
         return None
 
     def models(self) -> tuple[str, ...]:
-        """Names to offer in lists and pickers."""
+        """Return the names of the models to offer to the user in lists."""
         return ()

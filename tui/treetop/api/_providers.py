@@ -204,3 +204,4 @@ class StoreProvider(_FileProvider):
 
 
 Provider = LogProvider | StoreProvider | Poller
+"""Any source of events that the hook `treetop_providers` can register."""

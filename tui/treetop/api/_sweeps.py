@@ -17,6 +17,7 @@ class SweepSchedule:
 
     def __init__(self, max_watched: int) -> None:
         self.watched: list[str] = []
+        """The `max_watched` sessions that changed last. Include them in each quick look."""
         self._max_watched = max_watched
         self._swept_at = 0.0
         self._has_unswept_writes = False

@@ -10,6 +10,7 @@ import time
 from treetop.api._events import Quota
 
 UNKNOWN = "–"
+"""The dash that the `format_` functions give for an unknown figure."""
 
 # A terminal would obey or fail on controls, line separators, direction overrides and surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")

@@ -71,7 +71,7 @@ class AgentTracker:
                 agent.started = at
 
     def working(self, at: float | None) -> None:
-        """The agent is in a turn."""
+        """Note that the agent is at work in a turn."""
         if self.agent.state == "running":  # Most lines of a log come here, so it must be quick.
             self.seen(at)
         else:
@@ -86,23 +86,23 @@ class AgentTracker:
         self.agent.waiting_for = waiting_for
 
     def turn_ended(self, at: float | None) -> None:
-        """The turn is over. An interactive agent then waits, and any other is done."""
+        """Note that the turn is over. An interactive agent then waits, and any other is done."""
         self._stop("waiting" if self.interactive else "done", at)
 
     def interrupted(self, at: float | None) -> None:
-        """Someone cut the turn short. An interactive agent then waits, and any other has failed."""
+        """Note that the turn was cut short. An interactive agent then waits. Any other fails."""
         if self.interactive:
             self._stop("waiting", at)
         else:
             self.failed(at, "cancelled")
 
     def failed(self, at: float | None, error: str | None = None) -> None:
-        """The agent gave up. `error` is a status or an error's type, never its text."""
+        """Note that the agent gave up. `error` is a status or an error's type, never its text."""
         self._stop("failed", at)
         self.agent.error = error
 
     def exited(self, at: float | None) -> None:
-        """The program has ended. The agent is done, unless it had failed."""
+        """Note that the program has ended. The agent is done, unless it had failed."""
         if self.agent.state == "failed":
             self.failed(at, self.agent.error)
         else:

@@ -26,16 +26,25 @@ _LARGEST_LIKELY_OUTPUT = 32_000
 _TIERS_THAT_QUEUE = ("flex", "batch")
 
 CapSource: TypeAlias = Literal["user", "request", "learned", "program", "table", "assumed"]
+"""Where an output cap comes from.
+
+`user` is the user's setting, and `request` is the call's own limit. `learned` comes from an earlier
+response that was cut off, `program` is the agent program's default, and `table` is the model's
+limit. `assumed` means that none of those is known.
+"""
 Doing: TypeAlias = Literal[
     "model", "tool", "running", "waiting", "idle", "done", "failed", "silent"
 ]
+"""The type of `Activity.doing`."""
 
 
 class Cap(Struct, frozen=True, gc=False):
     """The most that one response may put out, and where that figure comes from."""
 
     tokens: int
+    """The most output tokens, including reasoning."""
     source: CapSource
+    """Where the figure comes from."""
 
 
 class PriceAndLimits(Struct, frozen=True, gc=False):
@@ -44,13 +53,17 @@ class PriceAndLimits(Struct, frozen=True, gc=False):
     model: str | None
     """The model that answered, or else the one asked for."""
     cap: Cap | None
+    """The most that the response may put out."""
     window: int | None
+    """The size of the model's context window in tokens, if that is known."""
     price: Price | None
+    """The model's price, if that is known."""
     rates: Rates | None
+    """The rates of that price which apply to this call."""
     logged_cost: bool = False
-    """The cost is the log's own figure; `rates` only break it down."""
+    """Whether the cost is the log's own figure, so that `rates` only break it down."""
     window_estimated: bool = False
-    """The window is borrowed from a related model."""
+    """Whether the window is borrowed from a related model."""
 
 
 def time_of(call: Call) -> float | None:
@@ -84,7 +97,9 @@ class CallView(Struct, frozen=True, gc=False):
     """
 
     event: Call
+    """All that the sources said about the call."""
     terms: PriceAndLimits
+    """The model, price and limits that hold for it."""
 
     @property
     def output(self) -> int | None:
@@ -171,17 +186,20 @@ class Progress(Struct, frozen=True, gc=False):
     """How far a response in flight has got."""
 
     tokens: float
+    """The output tokens so far."""
     basis: Literal["reported", "estimated", "projected"]
+    """Whether they were `reported` by a source, `estimated` from text, or `projected` from time."""
 
 
 class InFlightCall(Struct, frozen=True, gc=False):
-    """A call in flight."""
+    """A call that has been sent and has not ended yet."""
 
     call: CallView
+    """The call, as far as it is known."""
     tokens_per_s: float | None
-    """The model's speed, learned or published."""
+    """The model's speed, which is learned from its finished calls or else published."""
     stalls_at: float
-    """From then on, its silence is a stall and no longer thinking."""
+    """The time from which its silence counts as a stall, and no longer as thinking."""
 
     def progress(self, now: float) -> Progress | None:
         """Return the output so far, or None if it can be neither counted nor projected.
@@ -255,16 +273,20 @@ class Burn(Struct, frozen=True, gc=False):
     """A rate of spending."""
 
     tokens_per_min: float = 0.0
+    """The input and output tokens in a minute."""
     usd_per_hour: float = 0.0
+    """The dollars in an hour."""
 
 
 class Workplace(Struct, frozen=True, gc=False):
     """Where an agent works. What its own log does not tell is inherited from its parent."""
 
     cwd: str | None = None
+    """The folder that it works in."""
     project: str | None = None
     """The name of the repository where that is known, and otherwise the last part of `cwd`."""
     branch: str | None = None
+    """The git branch that it works on."""
 
 
 class ContextUse(Struct, frozen=True, gc=False):
@@ -273,6 +295,7 @@ class ContextUse(Struct, frozen=True, gc=False):
     tokens: int | None = None
     """The last call's input and output, or the size after a later compaction."""
     window: int | None = None
+    """The most tokens that the context can hold."""
     is_estimate: bool = False
     """Whether the window is borrowed from a related model, or the tokens are not reported."""
 
@@ -288,32 +311,43 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
     """An agent and its subtree. A view that has not changed stays the same object."""
 
     id: str
-    """As its log wrote it, with a prefix only if another log took that id first."""
+    """The id that its log gave it. It has a prefix only if another log took that id first."""
     parent: str | None
+    """The id of the agent that started it, or None for the root of a tree."""
     label: str
+    """The name that the screen shows."""
     provider: str | None
+    """The name of the provider that reported it."""
     host: str | None
+    """The host that it was read from with `--host`, or that its log names."""
     event: Agent
-    """All that the sources said of it."""
+    """All that the sources said about the agent."""
     activity: Activity
+    """What it is doing now."""
     calls: tuple[CallView, ...]
-    """In the order of their `time`."""
+    """Its own model calls, in the order of their `time`."""
     flights: tuple[InFlightCall, ...]
+    """Its own calls that have not ended yet."""
     tools: tuple[Tool, ...]
+    """Its own tool calls."""
     children: tuple["AgentView", ...]
+    """The agents that it started."""
     own: Figures
+    """The figures of its own calls and tools."""
     total: Figures
     """Its own figures and those of all its descendants."""
     size: int
     """How many agents the subtree has, this one included."""
     busy: int
-    """How many of them are at work."""
+    """How many agents of the subtree are at work."""
     started: float
-    """When the first of them started."""
+    """When the first agent of the subtree started, in epoch seconds."""
     last_active: float
-    """When any of them was last heard of."""
+    """When any agent of the subtree was last heard of, in epoch seconds."""
     workplace: Workplace = Workplace()
+    """The folder, project and branch that it works in."""
     context: ContextUse = ContextUse()
+    """How full its context is."""
     pid: int | None = None
     """The process of its session. A subagent has that of its root."""
     alive: bool | None = None
@@ -331,7 +365,7 @@ class AgentView(Struct, frozen=True, kw_only=True, eq=False, gc=False):
         return self.activity.doing
 
     def walk(self) -> Iterator["AgentView"]:
-        """The agent and all its descendants, parents first."""
+        """Yield the agent and all its descendants, parents first."""
         stack = [self]
         while stack:
             agent = stack.pop()
@@ -387,10 +421,13 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """Everything in the window of time that the user chose."""
 
     now: float
+    """The time of the view, in epoch seconds."""
     trees: tuple[AgentView, ...] = ()
-    """Oldest first."""
+    """The root agent of each tree, oldest first."""
     alerts: tuple[Alert, ...] = ()
+    """The alerts that are listed now."""
     problems: tuple[Problem, ...] = ()
+    """What has gone wrong, such as a broken line or a plugin that failed."""
     links: tuple[tuple[str, str], ...] = ()
     """The name and status of each poller that has one."""
     loading: float | None = None
@@ -405,10 +442,10 @@ class View(Struct, frozen=True, kw_only=True, eq=False):
     """The ids of the trees that have lost a log since they were read."""
 
     def walk(self) -> Iterator[AgentView]:
-        """Every agent of every tree, parents first."""
+        """Yield every agent of every tree, parents first."""
         for tree in self.trees:
             yield from tree.walk()
 
     def totals(self) -> Figures:
-        """The figures of all trees together."""
+        """Return the figures of all trees together."""
         return Figures.sum(tree.total for tree in self.trees)

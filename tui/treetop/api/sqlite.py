@@ -44,7 +44,9 @@ class StoreError(Exception):
     def __init__(self, path: Path, reason: str) -> None:
         super().__init__(path, reason)
         self.path = path
+        """The store's file."""
         self.reason = reason
+        """What went wrong, without the file's name."""
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}"
@@ -142,6 +144,7 @@ class Store:
 
     def __init__(self, path: Path, tables: Iterable[str]) -> None:
         self.path = path.absolute()
+        """The store's file."""
         self._tables = frozenset(tables)
         self._connection: _Connection | None = None
         self._data_version: int | None = None
@@ -257,10 +260,13 @@ class SqlitePoller(Poller):
     tables: tuple[str, ...]
     """The tables that `read` may query."""
     interval_s = 0.1
+    """The pause between two checks for a change."""
     timeout_s = 60.0
+    """How long a read may give nothing before it is named as hanging."""
 
     def __init__(self, path: Path) -> None:
         self.store = Store(path, self.tables)
+        """The `Store` to query."""
         self._inode: int | None = None
         self._read_is_due = False
         self._skipped: dict[str, Problem] = {}
@@ -325,6 +331,7 @@ class SqlitePoller(Poller):
             self.skip(what, error)
 
     def poll(self) -> Iterator[Event | Problem]:
+        """Give the events of `read` if the store has changed, and a problem for each failure."""
         try:
             yield from self._read_if_changed()
         except StoreError as error:
@@ -332,6 +339,7 @@ class SqlitePoller(Poller):
         yield from self._skipped.values()
 
     def close(self) -> None:
+        """Close the store."""
         self.store.close()
 
     def _read_if_changed(self) -> Iterator[Event]:

@@ -5,14 +5,16 @@ from typing import NamedTuple
 from treetop.api._events import Usage
 from treetop.api._view import CallView
 
-# These are the shares of a prompt that the cache serves when it is cold, and when it is warm.
 COLD = 0.25
+"""The cache is cold if it serves less than this share of a prompt."""
 WARM = 0.5
+"""The cache is warm if it serves at least this share of a prompt."""
 # A prompt that falls below this share of the one before it was compacted.
 _SHRUNK = 0.9
-# Vendors cache no shorter prompts than this, and keep them for five minutes unless asked.
+# Vendors cache no shorter prompts than this.
 _CACHEABLE_INPUT = 2048
 CACHE_LIFE_S = 300.0
+"""How long vendors keep a prompt in their cache, unless a request asks for longer."""
 _HOUR_S = 3600.0
 
 
@@ -20,8 +22,11 @@ class Prompt(NamedTuple):
     """The size of one call's input, and how much of it the cache served."""
 
     call: CallView
+    """The call that sent it."""
     size: int
+    """Its input tokens, including those from the cache."""
     cached: int
+    """The tokens that were read from the cache."""
     life_s: float
     """How long the cache keeps it, going by the agent's latest write to the cache."""
 

@@ -19,8 +19,11 @@ class ToolRun(NamedTuple):
     """An unbroken series of tool calls in which the same cycle of tools comes round and round."""
 
     cycle: tuple[Tool, ...]
+    """The tool calls of the first round."""
     length: int
+    """The number of tool calls in the whole series."""
     latest_cycle: tuple[Tool, ...]
+    """The last tool calls of the series, as many as one round has."""
 
     @property
     def last(self) -> Tool:

@@ -50,12 +50,19 @@ class AnthropicCounts(RouterCost):
     """The token counts that Anthropic gives for a whole response, and for each iteration in it."""
 
     input_tokens: Count | None = None
+    """The input that was neither read from the cache nor written to it."""
     cache_read_input_tokens: Count | None = None
+    """The input that was read from the cache."""
     cache_creation_input_tokens: Count | None = None
+    """The input that was written to the cache."""
     cache_creation: _CacheCreation | None = None
+    """Those writes, split by how long they last."""
     output_tokens: Count | None = None
+    """All output, including thinking."""
     output_tokens_details: _ThinkingDetails | None = None
+    """The part of the output that was thinking."""
     server_tool_use: ServerToolUse | None = None
+    """The number of web searches."""
 
     def usage(self) -> Usage:
         """Return the counts. Anthropic's `input_tokens` leaves out the cache, so it is added."""
@@ -82,7 +89,9 @@ class AnthropicIteration(AnthropicCounts):
     """One of the model calls that Anthropic made to produce a response."""
 
     type: str | None = None
+    """The kind of step, such as `message` or `fallback_message`."""
     model: str | None = None
+    """The model that took the step, if the response names it."""
 
 
 class SideCall(NamedTuple):
@@ -94,17 +103,24 @@ class SideCall(NamedTuple):
     """
 
     position: int
+    """Its index among the response's iterations."""
     model: str | None
+    """The model that was called, or None if it is that of the response."""
     usage: Usage
+    """Its token counts."""
 
 
 class AnthropicUsage(AnthropicCounts):
     """The `usage` object of an Anthropic message."""
 
     speed: str | None = None
+    """`fast` if the request used fast mode."""
     iterations: list[AnthropicIteration] | None = None
+    """The model calls that went into the response."""
     tier: str | None = field(default=None, name="service_tier")
+    """The service tier, as Anthropic spells it."""
     inference_geo: str | None = None
+    """The region, as Anthropic spells it."""
 
     @property
     def service_tier(self) -> str | None:

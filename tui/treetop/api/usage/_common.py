@@ -60,9 +60,13 @@ class RouterCost(Struct, gc=False):
     """The fields with which a router, such as OpenRouter, adds a call's cost to a usage object."""
 
     cost: object = None
+    """The router's charge in dollars, as a number or as an object with `total_cost`."""
     cost_usd: float | None = None
+    """The whole cost in dollars, which outranks `cost`."""
     is_byok: bool | None = None
+    """Whether the user brought their own key, so that `cost` is only the router's fee."""
     cost_details: _CostDetails | None = None
+    """What the model's own host charged."""
 
     def dollars(self) -> float | None:
         """Return the reported cost in US dollars, or None if there is no believable one."""

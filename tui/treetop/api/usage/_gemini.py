@@ -89,14 +89,23 @@ class GeminiUsage(Struct, gc=False, rename="camel"):
     """The `usageMetadata` object of a Gemini response. Gemini omits a count that is zero."""
 
     prompt_token_count: Count | None = None
+    """The input, including what was cached, but without tool prompts."""
     tool_use_prompt_token_count: Count = 0
+    """The input that the vendor's own tools added."""
     cached_content_token_count: Count = 0
+    """The input that was read from the cache."""
     candidates_token_count: Count = 0
+    """The output, without thinking."""
     thoughts_token_count: Count = 0
+    """The output that was spent on thinking."""
     prompt_tokens_details: list[_ModalityCount] | None = None
+    """The input, split into text, audio and so on."""
     candidates_tokens_details: list[_ModalityCount] | None = None
+    """The output, split in the same way."""
     tier: str | None = field(default=None, name="serviceTier")
+    """The service tier, as Gemini spells it."""
     traffic_type: str | None = None
+    """The service tier, as Vertex AI spells it."""
 
     @property
     def service_tier(self) -> str | None:

@@ -94,22 +94,30 @@ class OpenAIUsage(RouterCost):
     OpenAI names the service tier beside this object. Pass that name to `priced_tier`.
     """
 
-    # Chat Completions uses these names.
     prompt_tokens: Count | None = None
+    """All input, in Chat Completions."""
     prompt_tokens_details: _InputDetails | None = None
+    """The parts of that input which have their own prices."""
     completion_tokens: Count | None = None
+    """The output, in Chat Completions."""
     completion_tokens_details: _OutputDetails | None = None
-    # Responses uses these.
+    """The parts of that output which have their own prices."""
     input_tokens: Count | None = None
+    """All input, in Responses."""
     input_tokens_details: _InputDetails | None = None
+    """The parts of that input which have their own prices."""
     output_tokens: Count | None = None
+    """The output, in Responses."""
     output_tokens_details: _OutputDetails | None = None
-    # Both use this one.
+    """The parts of that output which have their own prices."""
     total_tokens: Count | None = None
-    # Other hosts add these.
+    """The input and the output together."""
     prompt_cache_hit_tokens: Count | None = None
+    """The cache reads, as some compatible hosts name them."""
     cached_tokens: Count | None = None
+    """The cache reads, as other compatible hosts name them."""
     server_tool_use_details: ServerToolUse | None = None
+    """The number of web searches, which some compatible hosts give."""
 
     def usage(self, searches: int | None = None) -> Usage:
         """Return the counts. `searches` is used if the object does not count web searches."""
