@@ -11,6 +11,8 @@ import pytest
 
 import treetop.api
 import treetop.testing
+from scripts import api_reference
+from tests.support.api_surface import describe, public_objects
 from tests.support.cli import ROOT, pick, run, snapshot
 from tests.support.docs import code_block, python_blocks
 from tests.support.plugins import install
@@ -26,6 +28,7 @@ from treetop.ui.themes import ROLES
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.glob("*.md"))]
+REFERENCE = sorted(DOCS.glob("api/*.md"))
 HOOKS = [name for name in vars(Hooks) if name.startswith("treetop_")]
 EVENTS = treetop.api.Agent, treetop.api.Call, treetop.api.Tool, treetop.api.Usage
 
@@ -36,10 +39,39 @@ def missing(page, names):
     return sorted(set(names) - set(re.findall(r"[\w-]+", code)))
 
 
-def test_every_hook_and_public_name_is_documented():
-    assert missing("plugin-api.md", [*HOOKS, *treetop.api.__all__]) == []
+def test_the_reference_is_current():
+    written = {page.name: page.read_text() for page in REFERENCE}
+    assert written == api_reference.pages(), "Run scripts/api_reference.py."
+
+
+def test_the_reference_explains_everything():
+    text = "".join(api_reference.pages().values())
+    assert [line for line in text.splitlines() if api_reference.NO_DESCRIPTION in line] == []
+
+
+def test_the_reference_has_every_public_name_member_and_parameter():
+    sections = {}
+    for text in api_reference.pages().values():
+        sections |= dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", text, re.DOTALL | re.MULTILINE))
+    for full_name, value in public_objects().items():
+        name = full_name.rpartition(".")[2]
+        # An older name of a class only points to the newer one.
+        section = sections[name] + sections.get(getattr(value, "__name__", name), "")
+        for base in getattr(value, "__mro__", ()):
+            section += sections.get(base.__name__, "")
+        for fact in describe(name, value):
+            for member in re.findall(r"(?<=\.)\w+(?= exists)|(?<=\()\w+(?=:)", fact):
+                assert re.search(rf"\b{member}\b", section), fact
+
+
+def test_the_overview_leads_to_every_hook_and_page_of_the_reference():
+    assert missing("plugin-api.md", HOOKS) == []
+    overview = (DOCS / "plugin-api.md").read_text()
+    assert [page.name for page in REFERENCE if f"(api/{page.name})" not in overview] == []
+
+
+def test_every_helper_for_tests_is_in_the_guide():
     assert missing("testing-plugins.md", treetop.testing.__all__) == []
-    assert all(getattr(Hooks, name).__doc__ for name in HOOKS)
 
 
 def test_every_column_and_key_is_documented():
@@ -84,7 +116,7 @@ def test_every_command_is_documented_and_has_help():
         assert run(name, "--help").stdout.startswith(f"Usage: treetop {name}")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + REFERENCE, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target
