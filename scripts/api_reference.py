@@ -60,7 +60,7 @@ def public_names() -> set[str]:
 
 def definitions(module: str, body: list[ast.stmt]) -> dict[str, Definition]:
     """Return what the body of a module or a class defines, by name."""
-    found = {}
+    found: dict[str, Definition] = {}
     for node, following in pairwise([*body, ast.Pass()]):
         note = ""
         match following:
@@ -236,7 +236,7 @@ def describe_class(module: str, node: ast.ClassDef) -> Iterator[str]:
     yield prose(docstring)
     attributes = entries(dict(_SECTION.findall(docstring or "")).get("Attributes", ""))
     lists = defaultdict(list)
-    methods = []
+    methods: list[str] = []
     for name, member in members(module, node).items():
         label = field(name, member)
         if not isinstance(member.node, ast.FunctionDef):
