@@ -188,6 +188,16 @@ def prose(docstring: str | None) -> str:
     return _SECTION.sub(rewrite, docstring or NO_DESCRIPTION).strip()
 
 
+def public_bases(module: str, node: ast.ClassDef) -> Iterator[str]:
+    """Yield the names of a class's bases, where an internal one is replaced by its own bases."""
+    for base in map(ast.unparse, node.bases):
+        parent = None if base in public_names() else find(module, base)
+        if parent and isinstance(parent.node, ast.ClassDef):
+            yield from public_bases(parent.module, parent.node)
+        else:
+            yield base
+
+
 def members(module: str, node: ast.ClassDef) -> dict[str, Definition]:
     """Return the public members of a class, with those that it inherits from an internal one."""
     found: dict[str, Definition] = {}
@@ -228,9 +238,9 @@ def field(name: str, member: Definition) -> str | None:
 
 
 def describe_class(module: str, node: ast.ClassDef) -> Iterator[str]:
-    bases = [each for each in map(ast.unparse, node.bases) if not each.startswith("_")]
+    bases = list(public_bases(module, node))
     options = [ast.unparse(each) for each in node.keywords if each.arg in ("frozen", "kw_only")]
-    heritage = f"({', '.join([*bases, *options])})" if bases or options else ""
+    heritage = f"({', '.join([*bases, *options])})" if bases else ""
     yield f"```python\nclass {node.name}{heritage}\n```"
     docstring = ast.get_docstring(node)
     yield prose(docstring)

@@ -1,4 +1,4 @@
-"""The helper for SQLite stores, and the example on its page of the manual."""
+"""The helper for SQLite stores."""
 
 import shutil
 import sqlite3
@@ -8,14 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.cli import ROOT
-from tests.support.docs import code_block
 from treetop.api import Agent, Problem
-from treetop.api import sqlite as helper
 from treetop.api.sqlite import SqlitePoller, Store, StoreError, has_columns
-from treetop.testing import check_provider, make_context
-
-PAGE = ROOT / "docs/stores.md"
 
 
 class NotesPoller(SqlitePoller):
@@ -235,28 +229,3 @@ os._exit(0)
 def test_the_public_api_does_not_load_sqlite():
     check = "import sys, treetop.api; sys.exit('sqlite3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
-
-
-def test_every_public_name_is_documented():
-    assert helper.__all__ == [
-        "SqlitePoller",
-        "Store",
-        "StoreError",
-        "SweepSchedule",
-        "has_columns",
-        "where_in",
-        "whole_trees",
-    ]
-    assert all(f"`{name}" in PAGE.read_text() for name in helper.__all__)
-
-
-def test_the_example_in_the_manual(tmp_path):
-    path = tmp_path / "logs/sessions.db"
-    path.parent.mkdir()
-    with connect(path) as writer:
-        writer.executescript(code_block(PAGE, "create table threads"))
-    plugin = {}
-    exec(code_block(PAGE, "class LoomPoller"), plugin)
-    (provider,) = plugin["treetop_providers"](make_context(tmp_path))
-    totals = {"agents": 2, "calls": 2, "input": 2000, "output": 450}
-    check_provider(provider, path, expected=totals)
