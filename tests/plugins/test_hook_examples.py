@@ -78,7 +78,7 @@ def test_treetop_notifiers(example):
     write(LOG, Call(id="cut", agent="scout", ended=time.time(), stop="length"))
     eventually(lambda: "truncated" in [alert.kind for alert in watch.poll()])
     watch.finish()
-    assert re.search(r"^scout: .*cut off", Path("alerts.txt").read_text(), re.MULTILINE)
+    assert re.search(r"^truncated: scout was cut off", Path("alerts.txt").read_text(), re.MULTILINE)
 
 
 def test_treetop_columns(example, configure):

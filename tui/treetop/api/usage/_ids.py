@@ -4,7 +4,7 @@
 def is_unique_id(vendor_id: str) -> bool:
     """Whether no other response or tool call is likely to have this id.
 
-    A wrong no costs little: such a call still joins the wire's by its size and time.
+    A false no does little harm, since the call still joins the tap's copy by its size and time.
     """
     # A random id ends in a long run of letters and digits. A counter has none, or pads with zeros.
     tail = vendor_id[-12:]
