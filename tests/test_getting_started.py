@@ -57,3 +57,9 @@ def test_the_counts_behind_the_row_are_the_agents_own():
     assert f"{writer['cache_read']:,} of its input tokens" in meanings["HIT"]
     assert f"had {writer['peak_output']:,} tokens" in meanings["CAP"]
     assert f"is {writer['cap']:,}." in meanings["CAP"]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    linked = re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", readme, re.MULTILINE)
+    assert sorted(linked) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
