@@ -12,11 +12,6 @@ def marked_cost(figures: Figures) -> str | None:
     return figures.mark("cost_usd") + format_usd(figures.cost_usd)
 
 
-def counted(number: int, noun: str) -> str:
-    """Return `1 call` or `2 calls`."""
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def clock_time(at: float | None) -> str:
     """Return the local time of day. Unlike an age, it stays true while an alert is listed."""
     return time.strftime("%H:%M", time.localtime(at))

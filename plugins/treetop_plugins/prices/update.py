@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from treetop.api import UserError
+from treetop.api import UserError, format_count
 from treetop_plugins.prices import litellm, routers, staleness, tables
 from treetop_plugins.prices.tables import Tables
 
@@ -79,11 +79,8 @@ def update_router(state_dir: Path, router: str) -> str:
 
 
 def _summary(updated: Tables) -> str:
-    noun = "model" if len(updated.prices) == 1 else "models"
-    return (
-        f"Updated the prices of {len(updated.prices):,} {noun} "
-        f"and the limits of {len(updated.limits):,}."
-    )
+    models = format_count(len(updated.prices), "model")
+    return f"Updated the prices of {models} and the limits of {len(updated.limits):,}."
 
 
 def _get(url: str) -> httpx.Response:

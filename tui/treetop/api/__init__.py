@@ -36,6 +36,7 @@ from treetop.api._reading import Reading, with_reading
 from treetop.api._spent import Spent
 from treetop.api._text import (
     UNKNOWN,
+    format_count,
     format_percent,
     format_quota,
     format_seconds,
@@ -145,6 +146,7 @@ __all__ = [
     "decoder",
     "digest",
     "epoch",
+    "format_count",
     "format_percent",
     "format_quota",
     "format_seconds",

@@ -28,6 +28,17 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text).strip()
 
 
+def format_count(count: int | None, noun: str, plural: str = "") -> str:
+    """Return a count with its noun, such as `1 call` or `1,200 calls`.
+
+    Give `plural` for a noun that does not simply take an s. None gives the dash `UNKNOWN`.
+    """
+    if count == 1:
+        return f"1 {noun}"
+    number = UNKNOWN if count is None else f"{count:,}"
+    return f"{number} {plural or noun + 's'}"
+
+
 def format_tokens(count: float | None) -> str:
     """Return a count in at most four characters, such as `950`, `1.5k`, `412k` or `3.2M`.
 

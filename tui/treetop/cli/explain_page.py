@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from treetop.api import UserError
+from treetop.api import UserError, format_count
 from treetop.history.questions import Survey
 from treetop.ingest.plugins import describe
 from treetop.reports.explain.findings import Explanation
 from treetop.reports.explain.html.page import MOST_TIMELINES, explanation_page
 from treetop.reports.explain.question import TreeCases
-from treetop.reports.lines import counted
 from treetop.reports.scope import Scope
 
 _PAGE_START = b"<!doctype html>"
@@ -25,8 +24,9 @@ def write_page(
     trees = survey.load([tree for tree in survey.trees if tree.tree_id in dearest_ids])
     if survey.problems:
         # Whoever is sent the page does not see standard error.
+        problems = format_count(len(survey.problems), "problem")
         note = (
-            f"Reading the logs met {counted(len(survey.problems), 'problem')}, so some calls may "
+            f"Reading the logs met {problems}, so some calls may "
             "be missing. The command lists them on standard error."
         )
         explanation = structs.replace(explanation, notes=(note, *explanation.notes))

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from treetop.api import AgentView, CallView, Figures, PriceAndLimits
+from treetop.api import AgentView, CallView, Figures, PriceAndLimits, format_count
 from treetop.reports import cells
 from treetop.reports.cells import labelled
 from treetop.reports.costs import COST_PARTS, cost_split
 from treetop.reports.doing import doing
-from treetop.reports.lines import Line, counted, crop, fit, joined, width_of
+from treetop.reports.lines import Line, crop, fit, joined, width_of
 from treetop.reports.tool_turns import is_aside
 
 _CAP_SOURCES = {
@@ -127,7 +127,7 @@ def _work(figures: Figures) -> list[Line]:
         labelled(cells.count(figures.tool_calls), "tool" if figures.tool_calls == 1 else "tools"),
     ]
     if figures.failed_attempts:
-        parts.append([(counted(figures.failed_attempts, "failed attempt"), "warning")])
+        parts.append([(format_count(figures.failed_attempts, "failed attempt"), "warning")])
     if figures.unsettled:
         parts.append([(f"{figures.unsettled} without final usage", "warning")])
     return parts

@@ -10,12 +10,13 @@ from treetop.api import (
     Figures,
     InFlightCall,
     Usage,
+    format_count,
     format_percent,
     format_tokens,
 )
 from treetop.reports import cells
 from treetop.reports.cap_use import output_so_far
-from treetop.reports.lines import Line, Span, counted, fit, joined, local_time, width_of
+from treetop.reports.lines import Line, Span, fit, joined, local_time, width_of
 
 _TIME_WIDTH = 8
 _FIGURE_WIDTHS = {"LATENCY": 7, "IN": 5, "HIT": 4, "OUT": 7, "THINK": 6, "CAP": 5, "COST": 8}
@@ -158,7 +159,7 @@ def call_notes(call: CallView) -> list[Line]:
     event = call.event
     notes = []
     if event.retries:
-        notes.append([(counted(event.retries, "retry", "retries"), "warning")])
+        notes.append([(format_count(event.retries, "retry", "retries"), "warning")])
     if event.in_flight and event.error:
         notes.append([(f"after {event.error}", "warning")])
     if event.requested_model not in (None, call.terms.model):
@@ -168,7 +169,7 @@ def call_notes(call: CallView) -> list[Line]:
     if event.context_tokens == 0 and event.is_single:
         notes.append([("on the side", "dim")])
     if event.breakdown_of:
-        covered = counted(event.breakdown_of, "call", "calls")
+        covered = format_count(event.breakdown_of, "call", "calls")
         notes.append([(f"reasoning and cache writes of {covered}", "dim")])
     if not event.is_single and event.responses != 0:
         notes.append([(f"a sum of {event.responses or 'several'} responses", "dim")])

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from treetop.api import Figures, format_usd
+from treetop.api import Figures, format_count, format_usd
 from treetop.reports import cells, chart
-from treetop.reports.lines import Line, counted, fit
+from treetop.reports.lines import Line, fit
 
 _NAME_WIDTH = 13
 _AMOUNT_WIDTH = 9
@@ -127,8 +127,8 @@ def caveats(totals: Figures) -> list[str]:
     """Return the reasons why a total is not exact."""
     notes = []
     if totals.unpriced:
-        calls = counted(totals.unpriced, "call")
+        calls = format_count(totals.unpriced, "call")
         notes.append(f"{calls} unpriced; set prices under [prices] in the config file")
     if totals.unsettled:
-        notes.append(f"{counted(totals.unsettled, 'call')} without final usage")
+        notes.append(f"{format_count(totals.unsettled, 'call')} without final usage")
     return notes

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from treetop.api import Problem, View, printable
+from treetop.api import Problem, View, format_count, printable
 from treetop.ingest.discovery import NEARBY_DEPTH, Place
-from treetop.reports.lines import Line, counted, wrapped
+from treetop.reports.lines import Line, wrapped
 
 _INDENT = "  "
 _LEAST_WIDTH = 30
@@ -72,7 +72,7 @@ def problem_lines(problems: Sequence[Problem], width: int) -> list[Line]:
     if not problems:
         return [[("✓ ", "good"), ("No problems.", "")]]
     total = sum(problem.count for problem in problems)
-    lines = [[(counted(total, "problem"), "warning bold")]]
+    lines = [[(format_count(total, "problem"), "warning bold")]]
     for problem in problems:
         for line in wrapped(str(problem), width - len(_INDENT), indent=_INDENT):
             lines.append([(_INDENT, ""), *line])
@@ -84,6 +84,6 @@ def provider_lines(names: Iterable[str], files: Counter[str], view: View) -> lis
     agents = Counter(agent.provider for agent in view.walk() if agent.provider)
     lines = []
     for name in dict.fromkeys([*names, *agents]):
-        found = f"{counted(files[name], 'file')}, {counted(agents[name], 'agent')}"
+        found = f"{format_count(files[name], 'file')}, {format_count(agents[name], 'agent')}"
         lines.append([(f"{_INDENT}{name:<14}{found}", "")])
     return lines

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from treetop.api import Figures, canonical_model, format_percent, format_usd, printable
+from treetop.api import (
+    Figures,
+    canonical_model,
+    format_count,
+    format_percent,
+    format_usd,
+    printable,
+)
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, caveats, cost_split
 from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groups import NONE, Group, Report
-from treetop.reports.lines import Line, counted, plain
+from treetop.reports.lines import Line, plain
 from treetop.reports.tool_turns import SEVERAL_TOOLS
 
 CellsByTitle = dict[str, Line]
@@ -141,7 +148,7 @@ def premises(report: Report) -> Iterator[str]:
     changes = [f"{source} priced as {target}" for source, target in what_if.swaps.items()]
     if what_if.verbosity != 1:
         changes.append(f"{what_if.verbosity:g}× the output")
-    responses = counted(totals.over_cap, "response")
+    responses = format_count(totals.over_cap, "response")
     yield f"What if: {', '.join(changes)}. {responses} would pass the cap."
     used_sources = {what_if.source_of(model) for model in totals.actual.models}
     for source in what_if.swaps:
@@ -179,7 +186,7 @@ def _how_tools_count(report: Report) -> Iterator[str]:
 def deleted_note(report: Report) -> str:
     """Say how much of the total comes from trees with deleted logs."""
     cost = plain(_to_the_cent(report.totals.deleted))
-    trees = counted(report.totals.deleted_trees, "tree")
+    trees = format_count(report.totals.deleted_trees, "tree")
     return f"Includes {trees} ({cost}) with deleted logs, counted from the history."
 
 
@@ -190,7 +197,7 @@ def _substituted_models(report: Report) -> Iterator[str]:
         served = group.names[model_column]
         for requested, calls in sorted(group.requested_models.items()):
             if canonical_model(requested) != canonical_model(served):
-                yield f"Requested {requested}, served {served}: {counted(calls, 'call')}."
+                yield f"Requested {requested}, served {served}: {format_count(calls, 'call')}."
 
 
 def report_csv(report: Report) -> str:

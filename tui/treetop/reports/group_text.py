@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from treetop.api import format_count
 from treetop.history.questions import ALL_TIME
 from treetop.reports import group_tables, markdown
 from treetop.reports.group_tables import CellsByTitle
 from treetop.reports.groupings import CALENDAR_FORMATS
 from treetop.reports.groups import Group, Report
-from treetop.reports.lines import Line, counted, fit, local_time, plain, table, width_of, wrapped
+from treetop.reports.lines import Line, fit, local_time, plain, table, width_of, wrapped
 from treetop.reports.rewards import Scoring
 
 _UNLIMITED_WIDTH = 10_000
@@ -92,7 +93,7 @@ def report_markdown(report: Report, *, wide: bool) -> str:
 
 def heading(report: Report) -> str:
     """Name the period. Unless the user chose the days, also say which ones hold the work."""
-    trees = counted(len(report.trees), "tree")
+    trees = format_count(len(report.trees), "tree")
     span = report.span
     if span is None or report.scope.period != ALL_TIME:
         return f"Period: {report.scope.words()} ({trees})"

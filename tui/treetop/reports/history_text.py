@@ -4,10 +4,10 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from treetop.api import printable
+from treetop.api import format_count, printable
 from treetop.history.overview import Contents, Holding, Overview
 from treetop.reports.doctor import short_path
-from treetop.reports.lines import Line, counted, local_time, table
+from treetop.reports.lines import Line, local_time, table
 from treetop.reports.snapshot import SCHEMA
 
 _TITLES = ("PROVIDER", "TREES", "LOGS DELETED", "FIRST", "LAST")
@@ -46,7 +46,7 @@ def overview_sections(overview: Overview, *, is_on: bool) -> list[list[Line]]:
     elif is_on:
         notes.append("It holds no trees yet. `treetop report --since all` adds all there are.")
     if contents is not None and contents.named_trees:
-        trees = counted(contents.named_trees, "tree")
+        trees = format_count(contents.named_trees, "tree")
         notes.append(f"It caches {trees} from named paths, for reports on those paths only.")
     if not is_on:
         notes.append("The history is off, so no report reads it or adds to it.")
@@ -64,10 +64,10 @@ def in_brief(overview: Overview) -> str:
         words = "empty"
     else:
         total = overview.contents.total
-        trees = counted(total.trees, "tree")
+        trees = format_count(total.trees, "tree")
         words = f"{trees}, {total.deleted:,} with deleted logs, {decimal(overview.size)}"
     if overview.set_aside:
-        words += f"; {counted(len(overview.set_aside), 'damaged file')} set aside"
+        words += f"; {format_count(len(overview.set_aside), 'damaged file')} set aside"
     return words
 
 
@@ -77,7 +77,7 @@ def loss_words(contents: Contents | None) -> str:
         return "It cannot be read, so any trees in it whose logs were deleted are lost with it."
     sentences = []
     if contents.total.deleted:
-        trees = counted(contents.total.deleted, "tree")
+        trees = format_count(contents.total.deleted, "tree")
         sentences.append(f"The figures from the deleted logs of {trees} are lost with it.")
     if contents.has_stores:
         sentences.append("Any session deleted from a database since treetop last read it is lost.")

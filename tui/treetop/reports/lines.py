@@ -218,10 +218,3 @@ def locale_is_utf8() -> bool:
 def local_time(at: float, pattern: str = "%H:%M:%S") -> str:
     """Format epoch seconds in the local time zone. Everywhere else, times are in UTC."""
     return datetime.fromtimestamp(at).strftime(pattern)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """Return a count with its noun, such as `1 call` or `1,200 calls`."""
-    if count != 1:
-        noun = plural or f"{noun}s"
-    return f"{count:,} {noun}"

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from treetop.api import format_count
 from treetop.engine.config import parse_duration, window_words
 from treetop.history.questions import ALL_TIME, Period
 from treetop.reports.figures_json import Json
-from treetop.reports.lines import counted, local_time
+from treetop.reports.lines import local_time
 
 _MOST_PLACES_NAMED = 2
 
@@ -96,5 +97,5 @@ class Scope(Struct, frozen=True):
 
 def _listed(names: Sequence[str], noun: str) -> str:
     if len(names) > _MOST_PLACES_NAMED:
-        return counted(len(names), noun)
+        return format_count(len(names), noun)
     return " and ".join(names)

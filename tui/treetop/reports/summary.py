@@ -3,12 +3,21 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treetop.api import UNKNOWN, Burn, Figures, View, format_seconds, format_tokens, format_usd
+from treetop.api import (
+    UNKNOWN,
+    Burn,
+    Figures,
+    View,
+    format_count,
+    format_seconds,
+    format_tokens,
+    format_usd,
+)
 from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
 from treetop.reports.costs import caveats
 from treetop.reports.desk import is_desk
-from treetop.reports.lines import Line, counted, joined, local_time
+from treetop.reports.lines import Line, joined, local_time
 from treetop.reports.quota_text import quota_line, quotas_now
 from treetop.reports.rows import RenderContext, flatten
 
@@ -38,7 +47,7 @@ def totals_parts(view: View, totals: Figures, burn: Burn) -> TotalsParts:
     return TotalsParts(
         _needing_user(sum(tree.needing_user for tree in view.trees)),
         busy_line,
-        [(f"{counted(agents, 'agent')}, ", ""), *busy_line],
+        [(f"{format_count(agents, 'agent')}, ", ""), *busy_line],
         [(format_tokens(burn.tokens_per_min), "bold"), (" tok/min", "dim")],
         [(_hourly_cost(totals, burn.usd_per_hour), "bold"), ("/h", "dim")],
         cost,

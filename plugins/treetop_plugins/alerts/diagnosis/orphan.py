@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from math import inf
 
-from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures
+from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures, format_count
 from treetop.api.analysis import workers
 from treetop_plugins.alerts.history import Sum, Summaries
-from treetop_plugins.alerts.phrases import counted, marked_cost
+from treetop_plugins.alerts.phrases import marked_cost
 
 
 class Orphans:
@@ -53,7 +53,7 @@ def _has_ended(parent: AgentView) -> bool:
 def _alert(
     parent: AgentView, child: AgentView, late: tuple[CallView, ...], figures: Figures
 ) -> Alert:
-    calls = counted(len(late), "call")
+    calls = format_count(len(late), "call")
     if cost := marked_cost(figures):
         calls += f", costing {cost},"
     verb = "ended"

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from treetop.api import UNKNOWN, Alert, Figures, View, format_percent, format_tokens, format_usd
+from treetop.api import (
+    Alert,
+    Figures,
+    View,
+    format_count,
+    format_percent,
+    format_tokens,
+    format_usd,
+)
 
 _MAX_ALERT_LINES = 5
 
@@ -26,7 +34,7 @@ def summary_lines(view: View) -> list[str]:
 def _totals_line(totals: Figures, agent_count: int, unfinished: int) -> str:
     parts = [
         _cost(totals),
-        f"{_counted(totals.calls, 'call')} by {_counted(agent_count, 'agent')}",
+        f"{format_count(totals.calls, 'call')} by {format_count(agent_count, 'agent')}",
         f"{_tokens(totals.input, totals.mark('input'))} in",
     ]
     if totals.cache_hit:
@@ -62,11 +70,5 @@ def _alert_lines(alerts: Sequence[Alert]) -> list[str]:
     critical_first = sorted(alerts, key=lambda alert: alert.severity != "critical")
     lines = [f"{alert.kind}: {alert.message}" for alert in critical_first[:_MAX_ALERT_LINES]]
     if len(alerts) > _MAX_ALERT_LINES:
-        lines.append(f"and {_counted(len(alerts) - _MAX_ALERT_LINES, 'more alert')}")
+        lines.append(f"and {format_count(len(alerts) - _MAX_ALERT_LINES, 'more alert')}")
     return lines
-
-
-def _counted(number: int | None, noun: str) -> str:
-    if number is None:
-        return f"{UNKNOWN} {noun}s"
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from treetop.api import AgentView, format_seconds, format_tokens
+from treetop.api import AgentView, format_count, format_seconds, format_tokens
 from treetop.api.analysis import CACHE_LIFE_S, WARM, Prompt, prompt_of
 from treetop.history.questions import Period
 from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, call_time, named
-from treetop.reports.lines import counted
 
 _HOUR_S = 3600.0
 # Without any use of the cache, only prompts that keep growing show that they are one conversation.
@@ -112,7 +111,7 @@ def _could_have_hit(agent: AgentView, before: Prompt, prompt: Prompt) -> bool:
 
 def _miss_case(agent: AgentView, misses: Sequence[_Miss], uses_cache: bool) -> ChargedCase:
     evidence = (
-        f"{named(agent.label)} missed the cache on {counted(len(misses), 'call')}, "
+        f"{named(agent.label)} missed the cache on {format_count(len(misses), 'call')}, "
         f"and paid in full for {_tokens_text(misses)} that it had sent before."
     )
     next_step = "Look for something that changes early in its prompt, such as a time or its tools."

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from treetop.api import AgentView, format_usd
+from treetop.api import AgentView, format_count, format_usd
 from treetop.api._figures import percentile
 from treetop.api.analysis import workers
 from treetop.history.questions import Period, Question, TreeAnswer
 from treetop.reports.explain.cases import Amount, Case, named
 from treetop.reports.explain.causes import Profile, main_cause, median_of
-from treetop.reports.lines import counted, local_time
+from treetop.reports.lines import local_time
 
 _LEAST_EARLIER_RUNS = 3
 _MOST_EARLIER_RUNS = 20
@@ -125,7 +125,7 @@ class Comparison:
         if len(self.runs) > 1:
             subject = f"{len(self.runs):,} runs cost a median of {_median_text(self.runs)}"
         ratio = _median_usd(self.runs) / _median_usd(self.earlier)
-        earlier = counted(len(self.earlier), "earlier run")
+        earlier = format_count(len(self.earlier), "earlier run")
         if len(self.earlier) > 1:
             earlier = f"median of {earlier}"
         shape = "with subagents" if likeness.has_subagents else "without subagents"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from treetop.api import AgentView, AlertSettings, Figures, View
+from treetop.api import AgentView, AlertSettings, Figures, View, format_count
 from treetop.engine.survey import survey_of_view
 from treetop.history.questions import Survey, TreeAnswer
 from treetop.reports.explain.cases import named
@@ -19,7 +19,7 @@ from treetop.reports.explain.change import (
 from treetop.reports.explain.findings import Explanation, Finding, TreeCost
 from treetop.reports.explain.question import CasesQuestion, TreeCases
 from treetop.reports.explain.ranking import PlacedCase, rank
-from treetop.reports.lines import counted, local_time
+from treetop.reports.lines import local_time
 
 _DEFAULT_SETTINGS = AlertSettings()
 
@@ -130,9 +130,9 @@ def _notes(totals: Figures, trees: Sequence[TreeCost]) -> list[str]:
     notes = []
     if totals.unpriced:
         notes.append(
-            f"The dollars leave out {counted(totals.unpriced, 'call')} with no known price. "
+            f"The dollars leave out {format_count(totals.unpriced, 'call')} with no known price. "
             "`treetop prices` shows how to add one."
         )
     if deleted := sum(1 for tree in trees if tree.is_deleted):
-        notes.append(f"This includes {counted(deleted, 'run')} whose logs were deleted.")
+        notes.append(f"This includes {format_count(deleted, 'run')} whose logs were deleted.")
     return notes

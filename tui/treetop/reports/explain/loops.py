@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from treetop.api import AgentView, CallView, Figures
+from treetop.api import AgentView, CallView, Figures, format_count
 from treetop.api.analysis import Repeats, ToolRun, may_end_turn
 from treetop.history.questions import Period
 from treetop.reports.explain.cases import Case, ChargedCase, calls_in, named, whole_calls
-from treetop.reports.lines import counted
 
 
 def find_loops(agent: AgentView, period: Period, least_rounds: int) -> Iterator[ChargedCase]:
@@ -54,5 +53,5 @@ def _evidence(agent: AgentView, loops: Sequence[ToolRun], calls: int) -> str:
         "with the same arguments"
     )
     if len(loops) > 1:
-        text += f", and had {counted(len(loops) - 1, 'other loop')}"
-    return f"{text}. The repeats took {counted(calls, 'call')}."
+        text += f", and had {format_count(len(loops) - 1, 'other loop')}"
+    return f"{text}. The repeats took {format_count(calls, 'call')}."

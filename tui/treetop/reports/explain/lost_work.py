@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from treetop.api import AgentView, CallView, format_tokens
+from treetop.api import AgentView, CallView, format_count, format_tokens
 from treetop.api.analysis import describe_failure
 from treetop.history.questions import Period
 from treetop.reports.explain.cases import Case, ChargedCase, calls_in, named, whole_calls
-from treetop.reports.lines import counted
 
 
 def find_truncated(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
@@ -17,7 +16,7 @@ def find_truncated(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
     if not calls:
         return
     evidence = (
-        f"{named(agent.label)} had {counted(len(calls), 'response')} cut off at the output cap"
+        f"{named(agent.label)} had {format_count(len(calls), 'response')} cut off at the output cap"
     )
     longest = max(calls, key=lambda call: call.output or 0)
     if longest.output:
@@ -42,7 +41,7 @@ def find_failed(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
         requests = sum(1 for call in calls if call.event.breakdown_of is None)
         evidence = (
             f"{named(agent.label)} {what_happened}. "
-            f"The turn that it could not finish took {counted(requests, 'call')}."
+            f"The turn that it could not finish took {format_count(requests, 'call')}."
         )
         yield _failed_case(agent, calls, evidence, advice)
     earlier = agent.calls[: len(agent.calls) - len(turn)]
@@ -51,7 +50,7 @@ def find_failed(agent: AgentView, period: Period) -> Iterator[ChargedCase]:
         what_happened, advice = describe_failure(last.failure or last.error)
         which = "It" if len(calls) == 1 else "The last"
         evidence = (
-            f"{named(agent.label)} used tokens on {counted(len(calls), 'call')} "
+            f"{named(agent.label)} used tokens on {format_count(len(calls), 'call')} "
             f"that gave no answer. {which} {what_happened}."
         )
         yield _failed_case(agent, calls, evidence, advice)

@@ -1,11 +1,11 @@
 """Writes an explanation as lines of text, for a terminal or the screen."""
 
-from treetop.api import format_percent
+from treetop.api import format_count, format_percent
 from treetop.reports import cells
 from treetop.reports.costs import cost_lines
 from treetop.reports.explain.cases import named
 from treetop.reports.explain.findings import Explanation, Finding
-from treetop.reports.lines import Line, counted, spread, wrapped
+from treetop.reports.lines import Line, spread, wrapped
 
 NOTHING_STANDS_OUT = "Nothing stands out."
 _INDENT = "   "
@@ -34,11 +34,11 @@ def headline(explanation: Explanation) -> str:
     """Say in one sentence what was spent, by whom and when."""
     totals = explanation.totals
     trees = explanation.trees
-    who = named(trees[0].label) if len(trees) == 1 else counted(len(trees), "run")
+    who = named(trees[0].label) if len(trees) == 1 else format_count(len(trees), "run")
     cost = "an unknown amount" if totals.cost_usd is None else cells.dollars(totals)[0][0]
     responses = totals.calls or totals.counted_calls
     mark = "≥" if totals.uncounted_sums else ""
-    calls = f" in {mark}{counted(responses, 'call')}" if responses else ""
+    calls = f" in {mark}{format_count(responses, 'call')}" if responses else ""
     return f"{who} cost {cost}{calls} ({explanation.period})."
 
 

@@ -3,10 +3,10 @@
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from treetop.api import AgentView, Figures
+from treetop.api import AgentView, Figures, format_count
 from treetop.reports import agent_charts, agent_facts, cells, session_facts
 from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
-from treetop.reports.lines import Line, counted, restyle, spread
+from treetop.reports.lines import Line, restyle, spread
 from treetop.reports.sequence import SequenceTable, entry_count
 from treetop.reports.subagent_list import SubagentTable
 from treetop.ui.job_runner import JobRunner
@@ -172,7 +172,7 @@ class AgentScreen(LiveScreen):
         if not agent.children:
             return []
         if self._shows_subtree(agent):
-            return [(f"with its {counted(agent.size - 1, 'subagent')}", "accent")]
+            return [(f"with its {format_count(agent.size - 1, 'subagent')}", "accent")]
         return [("its own share", "accent")]
 
     def _show_alerts(self, agent: AgentView) -> int:
@@ -186,7 +186,9 @@ class AgentScreen(LiveScreen):
                 message = [restyle(line, "dim") for line in message]
             lines += message
         if len(alerts) > len(shown):
-            lines.append([(f"and {counted(len(alerts) - len(shown), 'earlier alert')}", "dim")])
+            lines.append(
+                [(f"and {format_count(len(alerts) - len(shown), 'earlier alert')}", "dim")]
+            )
         self._alerts.show(lines)
         return len(lines)
 

@@ -5,9 +5,9 @@ from collections import Counter
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from treetop.api import AgentView, Alert
+from treetop.api import AgentView, Alert, format_count
 from treetop.reports import cells
-from treetop.reports.lines import Line, counted, fit, joined, local_time, spread, wrapped
+from treetop.reports.lines import Line, fit, joined, local_time, spread, wrapped
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.alert_text import alert_text
@@ -145,7 +145,7 @@ class AlertsScreen(LiveScreen):
             return [("Its agent has left the view.", "dim")]
         own = lineage[0].own
         path = joined(([(agent.label, "dim")] for agent in reversed(lineage)), " ▸ ")
-        calls = [] if own.calls is None else [(counted(own.calls, "call"), "dim")]
+        calls = [] if own.calls is None else [(format_count(own.calls, "call"), "dim")]
         return joined([path, calls, cells.dollars(own)], "   ")
 
     def on_line_list_highlighted(self, event: LineList.Highlighted) -> None:

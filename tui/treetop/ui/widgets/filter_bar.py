@@ -6,7 +6,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
-from treetop.reports.lines import counted
+from treetop.api import format_count
 from treetop.ui.widgets.pane import Pane
 
 
@@ -58,5 +58,5 @@ class FilterBar(Horizontal):
 
     def show_count(self, rows: int) -> None:
         """Say how many rows the filter leaves."""
-        text = f"{counted(rows, 'row')} ".rjust(self._count.size.width)
+        text = f"{format_count(rows, 'row')} ".rjust(self._count.size.width)
         self._count.show([[(text, "dim on_surface")]])

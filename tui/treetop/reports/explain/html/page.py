@@ -17,6 +17,7 @@ from markupsafe import Markup
 from treetop.api import (
     AgentView,
     Figures,
+    format_count,
     format_percent,
     format_seconds,
     format_usd,
@@ -29,7 +30,7 @@ from treetop.reports.explain.findings import Explanation
 from treetop.reports.explain.html.charts import cause_bar, causes, day_chart, percent_of
 from treetop.reports.explain.html.lanes import PHASE_NAMES, run_chart
 from treetop.reports.explain.text import share_of_total
-from treetop.reports.lines import counted, local_time, plain
+from treetop.reports.lines import local_time, plain
 from treetop.reports.scope import Scope
 
 MOST_TIMELINES = 5
@@ -108,7 +109,7 @@ def _environment() -> Environment:
         cause_bar=cause_bar,
         cost=lambda figures: plain(cells.dollars(figures)),
         count=lambda number: plain(cells.count(number)),
-        counted=counted,
+        format_count=format_count,
         label=lambda text: _cut(text, _LONGEST_LABEL),
         local_time=local_time,
         percent=format_percent,
