@@ -6,9 +6,7 @@ connection carries one order and one reply, each a line of JSON.
 """
 
 import logging
-import os
 import socket
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,12 +17,12 @@ import msgspec
 
 from treetop.api import Context
 from treetop_plugins.capture.faults import log_fault
+from treetop_plugins.capture.socket_folder import socket_folder
 
 logger = logging.getLogger(__name__)
 
 _TIMEOUT_S = 3.0
 _MAX_LINE_BYTES = 16 * 2**20
-_MAX_TEMP_FOLDER_BYTES = 60
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -72,8 +70,7 @@ def control_socket(folder: Path, obey: Callable[[Order], Reply]) -> Iterator[Pat
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     _remove_stale_links(folder)
     with ExitStack() as stack:
-        private_folder = stack.enter_context(_private_folder())
-        path = Path(private_folder, "control")
+        path = stack.enter_context(socket_folder()) / "control"
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(str(path))
         listener.listen()
@@ -89,13 +86,6 @@ def control_socket(folder: Path, obey: Callable[[Order], Reply]) -> Iterator[Pat
         finally:
             closing.set()
             _knock(link)  # This wakes the thread.
-
-
-def _private_folder() -> "tempfile.TemporaryDirectory[str]":
-    parent = tempfile.gettempdir()
-    if len(os.fsencode(parent)) > _MAX_TEMP_FOLDER_BYTES:
-        parent = "/tmp"
-    return tempfile.TemporaryDirectory(prefix="treetop-", dir=parent, ignore_cleanup_errors=True)
 
 
 def _serve(

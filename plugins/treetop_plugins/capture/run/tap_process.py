@@ -22,6 +22,7 @@ from typing import NamedTuple, NoReturn
 import httpx
 
 from treetop.api import Context, UserError
+from treetop_plugins.capture.file_limit import raise_file_limit
 from treetop_plugins.capture.options import ServerSettings
 from treetop_plugins.capture.otlp.wrapped import receiving_spans
 from treetop_plugins.capture.recording import open_recording
@@ -31,7 +32,6 @@ from treetop_plugins.capture.run.lineage import Lineage
 from treetop_plugins.capture.run.routes import Routes
 from treetop_plugins.capture.serving import serving
 from treetop_plugins.capture.tap import websocket
-from treetop_plugins.capture.tap.network import raise_file_limit
 from treetop_plugins.capture.tap.proxy import Proxy
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.session import label_of

@@ -1,19 +1,16 @@
 """Listens on a private Unix socket for the shims' connections."""
 
-import resource
 import selectors
-import shutil
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from treetop_plugins.capture.file_limit import make_room_for
 from treetop_plugins.capture.recording.observer import OBSERVED_HEADERS
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.shim_server.connection import Connection
@@ -27,9 +24,8 @@ from treetop_plugins.capture.shim_server.protocol import (
     Unseen,
     encode_frame,
 )
+from treetop_plugins.capture.socket_folder import socket_folder
 
-# A socket's whole path may have 104 bytes on macOS, and 108 on Linux.
-_MAX_TEMPORARY_FOLDER_BYTES = 70
 _BACKLOG = 4096
 _ACCEPT_RETRY_S = 0.01
 # A process that outlives the command could go on sending for ever.
@@ -71,8 +67,7 @@ class ShimServer:
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            folder = _make_private_folder()
-            resources.callback(shutil.rmtree, folder, ignore_errors=True)
+            folder = resources.enter_context(socket_folder())
             self.path = str(folder / "calls")
             self._listener = resources.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(self.path)
@@ -149,7 +144,7 @@ class ShimServer:
             peer.setblocking(False)
             self._connections[peer] = Connection(peer, self._recorder, self._note_complaint)
             self._selector.register(peer, selectors.EVENT_READ)
-            _make_room_for(len(self._connections))
+            make_room_for(len(self._connections))
 
     def _note_complaint(self, complaint: NotWrapped | Unseen) -> None:
         sentence = _sentence_for(complaint)
@@ -173,26 +168,5 @@ def _sentence_for(complaint: NotWrapped | Unseen) -> str:
     if isinstance(complaint, Unseen):
         return _UNSEEN_SENTENCES[complaint.cause]
     library = " ".join(filter(None, (complaint.library, complaint.version)))
-    printable = "".join(filter(str.isprintable, library[:_MAX_LIBRARY_NAME_LENGTH]))
-    return f"{printable} is not built as the shim expects, so its calls are not seen or braked."
-
-
-def _make_private_folder() -> Path:
-    """Make a folder that only this user can enter, with a path short enough for a socket."""
-    parent = Path(tempfile.gettempdir())
-    if len(bytes(parent)) > _MAX_TEMPORARY_FOLDER_BYTES:
-        parent = Path("/tmp")
-    return Path(tempfile.mkdtemp(prefix="treetop-", dir=parent))
-
-
-def _make_room_for(connections: int) -> None:
-    """Double our limit on open files once the connections take a quarter of it.
-
-    The command is running by then, so it keeps the limit that it would have had alone.
-    """
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft == resource.RLIM_INFINITY or connections < soft // 4:
-        return
-    wanted = 2 * soft if hard == resource.RLIM_INFINITY else min(2 * soft, hard)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    name = "".join(filter(str.isprintable, library[:_MAX_LIBRARY_NAME_LENGTH]))
+    return f"{name} is not built as the shim expects, so its calls are not seen or braked."

@@ -46,12 +46,12 @@ def _serve(
 ) -> None:
     # These imports are slow, and every other command would pay for them.
     from treetop_plugins.capture.faults import warn_user
+    from treetop_plugins.capture.file_limit import raise_file_limit
     from treetop_plugins.capture.options import ServerSettings
     from treetop_plugins.capture.recording import open_recording
     from treetop_plugins.capture.recording.unread import unread_notice
     from treetop_plugins.capture.serving import announce_and_wait, serving
     from treetop_plugins.capture.tap import websocket
-    from treetop_plugins.capture.tap.network import raise_file_limit
     from treetop_plugins.capture.tap.proxy import Proxy, upstream_url
 
     def name_unread(endpoint: str) -> None:

@@ -2,12 +2,10 @@
 
 import ipaddress
 import logging
-import resource
 import ssl
 import sys
 import urllib.request
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -28,8 +26,6 @@ _CA_VARIABLES = (
 )
 # A model can think for many minutes, so only connecting has a limit.
 _TIMEOUT = httpx.Timeout(None, connect=30.0)
-# macOS calls its hard limit infinite, but refuses a soft limit above this one.
-_MACOS_MAX_OPEN_FILES = 10_240
 
 
 class Network:
@@ -109,15 +105,6 @@ class Network:
             if name in self._env:
                 return self._env[name].strip()
         return urllib.request.getproxies().get(kind, "")
-
-
-def raise_file_limit() -> None:
-    """Let this process open all the files that it may, since each call takes two sockets."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _MACOS_MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
-    if soft != resource.RLIM_INFINITY and soft < wanted:
-        with suppress(OSError, ValueError):  # The present limit serves a narrower fan-out.
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _system_trust() -> ssl.SSLContext:
