@@ -6,7 +6,7 @@ from functools import cache
 from tests.support.events import T0, Model
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.recording.observer import observe
 from treetop_plugins.capture.recording.recorder import Recorder
 

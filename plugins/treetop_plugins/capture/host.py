@@ -25,7 +25,7 @@ def _record(context: Context, label: str, budget_usd: float | None) -> None:
     # These imports are slow, and every other command would pay for them.
     from treetop_plugins.capture.faults import warn_user
     from treetop_plugins.capture.recording import open_recording
-    from treetop_plugins.capture.recording.callers import Ending
+    from treetop_plugins.capture.recording.caller import Ending
     from treetop_plugins.capture.shim_server import ShimServer
 
     with (

@@ -10,7 +10,7 @@ from treetop_plugins.capture.brake.control import (
     send_order,
     socket_links,
 )
-from treetop_plugins.capture.recording.callers import REMEMBERED_CALLS
+from treetop_plugins.capture.recording.caller import REMEMBERED_CALLS
 
 
 def is_captured(agent: AgentView) -> bool:

@@ -7,7 +7,8 @@ request. The bytes of a response then take this path:
 2. `compression` decodes the bytes, and `framing` cuts them into JSON documents.
 3. `protocols` parses the documents.
 4. `output_counter` gives the usage so far, with the help of `estimate` and `reasoning`.
-5. `exchange` makes the call's events, and `callers` those of the agent that made it.
+5. `exchange` makes the call's events, `callers` finds the agent that made it, and `caller` makes
+   that agent's events.
 6. `recorder` publishes the events.
 
 `opening` sets a recorder up. `unread` names the endpoints for which there is no parser. `lineage`

@@ -11,15 +11,8 @@ from treetop.api import Agent, Call, Event
 from treetop_plugins.capture.brake.budget import Brake
 from treetop_plugins.capture.brake.control import Order, Reply
 from treetop_plugins.capture.faults import log_fault, warn_user
-from treetop_plugins.capture.recording.callers import (
-    OVER_BUDGET,
-    QUIET_S,
-    STOPPED_ON_PURPOSE,
-    Caller,
-    CallerName,
-    Callers,
-    Ending,
-)
+from treetop_plugins.capture.recording.caller import OVER_BUDGET, STOPPED_ON_PURPOSE, Caller, Ending
+from treetop_plugins.capture.recording.callers import QUIET_S, CallerName, Callers
 from treetop_plugins.capture.recording.estimate import TokenScales
 from treetop_plugins.capture.recording.exchange import Exchange
 from treetop_plugins.capture.recording.output_counter import OutputCounter

@@ -26,7 +26,7 @@ from treetop_plugins.capture.file_limit import raise_file_limit
 from treetop_plugins.capture.options import ServerSettings
 from treetop_plugins.capture.otlp.wrapped import receiving_spans
 from treetop_plugins.capture.recording import open_recording
-from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.recording.unread import unread_notice
 from treetop_plugins.capture.run.lineage import Lineage
 from treetop_plugins.capture.run.routes import Routes

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treetop.api import Context, UserError
-from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.run.lineage import new_lineage
 from treetop_plugins.capture.run.routes import claude_code_notice, plan_routes
 from treetop_plugins.capture.run.tap_process import (

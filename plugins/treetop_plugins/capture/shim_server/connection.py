@@ -9,7 +9,6 @@ from contextlib import suppress
 import msgspec
 
 from treetop_plugins.capture.faults import log_fault
-from treetop_plugins.capture.recording.callers import CallerName
 from treetop_plugins.capture.recording.observer import Observer, observe
 from treetop_plugins.capture.recording.recorder import Recorder
 from treetop_plugins.capture.shim_server.protocol import (
@@ -97,11 +96,13 @@ class Connection:
                 self._on_complaint(msgspec.json.decode(payload, type=Unseen))
 
     def _observe(self, begin: Begin) -> Observer:
-        name = None
-        if begin.name is not None:
-            name = CallerName(**msgspec.structs.asdict(begin.name))
         return observe(
-            self._recorder, begin.method, begin.path, begin.headers, name=name, cancel=self._cancel
+            self._recorder,
+            begin.method,
+            begin.path,
+            begin.headers,
+            name=begin.name,
+            cancel=self._cancel,
         )
 
     def _allow_or_refuse(self) -> None:

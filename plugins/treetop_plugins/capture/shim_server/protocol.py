@@ -11,6 +11,8 @@ from typing import Literal
 
 import msgspec
 
+from treetop_plugins.capture.recording.callers import CallerName
+
 SOCKET_VARIABLE = "TREETOP_CAPTURE_SOCKET"
 PATHS_VARIABLE = "TREETOP_CAPTURE_PATHS"
 HEADERS_VARIABLE = "TREETOP_CAPTURE_HEADERS"
@@ -63,15 +65,6 @@ class ToShim(bytes, Enum):
     """The shim hangs up on the upstream. This can come at any time."""
 
 
-class Name(msgspec.Struct):
-    """The agent that a shim takes to be the caller, such as an asyncio task."""
-
-    id: str
-    label: str | None = None
-    parent_id: str | None = None
-    parent_label: str | None = None
-
-
 class Begin(msgspec.Struct):
     """A request's start. The path has no query, and the headers hold no credentials."""
 
@@ -79,7 +72,7 @@ class Begin(msgspec.Struct):
     path: str
     headers: dict[str, str] = {}
     pid: int | None = None
-    name: Name | None = None
+    name: CallerName | None = None
 
 
 class ResponseHead(msgspec.Struct):

@@ -9,7 +9,7 @@ import click
 
 from treetop.api import Context, Verdict, Watch, format_usd, printable
 from treetop_plugins.capture.faults import warnings_sent_to
-from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.wrapper.child import (
     CannotStartError,
     Child,

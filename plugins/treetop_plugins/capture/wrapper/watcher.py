@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from treetop_plugins.capture.recording.callers import Ending
+from treetop_plugins.capture.recording.caller import Ending
 
 
 class Watcher(ABC):
