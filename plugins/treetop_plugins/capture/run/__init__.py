@@ -1,7 +1,7 @@
 """`treetop run`: runs a command through the tap and the OTLP receiver.
 
 `routes` decides which base URLs get a tap, with the help of `command_line`, `dotenv_files` and
-`programs`. The servers run in `tap_process`, which lives for as long as `lineage` finds one of the
+`programs`. The servers run in `tap_process`, which lives for as long as `marks` finds one of the
 command's descendants. `watcher` joins that process to the wrapper.
 """
 

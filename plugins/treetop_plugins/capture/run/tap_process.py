@@ -28,7 +28,7 @@ from treetop_plugins.capture.otlp.wrapped import receiving_spans
 from treetop_plugins.capture.recording import open_recording
 from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.recording.unread import unread_notice
-from treetop_plugins.capture.run.lineage import Lineage
+from treetop_plugins.capture.run.marks import Mark
 from treetop_plugins.capture.run.routes import Routes
 from treetop_plugins.capture.serving import serving
 from treetop_plugins.capture.tap import websocket
@@ -77,13 +77,13 @@ class TapProcess:
         context: Context,
         options: WrapperOptions,
         routes: Routes,
-        lineage: Lineage,
+        mark: Mark,
         wrapper: Connection,
     ) -> None:
         self._context = context
         self._options = options
         self._routes = routes
-        self._lineage = lineage
+        self._mark = mark
         self._wrapper = wrapper
         self._saw_websocket = False
 
@@ -110,7 +110,7 @@ class TapProcess:
             variables = self._start_servers(stack)
             self._tell_wrapper(Ready(variables, self._logs()))
             ending = self._wait_for_ending()
-            if self._lineage.has_survivors():
+            if self._mark.has_survivors():
                 ending = self._serve_survivors(ending)
             self._recording.recorder.ending = ending
         self._tell_wrapper(Logs(self._logs()))
@@ -143,7 +143,7 @@ class TapProcess:
                 return message
             if isinstance(message, OtherSpending):
                 self._recording.brake.set_spent_elsewhere(message.usd)
-            self._lineage.refresh()
+            self._mark.refresh()
             if self._logs() != known_logs:
                 known_logs = self._logs()
                 self._tell_wrapper(Logs(known_logs))
@@ -159,11 +159,11 @@ class TapProcess:
         """Let the wrapper go, and wait for the last descendant. Return how the work ended."""
         # A helper that is about to follow its parent can exit, and the logs are written meanwhile.
         time.sleep(_CHECK_EVERY_S)
-        if not self._lineage.has_survivors():
+        if not self._mark.has_survivors():
             return ending
         self._tell_wrapper(self._outcome()._replace(is_still_serving=True))
         self._wrapper.close()
-        while self._lineage.has_survivors():
+        while self._mark.has_survivors():
             time.sleep(_CHECK_EVERY_S)
         # The command's exit status says nothing about the work that went on without it.
         return Ending("done", at=time.time()) if ending.state == "done" else Ending()

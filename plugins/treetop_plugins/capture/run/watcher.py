@@ -9,7 +9,7 @@ from pathlib import Path
 
 from treetop.api import Context, UserError
 from treetop_plugins.capture.recording.caller import Ending
-from treetop_plugins.capture.run.lineage import new_lineage
+from treetop_plugins.capture.run.marks import new_mark
 from treetop_plugins.capture.run.routes import claude_code_notice, plan_routes
 from treetop_plugins.capture.run.tap_process import (
     START,
@@ -42,7 +42,7 @@ class TapWatcher(Watcher):
     def __init__(self, context: Context, options: WrapperOptions, console: Console) -> None:
         self._context = context
         self._routes = plan_routes(context, options.command)
-        self._lineage = new_lineage()
+        self._mark = new_mark()
         self._console = console
         self._logs: list[Path] = []
         self._outcome = Outcome()
@@ -63,7 +63,7 @@ class TapWatcher(Watcher):
         if isinstance(answer, UserError):
             raise answer
         self._logs = answer.logs
-        self._lineage.mark_wrapper()
+        self._mark.put_on_wrapper()
         for notice in self._routes.notices:
             say(notice)
         return answer.variables
@@ -81,7 +81,7 @@ class TapWatcher(Watcher):
                 self._connection.send(OtherSpending(usd))
 
     def finish(self, ending: Ending) -> None:
-        self._lineage.unmark_wrapper()
+        self._mark.take_off_wrapper()
         try:
             self._connection.send(ending)
             while not isinstance(self._take(self._connection.recv()), Outcome):
@@ -112,9 +112,7 @@ class TapWatcher(Watcher):
         if os.fork() == 0:
             self._connection.close()
             os.close(warnings_fd)
-            process = TapProcess(
-                self._context, options, self._routes, self._lineage, their_connection
-            )
+            process = TapProcess(self._context, options, self._routes, self._mark, their_connection)
             process.run(their_warnings_fd)
         their_connection.close()
         os.close(their_warnings_fd)

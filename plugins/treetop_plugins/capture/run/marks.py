@@ -18,13 +18,13 @@ import psutil
 from treetop_plugins.capture.wrapper.descendants import Descendants
 
 
-class Lineage(Protocol):
+class Mark(Protocol):
     """The wrapper makes this before it forks the tap's process, and each side calls its methods."""
 
-    def mark_wrapper(self) -> None:
+    def put_on_wrapper(self) -> None:
         """In the wrapper, take on the mark. The tap's process must not have it."""
 
-    def unmark_wrapper(self) -> None:
+    def take_off_wrapper(self) -> None:
         """In the wrapper, give the mark up once the command has ended."""
 
     def refresh(self) -> None:
@@ -34,27 +34,27 @@ class Lineage(Protocol):
         """In the tap's process, say whether a descendant of the wrapper is alive."""
 
 
-def new_lineage() -> Lineage:
-    """Return the most reliable lineage that this system offers."""
+def new_mark() -> Mark:
+    """Return the most reliable mark that this system offers."""
     if sys.platform == "linux":
         _, hard_limit = resource.getrlimit(psutil.RLIMIT_LOCKS)
         if hard_limit == resource.RLIM_INFINITY:
-            return LimitLineage()
-    return PipeLineage()
+            return LimitMark()
+    return PipeMark()
 
 
-class LimitLineage:
+class LimitMark:
     """Marks processes with a huge, random limit on file locks, which Linux does not enforce."""
 
     def __init__(self) -> None:
         self._limit_before = resource.getrlimit(psutil.RLIMIT_LOCKS)
-        self._mark = 2**61 + secrets.randbits(60)
+        self._limit = 2**61 + secrets.randbits(60)
         self._survivor: psutil.Process | None = None
 
-    def mark_wrapper(self) -> None:
-        resource.setrlimit(psutil.RLIMIT_LOCKS, (self._mark, resource.RLIM_INFINITY))
+    def put_on_wrapper(self) -> None:
+        resource.setrlimit(psutil.RLIMIT_LOCKS, (self._limit, resource.RLIM_INFINITY))
 
-    def unmark_wrapper(self) -> None:
+    def take_off_wrapper(self) -> None:
         resource.setrlimit(psutil.RLIMIT_LOCKS, self._limit_before)
 
     def refresh(self) -> None:
@@ -81,12 +81,12 @@ class LimitLineage:
         try:
             # Unlike `prlimit`, this file also shows a process that has changed its user.
             limits = Path(f"/proc/{process.pid}/limits").read_text()
-            return str(self._mark) in limits and process.status() != psutil.STATUS_ZOMBIE
+            return str(self._limit) in limits and process.status() != psutil.STATUS_ZOMBIE
         except (OSError, psutil.Error):
             return False
 
 
-class PipeLineage:
+class PipeMark:
     """Marks processes with an open pipe, and follows the process tree for those that close it.
 
     It misses a process that closes the pipe and leaves its parent between two calls of `refresh`.
@@ -99,10 +99,10 @@ class PipeLineage:
         os.set_inheritable(self._write_end, True)
         self._family = Descendants(self._wrapper_pid, lambda process: process.pid == os.getpid())
 
-    def mark_wrapper(self) -> None:
+    def put_on_wrapper(self) -> None:
         os.close(self._read_end)
 
-    def unmark_wrapper(self) -> None:
+    def take_off_wrapper(self) -> None:
         os.close(self._write_end)
 
     def refresh(self) -> None:
