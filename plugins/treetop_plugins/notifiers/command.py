@@ -52,6 +52,7 @@ class Command(Notifier):
 
 @hookimpl
 def treetop_notifiers(context: Context) -> Iterator[Notifier]:
+    """Register the notifier, if the user has given it a target."""
     settings = context.settings(Settings)
     if settings.target == "on":
         raise UserError("needs a command, as in --notify command='logger -t treetop'")

@@ -72,6 +72,7 @@ def _through_tmux(sequence: str) -> str:
 
 @hookimpl
 def treetop_notifiers(context: Context) -> Iterator[Notifier]:
+    """Register the notifier, if the user has given it a target."""
     style = context.settings(Settings).target
     if style == "on":
         style = "osc99" if "kitty" in context.env.get("TERM", "") else "osc9"

@@ -122,6 +122,7 @@ def _parse_retry_after(header: str) -> float | None:
 
 @hookimpl
 def treetop_notifiers(context: Context) -> Iterator[Notifier]:
+    """Register the notifier, if the user has given it a target."""
     settings = context.settings(Settings)
     if settings.target is None:
         return

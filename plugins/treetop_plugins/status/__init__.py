@@ -9,6 +9,7 @@ from treetop.api import Context, Probe, hookimpl
 
 @hookimpl
 def treetop_probes(context: Context) -> list[Probe]:
+    """Register the probe that reads the notes."""
     from treetop_plugins.status.notes import Notes
     from treetop_plugins.status.probe import StatusLineProbe
 

@@ -1,1 +1,1 @@
-"""Two example providers for treetop."""
+"""Example plugins for treetop: two providers, an action and a screen."""

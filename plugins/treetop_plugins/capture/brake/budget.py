@@ -60,11 +60,17 @@ class Brake:
         has_tokens = call.usage is not None and bool(call.usage.input or call.usage.output)
         # A gateway can state the cost in its last chunk, so only an ended call is unpriced.
         if has_tokens and not call.in_flight:
-            self._warn_of_unpriced(call.model or call.requested_model or "a model")
+            self._warn_of_unpriced(call.model or call.requested_model or "")
         return 0.0
 
     def _warn_of_unpriced(self, model: str) -> None:
         if model in self._unpriced_models or len(self._unpriced_models) >= _MAX_UNPRICED_MODELS:
             return
         self._unpriced_models.add(model)
-        self._warn(f"{printable(model)} has no price, so --budget cannot count or brake its calls.")
+        self._warn(unpriced_notice(model))
+
+
+def unpriced_notice(model: str | None) -> str:
+    """Return the sentence that says that a model's calls escape the budget."""
+    name = printable(model or "a model")
+    return f"{name} has no price, so --budget cannot count or brake its calls."

@@ -93,7 +93,9 @@ def _loads_dotenv_plainly(script: Path) -> bool:
         code = script.read_bytes() if script.is_file() else b""
     except OSError:
         return False
-    return 0 < len(_PLAIN_LOAD.findall(code)) == code.count(b"load_dotenv(")
+    plain_loads = len(_PLAIN_LOAD.findall(code))
+    all_loads = code.count(b"load_dotenv(")
+    return plain_loads > 0 and plain_loads == all_loads
 
 
 def _nearest(folder: Path) -> list[Path]:

@@ -84,8 +84,10 @@ class TapWatcher(Watcher):
         self._mark.take_off_wrapper()
         try:
             self._connection.send(ending)
-            while not isinstance(self._take(self._connection.recv()), Outcome):
-                pass
+            message = None
+            while not isinstance(message, Outcome):
+                message = self._connection.recv()
+                self._take(message)
         except (EOFError, OSError):
             self._has_tap_died = True
         if not self._outcome.is_still_serving:
@@ -118,15 +120,14 @@ class TapWatcher(Watcher):
         os.close(their_warnings_fd)
         return warnings_fd
 
-    def _take(self, message: object) -> object:
-        """Keep what a message of the tap's process says, and return the message."""
+    def _take(self, message: object) -> None:
+        """Keep what a message of the tap's process says."""
         if isinstance(message, Logs):
             self._logs = message.paths
         elif isinstance(message, Outcome):
             self._outcome = message
         elif isinstance(message, UserError):
             self._console.warn(str(message))
-        return message
 
     def _print_warnings(self) -> None:
         with os.fdopen(self._warnings_fd, errors="replace") as lines:

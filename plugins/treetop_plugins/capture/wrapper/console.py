@@ -4,6 +4,7 @@ import logging
 import os
 import termios
 import threading
+import tty
 
 import click
 
@@ -13,7 +14,6 @@ logger = logging.getLogger(__name__)
 
 _STDOUT = 1
 _STDERR = 2
-_LOCAL_MODES = 3  # This is an index into the result of `tcgetattr`.
 
 
 class Console:
@@ -71,6 +71,7 @@ def say(line: str) -> None:
 def _is_raw_terminal() -> bool:
     """Whether standard error is a terminal in the mode that full-screen programs set."""
     try:
-        return not termios.tcgetattr(_STDERR)[_LOCAL_MODES] & termios.ICANON
+        local_modes = termios.tcgetattr(_STDERR)[tty.LFLAG]
     except termios.error:
         return False
+    return not local_modes & termios.ICANON

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from treetop.api import CallView, Context, Figures, View, Watch
+from treetop_plugins.capture.brake.budget import unpriced_notice
 from treetop_plugins.capture.wrapper.console import Console
 from treetop_plugins.capture.wrapper.descendants import Descendants
 from treetop_plugins.capture.wrapper.watcher import Watcher
@@ -142,5 +143,4 @@ class Follower:
 
     def _warn_of_unpriced(self, calls: list[CallView]) -> None:
         for model in {call.terms.model for call in calls if call.event.usage and call.cost is None}:
-            name = model or "a model"
-            self._console.warn(f"{name} has no price, so --budget cannot count or brake its calls.")
+            self._console.warn(unpriced_notice(model))
