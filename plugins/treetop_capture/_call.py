@@ -1,7 +1,4 @@
-"""The copy of one call, whichever client library makes it.
-
-The frames are described in `treetop_plugins.capture.shim_server.protocol`.
-"""
+"""The copy of one call, whichever client library makes it."""
 
 from __future__ import annotations
 
@@ -15,7 +12,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from . import _hooks
+from . import _frames, _hooks
 from ._link import Link
 from ._names import caller_name
 
@@ -45,7 +42,7 @@ def should_copy(method: str, path: str) -> bool:
     # One client can be the transport of another, as aiohttp can be for httpx.
     if call_being_sent() is not None:
         return False
-    return re.search(destination[1], path) is not None
+    return re.search(destination.model_paths, path) is not None
 
 
 def call_being_sent() -> Call | None:
@@ -83,10 +80,10 @@ class Call:
             "name": caller_name(),
         }
         assert _hooks.destination is not None
-        self._link = Link(_hooks.destination[0], self._obey)
-        self._send_json(b"B", beginning)
-        self._send_bytes(b"Q", body)
-        self._link.send(b"E")
+        self._link = Link(_hooks.destination.socket_path, self._obey)
+        self._send_json(_frames.BEGIN, beginning)
+        self._send_bytes(_frames.REQUEST_BYTES, body)
+        self._link.send(_frames.REQUEST_ENDED)
 
     def patience_s(self) -> float:
         """Returns how long to wait for treetop's verdict on the request."""
@@ -137,11 +134,11 @@ class Call:
         allowed = _allowed(headers)
         if is_decoded:
             allowed.pop("content-encoding", None)
-        self._send_json(b"H", {"status": status, "headers": allowed})
+        self._send_json(_frames.RESPONSE_HEAD, {"status": status, "headers": allowed})
 
     def response_chunk(self, chunk: bytes) -> None:
         """Reports a piece of the response's body."""
-        self._send_bytes(b"D", chunk)
+        self._send_bytes(_frames.RESPONSE_BYTES, chunk)
 
     def end(self, *, cancelled: bool = False, error: str | None = None) -> None:
         """Reports that the call is over. Only the first report counts."""
@@ -149,7 +146,7 @@ class Call:
             return
         # The connection may go back to its pool, where it must not be hung up.
         self.on_stop(None)
-        self._send_json(b"Z", {"cancelled": cancelled, "error": error})
+        self._send_json(_frames.END, {"cancelled": cancelled, "error": error})
         self._link.finish()
 
     def fail(self, error: BaseException) -> None:
@@ -167,17 +164,17 @@ class Call:
             self._link.send(kind, data[start : start + _MAX_FRAME_BYTES])
 
     def _obey(self, kind: bytes, payload: bytes) -> None:
-        if kind not in (b"G", b"R", b"X", b""):
+        if kind not in (_frames.GO, _frames.REFUSE, _frames.CANCEL, _frames.LINK_CLOSED):
             return
-        if kind:
+        if kind != _frames.LINK_CLOSED:
             Call._no_waiting_until = 0.0
         with self._lock:
-            if kind == b"R" and not self._has_left:
+            if kind == _frames.REFUSE and not self._has_left:
                 fields = json.loads(payload)
                 self._refusal = Refusal(
                     fields["status"], fields["headers"], fields["body"].encode()
                 )
-            elif kind in (b"R", b"X"):
+            elif kind in (_frames.REFUSE, _frames.CANCEL):
                 self._stop()
             self._has_verdict.set()
         if self._on_verdict is not None:

@@ -90,7 +90,7 @@ def _is_recording() -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         try:
-            probe.connect(_hooks.destination[0])
+            probe.connect(_hooks.destination.socket_path)
         except (FileNotFoundError, ConnectionRefusedError):
             return False
         except BlockingIOError:

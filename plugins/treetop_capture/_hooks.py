@@ -27,8 +27,17 @@ _PATCHES = {
 }
 _CLIENTS = ("httpx", "httpx2", "aiohttp")
 
-destination: tuple[str, str] | None = None
-"""treetop's socket and the pattern of model paths, while calls are being copied."""
+
+class Destination:
+    """treetop's socket, and the pattern of the paths whose calls are copied to it."""
+
+    def __init__(self, socket_path: str, model_paths: str) -> None:
+        self.socket_path = socket_path
+        self.model_paths = model_paths
+
+
+destination: Destination | None = None
+"""This is set while calls are being copied."""
 
 copied_headers: frozenset[str] = frozenset()
 """Only these headers leave the program. treetop names those that it reads, and no credential."""
@@ -42,7 +51,7 @@ def install(env: Mapping[str, str]) -> None:
     if not env.get(SOCKET_VARIABLE) or not env.get(PATHS_VARIABLE):
         return
     copied_headers = frozenset(env.get(HEADERS_VARIABLE, "").split(","))
-    destination = env[SOCKET_VARIABLE], env[PATHS_VARIABLE]
+    destination = Destination(env[SOCKET_VARIABLE], env[PATHS_VARIABLE])
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     for name in _PATCHES:
@@ -70,12 +79,13 @@ def _complain(name: str, library: ModuleType) -> None:
     import json
 
     with contextlib.suppress(Exception):
+        from . import _frames
         from ._link import Link
 
         assert destination is not None
         version = getattr(library, "__version__", None)
-        link = Link(destination[0], on_frame=lambda kind, payload: None)
-        link.send(b"W", json.dumps({"library": name, "version": version}).encode())
+        link = Link(destination.socket_path, on_frame=lambda kind, payload: None)
+        link.send(_frames.NOT_WRAPPED, json.dumps({"library": name, "version": version}).encode())
         link.finish()
 
 

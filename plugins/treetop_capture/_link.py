@@ -19,6 +19,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from . import _frames
+
 _FRAME_HEAD = struct.Struct(">cI")
 _MAX_BACKLOG_BYTES = 64 * 2**20
 _SEND_BUFFER_BYTES = 4 * 2**20
@@ -39,7 +41,7 @@ class Link:
     """Owns one connection to treetop, and the bytes that wait to be sent on it.
 
     Any thread may call `send` and `finish`, and neither waits nor raises. The courier's thread
-    calls `on_frame` with each frame from treetop, and with an empty kind when the link closes.
+    calls `on_frame` with each frame from treetop, and with `LINK_CLOSED` when the link closes.
     """
 
     def __init__(self, path: str, on_frame: Callable[[bytes, bytes], None]) -> None:
@@ -126,7 +128,7 @@ class Link:
         """Closes the socket. Only the courier calls this, since it may be polling the socket."""
         with self._lock:
             self.socket.close()
-        self._on_frame(b"", b"")
+        self._on_frame(_frames.LINK_CLOSED, b"")
 
 
 class _Courier:
@@ -162,7 +164,9 @@ class _Courier:
         with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
             connection.setblocking(False)
             connection.connect(path)
-            connection.send(_FRAME_HEAD.pack(b"U", len(_SHORTAGE)) + _SHORTAGE, _SEND_FLAGS)
+            connection.send(
+                _FRAME_HEAD.pack(_frames.UNSEEN, len(_SHORTAGE)) + _SHORTAGE, _SEND_FLAGS
+            )
             self._has_reported_shortage = True
 
     def add(self, link: Link) -> None:
