@@ -49,6 +49,14 @@ def test_opencode_gets_no_plugin_that_it_would_wait_for():
     assert "had yet to install its plugin package" in result.stderr
 
 
+def test_a_warning_stays_out_of_the_commands_output_when_standard_error_is_closed(monkeypatch):
+    monkeypatch.setenv("NODE_OPTIONS", "--permission")
+
+    result = run_process("capture", "--", "echo", "ran", preexec_fn=lambda: os.close(2))
+
+    assert (result.returncode, result.stdout) == (0, "ran\n")
+
+
 def test_runs_that_get_the_same_response_id_are_all_counted(upstream):
     made = exchange("chat", model=LITE, id="chatcmpl-9fKq27LmZx81RbTw44Ya")
     answer = Answer([json.dumps(made.whole).encode()], headers={"content-type": "application/json"})

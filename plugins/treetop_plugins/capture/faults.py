@@ -1,10 +1,13 @@
-"""Reports faults without quoting the traffic, which holds prompts and keys."""
+"""Logs faults without quoting the traffic, which holds prompts and keys, and warns the user."""
 
 import logging
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+import click
+
+from treetop.api import printable
 
 
 def log_fault(
@@ -17,12 +20,14 @@ def log_fault(
         logger.log(level, "%s\nTraceback (most recent call last):\n%s%s", message, frames, kind)
 
 
-def _print_warning(message: str) -> None:
-    with suppress(OSError):  # Standard error may be closed, or lie on a full disk.
-        print(f"treetop: {message}", file=sys.stderr)
+def say(line: str) -> None:
+    """Print a line on standard error at once."""
+    # The stream may be closed or lie on a full disk, and the command's exit status still matters.
+    with suppress(OSError):
+        click.echo(f"treetop: {printable(line)}", err=True)
 
 
-_show_warning: Callable[[str], None] = _print_warning
+_show_warning: Callable[[str], None] = say
 
 
 def warn_user(message: str) -> None:
@@ -38,4 +43,4 @@ def warnings_sent_to(show: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        _show_warning = _print_warning
+        _show_warning = say

@@ -9,12 +9,13 @@ import treetop_capture
 from treetop.api import Context, UserError
 from treetop_plugins.capture import node_shim
 from treetop_plugins.capture.command.unseen import OPENCODE_SKIPPED_HINT, no_calls_hint
+from treetop_plugins.capture.faults import say
 from treetop_plugins.capture.node_shim.opencode import plugin_could_delay
 from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.recording.opening import Recording, open_recording
 from treetop_plugins.capture.recording.unread import unread_notice
 from treetop_plugins.capture.shim_server import ShimServer, tell_outer_capture
-from treetop_plugins.capture.wrapper.console import Console, say
+from treetop_plugins.capture.wrapper.console import Console
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.session import label_of
 from treetop_plugins.capture.wrapper.watcher import Watcher

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treetop.api import Context, UserError
+from treetop_plugins.capture.faults import say
 from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.run.marks import new_mark
 from treetop_plugins.capture.run.routes import claude_code_notice, plan_routes
@@ -19,7 +20,7 @@ from treetop_plugins.capture.run.tap_process import (
     Ready,
     TapProcess,
 )
-from treetop_plugins.capture.wrapper.console import Console, say
+from treetop_plugins.capture.wrapper.console import Console
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.watcher import Watcher
 

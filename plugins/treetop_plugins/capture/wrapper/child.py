@@ -10,9 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-import click
-
-from treetop.api import printable
+from treetop_plugins.capture.faults import say
 from treetop_plugins.capture.wrapper.waker import waking_with
 
 logger = logging.getLogger(__name__)
@@ -124,7 +122,7 @@ def _start(command: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[b
     except OSError as error:
         logger.info("The command could not be started.", exc_info=True)
         cause = (error.strerror or "").lower()
-        click.echo(f"treetop: {printable(command[0])} cannot be run: {cause}.", err=True)
+        say(f"{command[0]} cannot be run: {cause}.")
         status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
         raise CannotStartError(status) from error
 

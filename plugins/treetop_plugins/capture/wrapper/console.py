@@ -1,16 +1,12 @@
 """Writes treetop's lines to standard error, and never over a full-screen program."""
 
-import logging
 import os
 import termios
 import threading
 import tty
 
-import click
-
-from treetop.api import Alert, printable
-
-logger = logging.getLogger(__name__)
+from treetop.api import Alert
+from treetop_plugins.capture.faults import say
 
 _STDOUT = 1
 _STDERR = 2
@@ -57,15 +53,6 @@ class Console:
             is_new = line not in self._seen
             self._seen.add(line)
         return is_new
-
-
-def say(line: str) -> None:
-    """Print a line at once."""
-    try:
-        click.echo(f"treetop: {printable(line)}", err=True)
-    except OSError:
-        # The terminal may have gone, and the command's exit status must still be passed on.
-        logger.info("A line could not be printed.", exc_info=True)
 
 
 def _is_raw_terminal() -> bool:

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from treetop.api import Context, Verdict, Watch, format_usd, printable
-from treetop_plugins.capture.faults import warnings_sent_to
+from treetop_plugins.capture.faults import say, warnings_sent_to
 from treetop_plugins.capture.recording.caller import Ending
 from treetop_plugins.capture.wrapper.child import (
     CannotStartError,
@@ -16,7 +16,7 @@ from treetop_plugins.capture.wrapper.child import (
     exit_like_child,
     was_cancelled,
 )
-from treetop_plugins.capture.wrapper.console import Console, say
+from treetop_plugins.capture.wrapper.console import Console
 from treetop_plugins.capture.wrapper.follower import Follower
 from treetop_plugins.capture.wrapper.options import WrapperOptions
 from treetop_plugins.capture.wrapper.summary import summary_lines
