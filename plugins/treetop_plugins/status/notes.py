@@ -43,7 +43,7 @@ class Notes:
         """Return a session's note. One that is missing or damaged is empty until it is written."""
         try:
             return msgspec.json.decode(self._path(session).read_bytes(), type=Note)
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return Note()
 
     def write(self, session: str, note: Note) -> None:

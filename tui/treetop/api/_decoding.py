@@ -29,11 +29,14 @@ def decoder(shape: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
         if typed is None:
             typed = msgspec.json.Decoder(shape, strict=False)
         try:
-            return typed.decode(data)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            return typed.decode(_as_strict_json(bytes(data)))
+            try:
+                return typed.decode(data)
+            except msgspec.ValidationError:
+                raise
+            except msgspec.DecodeError:
+                return typed.decode(_as_strict_json(bytes(data)))
+        except RecursionError:
+            raise ValueError("nested too deeply") from None
 
     return decode
 

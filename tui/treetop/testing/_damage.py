@@ -28,7 +28,7 @@ def damaged(line: bytes, random: Random) -> bytes:
     position = random.randrange(len(line) or 1)
     if random.random() < 0.8:
         # A line that is not JSON, or has no fields, can only have its bytes damaged.
-        with suppress(ValueError, IndexError):
+        with suppress(ValueError, IndexError, RecursionError):
             return _with_damaged_field(line, random)
     if random.random() < 0.5:
         return line[: position + 1]
