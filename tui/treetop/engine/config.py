@@ -59,7 +59,10 @@ def parse_duration(text: str) -> float | None:
         raise ValueError(
             f"{text!r} is no duration or date; write it like 30m, 6h, 2d or 2026-11-30, or all"
         )
-    return float(match["number"]) * _SECONDS_PER_UNIT[match["unit"]]
+    seconds = float(match["number"]) * _SECONDS_PER_UNIT[match["unit"]]
+    if math.isinf(seconds):
+        raise ValueError("the duration is too long; write all for no limit")
+    return seconds
 
 
 def as_duration(since: str) -> str:
@@ -108,6 +111,8 @@ def read_toml(path: Path, shape: type[T]) -> T:
         from treetop.engine.config_errors import explain_syntax_error
 
         raise UserError(f"{path} is not valid TOML: {explain_syntax_error(error, text)}") from None
+    except (ValueError, RecursionError):
+        raise UserError(f"{path} has a value that is too long or too deeply nested.") from None
     if isinstance(table.get("since"), date):
         # TOML reads a date without quotes as a value of its own kind.
         table["since"] = table["since"].isoformat()

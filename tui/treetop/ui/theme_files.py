@@ -61,7 +61,7 @@ def _parse_color(path: Path, role: str, value: str) -> Color:
         raise UserError(f"{path}: there is no colour {role!r}; choose from {', '.join(ROLES)}.")
     try:
         return Color.parse(value)
-    except ColorParseError:
+    except (ColorParseError, ValueError):  # Rich raises the second for a gap, as in `rgb(1,,2)`.
         raise UserError(
             f'{path}: {role} is {value!r}; write a colour like "#6fd39a" or "green".'
         ) from None
