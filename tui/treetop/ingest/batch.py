@@ -9,7 +9,8 @@ from sys import intern
 import msgspec
 
 from treetop.api import Agent, Call, Event, Presence, Quota, Tool, printable
-from treetop.api._events import SCOPE_SEPARATOR
+from treetop.api._event_log import TIME_FIELDS
+from treetop.api._events import LATEST_TIME, SCOPE_SEPARATOR
 
 _MAX_TEXT = 200
 _MAX_PATH = 4096
@@ -47,7 +48,7 @@ def scope_of(source: str) -> str:
 def admit(
     unchecked: Sequence[object], scope: str, written_at: float, *, with_presence: bool = True
 ) -> tuple[list[Event], list[str]]:
-    """Returns tidied copies of the valid events, and the reason why each other one was refused."""
+    """Returns tidied copies of the valid events, and what is wrong with each other one."""
     events, refusals = _validate(unchecked)
     tidy(events, scope, written_at, with_presence=with_presence)
     return events, refusals
@@ -80,11 +81,33 @@ def _validate(unchecked: Sequence[object]) -> tuple[list[Event], list[str]]:
         return _decode(_encode(unchecked)), []
     except (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError) as error:
         if len(unchecked) == 1:
-            return [], [f"gave an invalid event: {str(error).replace('$[0]', '$')}"]
+            refusal = f"gave an invalid event: {str(error).replace('$[0]', '$')}"
+            return _without_impossible_times(unchecked[0]), [refusal]
     middle = len(unchecked) // 2
     first_events, first_refusals = _validate(unchecked[:middle])
     last_events, last_refusals = _validate(unchecked[middle:])
     return first_events + last_events, first_refusals + last_refusals
+
+
+def _without_impossible_times(event: object) -> list[Event]:
+    """Returns the rest of an event whose only fault is a time, such as one in the year 1.
+
+    A call's start often comes from the line before it, which must not cost the call its tokens.
+    """
+    if not isinstance(event, Event):
+        return []
+    impossible = [name for name in TIME_FIELDS if _is_impossible_time(getattr(event, name, None))]
+    if not impossible:
+        return []
+    if "ended" in impossible:
+        impossible.append("started")  # With a start alone, it would pass for still running.
+    rest = msgspec.structs.replace(event, **dict.fromkeys(impossible))
+    events, _ = _validate([rest])
+    return events
+
+
+def _is_impossible_time(value: object) -> bool:
+    return isinstance(value, int | float) and not 0 <= value <= LATEST_TIME
 
 
 @lru_cache(maxsize=4096)
