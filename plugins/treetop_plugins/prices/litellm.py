@@ -12,6 +12,7 @@ from treetop_plugins.prices.tables import Tables
 
 SOURCE = "LiteLLM"
 URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
+_MAX_TOKENS = 10**12
 _MAKERS = {
     "anthropic",
     "deepseek",
@@ -158,7 +159,7 @@ def stated_limits(cap: object, window: object) -> Limits:
 
 
 def _positive_int(value: Any) -> int | None:
-    return int(value) if _is_positive(value) else None
+    return int(value) if _is_positive(value) and value <= _MAX_TOKENS else None
 
 
 def _is_positive(value: object) -> bool:

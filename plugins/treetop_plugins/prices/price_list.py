@@ -102,8 +102,8 @@ class CataloguePrices(PriceList):
         """Return a table from the state folder, or an empty one if it is missing or damaged."""
         path = self._state_dir / file_name
         try:
-            return tables.load(path) if path.exists() else Tables()
-        except (OSError, ValueError):
+            return tables.load_checked(path) if path.exists() else Tables()
+        except (OSError, ValueError, RecursionError):
             message = "is damaged, so the bundled prices hold; run `treetop prices update`"
             self._report(Problem(message, str(path)))
             return Tables()

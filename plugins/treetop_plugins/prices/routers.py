@@ -73,7 +73,7 @@ def tables_from(body: bytes, source: str) -> Tables:
         result.limits.setdefault(name, stated_limits(model.cap, model.context_length))
         try:
             tariffs = _tariffs(model.pricing or {})
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, OverflowError):
             continue  # It has no price, or it has -1 because it only routes to other models.
         result.add(key, Price(model=model.id, source=source, tariffs=tariffs))
         result.names.setdefault(name, key)

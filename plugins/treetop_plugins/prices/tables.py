@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.json import encode
 
-from treetop.api import Limits, Price
+from treetop.api import Count, Limits, Price
 
 BUNDLED = Path(__file__).with_name("tables.json")
 # These are the names of the files that `treetop prices update` writes into the state folder.
@@ -90,3 +90,15 @@ def _member(key: str, json_value: bytes) -> bytes:
 def load(path: Path) -> Tables:
     """Read the tables in a file. Raise OSError or ValueError if that fails."""
     return msgspec.json.decode(path.read_bytes(), type=Tables)
+
+
+def load_checked(path: Path) -> Tables:
+    """Do what `load` does, and check each entry too, since a stored file may have been edited."""
+    tables = load(path)
+    decode_price = msgspec.json.Decoder(Price).decode
+    for price in (*tables.prices.values(), *tables.supplements.values()):
+        if not decode_price(price).tariffs:
+            raise ValueError("a price has no rates")
+    sizes = [(limits.cap, limits.window) for limits in tables.limits.values()]
+    msgspec.convert(sizes, list[tuple[Count | None, Count | None]])
+    return tables

@@ -55,8 +55,8 @@ def update_catalogue(state_dir: Path, prices_url: str | None, caps_url: str | No
 
 def _previous_update(state_dir: Path, library_version: str) -> Tables:
     """Return the update that is in use, or empty tables if none is."""
-    with suppress(OSError, ValueError):
-        previous = tables.load(state_dir / tables.UPDATED)
+    with suppress(OSError, ValueError, RecursionError):
+        previous = tables.load_checked(state_dir / tables.UPDATED)
         if previous.library_version == library_version:
             return previous
     return Tables()
