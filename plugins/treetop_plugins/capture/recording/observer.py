@@ -170,12 +170,12 @@ class _CallObserver(_RecordingObserver):
         with self._guarded():
             self._read_request()
             # A refused request must leave no call behind, so it waits for `refusal`.
-            if not self._recorder.may_refuse():
+            if not self._has_ended and not self._recorder.may_refuse():
                 self._ensure_begun()
 
     def refusal(self) -> Refusal | None:
         with self._guarded():
-            if self._exchange is None and self._refusal is None:
+            if self._exchange is None and self._refusal is None and not self._has_ended:
                 self._read_request()
                 answer = self._recorder.admit_call(self._request)
                 if isinstance(answer, Refusal):
@@ -187,11 +187,12 @@ class _CallObserver(_RecordingObserver):
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
         with self._guarded():
             # A shim that hears of a refusal too late has sent the request, so it counts.
-            self._recorder.begin_response(self._ensure_begun(), status, headers)
+            if not self._has_ended:
+                self._recorder.begin_response(self._ensure_begun(), status, headers)
 
     def response_chunk(self, chunk: bytes) -> None:
         with self._guarded():
-            if not self._has_failed:
+            if not self._has_failed and not self._has_ended:
                 self._recorder.feed(self._ensure_begun(), chunk)
 
     def end(self, *, cancelled: bool = False, error: str | None = None) -> None:
