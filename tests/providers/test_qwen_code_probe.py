@@ -54,3 +54,11 @@ def test_a_session_ends_with_its_process(is_killed, status, qwen, tmp_path):
 
 def test_a_process_that_is_younger_than_the_session_has_only_its_pid(qwen, tmp_path):
     assert run_probe(open_session(tmp_path, qwen.pid, time.time() - 60)) == []
+
+
+@pytest.mark.parametrize("session_id", ["", "../s", "s" * 5000], ids=["empty", "path", "long"])
+def test_a_runtime_file_without_a_usable_id_names_no_session(session_id, qwen, tmp_path):
+    probe = open_session(tmp_path, qwen.pid, time.time())
+    (path,) = tmp_path.rglob("*.runtime.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"session_id": session_id}))
+    assert run_probe(probe) == []

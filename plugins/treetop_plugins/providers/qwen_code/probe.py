@@ -8,9 +8,9 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from treetop.api import Agent, Desk, Presence, Probe, decoder
 
@@ -25,7 +25,7 @@ class _Runtime(Struct):
     """`SESSION.runtime.json`, which is written when a session opens."""
 
     pid: int
-    session_id: str
+    session_id: Annotated[str, Meta(pattern=r"^[\w-]{1,200}\Z")]
     work_dir: str
     started_at: float
 
