@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from math import inf
 from typing import NamedTuple
 
+from tests.support.fuzz import absurd_value, spoiled
 from treetop.ingest.poller_thread import PollerThread
-from treetop.testing._damage import damaged
 from treetop.testing._databases import is_sqlite
 
 _SCHEMA_TABLE = re.compile("version|migration|schema|meta|^sqlite_")
@@ -76,31 +76,38 @@ def commit(path, writes):
 
 
 def damage_store(path, random, share):
-    """Damage that share of the JSON values, and put an odd value into that share of the rows."""
+    """Damage that share of the JSON values, and put odd values into that share of the rows."""
     with closing(_connect(path)) as store:
         for table in _data_tables(store):
             keys = store.execute(
                 "select name from pragma_table_info(?) where pk", [table]
             ).fetchall()
-            for row in _rows(store, table):
+            rows = _rows(store, table)
+            ids = [row["id"] for row in rows if "id" in row]
+            for row in rows:
                 row_id = row.pop("rowid")
-                for column, value in _damaged_columns(row, random, share).items():
+                for column, value in _damaged_columns(row, random, share, ids).items():
                     if (column,) in keys:
                         continue
-                    with suppress(sqlite3.IntegrityError):
+                    with suppress(sqlite3.IntegrityError, OverflowError):
                         update = f'update "{table}" set "{column}" = ? where rowid = ?'
                         store.execute(update, (value, row_id))
         store.commit()
 
 
-def _damaged_columns(row, random, share):
+def _damaged_columns(row, random, share, ids):
     changes = {}
     if random.random() < share:
         column = random.choice(list(row))
         changes[column] = random.choice(_ODD_VALUES.get(type(row[column]), (None, b"x")))
+    if random.random() < share:
+        column = random.choice(list(row))
+        changes[column] = absurd_value(column, row[column], random, ids)
     for column, value in row.items():
         if isinstance(value, str) and value.startswith(("{", "[")) and random.random() < share:
-            changes[column] = damaged(value.encode(), random)
+            changes[column] = spoiled(value.encode(), random)
+        elif isinstance(value, bytes) and random.random() < share:
+            changes[column] = spoiled(value, random)
     return changes
 
 
