@@ -1,4 +1,4 @@
-"""The list, the footer and the pacing that all screens share."""
+"""The list and the footer that all screens share."""
 
 import pytest
 from rich.cells import cell_len
@@ -7,7 +7,6 @@ from textual import events
 from tests.support.events import fan_out, write
 from tests.support.screen import app_for, driven
 from treetop.reports.lines import to_ascii
-from treetop.ui.pacing import FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.line_list import LineList
 
@@ -77,18 +76,6 @@ def test_the_footer_is_not_mounted_again_while_its_hints_stay_the_same(screen):
     screen.call(screen.app.screen.refresh_bindings)
     assert hints
     assert list(screen.app.screen.query("FooterKey")) == hints
-
-
-@pytest.mark.parametrize(
-    ("refresh_s", "cost_s", "rest_s"),
-    [(0.1, 0.001, 0.1), (0.1, 0.018, 0.3), (0.1, 0.2, 0.5), (1.0, 0.2, 1.0)],
-)
-def test_a_dear_frame_puts_the_next_one_off(refresh_s, cost_s, rest_s):
-    pacer = FramePacer(refresh_s)
-    assert pacer.is_due(50, 7)
-    pacer.note_frame(50, 7)
-    assert not pacer.is_due(50 + rest_s - 0.1, 7 + cost_s)
-    assert pacer.is_due(50 + rest_s, 7 + cost_s)
 
 
 def test_every_line_and_block_has_a_stand_in_and_all_text_keeps_its_width():

@@ -79,6 +79,8 @@ class Monitor:
         """Trees that have not been active for this long are left out. None keeps them all."""
         self.clock: Callable[[], float] = time.time
         self.listeners: list[Listener] = []
+        self.on_view: Callable[[], None] = lambda: None
+        """It is called from any thread when `view` may have changed, and must not block."""
         self.event_filter: Callable[[list[Event]], list[Event]] | None = None
         """If it is set, the forest gets what it returns for each batch's events."""
         self.on_batch: Callable[[Batch], None] | None = None
@@ -100,6 +102,7 @@ class Monitor:
         self._quotas = Quotas()
         self._window = TimeWindow()
         self._watchdog = Watchdog(evaluator)
+        self._pacer = pacing.StepPacer()
         self._problems = ProblemList()
         self._forgotten = ForgottenAgents()
         self._published_alerts: Sequence[Alert] = ()
@@ -175,6 +178,7 @@ class Monitor:
             has_more = self._read_and_probe()
         now = self.clock()
         self._publish(now, self._loading())
+        self.on_view()
         # A tree that was read for a probe must not be pruned before the probe has seen it.
         if self._has_loaded and not has_more and self._probing.has_looked:
             self._prune_if_due(now)
@@ -239,25 +243,29 @@ class Monitor:
             self._probing.look_again()
 
     def _run(self) -> None:
-        with self._closing(), self._watchdog.watching():
+        with self._closing(), self._watchdog.watching(lambda _: self.on_view()):
             while not self._stopped.is_set():
                 try:
                     self._step_and_sleep()
                 except (Exception, SystemExit) as error:
                     logger.exception("The reader's step failed.")
-                    self._failure = internal_error(error, "treetop")
+                    self._set_failure(internal_error(error, "treetop"))
                     self._stopped.wait(_RETRY_S)
 
     def _step_and_sleep(self) -> None:
-        began_cpu_s = time.thread_time()
         has_more = self.step()
-        self._failure = None
+        if self._failure is not None:
+            self._set_failure(None)
         if not has_more:
-            self.sleep(time.thread_time() - began_cpu_s)
+            self.sleep()
 
-    def sleep(self, step_cpu_s: float, at_most_s: float = math.inf) -> None:
-        """Sleeps until another `step` is due, after one that used this much of the CPU."""
-        pause_s = pacing.pause_after(step_cpu_s)
+    def _set_failure(self, failure: Problem | None) -> None:
+        self._failure = failure
+        self.on_view()
+
+    def sleep(self, at_most_s: float = math.inf) -> None:
+        """Sleeps until another `step` is due."""
+        pause_s = self._pacer.pause_s()
         # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
         polls = self.sources.needs_polling or self.clock is not time.time
         sleep_s = pacing.longest_sleep(self._view, self._last_batch_at, polls=polls)

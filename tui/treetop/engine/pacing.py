@@ -3,6 +3,7 @@
 import time
 
 from treetop.api import View
+from treetop.engine.cpu_budget import CpuBudget
 from treetop.ingest.watcher import SAFETY_NET_S
 
 TICK_S = 0.1
@@ -13,16 +14,20 @@ _LULL_S = 300.0
 _CLOCK_S = 1.0
 # Postponed rules, and the failures of notifiers, follow within this long of the last news.
 _AFTERMATH_S = 15.0
-_SHORTEST_PAUSE_S = 0.025
-_PAUSE_PER_CPU_SECOND = 40
+_SHORTEST_PAUSE_S = 0.01
+_LONGEST_PAUSE_S = 0.2
+_READING_SHARE = 0.05
 
 
-def pause_after(step_cpu_s: float) -> float:
-    """Returns how long to let changes gather after a step, however soon the next one comes.
+class StepPacer:
+    """Owns the reader thread's budget of CPU time. Only that thread calls it."""
 
-    Light work is picked up almost at once, and heavy work no more often than polling would.
-    """
-    return min(max(step_cpu_s * _PAUSE_PER_CPU_SECOND, _SHORTEST_PAUSE_S), TICK_S)
+    def __init__(self) -> None:
+        self._budget = CpuBudget(_READING_SHARE, _LONGEST_PAUSE_S)
+
+    def pause_s(self) -> float:
+        """Returns how long to let changes gather after a step, however soon the next one comes."""
+        return max(self._budget.rest_s(time.monotonic(), time.thread_time()), _SHORTEST_PAUSE_S)
 
 
 def longest_sleep(view: View, last_news_at: float, *, polls: bool) -> float:

@@ -74,12 +74,13 @@ class Watchdog:
                 streaks = {}
             streaks = {each: streaks.get(each, 0) + 1 for each in self._suspects(reader_id)}
             stuck = next((each for each in streaks if streaks[each] > _SAMPLES_UNTIL_STUCK), None)
-            if stuck is not None and stuck != self.problem:
+            is_new = stuck != self.problem
+            self.problem = stuck
+            if stuck is not None and is_new:
                 stack = traceback.format_stack(sys._current_frames()[reader_id])
                 logger.error("%s\n%s", stuck, "".join(stack))
                 if on_stuck is not None:
                     on_stuck(stuck)
-            self.problem = stuck
 
     def _suspects(self, reader_id: int) -> list[Problem]:
         """Returns a problem for each plugin that the reader is in, the innermost first."""

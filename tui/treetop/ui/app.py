@@ -234,6 +234,7 @@ class TreetopApp(LiveApp):
         replay = self.state.replay
         if replay is None:
             self.state.paused = not self.state.paused
+            self.request_frame()
         else:
             replay.set_playback(paused=not replay.paused)
         self.redraw()

@@ -9,8 +9,8 @@ import select
 import socket
 import sys
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO, cast
 
 from textual import constants
@@ -173,6 +173,14 @@ class ForgivingApp(App[int], inherit_bindings=False):
     def absorb_error(self, error: Exception) -> bool:
         """Return True to carry on. Otherwise the terminal is restored and the error is shown."""
         return False
+
+    @contextmanager
+    def handling_errors(self) -> Iterator[None]:
+        """Treat an exception in a task of our own as Textual treats one in a timer."""
+        try:
+            yield
+        except Exception as error:
+            self._handle_exception(error)
 
     def _handle_exception(self, error: Exception) -> None:
         if not self.absorb_error(error):

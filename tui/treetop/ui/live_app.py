@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from textual import events
 from textual.binding import Binding
@@ -11,15 +12,20 @@ from textual.filter import LineFilter
 
 from treetop.ui.ascii_filter import AsciiFilter
 from treetop.ui.driver import DiffDriver, ForgivingApp, driver_of
-from treetop.ui.pacing import POLL_S, SSH_REFRESH_S, FramePacer
+from treetop.ui.pacing import LOCAL_REFRESH_S, SSH_REFRESH_S, FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState
 from treetop.ui.terminal import over_ssh
 from treetop.ui.theme_set import ThemeSet
 
+_RETRY_S = 0.1
+
 
 class LiveApp(ForgivingApp, inherit_bindings=False):
-    """Pulls the latest view into a `UiState`, and has the current screen redraw itself."""
+    """Pulls the latest view into a `UiState`, and has the current screen redraw itself.
+
+    It sleeps until the monitor has a new view, or until time alone changes what is on show.
+    """
 
     CSS_PATH = "treetop.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide"), (170, "-very-wide")]  # noqa: RUF012
@@ -36,8 +42,10 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
         self._on_shown = on_shown
         self._event_loop: asyncio.AbstractEventLoop | None = None
         self._write_without_screen = state.runtime.write_terminal
-        usual_refresh_s = SSH_REFRESH_S if over_ssh() else POLL_S
+        usual_refresh_s = SSH_REFRESH_S if over_ssh() else LOCAL_REFRESH_S
         self._pacer = FramePacer(state.runtime.config.refresh or usual_refresh_s)
+        self._has_news = asyncio.Event()
+        self._frames: asyncio.Task[None] | None = None
         self._ascii_only = ascii_only
         self._terminal_filters = [AsciiFilter()] if ascii_only else []
         # Each step of an animation would be a frame to draw and to send.
@@ -56,10 +64,13 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
         if driver := driver_of(self):
             self.state.runtime.write_terminal = driver.send
         self.state.pull()
-        self.set_interval(self._pacer.poll_s, self._poll)
+        self.state.monitor.on_view = self.request_frame
+        self._frames = asyncio.create_task(self._draw_frames())
         self.call_after_refresh(self._on_shown)
 
     def on_unmount(self) -> None:
+        if self._frames is not None:
+            self._frames.cancel()
         self.state.runtime.write_terminal = self._write_without_screen
 
     def on_resize(self, event: events.Resize) -> None:
@@ -77,12 +88,32 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
         if self._event_loop is not None:
             self._event_loop.call_soon_threadsafe(lambda: self.exit(return_code=status))
 
-    def _poll(self) -> None:
+    def request_frame(self) -> None:
+        """Have the latest view shown as soon as the pace allows. Any thread may call this."""
+        if self._event_loop is not None:
+            with suppress(RuntimeError):  # The event loop has closed.
+                self._event_loop.call_soon_threadsafe(self._has_news.set)
+
+    async def _draw_frames(self) -> None:
+        sleep_s = 0.0
+        while self.is_running:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(sleep_s):
+                    await self._has_news.wait()
+            self._has_news.clear()
+            sleep_s = _RETRY_S
+            with self.handling_errors():
+                sleep_s = self._draw_if_due()
+
+    def _draw_if_due(self) -> float:
+        """Return how long to sleep afterwards, unless there is news."""
         now = time.monotonic()
-        cpu_s = time.thread_time()
-        is_due = self._pacer.is_due(now, cpu_s) or self.state.is_urgent
-        if is_due and self.tick():
-            self._pacer.note_frame(now, cpu_s)
+        wait_s = self._pacer.wait_s(now, time.process_time())
+        if wait_s > 0 and not self.state.is_urgent:
+            return wait_s
+        if self.tick():
+            self._pacer.note_frame(now)
+        return self.state.seconds_until_outdated()
 
     def tick(self) -> bool:
         """Show the latest view and alerts at once, and return whether anything was new."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from treetop.api import AgentView, Alert, Figures, View
 from treetop.engine.monitor import Monitor
+from treetop.engine.pacing import TICK_S
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 from treetop.model.alert_list import SEVERITY_RANK, AlertKey
@@ -93,6 +94,15 @@ class UiState:
             self.announced = []
         has_news = not self.paused and self._pull_view()
         return has_news or has_expired
+
+    def seconds_until_outdated(self) -> float:
+        """Return how long `pull` will have nothing new, unless the monitor has a new view."""
+        if self.monitor.clock is not time.time:
+            return TICK_S  # A replay's clock runs at a speed of its own.
+        seconds = _AT_REST_EVERY_S if self.paused else self._clock_due_at() - time.time()
+        if self.announced:
+            seconds = min(seconds, self._announced_at + _ANNOUNCE_FOR_S - time.monotonic())
+        return max(seconds, 0.0)
 
     def _pull_view(self) -> bool:
         view = self.monitor.view
@@ -182,15 +192,20 @@ class UiState:
         return self._acknowledged.get(alert.key) == alert.severity
 
     def _is_clock_due(self, now: float) -> bool:
-        if int(now) == int(self.now):
-            return False
-        if now - self._changed_at <= _AT_REST_AFTER_S or self.is_busy:
-            return True
+        was_set_back = now < int(self.now)
+        return was_set_back or now >= self._clock_due_at()
+
+    def _clock_due_at(self) -> float:
+        """Return when time alone calls for the next frame."""
+        next_second = int(self.now) + 1
+        if next_second - self._changed_at <= _AT_REST_AFTER_S or self.is_busy:
+            return next_second
         if self._seconds_shown_until is None:
             self._seconds_shown_until = _end_of_seconds([*self.view.trees, *self.waiting])
-        if self.now <= self._seconds_shown_until or abs(now - self.now) >= _AT_REST_EVERY_S:
-            return True
-        return any(self.now < (quota.resets_at or 0) <= now for _, quota in self.view.quotas)
+        if self.now <= self._seconds_shown_until:
+            return next_second
+        resets = (quota.resets_at or 0 for _, quota in self.view.quotas)
+        return min([self.now + _AT_REST_EVERY_S, *(at for at in resets if at > self.now)])
 
     def _end_of_charts(self, now: float) -> float:
         if self.is_busy or not self.view.trees:

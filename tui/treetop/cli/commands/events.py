@@ -74,7 +74,6 @@ def _follow(monitor: Monitor, exporter: Exporter) -> None:
     _write_records([sync])
     next_sync_at = time.monotonic() + _SYNC_EVERY_S
     while True:
-        began_cpu_s = time.thread_time()
         has_more = monitor.step()
         view = monitor.view
         loaded = view.loading is None
@@ -86,7 +85,7 @@ def _follow(monitor: Monitor, exporter: Exporter) -> None:
             _write_records([sync])
             next_sync_at = time.monotonic() + _SYNC_EVERY_S
         if not has_more:
-            monitor.sleep(time.thread_time() - began_cpu_s, next_sync_at - time.monotonic())
+            monitor.sleep(next_sync_at - time.monotonic())
 
 
 def _worst_problems(problems: Iterable[Problem]) -> tuple[Problem, ...]:
