@@ -18,9 +18,9 @@ from treetop.ui.keys import bind
 from treetop.ui.widgets.base import app_of
 
 _TERMINALS_OWN = Color.parse("ansi_default")
-_MAX_LIST_LINES = 18
-# The border and the search take three lines, and the summary and the footer stay in sight.
-_LINES_AROUND_LIST = 5
+_MAX_SEARCHED_LINES = 18
+# The border takes two lines, and the summary and the footer stay in sight.
+_LINES_AROUND_LIST = 4
 
 
 class ChoiceList(OptionList):
@@ -36,10 +36,19 @@ class ChoiceList(OptionList):
 
 
 class Picker(ModalScreen[str | None]):
-    """Typing narrows the choices down. It is dismissed with the chosen name, or with None."""
+    """It is dismissed with the chosen name, or with None.
 
+    Typing narrows the choices down, unless they have letters that pick them at once.
+    """
+
+    # The search takes the letters among these keys for itself.
     BINDINGS = (
         bind("back"),
+        bind("quit", "app.quit"),
+        bind("up", "in_list('cursor_up')"),
+        bind("down", "in_list('cursor_down')"),
+        bind("top", "in_list('first')"),
+        bind("bottom", "in_list('last')"),
         Binding("up", "in_list('cursor_up')", show=False),
         Binding("down", "in_list('cursor_down')", show=False),
         Binding("pageup", "in_list('page_up')", show=False),
@@ -51,35 +60,48 @@ class Picker(ModalScreen[str | None]):
         title: str,
         choices: Mapping[str, str],
         current: str | None = None,
+        *,
         preview: Callable[[str], None] | None = None,
+        letters: Mapping[str, str] | None = None,
+        hint: str = "enter choose · esc cancel",
     ) -> None:
-        """`choices` has a remark for each name. `preview` is told the name under the cursor."""
+        """`choices` has a remark for each name, and `letters` has a letter for some of them.
+
+        `preview` is told the name under the cursor.
+        """
         super().__init__(classes="-previewing" if preview else None)
         self._heading = title
+        self._hint = hint
         self._choices = choices
         self._current = current
         self._preview = preview
+        self._letters = letters or {}
+        self._options = ChoiceList(compact=True)
+        self._options.can_focus = bool(letters)  # Otherwise typing must reach the search.
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = Content(self._heading)
-            dialog.border_subtitle = "enter choose · esc cancel"
-            search = Input(placeholder="type to search", compact=True)
-            search.cursor_blink = False
-            yield search
-            options = ChoiceList(compact=True)
-            options.can_focus = False  # Typing must always reach the search.
-            yield options
+            dialog.border_subtitle = self._hint
+            if not self._letters:
+                search = Input(placeholder="type to search", compact=True)
+                search.cursor_blink = False
+                yield search
+            yield self._options
 
     def on_mount(self) -> None:
+        self._fit_list()
         self._list(list(self._choices))
 
-    def on_resize(self, event: events.Resize) -> None:
-        # The height does not depend on the search, so that the dialog stays still during typing.
-        room = min(event.size.height - _LINES_AROUND_LIST, _MAX_LIST_LINES)
-        options = self.query_one(OptionList)
-        options.styles.height = max(1, min(len(self._choices), room))
-        options.call_after_refresh(options.scroll_to_highlight)
+    def on_resize(self) -> None:
+        self._fit_list()
+        self._options.call_after_refresh(self._options.scroll_to_highlight)
+
+    def on_key(self, event: events.Key) -> None:
+        for name in self._choices:
+            if name in self._letters and self._letters[name] == event.character:
+                event.stop()
+                self.dismiss(name)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:  # The click was outside the dialog.
@@ -90,7 +112,7 @@ class Picker(ModalScreen[str | None]):
         self._list([name for name in self._choices if _contains_all(name, words)])
 
     def on_input_submitted(self) -> None:
-        self.query_one(OptionList).action_select()
+        self._options.action_select()
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if self._preview is not None and event.option_id is not None:
@@ -101,14 +123,21 @@ class Picker(ModalScreen[str | None]):
 
     async def action_in_list(self, action: str) -> None:
         """Run one of the list's own actions, while the search keeps the focus."""
-        await self.query_one(OptionList).run_action(action)
+        await self._options.run_action(action)
 
     def action_back(self) -> None:
         self.dismiss(None)
 
+    def _fit_list(self) -> None:
+        """The height does not depend on the search, so the dialog stays still during typing."""
+        room = self.app.size.height - _LINES_AROUND_LIST
+        if not self._letters:
+            room = min(room - 1, _MAX_SEARCHED_LINES)
+        self._options.styles.height = max(1, min(len(self._choices), room))
+
     def _list(self, names: list[str]) -> None:
         name_width = max(map(cell_len, self._choices), default=0) + 2
-        options = self.query_one(OptionList)
+        options = self._options
         if not names:
             options.set_options([Option("nothing matches", disabled=True)])
             return
@@ -118,7 +147,8 @@ class Picker(ModalScreen[str | None]):
     def _option(self, name: str, name_width: int) -> Option:
         padding = " " * (name_width - cell_len(name))
         remark = (self._choices[name], "$tt-dim")
-        return Option(Content.assemble(name, padding, remark), id=name)
+        letter = f"{self._letters.get(name, ' ')}  " if self._letters else ""
+        return Option(Content.assemble((letter, "bold $tt-accent"), name, padding, remark), id=name)
 
 
 def _contains_all(name: str, words: list[str]) -> bool:

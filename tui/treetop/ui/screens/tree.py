@@ -157,13 +157,13 @@ class TreeScreen(LiveScreen):
         self._body.table.list.action_move(lines)
 
     async def action_sort(self) -> None:
-        from treetop.ui.screens.sort import UNSORTED, SortPicker
+        from treetop.ui.screens.sort import UNSORTED, sort_picker
 
         def sort_by_choice(choice: str | None) -> None:
             if choice is not None:
                 self.sort_by(None if choice == UNSORTED else choice)
 
-        picker = SortPicker(self.state.columns, self._outline.sort)
+        picker = sort_picker(self.state.columns, self._outline.sort)
         await self.app.push_screen(picker, sort_by_choice)
 
     def action_reverse(self) -> None:
