@@ -9,7 +9,6 @@ from tests.support.events import T0, Model, call, fan_out, write
 from tests.support.truth import recording
 from treetop.api import Agent, AlertSettings, Tool
 from treetop.reports.agent_charts import history
-from treetop.reports.jobs import finish
 from treetop.reports.lines import plain
 from treetop.reports.sequence import SequenceTable, entry_at, entry_count
 
@@ -67,7 +66,7 @@ def test_a_tool_without_an_end_is_not_open_once_the_model_is_called_again():
 
 def test_the_charts_follow_the_context_and_climb_to_the_whole_cost():
     agent = Model(call(took=1, input=9000), call(at=39, took=1, input=2000)).agent("w")
-    values = finish(history(agent, T0 + 100, 4, subtree=False))
+    values = history(agent, T0 + 100, 4, subtree=False)
     assert values.context == [10_500, 10_500, 10_500, 3500]
     assert values.usd_so_far[-1] == pytest.approx(agent.own.cost_usd)
 

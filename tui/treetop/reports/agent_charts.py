@@ -8,9 +8,8 @@ from typing import NamedTuple
 from treetop.api import AgentView, CallView, ContextUse, Figures, format_tokens
 from treetop.reports import cells, chart, context_cells
 from treetop.reports.fanouts import end_time
-from treetop.reports.jobs import Job
 from treetop.reports.lines import Line, joined, local_time, spread
-from treetop.reports.spending import Steps, spending_in_parts
+from treetop.reports.spending import Steps, whole_spending_by_step
 
 _DAY_S = 86_400
 
@@ -24,10 +23,10 @@ class History(NamedTuple):
     usd_so_far: list[float]
 
 
-def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[History]:
+def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> History:
     """Work out the charts' values. The cost is the agent's own, or that of its subtree."""
     steps = Steps.covering(agent.started, end_time(agent, now), width)
-    spending = yield from spending_in_parts(agent.walk() if subtree else [agent], steps)
+    spending = whole_spending_by_step(agent.walk() if subtree else [agent], steps)
     context = []
     size = 0
     first = 0
@@ -38,7 +37,6 @@ def history(agent: AgentView, now: float, width: int, *, subtree: bool) -> Job[H
         context.append(float(max(map(_context_tokens, sized), default=size)))
         if sized:
             size = _context_tokens(sized[-1])
-        yield last - first
         first = last
     return History(steps, context, list(accumulate(spending.usd)))
 

@@ -6,10 +6,8 @@ from typing import NamedTuple
 from treetop.api import AgentView, Figures
 from treetop.api._view import BURN_WINDOW_S
 from treetop.reports.figures_json import Json, rounded, rounded_seconds
-from treetop.reports.jobs import Job
 
 _HOURS_A_YEAR = 8760
-_WORKERS_IN_A_SUBTOTAL = 500
 
 
 def end_time(agent: AgentView, now: float) -> float:
@@ -59,52 +57,33 @@ class FanOut(NamedTuple):
         }
 
 
-def fan_outs(tree: AgentView, now: float) -> Job[list[FanOut]]:
+def fan_outs(tree: AgentView, now: float) -> list[FanOut]:
     """Return the fan-outs at every level of a tree."""
     found = []
     for parent in tree.walk():
-        yield 1 + len(parent.children)
         if len(parent.children) < 2:
             continue
         for group in _overlapping_groups(_workers(parent), now):
             if len(group) > 1:
-                fan_out = yield from _measure(parent, group, now)
-                found.append(fan_out)
+                found.append(_measure(parent, group, now))
     return found
 
 
-def _measure(parent: AgentView, workers: list[AgentView], now: float) -> Job[FanOut]:
+def _measure(parent: AgentView, workers: list[AgentView], now: float) -> FanOut:
     def lateness(worker: AgentView) -> tuple[float, float]:
         return end_time(worker, now), -(worker.activity.since or now)
 
-    figures = yield from _sum_figures(workers)
+    figures = Figures.sum(worker.total for worker in workers)
     running = any(worker.busy for worker in workers)
     waited_for = max(workers, key=lateness)
     wall_s = end_time(waited_for, now) - workers[0].started
     if figures.cost_usd is None or wall_s <= 0:
         usd_per_hour = None
     elif running and wall_s >= BURN_WINDOW_S:
-        usd_per_hour = yield from _recent_usd_per_hour(workers, now)
+        usd_per_hour = sum(worker.burn(now).usd_per_hour for worker in workers)
     else:
         usd_per_hour = figures.cost_usd * 3600 / wall_s
     return FanOut(parent, workers, running, waited_for, wall_s, figures, usd_per_hour)
-
-
-def _sum_figures(workers: list[AgentView]) -> Job[Figures]:
-    subtotals = []
-    for first in range(0, len(workers), _WORKERS_IN_A_SUBTOTAL):
-        batch = workers[first : first + _WORKERS_IN_A_SUBTOTAL]
-        subtotals.append(Figures.sum(worker.total for worker in batch))
-        yield len(batch)
-    return Figures.sum(subtotals)
-
-
-def _recent_usd_per_hour(workers: list[AgentView], now: float) -> Job[float]:
-    usd_per_hour = 0.0
-    for worker in workers:
-        usd_per_hour += worker.burn(now).usd_per_hour
-        yield worker.size
-    return usd_per_hour
 
 
 def _overlapping_groups(workers: list[AgentView], now: float) -> list[list[AgentView]]:

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from treetop.api import AgentView, Call, Tool
 from treetop.reports.fanouts import end_time
-from treetop.reports.jobs import Job
 from treetop.reports.spending import Steps
 
 Phase = Literal["first_token", "generating", "tool", "idle"]
@@ -55,7 +54,7 @@ def running_span(tool: Tool, agent: AgentView, now: float) -> tuple[float, float
     return began, now
 
 
-def phase_by_step(agent: AgentView, steps: Steps, now: float) -> Job[list[Phase | None]]:
+def phase_by_step(agent: AgentView, steps: Steps, now: float) -> list[Phase | None]:
     """Return the phase that fills most of each step, or None outside the agent's life.
 
     Work of any length outranks idling, so that a short call is never hidden.
@@ -65,18 +64,17 @@ def phase_by_step(agent: AgentView, steps: Steps, now: float) -> Job[list[Phase 
     ended = steps.position(end_time(agent, now))
     for index, _ in steps.overlaps(born, ended):
         phases[index] = "idle"
-    work_by_step = yield from _work_by_step(agent, steps, now)
+    work_by_step = _work_by_step(agent, steps, now)
     for index, work in work_by_step.items():
         phases[index] = max(work, key=work.__getitem__)
     return phases
 
 
-def _work_by_step(agent: AgentView, steps: Steps, now: float) -> Job[dict[int, dict[Phase, float]]]:
+def _work_by_step(agent: AgentView, steps: Steps, now: float) -> dict[int, dict[Phase, float]]:
     """Return how much of a step each phase covers, for the steps in which the agent worked."""
     work_by_step: dict[int, dict[Phase, float]] = {}
     for phase, start, end in stretches(agent, now):
         for index, covered in steps.overlaps(steps.position(start), steps.position(end)):
             work = work_by_step.setdefault(index, {})
             work[phase] = work.get(phase, 0) + covered
-        yield 1
     return work_by_step

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from treetop.api import AgentView, CallView
-from treetop.reports.jobs import Job
 
 _MARGIN_S = 0.001
 
@@ -50,15 +49,13 @@ def spending_by_step(agents: Iterable[AgentView], steps: Steps) -> Spending:
     return spending
 
 
-def spending_in_parts(agents: Iterable[AgentView], steps: Steps) -> Job[Spending]:
-    """Add up all of the agents' own calls as `spending_by_step` does, pausing after each."""
+def whole_spending_by_step(agents: Iterable[AgentView], steps: Steps) -> Spending:
+    """Add up the agents' own calls as `spending_by_step` does, but leave none of them out."""
     spending = Spending(tokens=[0.0] * steps.number, usd=[0.0] * steps.number)
     for agent in agents:
-        yield 1
         for call in agent.calls:
             # A call without a time belongs to the total, and so it is put at the start.
             _add_call(spending, call, max(call.time or 0, steps.start), steps)
-            yield 1
     return spending
 
 

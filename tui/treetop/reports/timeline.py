@@ -9,11 +9,10 @@ from treetop.api import AgentView, format_tokens
 from treetop.reports import cells, chart
 from treetop.reports.fanouts import FanOut, critical_path, end_time, fan_outs
 from treetop.reports.figures_json import Json, rounded_seconds
-from treetop.reports.jobs import Job, finish
 from treetop.reports.lines import Line, fit, joined, spread, wrapped
 from treetop.reports.phases import Phase, phase_by_step, stretches
 from treetop.reports.rows import Row, flatten
-from treetop.reports.spending import Spending, Steps, spending_in_parts
+from treetop.reports.spending import Steps, whole_spending_by_step
 
 _MINUTE_S = 60
 _HOUR_S = 3600
@@ -70,41 +69,29 @@ LEGEND = _legend()
 class Timeline:
     """One tree at one moment, laid out for a width. Each cell of a lane is one step of time.
 
-    Make one with `Timeline.build`. It keeps the lanes that it has drawn, and belongs to one thread.
+    Making one does all the work that grows with the tree, so that any line is then quick to draw.
+    It keeps the lanes that it has drawn, and only one thread at a time may use it.
     """
 
     def __init__(self, tree: AgentView, now: float, width: int) -> None:
         self.tree = tree
         self.rows = flatten([tree], is_folded=lambda agent: bool(agent.event.minor))
-        self.row_numbers: dict[str, int] = {}
-        self.critical_path: list[str] = []
-        self.fan_outs: list[FanOut] = []
+        self.row_numbers = {row.agent.id: index for index, row in enumerate(self.rows)}
+        self.critical_path = critical_path(tree, now)
+        self.fan_outs = fan_outs(tree, now)
         self.wall_s = end_time(tree, now) - tree.started
         self._now = now
         self._width = width
         self._label_width = _label_width(self.rows, width)
         lane_width = max(_MIN_LANE_WIDTH, width - self._label_width - _DURATION_WIDTH)
         self._steps = Steps.covering(tree.started, end_time(tree, now), lane_width)
-        self._critical_ids: set[str] = set()
-        self._spending = Spending([], [])
-        self._lanes: dict[int, Line] = {}
-
-    @classmethod
-    def build(cls, tree: AgentView, now: float, width: int) -> Job["Timeline"]:
-        """Do all the work that grows with the tree, so that any line is then quick to draw."""
-        timeline = cls(tree, now, width)
-        yield tree.size
-        timeline.critical_path = critical_path(tree, now)
-        timeline._critical_ids = set(timeline.critical_path)
-        yield tree.size
-        timeline.fan_outs = yield from fan_outs(tree, now)
-        timeline._spending = yield from spending_in_parts(tree.walk(), timeline._steps)
-        for index, row in enumerate(timeline.rows):
-            timeline.row_numbers[row.agent.id] = index
-            yield 1
-            if len(row.agent.calls) + len(row.agent.tools) > _MAX_ENTRIES_OF_A_QUICK_LANE:
-                timeline._lanes[index] = yield from timeline._draw_lane(row)
-        return timeline
+        self._critical_ids = set(self.critical_path)
+        self._spending = whole_spending_by_step(tree.walk(), self._steps)
+        self._lanes = {
+            index: self._draw_lane(row)
+            for index, row in enumerate(self.rows)
+            if len(row.agent.calls) + len(row.agent.tools) > _MAX_ENTRIES_OF_A_QUICK_LANE
+        }
 
     def lines(self) -> list[Line]:
         """Return the whole timeline, as `treetop timeline` prints it."""
@@ -134,10 +121,10 @@ class Timeline:
     def lane(self, index: int) -> Line:
         """Return the label of a row's agent, its phases over time, and how long it lived."""
         if index not in self._lanes:
-            self._lanes[index] = finish(self._draw_lane(self.rows[index]))
+            self._lanes[index] = self._draw_lane(self.rows[index])
         return self._lanes[index]
 
-    def _draw_lane(self, row: Row) -> Job[Line]:
+    def _draw_lane(self, row: Row) -> Line:
         agent = row.agent
         is_critical = agent.id in self._critical_ids
         label = [
@@ -146,7 +133,7 @@ class Timeline:
         ]
         marker = ("◆ " if is_critical else "  ", "warning")
         line = [*fit(label, self._label_width - _MARKER_WIDTH), marker]
-        phases = yield from phase_by_step(agent, self._steps, self._now)
+        phases = phase_by_step(agent, self._steps, self._now)
         for phase, run in groupby(phases):
             look = _LOOKS[phase] if phase else _BLANK
             style = look.critical_style if is_critical else look.style

@@ -4,7 +4,6 @@ import click
 
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
-from treetop.reports.jobs import finish
 from treetop.reports.snapshot import SCHEMA
 from treetop.reports.timeline import Timeline
 
@@ -16,7 +15,7 @@ from treetop.reports.timeline import Timeline
 def command(sources: SourceOptions, paths: tuple[str, ...], as_json: bool) -> None:
     """Print each tree's waterfall, critical path and fan-outs."""
     view = sources.read_once(paths)
-    timelines = [finish(Timeline.build(tree, view.now, output.width())) for tree in view.trees]
+    timelines = [Timeline(tree, view.now, output.width()) for tree in view.trees]
     if as_json:
         output.print_json({"schema": SCHEMA, "trees": [timeline.json() for timeline in timelines]})
     elif not timelines:

@@ -1,5 +1,7 @@
 """One agent: its figures, its charts, its alerts, and its calls and tools one by one."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
@@ -9,7 +11,7 @@ from treetop.reports.costs import cache_saved_text, cache_saved_usd, cost_lines
 from treetop.reports.lines import Line, restyle, spread
 from treetop.reports.sequence import SequenceTable, entry_count
 from treetop.reports.subagent_list import SubagentTable
-from treetop.ui.job_runner import JobRunner
+from treetop.ui.background import ADDING_UP, Background
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.alert_text import alert_lines
@@ -62,7 +64,7 @@ class AgentScreen(LiveScreen):
         self._wants_subtree = False
         self._has_asked_for_details = False
         self._entry_count = 0
-        self._history: JobRunner[agent_charts.History] = JobRunner(self)
+        self._history: Background[agent_charts.History] = Background(self)
         self._facts = Pane(id="agent-facts")
         self._causes = Pane(id="agent-causes")
         self._context_chart = Pane()
@@ -217,15 +219,12 @@ class AgentScreen(LiveScreen):
             return
         now = self.state.now
         subtree = self._shows_subtree(agent)
-        history = self._history.result(
-            lambda: agent_charts.history(agent, now, width, subtree=subtree),
-            shape=(width, subtree),
-            version=int(now) if agent.busy else agent,
-        )
+        work = partial(agent_charts.history, agent, now, width, subtree=subtree)
+        history = self._history.latest((width, subtree), work, about=agent)
         inner_height = height - (_BORDER_LINES if self._has_boxes else 1)
         if history is None:
             context_title = []
-            context = [[("Adding up…", "dim")]]
+            context = [ADDING_UP]
             cost = context
         else:
             steps = history.steps

@@ -7,7 +7,7 @@ from treetop.api import AgentView, View
 from treetop.reports.compare import Comparison, Side
 from treetop.reports.lines import Line, fit, local_time, plain, wrapped
 from treetop.reports.rewards import Scoring
-from treetop.ui.background import Background
+from treetop.ui.background import ADDING_UP, Background
 from treetop.ui.screens.page import PageScreen
 
 _MOST_OTHERS = 5
@@ -27,7 +27,7 @@ class CompareScreen(PageScreen):
     def page_lines(self, width: int) -> list[Line]:
         state = self.state
         work = partial(_comparison_lines, state.view, self._tree_id, state.now, width)
-        return self._background.latest(width, work) or []
+        return self._background.latest(width, work) or [ADDING_UP]
 
 
 def _comparison_lines(view: View, tree_id: str, now: float, width: int) -> list[Line]:

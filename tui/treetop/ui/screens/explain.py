@@ -14,8 +14,8 @@ from treetop.reports.costs import cost_lines, stacked_cost_bar
 from treetop.reports.explain.explanation import explain_view
 from treetop.reports.explain.findings import Explanation, Finding
 from treetop.reports.explain.text import NOTHING_STANDS_OUT, all_notes, headline, share_of_total
-from treetop.reports.lines import Line, fit, width_of, wrapped
-from treetop.ui.background import Background
+from treetop.reports.lines import Line, fit, plain, width_of, wrapped
+from treetop.ui.background import ADDING_UP, Background
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.base import app_of
@@ -40,9 +40,8 @@ _MOST_AGENTS = 40
 
 
 class _Result(NamedTuple):
-    """An explanation, with the tree that was asked about, or None for all of them."""
+    """An explanation, and the agents that cost the most."""
 
-    tree_id: str | None
     explanation: Explanation
     dearest_agents: list[AgentView]
 
@@ -110,8 +109,8 @@ class ExplainScreen(LiveScreen):
         result = self._background.latest(tree_id, work)
         if tree_id is not None and self.state.agent(tree_id) is None:
             self._show_only("The selected tree has left the view.")
-        elif result is None or result.tree_id != tree_id:
-            self._show_only("Adding up the calls…")
+        elif result is None:
+            self._show_only(plain(ADDING_UP))
         elif not result.explanation.trees:
             self._show_only("There are no calls to explain yet.")
         else:
@@ -215,7 +214,7 @@ def _explain(view: View, tree_id: str | None, settings: AlertSettings) -> _Resul
     trees = [tree for tree in view.trees if tree_id in (None, tree.id)]
     agents = (agent for tree in trees for agent in tree.walk() if agent.own.cost_usd)
     dearest = nlargest(_MOST_AGENTS, agents, key=lambda agent: agent.own.cost_usd or 0)
-    return _Result(tree_id, explain_view(view, trees, settings), dearest)
+    return _Result(explain_view(view, trees, settings), dearest)
 
 
 def _finding_lines(finding: Finding, width: int) -> list[Line]:

@@ -20,7 +20,7 @@ from treetop.reports.groupings import KEYS, Key
 from treetop.reports.groups import Report
 from treetop.reports.lines import Line, wrapped
 from treetop.reports.what_if import WhatIf
-from treetop.ui.background import Background
+from treetop.ui.background import ADDING_UP, Background
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.screens.picker import Picker
@@ -111,7 +111,7 @@ class ReportScreen(LiveScreen):
             choices, partial(_make_board, self.state.view, catalogue, *choices)
         )
         if board is None:
-            self._pane("group-titles").show([[("Adding up the calls…", "dim")]])
+            self._pane("group-titles").show([ADDING_UP])
             return
         self._board = board
         index = board.index_of.get(self._selected_key, 0)

@@ -8,7 +8,7 @@ from treetop.api import View
 from treetop.ingest.discovery import Place
 from treetop.reports import doctor, sections
 from treetop.reports.lines import Line
-from treetop.ui.background import Background
+from treetop.ui.background import ADDING_UP, Background
 from treetop.ui.screens.page import PageScreen
 
 _LEAST_COLUMN_WIDTH = 70
@@ -24,7 +24,7 @@ class SourcesScreen(PageScreen):
     def page_lines(self, width: int) -> list[Line]:
         sources = self.state.monitor.sources
         work = partial(_lines, self.state.view, sources.places, sources.found.copy(), width)
-        return self._background.latest(width, work) or []
+        return self._background.latest(width, work) or [ADDING_UP]
 
 
 def _lines(view: View, places: Sequence[Place], files: Counter[str], width: int) -> list[Line]:

@@ -1,12 +1,14 @@
 """The waterfall of one tree, with charts of its spending and its fan-outs."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.geometry import clamp
 
 from treetop.api import AgentView
 from treetop.reports.lines import Line, spread
 from treetop.reports.timeline import LEGEND, Timeline
-from treetop.ui.job_runner import JobRunner
+from treetop.ui.background import Background
 from treetop.ui.keys import bind
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.base import app_of
@@ -40,7 +42,7 @@ class TimelineScreen(LiveScreen):
         self._tree_id = tree_id
         # It counts back from the end, so that the latest fan-out is shown until the user steps.
         self._fan_out_index = -1
-        self._runner: JobRunner[Timeline] = JobRunner(self)
+        self._background: Background[Timeline] = Background(self)
         self._timeline: Timeline | None = None
         self._axis = Pane(id="timeline-axis", classes="titles")
         self._lanes = LineList()
@@ -73,14 +75,9 @@ class TimelineScreen(LiveScreen):
             self._timeline = None
             self._show_notice("This tree has left the window of time.")
             return
-        now = self.state.now
         width = self._lanes.line_width
-        timeline = self._runner.result(
-            lambda: Timeline.build(tree, now, width),
-            shape=width,
-            # A busy tree changes all the time, and once a second is enough for its whole past.
-            version=int(now) if tree.busy else tree,
-        )
+        work = partial(Timeline, tree, self.state.now, width)
+        timeline = self._background.latest(width, work, about=tree)
         if timeline is not None:
             self._show_timeline(timeline)
         elif self._timeline is None:

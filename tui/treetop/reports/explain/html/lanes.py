@@ -9,10 +9,9 @@ from treetop.api import AgentView
 from treetop.reports.explain.findings import Finding
 from treetop.reports.explain.html.charts import Tick, percent_of
 from treetop.reports.fanouts import FanOut, critical_path, end_time, fan_outs
-from treetop.reports.jobs import finish
 from treetop.reports.phases import Phase, phase_by_step
 from treetop.reports.rows import Row, flatten
-from treetop.reports.spending import Steps, spending_in_parts
+from treetop.reports.spending import Steps, whole_spending_by_step
 from treetop.reports.timeline import round_interval, tick_label
 
 PHASE_NAMES: dict[Phase, str] = {
@@ -65,7 +64,7 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
     steps = Steps.covering(tree.started, end, _STEPS)
     # With only a root, there is no other path to tell the critical one from.
     critical_ids = set(critical_path(tree, now)) if tree.children else set()
-    all_fan_outs = finish(fan_outs(tree, now))
+    all_fan_outs = fan_outs(tree, now)
     dearest = nlargest(_MOST_FAN_OUTS, all_fan_outs, key=lambda each: each.figures.cost_usd or 0)
     named_ids = {finding.agent for finding in findings}
     named_ids.update(fan_out.waited_for.id for fan_out in dearest)
@@ -80,7 +79,7 @@ def run_chart(tree: AgentView, findings: Sequence[Finding], now: float) -> RunCh
         )
         for row in _chosen_rows(tree, named_ids)
     ]
-    usd_so_far = list(accumulate(finish(spending_in_parts(tree.walk(), steps)).usd))
+    usd_so_far = list(accumulate(whole_spending_by_step(tree.walk(), steps).usd))
     return RunChart(
         tree=tree,
         wall_s=end - tree.started,
@@ -110,7 +109,7 @@ def _ranks_about(agent: AgentView, findings: Sequence[Finding]) -> list[int]:
 def _stretches(agent: AgentView, steps: Steps, now: float) -> dict[Phase, list[tuple[int, int]]]:
     stretches: dict[Phase, list[tuple[int, int]]] = {}
     start = 0
-    for phase, run in groupby(finish(phase_by_step(agent, steps, now))):
+    for phase, run in groupby(phase_by_step(agent, steps, now)):
         length = len(list(run))
         if phase is not None:
             stretches.setdefault(phase, []).append((start, length))
