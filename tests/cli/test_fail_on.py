@@ -49,7 +49,7 @@ def test_a_few_skipped_lines_pass(log):
 def test_empty_must_be_named(tmp_path):
     run("snapshot", tmp_path, "--fail-on", "any")
     result = run("snapshot", tmp_path, "--fail-on", "any,empty", status=3)
-    assert "no agent's log was found" in result.stderr
+    assert "no agent was found" in result.stderr
 
 
 def test_logs_that_cannot_be_read_are_not_called_empty(tmp_path):

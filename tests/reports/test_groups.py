@@ -53,6 +53,18 @@ def test_the_screen_marks_a_group_whose_logs_were_deleted(log):
     assert "* Includes 1 tree ($2.00) with deleted logs" in board.notes[0]
 
 
+def test_the_released_columns_of_the_csv_keep_their_places():
+    released = """
+        model models calls tool_calls input cache_read cache_write output reasoning peak_output
+        truncated cost_usd reasoning_cost_usd cache_hit latency_p50_s latency_p95_s exact searches
+        failed_attempts unpriced_calls calls_without_final_usage first_token_p50_s tokens_per_s
+        model_s tool_s cache_saved_usd requested_models cost_fresh_input_usd cost_cache_read_usd
+        cost_cache_write_usd cost_reasoning_usd cost_answer_usd cost_search_usd cost_unsplit_usd
+    """.split()  # noqa: SIM905
+    columns = list(csv_rows(recording("codex/fanout"))[0])
+    assert columns[: len(released)] == released
+
+
 def test_a_parent_is_an_orchestrator_and_its_children_are_workers(log):
     write(log, *fan_out(3), call("root"))
     assert calls_by_group(log, "role") == {"orchestrator": 1, "worker": 3}

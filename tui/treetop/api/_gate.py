@@ -103,5 +103,5 @@ class Gate(NamedTuple):
             reasons = [f"--fail-on cannot pass, as {place} could not be read." for place in places]
             return Verdict(UNREAD_STATUS, tuple(reasons))
         if self.fails_on_empty and not has_agents:
-            return Verdict(FAILED_STATUS, ("--fail-on empty: no agent's log was found.",))
+            return Verdict(FAILED_STATUS, ("--fail-on empty: no agent was found.",))
         return Verdict(0)

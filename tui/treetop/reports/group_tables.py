@@ -134,9 +134,11 @@ def what_if_cells(group: Group) -> CellsByTitle:
 
 def _precise(usd: float | None) -> str:
     """Format small amounts to four places, since cents are too coarse for comparing prices."""
-    if usd is not None and 0.001 <= usd < 10:
+    if usd is None or usd < 0.001:
+        return format_usd(usd)
+    if usd < 1:
         return f"${usd:.4f}"
-    return format_usd(usd)
+    return f"${usd:,.2f}"
 
 
 def premises(report: Report) -> Iterator[str]:
@@ -217,5 +219,7 @@ def _flat_row(report: Report, group: Group) -> Json:
     del row["cost_split_usd"]
     for key, usd in cost_split_json(group.figures).items():
         row[f"cost_{key}_usd"] = usd
+    # New columns go last, because a script may read the others by position.
+    row["uncounted_sums"] = row.pop("uncounted_sums")
     row["deleted_trees"] = group.deleted_trees
     return row
