@@ -25,7 +25,7 @@ def run(bench):
             stack.enter_context(_kept_open(session, home))
         terminal = stack.enter_context(opened(home))
         terminal.shows("of 500", "your turn", "alive")
-        load(terminal, 20)
+        load(terminal, 35)  # What was read at the start is saved to the history after 30 s.
         percent, _ = load(terminal, 60)
     measure = "idle CPU, with 10,000 old logs, 500 recent ones and five open sessions"
     report(measure, f"{percent:.2f}% of a core", "0.1%", percent <= 0.1)

@@ -339,3 +339,19 @@ def test_only_probes_and_hosts_can_give_a_presence():
     }
     replay = Replay(lambda: read_event_log(log), start=time.time() + 1)
     assert [tree.pid for tree in runtime.replay_monitor(replay).read_once().trees] == [None]
+
+
+def test_a_title_is_read_less_often_while_nothing_changes(monitor_with):
+    def asks_tmux(desk):
+        desk.requests.has_asked_tmux = True
+        return []
+
+    monitor = monitor_with(Says(asks_tmux))
+    settle(monitor)
+    thread = monitor._probing._thread
+    slot = monitor._probing._probes[0].slot
+    intervals = []
+    for quiet_s in (0, 600):
+        slot.changed_at = time.monotonic() - quiet_s
+        intervals.append(thread._interval_s(slot))
+    assert intervals == [0.5, 2.0]

@@ -261,6 +261,11 @@ class SqlitePoller(Poller):
     """The tables that `read` may query."""
     interval_s = 0.1
     """The pause between two checks for a change."""
+    idle_interval_s = 10.0
+    """The longest pause while the store is quiet, where the kernel can report the next write.
+
+    Lower it if `has_changed` also looks at other files.
+    """
     timeout_s = 60.0
     """How long a read may give nothing before it is named as hanging."""
 

@@ -39,6 +39,7 @@ class FileOwners:
         self._unrecognised: dict[str, Found] = {}
         self._refused_stores = RefusedStores()
         self._path_by_id: dict[FileId, str] = {}
+        self._may_name_deleted_files = False
         self._problems: dict[tuple[str, str], Problem] = {}
         self.counts: Counter[str] = Counter()
         """How many files each provider has recognised."""
@@ -95,6 +96,7 @@ class FileOwners:
                 self.file_changed(path, stamp, now)
 
     def file_deleted(self, path: str) -> None:
+        self._may_name_deleted_files = True
         self._refused_stores.discard(path)
         self._asked.pop(path, None)
         self._unrecognised.pop(path, None)
@@ -116,8 +118,15 @@ class FileOwners:
 
     def forget_deleted_files(self, existing_paths: Container[str]) -> None:
         """Forgets the names of deleted files, once no tree holds their events."""
+        if not self._may_name_deleted_files:
+            return
+        self._may_name_deleted_files = False
         for file_id, path in list(self._path_by_id.items()):
-            if path not in existing_paths and not self._trees.has_file(path):
+            if path in existing_paths:
+                continue
+            if self._trees.has_file(path):
+                self._may_name_deleted_files = True
+            else:
                 del self._path_by_id[file_id]
 
     def _register_name(self, path: str, stamp: Stamp) -> bool:

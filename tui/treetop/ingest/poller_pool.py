@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from treetop.api import Poller, Problem, StoreProvider
@@ -98,6 +98,17 @@ class PollerPool:
 
     def has_store(self, path: str) -> bool:
         return path in self._source_by_store
+
+    def note_writes(self, paths: Sequence[str], is_notified: Callable[[str], bool]) -> None:
+        """Wakes the pollers of the stores that were written, and tells each whether it may doze.
+
+        A store's files are those whose names start with its own, such as its write-ahead log.
+        """
+        for store_path, source in self._source_by_store.items():
+            if thread := self._threads.get(source):
+                thread.may_doze = is_notified(store_path)
+                if any(path.startswith(store_path) for path in paths):
+                    thread.note_write()
 
     def skip(self, source: str) -> None:
         """Leaves a store unread, until `reread`. Call it before `start`."""

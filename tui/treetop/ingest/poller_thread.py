@@ -20,6 +20,8 @@ _CATCH_UP_INTERVAL_S = 0.01
 _MAX_BACK_OFF_S = 30.0
 _MAX_DOUBLINGS = 16
 _CHECK_FOR_STOP_S = 0.2
+# The kernel reports a write before SQLite has committed it, and a sweep follows 30 s later.
+_DOZE_AFTER_S = 40.0
 
 
 class PollerThread:
@@ -39,11 +41,15 @@ class PollerThread:
         self.host = host
         self.other_files: Stamps | None = None
         """If it is set, the poller reads only its history, and adds each file that it looks at."""
+        self.may_doze = False
+        """Whether `note_write` is called for each write to the poller's store."""
         # The demo acts out sessions, with presences that name no real process.
         self._trusts_presence = host is not None or getattr(poller, "gives_presence", False)
         self._on_news = on_news
         self._queue: Queue[Batch] = Queue(maxsize=_MAX_QUEUED_BATCHES)
         self._stopped = threading.Event()
+        self._is_roused = threading.Event()
+        self._active_at = time.monotonic()
         self._poll_problems: list[Problem] = []
         self._invalid_events: list[Problem] = []
         self._waiting_since: float | None = None
@@ -83,8 +89,14 @@ class PollerThread:
     def start(self) -> None:
         self._thread.start()
 
+    def note_write(self) -> None:
+        """Has a poller that dozes go back to its usual interval."""
+        self._active_at = time.monotonic()
+        self._is_roused.set()
+
     def stop(self) -> None:
         self._stopped.set()
+        self._is_roused.set()
 
     def join(self, timeout_s: float) -> None:
         self._thread.join(timeout_s)
@@ -103,7 +115,8 @@ class PollerThread:
                 self._on_news()
             if self.other_files is not None and self._has_polled_history:
                 break  # A later poll could clear the problems of a reading that is incomplete.
-            self._stopped.wait(self._pause_s(failures))
+            if failures or not self._doze():
+                self._stopped.wait(self._pause_s(failures))
         try:
             self.poller.close()
         except Exception as error:
@@ -113,6 +126,17 @@ class PollerThread:
     def _condition(self) -> tuple[object, ...]:
         """All that the reader thread shows of the poller, apart from its events."""
         return self._poll_problems, self.poller.status, self._has_polled_history
+
+    def _doze(self) -> bool:
+        """Sleeps until the next write if the store has been quiet. Returns whether it did."""
+        idle_interval_s = getattr(self.poller, "idle_interval_s", None)
+        if idle_interval_s is None or not self.may_doze or not self._has_polled_history:
+            return False
+        self._is_roused.clear()
+        if self._stopped.is_set() or time.monotonic() - self._active_at < _DOZE_AFTER_S:
+            return False
+        self._is_roused.wait(max(idle_interval_s, self.poller.interval_s))
+        return True
 
     def _pause_s(self, failures: int) -> float:
         """The time until the next poll, which doubles with each failure in a row."""
@@ -151,6 +175,7 @@ class PollerThread:
         # Waiting for room in the queue is not the poller's fault, so it does not count as hanging.
         self._waiting_since = None
         self._enqueue(self._batch_of(unchecked))
+        self._active_at = time.monotonic()
         self._waiting_since = time.monotonic()
 
     def _batch_of(self, unchecked: list[object]) -> Batch:

@@ -239,6 +239,9 @@ class Sources:
                 self._owners.file_deleted(path)
             else:
                 self._owners.file_changed(path, stamp, now)
+        self._pollers.note_writes(
+            [*changes.files, *changes.written], self._watcher.files.is_notified
+        )
         self._owners.retry_stores(now)
         self._discovery.note(changes)
         self._trees.flush_if_due(now)

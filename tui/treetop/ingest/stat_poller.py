@@ -7,7 +7,6 @@ from msgspec import Struct
 
 # A path counts as hot for this long after it changed.
 _HOT_S = 600.0
-_MAX_HOT = 512
 
 FileId = tuple[int, int]
 """A device and an inode. A file system may give them to a new file once the old one is deleted."""
@@ -52,9 +51,10 @@ class StatPoller:
     cold ones in turn. Only the reader thread calls it.
     """
 
-    def __init__(self, cold_per_round: int) -> None:
+    def __init__(self, cold_per_round: int, max_hot: int) -> None:
         self.stamps: dict[str, Stamp | None] = {}
         self._cold_per_round = cold_per_round
+        self._max_hot = max_hot
         self._turns: deque[str] = deque()
         """The paths that the current sweep has still to reach."""
         self._hot_since: dict[str, float] = {}
@@ -87,9 +87,9 @@ class StatPoller:
         return changed
 
     def _limit_hot_paths(self) -> None:
-        if len(self._hot_since) > _MAX_HOT:
+        if len(self._hot_since) > self._max_hot:
             oldest_first = sorted(self._hot_since.items(), key=lambda item: item[1])
-            self._hot_since = dict(oldest_first[-_MAX_HOT:])
+            self._hot_since = dict(oldest_first[-self._max_hot :])
 
     def _next_cold_paths(self, now: float) -> list[str]:
         """Takes the paths whose turn it is. A hot one among them may cool down instead."""

@@ -25,6 +25,9 @@ _COARSE_TIME_S = 2.0
 _WATCH_SHARE = 0.5
 _NEARBY_WATCH_SHARE = 0.25
 _PARENTS_TO_PRIORITISE = 4
+# So many of the most recently changed paths are checked in every round.
+_MAX_HOT_POLLED = 512
+_MAX_HOT_IN_SAFETY_NET = 32
 
 
 class Changes(Struct):
@@ -38,6 +41,8 @@ class Changes(Struct):
     """Paths that may be new in a watched folder. They spare listing the whole folder."""
     places: list[str] = field(default_factory=list)
     """Watched places that may have appeared or been replaced."""
+    written: list[str] = field(default_factory=list)
+    """Files in which the kernel has seen a write, including those that are not watched."""
 
 
 class _PathGroup:
@@ -47,11 +52,14 @@ class _PathGroup:
     """
 
     def __init__(self, cold_per_round: int) -> None:
-        self.polled = StatPoller(cold_per_round)
-        self._notified = StatPoller(cold_per_round)
+        self.polled = StatPoller(cold_per_round, _MAX_HOT_POLLED)
+        self._notified = StatPoller(cold_per_round, _MAX_HOT_IN_SAFETY_NET)
 
     def __contains__(self, path: object) -> bool:
         return path in self._notified.stamps or path in self.polled.stamps
+
+    def is_notified(self, path: str) -> bool:
+        return path in self._notified.stamps
 
     def paths(self) -> list[str]:
         return [*self._notified.stamps, *self.polled.stamps]
@@ -200,7 +208,8 @@ class Watcher:
         return changes
 
     def _take_notices(self, notices: "Notices", changes: Changes, now: float) -> None:
-        for path in dict.fromkeys(notices.entries + notices.written):
+        changes.written = list(dict.fromkeys(notices.written))
+        for path in dict.fromkeys(notices.entries + changes.written):
             if path in self.files:
                 changes.files[path] = self.watch_file(path, now)
         for path in dict.fromkeys(notices.entries):

@@ -31,6 +31,7 @@ class UiState:
         chart_burns: The burn for charts, whose time stops when the last agent does.
         open_alerts: The alerts that are neither acknowledged nor muted, the most urgent first.
         announced: The alerts that have just fired, which are shown prominently for a moment.
+        is_busy: Whether any agent is at work.
         is_desk: Whether the trees are shown as a desk of sessions, and not as a fan-out.
         waiting: The agents that wait for a permission or an answer, the longest waiting first.
     """
@@ -57,6 +58,7 @@ class UiState:
         self.muted: frozenset[str] = frozenset()
         self.open_alerts: list[Alert] = []
         self.announced: list[Alert] = []
+        self.is_busy = False
         self.is_desk = False
         self.waiting: list[AgentView] = []
 
@@ -73,11 +75,6 @@ class UiState:
     def now(self) -> float:
         """The time that is on show."""
         return self.context.now
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether any agent is at work."""
-        return any(tree.busy for tree in self.view.trees)
 
     @property
     def is_urgent(self) -> bool:
@@ -220,6 +217,7 @@ class UiState:
             self.totals = Figures.sum((tree.total for tree in view.trees), samples=False)
             self._agents_by_id = None
             self._changed_at = now
+            self.is_busy = any(tree.busy for tree in view.trees)
             self.waiting = desk.waiting_agents(view.trees)
             self._seconds_shown_until = None
         if view.alerts is not before.alerts:

@@ -31,6 +31,7 @@ class ClinePoller(SqlitePoller):
     name = "cline"
     global_ids = True
     tables = ("sessions",)
+    idle_interval_s = 1.0  # A write to a transcript or to the hub does not wake the poller.
 
     def __init__(self, path: Path, transcripts: Path, since: float | None) -> None:
         super().__init__(path)

@@ -30,6 +30,7 @@ class HermesPoller(SqlitePoller):
     name = "hermes"
     global_ids = True
     tables = ("sessions", "session_model_usage", "messages", "async_delegations")
+    idle_interval_s = 1.0  # A write to the agent's log does not wake the poller.
 
     def __init__(self, path: Path, since: float | None) -> None:
         super().__init__(path)
