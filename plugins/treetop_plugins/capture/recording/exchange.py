@@ -80,7 +80,7 @@ class Exchange:
         """Take in the response's status and headers."""
         self._framer = Framer(headers.get("content-encoding", ""))
         self._served_model = _served_model(headers)
-        self._http_error = None if 200 <= status < 300 else str(status)
+        self._http_error = None if is_success(status) else str(status)
         self._was_accepted = self._http_error is None
 
     def feed(self, chunk: bytes, now: float) -> None:
@@ -255,6 +255,11 @@ class Exchange:
             )
             tools.append(tool)
         return tools
+
+
+def is_success(status: int) -> bool:
+    """Say whether an HTTP status means that the request was accepted."""
+    return 200 <= status < 300
 
 
 def _parse(documents: Iterable[bytes], read: Callable[[bytes], None]) -> None:

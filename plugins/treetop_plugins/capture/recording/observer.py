@@ -9,13 +9,11 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-import httpx
-
 from treetop_plugins.capture.faults import log_fault
 from treetop_plugins.capture.recording.agent_headers import AGENT_HEADERS
 from treetop_plugins.capture.recording.callers import CallerName
 from treetop_plugins.capture.recording.compression import MAX_DOCUMENT_BYTES, decompressor_for
-from treetop_plugins.capture.recording.exchange import SERVED_MODEL_HEADERS, Exchange
+from treetop_plugins.capture.recording.exchange import SERVED_MODEL_HEADERS, Exchange, is_success
 from treetop_plugins.capture.recording.framing import Framer
 from treetop_plugins.capture.recording.protocols import parser_for, polled_response_id
 from treetop_plugins.capture.recording.quota_headers import QUOTA_HEADERS
@@ -113,7 +111,7 @@ class _UnreadObserver(_RecordingObserver):
         self._path = path
 
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
-        if httpx.codes.is_success(status):
+        if is_success(status):
             with self._guarded():
                 self._recorder.unread.add(self._path)
 
@@ -128,7 +126,7 @@ class _PollObserver(_RecordingObserver):
 
     def response_began(self, status: int, headers: Mapping[str, str]) -> None:
         # A poll that fails says nothing about the response itself.
-        if httpx.codes.is_success(status):
+        if is_success(status):
             self._framer = Framer(headers.get("content-encoding", ""))
 
     def response_chunk(self, chunk: bytes) -> None:
