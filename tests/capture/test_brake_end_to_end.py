@@ -58,6 +58,23 @@ async def main():
 
 asyncio.run(main())
 """
+# Nesting does not depend on the SDK, which takes a second to import.
+PLAIN_FAN_OUT = """
+import asyncio, os, httpx
+
+async def main():
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    async with httpx.AsyncClient(timeout=None) as client:
+        async def work(number):
+            body = {"model": "gpt-4o", "messages": [{"role": "user", "content": str(number)}]}
+            response = await client.post(url, json=body)
+            response.raise_for_status()
+
+        await asyncio.gather(*(work(number) for number in range(20)))
+
+asyncio.run(main())
+"""
+
 each_wrapper = pytest.mark.parametrize("wrapper", ["capture", "run"])
 
 
@@ -123,7 +140,10 @@ def test_a_runaway_is_stopped_and_the_other_nineteen_finish(wrapper):
     assert results.pop("worker-7") == 402
     assert list(results.values()) == ["finished"] * 19
     assert Counter(map(worker_of, upstream.requests))["worker-7"] == 1
-    assert "failed" not in [alert["kind"] for alert in snapshot()["alerts"]]
+    view = snapshot()
+    assert "failed" not in [alert["kind"] for alert in view["alerts"]]
+    assert [agent["parent"] for agent in view["agents"]].count(None) == 1
+    assert {agent["label"] for agent in view["agents"] if agent["parent"]} == {*results, "worker-7"}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +152,7 @@ def test_a_runaway_is_stopped_and_the_other_nineteen_finish(wrapper):
 def test_nested_wrappers_count_each_call_once_in_the_totals_and_the_budgets(outer, inner):
     # Twenty calls cost about $2.04, and all have the same short id.
     made = exchange("chat", model="gpt-4o", output=10_000, tool=True)
-    inner_command = command_line(inner, "--budget", 2.1, "--", sys.executable, "-c", FAN_OUT, 1)
+    inner_command = command_line(inner, "--budget", 2.1, "--", sys.executable, "-c", PLAIN_FAN_OUT)
     with Upstream(lambda request: Answer(made.chunks)) as upstream:
         env = environment_for(upstream)
         done = run_process(outer, "--budget", 2.1, "--", *inner_command, env=env)

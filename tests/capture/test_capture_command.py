@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.cli import run_process
+from tests.support.cli import run_process, snapshot
 from tests.support.events import LITE
 from tests.support.exchanges import exchange
 from tests.support.upstream import Answer
@@ -63,8 +63,7 @@ def test_runs_that_get_the_same_response_id_are_all_counted(upstream):
     upstream.answer = lambda request: answer
     for _ in range(2):
         run_process("capture", "--", sys.executable, "-c", THREE_CALLS, upstream.url)
-    snapshot = json.loads(run_process("snapshot", "--json").stdout)
-    assert snapshot["totals"]["calls"] == 6
+    assert snapshot()["totals"]["calls"] == 6
 
 
 def test_the_summary_says_when_calls_went_unseen_for_want_of_files(model_url):

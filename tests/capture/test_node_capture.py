@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from tests.support.cli import eventually, pick, run_process, snapshot, spawned
+from tests.support.cli import eventually, pick, run, run_process, snapshot, spawned
 from tests.support.events import LITE
 from tests.support.exchanges import exchange
 from tests.support.node import PausedStream, needs_node, node_command
@@ -105,8 +105,7 @@ def test_calls_past_the_budget_never_leave(upstream, home):
 def test_stop_hangs_up_on_a_silent_stream_and_refuses_the_next_calls(upstream, home):
     with in_mid_stream(upstream) as (treetop, _):
         agents = eventually(lambda: snapshot(home)["agents"])
-        stopping = run_process("stop", agents[0]["id"], "--yes")
-        assert stopping.returncode == 0, stopping.stderr
+        run("stop", agents[0]["id"], "--yes")
 
         stopped, *refused = json.loads(treetop.stdout.readline())
 

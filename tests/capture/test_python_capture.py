@@ -6,7 +6,6 @@ import subprocess
 import sys
 import textwrap
 import threading
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -81,67 +80,22 @@ def test_the_program_carries_on_when_treetop_is_struck_in_mid_stream(upstream, b
 
     upstream.answer = lambda request: Answer(long_stream(), headers=EVENT_STREAM)
     program = """
-        import signal, sys, openai
+        import signal, sys, httpx
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        client = openai.OpenAI(base_url=sys.argv[1], api_key="key", max_retries=0)
+        client = httpx.Client(base_url=sys.argv[1], timeout=None)
         for _ in range(3):
-            stream = client.chat.completions.create(model="model-x", messages=[], stream=True)
-            print(next(stream).id, flush=True)
-            print(sum(1 for chunk in stream), flush=True)
+            with client.stream("POST", "/chat/completions", json={}) as response:
+                events = (line for line in response.iter_lines() if line.startswith("data: {"))
+                next(events)
+                print("began", flush=True)
+                print(sum(1 for event in events), flush=True)
     """
     with spawned("capture", "--", *python(program, upstream.url)) as treetop:
-        assert treetop.stdout.readline() == "1\n"
+        assert treetop.stdout.readline() == "began\n"
         treetop.send_signal(blow)
         struck.set()
         lines = [treetop.stdout.readline() for _ in range(5)]
-    assert lines == ["1001\n", "1\n", "1001\n", "1\n", "1001\n"]
-
-
-def test_twenty_workers_stop_within_one_call_each_when_the_budget_is_spent(upstream):
-    # A call costs a quarter of a cent, so the first one that ends spends the budget.
-    command = [sys.executable, PROGRAMS / "fan_out.py", upstream.url, 50]
-    result = run_process("capture", "--budget", "0.002", "--", *command)
-
-    assert result.returncode == 3, result.stderr
-    assert json.loads(result.stdout) == [402] * 20
-    calls = Counter(request.json()["messages"][0]["content"] for request in upstream.requests)
-    assert set(calls.values()) == {1}
-    assert snapshot()["totals"]["calls"] == len(upstream.requests)
-
-
-def test_one_runaway_stream_is_stopped_and_the_other_nineteen_finish(upstream):
-    test_is_over = threading.Event()
-
-    def run_away():
-        while not test_is_over.wait(0.05):
-            yield exchange("chat", ["word"], id="runaway").chunks[0]
-
-    def answer(request):
-        number = request.json()["messages"][0]["content"]
-        if number == "6":
-            return Answer(run_away(), headers=EVENT_STREAM)
-        return vendor_answer(request, number)
-
-    def last_one_working():
-        workers = [agent for agent in snapshot()["agents"] if agent["parent"]]
-        working = [agent for agent in workers if agent["state"] == "running"]
-        return len(workers) == 20 and len(working) == 1 and working[0]
-
-    upstream.answer = answer
-    command = [sys.executable, PROGRAMS / "fan_out.py", upstream.url, 1]
-    try:
-        with spawned("capture", "--", *command) as treetop:
-            eventually(lambda: len(upstream.requests) == 20)
-            run("stop", eventually(last_one_working)["id"], "--yes")
-            output, _ = treetop.communicate(timeout=60)
-            assert upstream.hung_up.wait(30)
-    finally:
-        test_is_over.set()
-    assert json.loads(output) == ["finished"] * 6 + ["stopped"] + ["finished"] * 13
-    agents = snapshot()["agents"]
-    assert [agent["parent"] for agent in agents].count(None) == 1
-    workers = {agent["label"] for agent in agents if agent["parent"]}
-    assert workers == {f"work #{number}" for number in range(1, 21)}
+    assert lines == ["1001\n", "began\n", "1001\n", "began\n", "1001\n"]
 
 
 def test_an_sdks_retry_after_a_stop_is_refused(upstream):

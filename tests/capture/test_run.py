@@ -38,10 +38,11 @@ sys.exit(40 + len(interrupts))
 # This makes `ask()` send one model call, and return the status of its response.
 ASK = """
 import os, urllib.error, urllib.request
-def ask():
+def ask(headers={}):
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(url, b'{"model": "gemini-3.5-flash-lite"}', headers)
     try:
-        with urllib.request.urlopen(url, b'{"model": "gemini-3.5-flash-lite"}') as response:
+        with urllib.request.urlopen(request) as response:
             response.read()
             return response.status
     except urllib.error.HTTPError as error:
@@ -167,7 +168,7 @@ def test_an_endpoint_that_passed_unread_is_named(model_server):
 def test_a_command_that_fails_raises_an_alert_unless_it_was_interrupted(
     model_server, status, raises_alert
 ):
-    program = code_block(RECIPES, "from openai import") + f"\nraise SystemExit({status})"
+    program = ASK + f"ask({{'x-treetop-agent': 'lead'}}); raise SystemExit({status})"
     result = treetop_run(sys.executable, "-c", program)
     assert (f"exit status {status}" in result.stderr) == raises_alert
     assert snapshot()["agents"][0]["state"] == "failed"
