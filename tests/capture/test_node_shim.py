@@ -24,6 +24,23 @@ pytestmark = needs_node
 
 SHIM_FOLDER = Path(node_shim.__file__).parent
 MADE = exchange("chat")
+WAYS_OF_CALLING = [
+    "string",
+    "urlObject",
+    "request",
+    "requestAndOptions",
+    "requestAsOptions",
+    "bytes",
+    "arrayBuffer",
+    "blob",
+    "webStream",
+    "nodeStream",
+    "argumentsChangedAfterwards",
+    "clone",
+    "ownBuffer",
+    "worker",
+    "child",
+]
 
 
 def shim_variables(treetop):
@@ -54,34 +71,17 @@ def counts(calls):
     return [(call.stop, call.usage.input, call.usage.output) for call in calls]
 
 
-@pytest.mark.parametrize(
-    "scenario",
-    [
-        "string",
-        "urlObject",
-        "request",
-        "requestAndOptions",
-        "requestAsOptions",
-        "bytes",
-        "arrayBuffer",
-        "blob",
-        "webStream",
-        "nodeStream",
-        "argumentsChangedAfterwards",
-        "clone",
-        "ownBuffer",
-        "worker",
-        "child",
-    ],
-)
-def test_a_call_is_unchanged_and_counted(upstream, scenario):
+def test_each_way_of_calling_is_unchanged_and_counted(upstream):
     upstream.answer = lambda request: Answer(MADE.chunks, headers={"x-request-id": "7"})
+    call_count = len(WAYS_OF_CALLING)
 
-    _, calls = compare_with_alone(upstream, scenario)
+    # One process tries them all, since starting Node is most of the cost.
+    seen, calls = compare_with_alone(upstream, ",".join(WAYS_OF_CALLING))
 
-    assert [request.json() for request in upstream.requests] == [MADE.request]
-    assert counts(calls) == [("end", 1000, 50)]
-    assert calls[0].cap == 4096  # Only the request's body has this.
+    assert list(seen) == WAYS_OF_CALLING
+    assert [request.json() for request in upstream.requests] == [MADE.request] * call_count
+    assert counts(calls) == [("end", 1000, 50)] * call_count
+    assert {call.cap for call in calls} == {4096}  # Only the request's body has this.
 
 
 def test_a_redirected_and_compressed_response(upstream):

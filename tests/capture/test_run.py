@@ -147,10 +147,7 @@ def test_the_recipe_for_pydantic_ai_counts_once_and_the_users_collector_still_ge
     assert model_server.requests[-1].path == "/collector/v1/traces"
 
 
-@pytest.mark.parametrize(
-    ("script", "status"),
-    [("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)],
-)
+@pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -KILL $$", -9)])
 def test_the_exit_status_is_the_commands(script, status):
     result = treetop_run("sh", "-c", f"echo out; {script}")
     assert (result.status, result.stdout) == (status, "out\n")

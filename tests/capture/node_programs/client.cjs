@@ -1,5 +1,5 @@
-// Runs one scenario against a mock upstream, and prints what the program saw as JSON.
-// Usage: node client.cjs SCENARIO URL BODY
+// Runs scenarios against a mock upstream, and prints what the program saw as JSON.
+// Usage: node client.cjs SCENARIO[,SCENARIO...] URL BODY
 "use strict";
 
 const { execFileSync } = require("node:child_process");
@@ -8,7 +8,7 @@ const { Readable } = require("node:stream");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { Worker, isMainThread, parentPort } = require("node:worker_threads");
 
-const [scenario, url, body] = process.argv.slice(2);
+const [scenarioList, url, body] = process.argv.slice(2);
 const headers = { "Content-Type": "application/json", Authorization: "Bearer made-up-key" };
 const init = { method: "POST", headers, body };
 
@@ -159,7 +159,14 @@ const scenarios = {
   },
 };
 
-scenarios[scenario]().then((result) => {
+/** Returns the result of a single scenario, or those of several under their names. */
+async function runScenarios(names) {
+  const results = {};
+  for (const name of names) results[name] = await scenarios[name]();
+  return names.length === 1 ? results[names[0]] : results;
+}
+
+runScenarios(scenarioList.split(",")).then((result) => {
   if (isMainThread) {
     console.log(JSON.stringify(result));
   } else {
