@@ -135,9 +135,15 @@ def test_an_account_gives_its_charge_and_its_quota(session):
     assert (quota.name, quota.used) == ("premium", 0.25)
 
 
-def test_responses_with_the_same_short_id_count_apart(session):
-    root = session.write(start(), usage(2, apiCallId="chat-1"), usage(3, apiCallId="chat-1"))
+@pytest.mark.parametrize("counter", ["chat-1", "chatcmpl-local-000001"])
+def test_responses_with_the_same_counter_for_an_id_count_apart(session, counter):
+    root = session.write(start(), usage(2, apiCallId=counter), usage(3, apiCallId=counter))
     assert root["calls"] == 2
+
+
+def test_a_subagent_that_is_named_by_a_counter_belongs_to_its_session(session):
+    session.write(start(), PROMPT, usage(2), *spawn(3, "functions.task:0"))
+    assert list(session.agents) == ["s", "s/functions.task:0"]
 
 
 ASKED = line(4, "permission.requested", requestId="r", permissionRequest={"toolCallId": "t"})

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 
 from treetop.api import AgentTracker, Call, Event, Usage, join_label
+from treetop.api.usage import is_unique_id
 from treetop_plugins.providers.copilot_cli import records
 from treetop_plugins.providers.copilot_cli.conversation import Conversation
 from treetop_plugins.providers.copilot_cli.records import Data, Line, Place
 from treetop_plugins.providers.copilot_cli.stored_usage import StoredUsage
 from treetop_plugins.providers.copilot_cli.title import Title
-
-# Some hosts number their responses and tool calls. An id of this length is taken to be random.
-_UNIQUE_ID_LENGTH = 16
 
 
 class Session:
@@ -79,7 +77,7 @@ class Session:
             key = self._agent_by_tool_call.get(data.parent_tool_call_id, data.parent_tool_call_id)
         if key is not None and key not in self._agents:
             # One that has no start here can be inherited from the source of a fork.
-            is_unique = line.type == "subagent.started" and len(key) >= _UNIQUE_ID_LENGTH
+            is_unique = line.type == "subagent.started" and is_unique_id(key)
             agent_id = key if is_unique else f"{self._root.id}/{key}"
             self._agents[key] = Conversation(agent_id, self._root.id)
         if key is not None and line.type == "subagent.started" and data.tool_call_id:
@@ -210,7 +208,7 @@ class Session:
 
     def _call_id(self, line: Line, response_id: str | None) -> str:
         """Prefer the vendor's id, by which a call that the tap saw too counts once."""
-        if response_id and len(response_id) >= _UNIQUE_ID_LENGTH:
+        if response_id and is_unique_id(response_id):
             return response_id
         return f"{self._root.id}/{line.id or line.at}"
 
