@@ -92,3 +92,8 @@ def test_a_command_runs_once_it_has_an_output(metadata, running_since, after):
     root, (tool,) = after(tool_part("bash", "running", **state))
     assert (tool.summary, tool.running_since) == ("make", running_since)
     assert root.project == "shop"
+
+
+def test_a_command_polls_wherever_its_sleep_stands(after):
+    _, (tool,) = after(tool_part("bash", "running", input={"command": "cd api && sleep 5"}))
+    assert tool.polls

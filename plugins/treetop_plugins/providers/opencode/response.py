@@ -19,6 +19,7 @@ from treetop_plugins.providers.opencode.records import (
     ToolState,
     decode_progress,
 )
+from treetop_plugins.providers.shell import sleeps
 
 # This is what OpenCode asks for, unless an experimental setting raises it.
 DEFAULT_CAP = 32_000
@@ -26,7 +27,6 @@ _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "sto
 _WAITS_FOR_USER = {"question": "question", "plan_enter": "question", "plan_exit": "question"}
 _SPAWNING_TOOLS = ("subagent", "task")
 _QUICK_TOOLS = ("apply_patch", "edit", "list", "multiedit", "patch", "read", "skill", "write")
-_SLEEP_COMMAND = b'"sleep '
 # A tool's error says this if the user turned it down and gave no other instruction.
 _REFUSALS = (
     b"rejected permission to use this specific tool call.",
@@ -282,7 +282,7 @@ def _stored_tool(
         input_digest=digest(arguments),
         result_digest=digest(result) if result else None,
         was_refused=any(refusal in error for refusal in _REFUSALS),
-        sleeps=_SLEEP_COMMAND in arguments,
+        sleeps=sleeps(arguments),
         running_since=running_since,
     )
 
