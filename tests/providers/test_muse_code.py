@@ -98,3 +98,17 @@ def test_the_branch_is_read(kind, branch, log, tmp_path):
     }
     append(tmp_path / "s/session.jsonl", envelope)
     assert log(1, "run", "terminal").agents["s"].branch == branch
+
+
+def test_a_command_that_sleeps_polls(log):
+    call = {"call_id": "c", "name": "bash", "args": '{"command": "sleep 30; tail log"}'}
+    (tool,) = log(1, "run", "assistant_tool_calls_committed", tool_calls=[call]).tools
+    assert tool.polls
+
+
+def test_a_review_of_an_approval_leaves_the_context_as_it_is(log, tmp_path):
+    log(1, "run", "model_completed", model="m", usage={"input_tokens": 9000, "output_tokens": 100})
+    review = {"input_tokens": 6000, "output_tokens": 20}
+    log(2, "approval", "automated_review_completed", model={"model_id": "m"}, usage=review)
+    (agent,) = snapshot(tmp_path)["agents"]
+    assert (agent["input"], agent["context_tokens"]) == (15_000, 9100)

@@ -23,6 +23,7 @@ from treetop_plugins.providers.muse_code.records import (
     Record,
     Reviewer,
 )
+from treetop_plugins.providers.shell import sleeps
 
 _SETTING_TYPES = ("runtime.session.metadata", "run.model.configured", "session.name.changed")
 # Usage is repeated in other events, such as `goal_usage_attribution`, which must not be counted.
@@ -270,6 +271,8 @@ class Session:
             elif "wait" in (logged.name or ""):
                 tool.waits = True
                 tool.polls = True
+            elif sleeps(arguments):
+                tool.polls = True
             self.tracker.tool_started(tool, arguments)
 
 
@@ -293,4 +296,5 @@ def _review_call(event: Event, record_id: str, at: float) -> Call:
         first_token=started + event.ttft_ms / 1000 if started and event.ttft_ms else None,
         ended=at,
         usage=event.usage.usage() if event.usage else None,
+        context_tokens=0,
     )
