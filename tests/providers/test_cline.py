@@ -300,6 +300,11 @@ def test_a_title_is_shown_unless_it_is_the_prompt(cline, title, label):
     assert (root.label, root.branch, root.cwd) == (label, "main", "/home/dev/shop")
 
 
+def test_without_a_folder_the_title_is_the_whole_label(cline):
+    cline.row("running", 0, cwd="/", metadata_json=json.dumps({"title": "Audit"}))
+    assert cline.latest(Agent).label == "Audit"
+
+
 def test_half_a_transcript_is_read_again_and_is_a_problem_only_if_it_stays(cline):
     cline.row("running", 0)
     path = cline.transcript([prompt(1), answer(2, 10)])

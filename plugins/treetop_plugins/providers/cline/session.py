@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from heapq import merge
 from pathlib import Path, PurePath, PureWindowsPath
 
-from treetop.api import Event, Problem
+from treetop.api import Event, Problem, join_label
 from treetop_plugins.providers.cline.member import Member
 from treetop_plugins.providers.cline.records import Envelope, Message, Metadata, Row
 from treetop_plugins.providers.cline.transcripts import TranscriptFile
@@ -181,7 +181,7 @@ def _root_label(row: Row, metadata: Metadata) -> str | None:
     # Until someone renames a session, its title is only the start of its prompt.
     if title[:_TITLE_START] in (row.prompt or title):
         return folder or None
-    return f"{folder}: {metadata.title}"
+    return join_label(folder, metadata.title)
 
 
 def _child_label(agent_id: str) -> str:
