@@ -100,7 +100,7 @@ def test_a_log_that_grows_after_the_monitor_has_ended_is_read_again(follow):
 def test_a_log_that_is_moved_after_it_was_saved_counts_once(follow, move):
     write(LOG, call("a"))
     monitor = follow()
-    monitor.recorder.save_now().join()
+    monitor.intake.recorder.save_now().join()
     move(LOG, "b.treetop.jsonl")
     settle(monitor)
     monitor.stop()

@@ -56,7 +56,7 @@ def follow(parsed):
         parsed.clear()
         monitor = runtime.monitor()
         monitor.keeps_details = True
-        monitor.stored = stored_trees(runtime, is_named=False)
+        monitor.intake.stored = stored_trees(runtime, is_named=False)
         monitors.append(monitor)
         settle(monitor)
         return monitor

@@ -21,7 +21,7 @@ def fail(*arguments, **options):
 
 
 def test_an_internal_error_keeps_the_alerts_and_clears_when_it_ends(log, monkeypatch, caplog):
-    monkeypatch.setattr("treetop.engine.monitor._RETRY_S", 0.01)
+    monkeypatch.setattr("treetop.engine.reader_thread._RETRY_S", 0.01)
     monitor = monitor_of(write(log, call(output=1, stop="length")))
     monitor.start()
     try:

@@ -109,7 +109,7 @@ class SourceOptions:
         if config.history and not config.details and HistoryFolder(self.runtime.state_dir).exists():
             from treetop.engine.stored_trees import stored_trees
 
-            monitor.stored = stored_trees(self.runtime, is_named=bool(paths))
+            monitor.intake.stored = stored_trees(self.runtime, is_named=bool(paths))
         return monitor
 
     def survey(

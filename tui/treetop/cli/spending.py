@@ -53,7 +53,9 @@ def _record(monitor: Monitor, sources: SourceOptions) -> None:
     from treetop.engine.recorder import Recorder
     from treetop.engine.stored_trees import open_index
 
-    monitor.recorder = Recorder(partial(open_index, sources.runtime, is_named=False, create=True))
+    monitor.intake.recorder = Recorder(
+        partial(open_index, sources.runtime, is_named=False, create=True)
+    )
 
 
 class _PastReadOnce:

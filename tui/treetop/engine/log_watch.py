@@ -36,7 +36,7 @@ class LogWatch:
         self._failing: list[Alert] = []
         self._notifiers = runtime.start_notifiers()
         self._monitor = runtime.monitor_of(Sources((), companions=True))
-        self._monitor.event_filter = RecentEvents(self._began_at).select
+        self._monitor.intake.event_filter = RecentEvents(self._began_at).select
         self._monitor.listeners.append(self._on_alerts)
         self._monitor.step()
         self.view: View = self._monitor.view

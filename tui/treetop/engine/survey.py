@@ -108,7 +108,7 @@ def _read_plainly(
         done_bytes += batch.size
         progress(min(1.0, done_bytes / total_bytes))
 
-    monitor.on_batch = note_batch
+    monitor.intake.on_batch = note_batch
     return monitor.read_once()
 
 

@@ -9,7 +9,8 @@ import click
 from treetop.api import Alert, UserError
 from treetop.cli import options, output, screen
 from treetop.cli.settings import with_runtime
-from treetop.engine.monitor import TICK_S, Monitor
+from treetop.engine.monitor import Monitor
+from treetop.engine.pacing import TICK_S
 from treetop.engine.replay import Replay, read_event_log
 from treetop.engine.runtime import Runtime
 from treetop.ingest.plugins import describe
