@@ -6,6 +6,7 @@ from pathlib import Path
 
 from treetop.api import Problem
 from treetop_plugins.providers.cline.records import Message, decode_message, decode_transcript
+from treetop_plugins.providers.files import Stamp, stamp_of
 
 # A file that is broken for longer than this is not just being written.
 _WRITE_S = 2.0
@@ -23,7 +24,7 @@ class TranscriptFile:
         self.has_messages = False
         self.problem: Problem | None = None
         self._path = path
-        self._read_stamp: tuple[int, int] | None = None
+        self._read_stamp: Stamp | None = None
 
     def has_changed(self) -> bool:
         """Return whether the file needs to be read."""
@@ -37,8 +38,8 @@ class TranscriptFile:
             messages = self._decode(self._path.read_bytes().removeprefix(codecs.BOM_UTF8))
         except FileNotFoundError:
             messages = []
-        except (OSError, ValueError, RecursionError) as error:
-            if stamp is not None and abs(time.time() - stamp[0] / 1e9) < _WRITE_S:
+        except (OSError, ValueError) as error:
+            if stamp is not None and abs(time.time() - stamp.modified_ns / 1e9) < _WRITE_S:
                 return []
             self.problem = Problem(f"cannot be read: {error}", str(self._path))
             messages = []
@@ -59,9 +60,8 @@ class TranscriptFile:
             messages.append(message)
         return messages
 
-    def _stamp(self) -> tuple[int, int] | None:
+    def _stamp(self) -> Stamp | None:
         try:
-            status = self._path.stat()
+            return stamp_of(self._path)
         except (OSError, ValueError):
             return None
-        return status.st_mtime_ns, status.st_size

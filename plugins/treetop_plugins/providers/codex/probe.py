@@ -17,6 +17,7 @@ from treetop.api import Agent, AgentView, Desk, Presence, Probe, head
 from treetop_plugins.providers.codex import panes
 from treetop_plugins.providers.codex.locks import Locks
 from treetop_plugins.providers.codex.ties import Program, Thread, Tie, Ties
+from treetop_plugins.providers.files import tail
 
 _ROW_PREFIX = "codex-process-"
 _INTERRUPT_KEYS = ("Escape",)
@@ -220,9 +221,7 @@ def _loaded_thread(tree: AgentView, daemon: Program) -> Thread:
 def _has_ended_its_turn(rollout: Path) -> bool:
     """Whether the last turn in the file has its end."""
     try:
-        with rollout.open("rb") as file:
-            file.seek(max(0, rollout.stat().st_size - _TAIL_BYTES))
-            marks = _TURN_MARK.findall(file.read())
+        marks = _TURN_MARK.findall(tail(rollout, _TAIL_BYTES))
     except OSError:
         return False
     return bool(marks) and marks[-1] != b"task_started"

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treetop_plugins.providers.codex import records
+from treetop_plugins.providers.files import Stamp, stamp_of
 
 _ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 
@@ -14,7 +15,7 @@ class IndexedTitle:
     def __init__(self, rollout: Path) -> None:
         folder = next((each for each in rollout.parents if each.name in _ROLLOUT_FOLDERS), None)
         self._index = folder.with_name("session_index.jsonl") if folder else None
-        self._version: tuple[int, int] | None = None
+        self._stamp: Stamp | None = None
         self._title: str | None = None
 
     def of(self, thread_id: str) -> str | None:
@@ -23,11 +24,10 @@ class IndexedTitle:
             return None
         # The index exists only once some thread has been named.
         with suppress(OSError):
-            status = self._index.stat()
-            version = (status.st_mtime_ns, status.st_size)
-            if version != self._version:
+            stamp = stamp_of(self._index)
+            if stamp != self._stamp:
                 self._title = _latest_title(self._index.read_bytes(), thread_id)
-                self._version = version
+                self._stamp = stamp
         return self._title
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from treetop_plugins.providers.files import Stamp, stamp_of
+
 # A name that spans several lines is a prompt, and begins with YAML's `|` or `>`.
 _NAME = re.compile(r"^name: +(?![|>])(.+)$", re.MULTILINE)
 _NAMED_BY_USER = re.compile(r"^user_named: +true", re.MULTILINE)
@@ -19,7 +21,7 @@ class Title:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._version: tuple[int, int] | None = None
+        self._stamp: Stamp | None = None
         self._name = ""
         self._is_named_by_user = False
         self._prompt_beginnings: set[str] = set()
@@ -43,14 +45,13 @@ class Title:
         return self._name
 
     def _read_if_changed(self) -> None:
-        status = self._path.stat()
-        version = (status.st_mtime_ns, status.st_size)
-        if version != self._version:
+        stamp = stamp_of(self._path)
+        if stamp != self._stamp:
             text = self._path.read_text(encoding="utf-8-sig", errors="replace")
             name = _NAME.search(text)
             self._name = _unquoted(name[1].strip()) if name else ""
             self._is_named_by_user = _NAMED_BY_USER.search(text) is not None
-            self._version = version
+            self._stamp = stamp
 
 
 def _beginning(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from treetop.api import Usage, epoch
+from treetop_plugins.providers.files import Stamp, stamp_of
 
 # Hermes renames a full log to `.1`, and keeps three of those.
 _OLDEST_FIRST = ("agent.log.3", "agent.log.2", "agent.log.1", "agent.log")
@@ -75,30 +76,24 @@ class AgentLog:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._latest_file = folder / _OLDEST_FIRST[-1]
         # A file is known by its first line, because rotation changes names and reuses inodes.
         self._offsets: dict[bytes, int] = {}
-        self._stamp: tuple[int, int] | None = None
+        self._stamp: Stamp | None = None
 
     def has_changed(self) -> bool:
         """Return whether anything was written since the last complete `read`."""
-        return self._current_stamp() != self._stamp
+        return stamp_of(self._latest_file) != self._stamp
 
     def read(self) -> Iterator[tuple[str, Entry]]:
         """Yield each new entry, with the id of its session."""
-        stamp = self._current_stamp()
+        stamp = stamp_of(self._latest_file)
         for name in _OLDEST_FIRST:
             for time, session_id, text in _LINE.findall(self._new_lines(self._folder / name)):
                 with suppress(ValueError):  # The line is damaged, and the store still has its sums.
                     if entry := _parse(epoch(time.decode()), text.decode(errors="replace")):
                         yield session_id.decode(), entry
         self._stamp = stamp
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        try:
-            status = (self._folder / _OLDEST_FIRST[-1]).stat()
-        except FileNotFoundError:
-            return None
-        return status.st_size, status.st_mtime_ns
 
     def _new_lines(self, path: Path) -> bytes:
         try:

@@ -134,7 +134,7 @@ def parent_of(row: SessionRow) -> str | None:
 def _config(row: SessionRow) -> ModelConfig:
     try:
         return decode_model_config(row.model_config.encode())
-    except (ValueError, RecursionError):
+    except ValueError:
         return ModelConfig()
 
 

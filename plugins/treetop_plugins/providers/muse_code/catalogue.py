@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from treetop.api import Call, Count, decoder
+from treetop_plugins.providers.files import Stamp, stamp_of
 
 
 class _Row(Struct):
@@ -35,17 +36,17 @@ class Catalogue:
         sessions = next((folder for folder in log.parents if folder.name == "sessions"), None)
         self._folder = sessions.with_name("model-catalog") if sessions else None
         self._rows: dict[str, _Row] = {}
-        self._file_versions: dict[Path, tuple[int, int]] = {}
+        self._stamps: dict[Path, Stamp | None] = {}
         self.refresh()
 
     def refresh(self) -> bool:
         """Read the files again if they have changed, and return whether any limit has."""
-        versions = self._current_file_versions()
-        if versions == self._file_versions:
+        stamps = self._current_stamps()
+        if stamps == self._stamps:
             return False
-        self._file_versions = versions
+        self._stamps = stamps
         before = dict(self._rows)
-        for path in sorted(versions):
+        for path in sorted(stamps):
             # Without a model's row, the limits in treetop's own table of models hold.
             with suppress(OSError, ValueError):
                 rows = _decode_document(path.read_bytes()).rows
@@ -59,10 +60,9 @@ class Catalogue:
             call.default_cap = row.output_limit or None
             call.window = row.context_limit or None
 
-    def _current_file_versions(self) -> dict[Path, tuple[int, int]]:
-        versions = {}
+    def _current_stamps(self) -> dict[Path, Stamp | None]:
+        stamps = {}
         for path in self._folder.glob("*.json") if self._folder else ():
             with suppress(OSError):
-                status = path.stat()
-                versions[path] = (status.st_mtime_ns, status.st_size)
-        return versions
+                stamps[path] = stamp_of(path)
+        return stamps

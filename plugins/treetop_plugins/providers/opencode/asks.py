@@ -4,12 +4,12 @@ Such a line names no session, but every line names its process as a `run`, and e
 session begins with a line that names both.
 """
 
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from treetop.api import epoch
+from treetop_plugins.providers.files import tail
 
 # A step logs about 2 KB, so this reaches back over hundreds of steps of other sessions.
 _TAIL_BYTES = 1_000_000
@@ -33,15 +33,9 @@ def asks_in_latest_step(log: Path, session_id: str) -> list[Ask] | None:
     Return None if the log does not show that step.
     """
     try:
-        return _asks_in(_tail(log), session_id)
+        return _asks_in(tail(log, _TAIL_BYTES), session_id)
     except (OSError, ValueError):
         return None
-
-
-def _tail(log: Path) -> bytes:
-    with log.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-        return file.read()
 
 
 def _asks_in(text: bytes, session_id: str) -> list[Ask] | None:

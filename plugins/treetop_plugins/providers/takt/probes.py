@@ -1,6 +1,5 @@
 """Looks at the two ends of a file, to tell which runs and sessions have to be read together."""
 
-import os
 import re
 from contextlib import suppress
 from itertools import islice
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from treetop.api import epoch
 from treetop_plugins.providers import codex
+from treetop_plugins.providers.files import tail
 
 _TIME = re.compile(rb'"(?:timestamp|startTime|updatedAt|endTime)"\s*:\s*"([^"]+)"')
 _ENTRYPOINT = re.compile(rb'"entrypoint"\s*:\s*"([^"]*)"')
@@ -30,7 +30,7 @@ def session_period(path: Path) -> tuple[float, float] | None:
         ends = []
     else:
         starts = _parse([_first_match(_TIME, path) or b""])
-        ends = _times_in(_end_of(path))
+        ends = _times_in(tail(path, _END_BYTES))
     if not starts:
         return None
     return min(starts), max(ends or [*starts, path.stat().st_mtime])
@@ -40,7 +40,7 @@ def run_period(path: Path) -> tuple[float, float] | None:
     """Return the time in which a run can have started sessions, going by one of its files."""
     if "-events" in path.name:
         return None
-    end = _end_of(path)
+    end = tail(path, _END_BYTES)
     times = _parse([_first_match(_TIME, path) or b""]) + _times_in(end)
     if not times:
         return None
@@ -56,13 +56,6 @@ def _first_match(pattern: re.Pattern[bytes], path: Path) -> bytes | None:
             if match := pattern.search(line):
                 return match[1]
     return None
-
-
-def _end_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - _END_BYTES))
-        return file.read()
 
 
 def _times_in(data: bytes) -> list[float]:
