@@ -202,7 +202,7 @@ class Session:
         """A rewind deletes the latest turns from the log, although their tokens were spent."""
         if data.info_type == "rewind":
             self._stored.note_rewind(self._last_line_at, line.at)
-            if not self._stored.exists():
+            if not self._stored.rows.store_exists():
                 agent.tracker.agent.partial = True
             agent.tracker.compacted(line.at)
 

@@ -5,42 +5,21 @@ matched to a message by its agent, its output and its time. Newer releases log u
 well, and the store is opened for them only if a rewind has deleted some.
 """
 
-import logging
 import math
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
 from treetop.api import Agent, Call, Event, EventDiffer, Usage
 from treetop_plugins.providers.copilot_cli.conversation import Conversation
-from treetop_plugins.providers.copilot_cli.records import ModelMetrics, Response
+from treetop_plugins.providers.copilot_cli.records import ModelMetrics
+from treetop_plugins.providers.copilot_cli.store import Row, SessionRows
 
-logger = logging.getLogger(__name__)
-
-_TABLE = "assistant_usage_events"
-_NEW_ROWS = f"select * from {_TABLE} where session_id = ? and id > ? order by id"
-# The columns are the fields of a usage record, in snake case.
-_KEYS_BY_COLUMN = {field.name: field.encode_name for field in msgspec.structs.fields(Response)}
 # A row is written just before its message, but on a busy machine they can be seconds apart.
 _SAME_RESPONSE_S = 30.0
 # A row can be dated a moment after its usage record, but by less than this.
 _ROW_DELAY_S = 0.25
-
-
-class Row(msgspec.Struct):
-    """A row of the store."""
-
-    id: int
-    created_at: datetime
-    response: Response
-    agent_id: str | None = None
-
-    @property
-    def at(self) -> float:
-        """When the response ended. SQLite's own times are in UTC, and do not say so."""
-        return self.created_at.replace(tzinfo=self.created_at.tzinfo or UTC).timestamp()
 
 
 class _Run(msgspec.Struct):
@@ -57,14 +36,12 @@ class StoredUsage:
 
     def __init__(self, log: Path, session_id: str, started: float) -> None:
         self.is_fork = False
-        self._path = log.parent.parent.parent / "session-store.db"
+        self.rows = SessionRows(log, session_id)
         self._session_id = session_id
         self._runs = [_Run(started)]
         self._unmatched_calls: list[Call] = []
         self._unmatched_rows: list[Row] = []
         self._counted_row_ids: set[int] = set()
-        self._last_row_id = 0
-        self._version: list[tuple[int, int]] | None = None
         self._input_totals: dict[str, Call] = {}
         self._given_totals = EventDiffer()
 
@@ -72,10 +49,6 @@ class StoredUsage:
     def run_has_usage_records(self) -> bool:
         """Whether the release that writes the log at this point logs its usage."""
         return self._runs[-1].has_usage_records
-
-    def exists(self) -> bool:
-        """Return whether there is a store. A log can have been copied without it."""
-        return self._path.exists()
 
     def note_new_run(self, at: float) -> None:
         """The session goes on from this time, possibly under another release."""
@@ -85,7 +58,7 @@ class StoredUsage:
         """The lines between these two times were deleted, so only rows tell of their calls."""
         self._runs.append(_Run(last_kept_at + _ROW_DELAY_S, needs_store=True, is_rewound=True))
         self.note_new_run(at)
-        self._version = None
+        self.rows.expect_more()
 
     def note_usage_record(self, call: Call) -> None:
         """The log has a call's usage, so from here on the rows would count a second time."""
@@ -97,7 +70,7 @@ class StoredUsage:
         """The log has a response without its usage."""
         self._runs[-1].needs_store = True
         self._unmatched_calls.append(call)
-        self._version = None
+        self.rows.expect_more()
 
     def note_compaction(self, call: Call) -> None:
         """The log has the usage of a compaction, whose row must not count as another call."""
@@ -116,11 +89,8 @@ class StoredUsage:
                 cache_write=total.usage.cache_write_tokens,
             )
             known = self._input_totals.get(model)
-            if (
-                known is None
-                or known.usage is None
-                or (usage.input or 0) > (known.usage.input or 0)
-            ):
+            known_input = known.usage.input if known and known.usage else None
+            if known is None or (usage.input or 0) > (known_input or 0):
                 self._input_totals[model] = Call(
                     id=f"{self._session_id}/input/{model[:200]}",
                     requested_model=model,
@@ -135,7 +105,7 @@ class StoredUsage:
         """Return the calls that rows have completed or added. `agents` is keyed as in the log."""
         if not any(run.needs_store for run in self._runs):
             return []
-        rows = self._unmatched_rows + self._new_rows()
+        rows = self._unmatched_rows + self.rows.read_new()
         self._unmatched_rows = []
         events: list[Event] = []
         for row in rows:
@@ -182,7 +152,7 @@ class StoredUsage:
         """Return the input of the whole session, if nothing tells that of any single call."""
         has_records = any(run.has_usage_records for run in self._runs)
         # The totals of a fork include those of its source.
-        if self._last_row_id or has_records or self.is_fork or not self._input_totals:
+        if self.rows.has_any or has_records or self.is_fork or not self._input_totals:
             return []
         events: list[Event] = []
         owner = self._session_id
@@ -197,38 +167,3 @@ class StoredUsage:
         """Return an agent for calls that belong to none of those in the log."""
         agent_id = f"{self._session_id}/{name}"
         return Agent(id=agent_id, parent=self._session_id, label=label, state="done")
-
-    def _new_rows(self) -> list[Row]:
-        """Return the session's rows since the last look. An unchanged store is not opened."""
-        from treetop.api.sqlite import Store, StoreError
-
-        store = Store(self._path, [_TABLE])
-        try:
-            files = (self._path, self._path.with_name(f"{self._path.name}-wal"))
-            statuses = [file.stat() for file in files if file.exists()]
-            version = [(status.st_mtime_ns, status.st_size) for status in statuses]
-            if not version or version == self._version:
-                return []
-            has_table = bool(store.columns(_TABLE))
-            rows = store.rows(_NEW_ROWS, [self._session_id, self._last_row_id]) if has_table else []
-        except (StoreError, OSError) as error:
-            # The calls stay lower bounds, and the next look tries again.
-            logger.warning("Copilot CLI's store cannot be read: %s", error)
-            return []
-        finally:
-            store.close()
-        self._version = version
-        if rows:
-            self._last_row_id = rows[-1]["id"]
-        return [row for columns in rows if (row := _decode_row(dict(columns))) is not None]
-
-
-def _decode_row(columns: dict[str, object]) -> Row | None:
-    """Return None for a broken row, whose call then stays a lower bound."""
-    response = {key: columns.get(column) for column, key in _KEYS_BY_COLUMN.items()}
-    response["duration"] = columns.get("duration_ms")
-    response["copilotUsage"] = {"totalNanoAiu": columns.get("total_nano_aiu")}
-    try:
-        return msgspec.convert(columns | {"response": response}, Row, strict=False)
-    except msgspec.ValidationError:
-        return None
