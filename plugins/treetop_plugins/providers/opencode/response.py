@@ -9,42 +9,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from treetop.api import AgentTracker, Call, Stop, Tool, Usage, digest
+from treetop.api import AgentTracker, Call, Stop, Tool, Usage
 from treetop.api.usage import chat_failure
-from treetop_plugins.providers.opencode.records import (
-    Error,
-    Message,
-    Model,
-    Part,
-    ToolState,
-    decode_progress,
-)
-from treetop_plugins.providers.shell import sleeps
+from treetop_plugins.providers.opencode.parts import SPAWNING_TOOLS, StoredPart, store_part, tool_of
+from treetop_plugins.providers.opencode.records import Error, Message, Model, Part
 
 # This is what OpenCode asks for, unless an experimental setting raises it.
 DEFAULT_CAP = 32_000
 _STOPS: dict[str | None, Stop] = {"length": "length", "tool-calls": "tool", "stop": "end"}
-_WAITS_FOR_USER = {"question": "question", "plan_enter": "question", "plan_exit": "question"}
-_SPAWNING_TOOLS = ("subagent", "task")
-_QUICK_TOOLS = ("apply_patch", "edit", "list", "multiedit", "patch", "read", "skill", "write")
-# A tool's error says this if the user turned it down and gave no other instruction.
-_REFUSALS = (
-    b"rejected permission to use this specific tool call.",
-    b"dismissed this question",
-    b'"permission.rejected"',
-)
-
-
-class _StoredPart(NamedTuple):
-    """A part, with the time at which it was first written and digests in place of its texts."""
-
-    part: Part
-    created: float
-    input_digest: str | None = None
-    result_digest: str | None = None
-    was_refused: bool = False
-    sleeps: bool = False
-    running_since: float | None = None
 
 
 class Step(NamedTuple):
@@ -52,7 +24,7 @@ class Step(NamedTuple):
 
     number: int
     started: float
-    parts: list[_StoredPart]
+    parts: list[StoredPart]
 
 
 class Response:
@@ -66,7 +38,7 @@ class Response:
         self.message = message
         self._session_id = session_id
         self._is_old_version = is_old_version
-        self._parts: dict[str, _StoredPart] = {}
+        self._parts: dict[str, StoredPart] = {}
         self._reported: dict[str, Call | Tool] = {}
         self._arguments: dict[str, bytes] = {}  # By the tool's id, and only until the next report.
 
@@ -102,7 +74,7 @@ class Response:
     def awaits_usage(self) -> bool:
         """Whether it has started subagents, and so gets its usage only when they have ended."""
         parts = [stored.part for stored in self._parts.values()]
-        has_subagents = any(part.tool in _SPAWNING_TOOLS for part in parts)
+        has_subagents = any(part.tool in SPAWNING_TOOLS for part in parts)
         return has_subagents and not any(part.type == "step-finish" for part in parts)
 
     @property
@@ -118,18 +90,9 @@ class Response:
         self, part_id: str, part: Part, written_ms: float, updated_ms: float | None = None
     ) -> None:
         """Take a new part, or a new version of one. `updated_ms` is when its row last changed."""
-        created = written_ms / 1000
-        earlier = self._parts.get(part_id)
-        if earlier is not None:
-            created = min(created, earlier.created)
-        if part.state is None:
-            self._parts[part_id] = _StoredPart(part, created)
-            return
-        running_since = earlier.running_since if earlier else None
-        if running_since is None and part.tool == "bash" and part.state.status == "running":
-            running_since = _start_of_command(part, part.state, updated_ms)
-        self._arguments[self._tool_id(part_id, part)] = bytes(part.state.input)
-        self._parts[part_id] = _stored_tool(part, part.state, created, running_since)
+        if part.state is not None:
+            self._arguments[self._tool_id(part_id, part)] = bytes(part.state.input)
+        self._parts[part_id] = store_part(part, self._parts.get(part_id), written_ms, updated_ms)
 
     def report(self, tracker: AgentTracker) -> None:
         """Tell the tracker of the tools and the ended calls that are new or have changed."""
@@ -217,39 +180,12 @@ class Response:
 
     def _tools(self) -> Iterator[Tool]:
         for part_id in sorted(self._parts):
-            if self._parts[part_id].part.type == "tool":
-                yield self._tool(part_id, self._parts[part_id])
+            stored = self._parts[part_id]
+            if stored.part.type == "tool":
+                yield tool_of(stored, self._tool_id(part_id, stored.part), self._session_id)
 
     def _tool_id(self, part_id: str, part: Part) -> str:
         return f"{self.message.id}/{part_id}::{part.call_id or part.id}"
-
-    def _tool(self, part_id: str, stored: _StoredPart) -> Tool:
-        part = stored.part
-        tool = Tool(
-            id=self._tool_id(part_id, part),
-            agent=self._session_id,
-            name=part.tool,
-            started=_seconds(part.started_ms),
-            ended=_seconds(part.ended_ms),
-            running_since=stored.running_since,
-        )
-        status = part.state.status if part.state else ""
-        if status != "pending":
-            tool.digest = stored.input_digest
-            tool.polls = True if stored.sleeps else None
-        if status in ("completed", "error"):
-            tool.failed = status == "error"
-            tool.result_digest = stored.result_digest
-        if tool.name in _WAITS_FOR_USER:
-            tool.waits = True
-            tool.waiting_for = _WAITS_FOR_USER[tool.name]
-        elif tool.name in _SPAWNING_TOOLS or stored.was_refused:
-            tool.waits = True
-        elif status != "pending":
-            # The rules for permissions are in no table, and a tool that asks is `running` too.
-            tool.may_ask = True
-            tool.quick = True if tool.name in _QUICK_TOOLS else None
-        return tool
 
 
 def failure_of(finish_reason: str | None) -> str | None:
@@ -257,38 +193,6 @@ def failure_of(finish_reason: str | None) -> str | None:
     if finish_reason == "error":
         return finish_reason
     return chat_failure((finish_reason or "").replace("-", "_"))
-
-
-def _start_of_command(part: Part, state: ToolState, updated_ms: float | None) -> float | None:
-    """Return when an open command began to run, or None if it may still be asking the user."""
-    output = decode_progress(state.metadata).output if state.metadata else None
-    if output is None:
-        return None
-    # Each piece of output updates the row, so its time is the start only while there is none.
-    return _seconds(part.started_ms if output else updated_ms)
-
-
-def _stored_tool(
-    part: Part, state: ToolState, created: float, running_since: float | None
-) -> _StoredPart:
-    arguments = bytes(state.input)
-    error = bytes(state.error)
-    result = bytes(state.output) or bytes(state.content) or error
-    # The raw texts would keep the whole row in memory.
-    part.state = ToolState(status=state.status, time=state.time)
-    return _StoredPart(
-        part,
-        created,
-        input_digest=digest(arguments),
-        result_digest=digest(result) if result else None,
-        was_refused=any(refusal in error for refusal in _REFUSALS),
-        sleeps=sleeps(arguments),
-        running_since=running_since,
-    )
-
-
-def _seconds(milliseconds: float | None) -> float | None:
-    return None if milliseconds is None else milliseconds / 1000
 
 
 def _end_of_stream(step: Step) -> float:
