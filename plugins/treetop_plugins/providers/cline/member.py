@@ -17,7 +17,6 @@ from treetop_plugins.providers.cline.records import (
     Message,
     Note,
     Payload,
-    Row,
 )
 from treetop_plugins.providers.cline.tools import end_tool, start_tool
 
@@ -54,6 +53,10 @@ class Member:
         """Return whether the hub logged a request or a response of this agent in that time."""
         index = bisect_left(self._hub_times, start)
         return index < len(self._hub_times) and self._hub_times[index] <= end
+
+    def hub_has_seen_turn(self) -> bool:
+        """Return whether the hub logged a request or a response since the latest prompt."""
+        return self.hub_has_seen(self._prompted_at)
 
     def events(self) -> list[Event]:
         """Return what has changed since the last time."""
@@ -238,7 +241,7 @@ class Member:
         if earlier:
             call.responses = len(earlier) + 1
 
-    # Both
+    # What the hub and the transcripts both tell
 
     def _set_stop(self, stop: Stop | None) -> None:
         if self._last_call is not None:
@@ -249,37 +252,3 @@ class Member:
         self.has_compacted = True
         if at > (self.tracker.agent.compacted_at or 0):
             self.tracker.compacted(at, tokens)
-
-    # The store of sessions
-
-    def read_status(self, row: Row) -> None:
-        """Take the state from the agent's latest row, unless its work went on after that."""
-        tracker = self.tracker
-        last_active = tracker.agent.at or 0
-        if row.is_working:
-            self._read_working_status(row)
-            return
-        if row.updated_at.timestamp() < last_active:
-            return
-        # Cline dates the end of a killed session by when it noticed, which can be days later.
-        at = last_active or row.started_at.timestamp()
-        if row.status == "failed":
-            tracker.failed(at, tracker.agent.error)
-        elif row.status == "cancelled" and tracker.agent.state in (None, "running"):
-            tracker.failed(at, "cancelled")
-        elif row.status != "idle":
-            tracker.exited(at)
-        elif tracker.agent.state != "failed":
-            tracker.turn_ended(at)
-
-    def _read_working_status(self, row: Row) -> None:
-        agent = self.tracker.agent
-        at = (row.started_at if row.parent_session_id else row.updated_at).timestamp()
-        if at < (agent.at or 0):
-            return
-        # The hub's events say which agent asks. Without them, only the root's row shows a prompt.
-        is_asking = row.status == "pending" and bool(self.tracker.open_tools)
-        if is_asking and not self.hub_has_seen(self._prompted_at):
-            self.tracker.paused(at, "permission")
-        elif agent.state is None or (at > (agent.at or 0) and row.status == "running"):
-            self.tracker.working(at)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from treetop.api import Event, Problem, join_label
 from treetop_plugins.providers.cline.member import Member
 from treetop_plugins.providers.cline.records import Envelope, Message, Metadata, Row
+from treetop_plugins.providers.cline.status import read_status
 from treetop_plugins.providers.cline.transcripts import TranscriptFile
 
 _CREATION_TIME = re.compile(r"(\d{13})_")
@@ -161,10 +162,10 @@ class Session:
             agent.parent = parent.tracker.agent.id
         rows = self._rows.get(key, {}).values()
         if rows:
-            member.read_status(max(rows, key=lambda row: row.started_at))
+            read_status(member, max(rows, key=lambda row: row.started_at))
         has_unlogged_work = any(self._is_unlogged(row, member) for row in rows)
         # The call that writes a compaction's summary is logged nowhere.
-        agent.partial = has_unlogged_work or member.has_compacted or None
+        agent.partial = True if has_unlogged_work or member.has_compacted else None
         return member.events()
 
     def _is_unlogged(self, row: Row, member: Member) -> bool:

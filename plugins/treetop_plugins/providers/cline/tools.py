@@ -29,22 +29,24 @@ def start_tool(tracker: AgentTracker, tool_id: str, name: str | None, raw: Raw, 
     """Tell the tracker that the model has called a tool."""
     # Transcripts are indented and the hub's events are not, but their digests must agree.
     arguments = msgspec.json.format(bytes(raw), indent=-1)
-    is_question = name in _QUESTIONS
-    tool = Tool(
-        id=f"{tracker.agent.id}::{tool_id}",
-        name=name,
-        started=at,
-        digest=digest(arguments),
-        waits=is_question or name in _WAITING_FOR_AGENTS or None,
-        waiting_for="question" if is_question else None,
-        polls=name in _POLLING or sleeps(arguments) or None,
-    )
+    tool = Tool(id=_own_id(tracker, tool_id), name=name, started=at, digest=digest(arguments))
+    if name in _QUESTIONS:
+        tool.waits = True
+        tool.waiting_for = "question"
+    elif name in _WAITING_FOR_AGENTS:
+        tool.waits = True
+    if name in _POLLING or sleeps(arguments):
+        tool.polls = True
     tracker.tool_started(tool, _in_usual_shape(arguments))
 
 
 def end_tool(tracker: AgentTracker, tool_id: str, result: Raw, at: float, *, failed: bool) -> None:
     """Tell the tracker that a tool has its result."""
-    tracker.tool_ended(f"{tracker.agent.id}::{tool_id}", at, failed, result)
+    tracker.tool_ended(_own_id(tracker, tool_id), at, failed, result)
+
+
+def _own_id(tracker: AgentTracker, tool_id: str) -> str:
+    return f"{tracker.agent.id}::{tool_id}"
 
 
 def _in_usual_shape(arguments: bytes) -> bytes:
