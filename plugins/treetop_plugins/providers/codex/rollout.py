@@ -13,8 +13,6 @@ from treetop_plugins.providers.codex.records import Activity, Error, Item, Line,
 from treetop_plugins.providers.codex.responses import Responses, Turn
 from treetop_plugins.providers.codex.summaries import summary_of
 
-__all__ = ["Rollout", "Turn", "lines_of"]
-
 _ITEMS = ("message", "agent_message", "reasoning", "web_search_call", *records.TOOL_CALLS)
 _TURN_ENDS = ("task_complete", "turn_aborted")
 _NOTICES = {

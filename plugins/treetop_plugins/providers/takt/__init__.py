@@ -78,11 +78,11 @@ class Takt(LogProvider):
         return [*self._codex.roots(), *self._claude_code.roots()]
 
     def period(self, path: Path) -> tuple[float, float] | None:
-        from treetop_plugins.providers.takt import probes
+        from treetop_plugins.providers.takt import file_ends
 
         if run_folder(path) is None:
-            return probes.session_period(path)
-        return probes.run_period(path)
+            return file_ends.session_period(path)
+        return file_ends.run_period(path)
 
     def reader(self) -> Reader:
         from treetop_plugins.providers.takt.reader import RunReader
@@ -93,14 +93,14 @@ class Takt(LogProvider):
         return self._codex if is_rollout(path) else self._claude_code
 
     def _may_be_started_by_takt(self, path: Path) -> bool:
-        from treetop_plugins.providers.takt import probes
+        from treetop_plugins.providers.takt import file_ends
 
         if is_rollout(path):
             # TAKT starts Codex through the TypeScript SDK.
             return b'"codex_sdk_ts"' in codex.first_line(path)
         if not any(map(path.match, _CLAUDE_PATTERNS)):
             return False
-        return self._claude_code.recognise(path) and not probes.is_interactive(path)
+        return self._claude_code.recognise(path) and not file_ends.is_interactive(path)
 
 
 @hookimpl
