@@ -36,6 +36,13 @@ def test_the_demo_says_that_it_is_simulated():
     assert run("demo").stdout.startswith("demo: these figures are simulated\n21 agents")
 
 
+def test_the_help_leaves_out_the_flag_for_the_history_where_nothing_is_stored():
+    for name in ("demo", "replay", "plugins"):
+        assert "--no-history" not in run(name, "--help").stdout
+    assert "--no-history" in run("top", "--help").stdout
+    assert run("demo", "--no-history", "--notify", "terminal").stdout.startswith("demo: ")
+
+
 def test_a_replay_follows_its_speed_and_its_pause():
     clock = WallClock()
     replay = Replay(lambda: [call(took=100), call(at=500)], speed=10, wall_clock=clock)

@@ -1,7 +1,7 @@
 """Options that several commands take."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -10,6 +10,7 @@ from treetop.engine.runtime import Runtime
 
 CommandFunction = Callable[..., Any]
 Decorator = Callable[[CommandFunction], CommandFunction]
+AnyCommand = TypeVar("AnyCommand", bound=click.Command)
 
 POSITIVE = click.FloatRange(min=0, min_open=True, max=1e12)
 
@@ -23,6 +24,21 @@ def option_group(*decorators: Decorator) -> Decorator:
         return function
 
     return decorate
+
+
+def hidden_options(*flags: str) -> Callable[[AnyCommand], AnyCommand]:
+    """Keep some shared options out of a command's help. Put it above `click.command`.
+
+    The command still accepts them, so that an alias can pass the same flags to every command.
+    """
+
+    def hide(command: AnyCommand) -> AnyCommand:
+        for parameter in command.params:
+            if isinstance(parameter, click.Option) and parameter.opts[0] in flags:
+                parameter.hidden = True
+        return command
+
+    return hide
 
 
 paths_argument = click.argument(
@@ -49,7 +65,7 @@ notify_option = click.option(
     multiple=True,
     help="Switch a notifier on: terminal, webhook=URL or command=CMD.",
 )
-screen_options = option_group(
+_display_options = option_group(
     click.option(
         "--refresh",
         type=click.FloatRange(0.02, 3600),
@@ -57,7 +73,16 @@ screen_options = option_group(
         help="Time between frames [0.1, or 1 over ssh].",
     ),
     click.option("--theme", metavar="NAME", help="The theme, for this run."),
-    notify_option,
+)
+screen_options = option_group(_display_options, notify_option)
+playback_options = option_group(
+    _display_options,
+    click.option(
+        "--notify",
+        metavar="NAME[=TARGET]",
+        multiple=True,
+        help="Has no effect here, since only live alerts are sent.",
+    ),
 )
 
 

@@ -12,6 +12,7 @@ from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 
 
+@options.hidden_options("--no-history")
 @click.command("demo")
 @click.option(
     "--seed", type=int, default=1, show_default=True, help="Another seed gives other figures."
@@ -19,7 +20,7 @@ from treetop.engine.runtime import Runtime
 @click.option(
     "--desk", is_flag=True, help="Show several interactive sessions, some of which need you."
 )
-@options.screen_options
+@options.playback_options
 @with_runtime
 def command(runtime: Runtime, seed: int, desk: bool, theme: str | None) -> None:
     """Watch a simulated fan-out, or a desk of sessions. No model is called."""

@@ -37,6 +37,7 @@ _PLUGIN_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _RESERVED_NAMES = ("tui", "plugins", "treetop")
 
 
+@options.hidden_options("--no-history", "--details")
 @click.group("plugins", invoke_without_command=True)
 @options.json_option
 @with_runtime

@@ -16,6 +16,7 @@ from treetop.engine.runtime import Runtime
 from treetop.ingest.plugins import describe
 
 
+@options.hidden_options("--no-history")
 @click.command("replay")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option(
@@ -25,7 +26,7 @@ from treetop.ingest.plugins import describe
     show_default=True,
     help="Times as fast as it happened.",
 )
-@options.screen_options
+@options.playback_options
 @with_runtime
 def command(runtime: Runtime, file: Path, speed: float, theme: str | None) -> None:
     """Play an event log back, alerts included.
