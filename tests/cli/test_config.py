@@ -40,11 +40,18 @@ def test_a_wrong_config_gets_one_sentence(text, cause, configure):
     [
         ("theme = 'Light'", "there is no theme 'Light'"),
         ("[alerts]\nmute = ['stragler']", "no alert is called 'stragler'"),
+        ("[keys]\nfly = 'f'", "[keys] has no action 'fly'"),
+        ("columns = ['cots']", "There is no column 'cots'"),
     ],
 )
 def test_doctor_names_a_setting_that_refers_to_nothing(text, cause, configure):
     configure(text)
     assert cause in run("doctor").stdout
+
+
+def test_doctor_knows_the_actions_of_plugins(configure):
+    configure("[keys]\npause = 'P'\ncopy_id = 'C'")
+    assert "No problems" in run("doctor").stdout
 
 
 def test_a_file_saved_on_windows_sets_caps_columns_and_mutes(configure, log):

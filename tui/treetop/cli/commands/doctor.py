@@ -5,9 +5,10 @@ from importlib.metadata import version
 
 import click
 
-from treetop.api import Problem, View
+from treetop.api import View
 from treetop.cli import options, output
 from treetop.cli.output import unstyled
+from treetop.cli.setting_checks import check_names
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import window_words
 from treetop.engine.monitor import Monitor
@@ -17,7 +18,6 @@ from treetop.ingest.plugins import DISTRIBUTION
 from treetop.reports import doctor, history_text
 from treetop.reports.costs import caveats
 from treetop.reports.lines import Line
-from treetop.ui.theme_files import load_themes, report_if_unknown
 
 # Wide enough that no problem is wrapped in a pipe.
 _UNWRAPPED_WIDTH = 10_000
@@ -34,7 +34,7 @@ def command(sources: SourceOptions, paths: tuple[str, ...], shows_all: bool) -> 
     monitor = sources.monitor(paths)
     # Load what other commands would load, so that their problems are listed too.
     runtime.plugins.call_every_hook()
-    _check_names_in_settings(runtime)
+    check_names(runtime)
     history_line = _history_line(runtime)
     view = monitor.read_once()
 
@@ -45,19 +45,6 @@ def command(sources: SourceOptions, paths: tuple[str, ...], shows_all: bool) -> 
         doctor.problem_lines(view.problems, output.terminal_width() or _UNWRAPPED_WIDTH),
     ]
     output.print_sections(runtime, sections)
-
-
-def _check_names_in_settings(runtime: Runtime) -> None:
-    """Load the themes, and report a theme or a muted alert that is named but does not exist."""
-    config = runtime.config
-    themes = load_themes(runtime.theme_files(), runtime.report)
-    report_if_unknown(config.theme, themes, runtime.report)
-
-    kinds = sorted({rule.kind for rule in runtime.rules})
-    unknown = [kind for kind in config.alerts.mute if kind not in kinds]
-    if unknown:
-        message = f"no alert is called {unknown[0]!r}; choose from {', '.join(kinds)}"
-        runtime.report(Problem(message, "[alerts] mute"))
 
 
 def _installation_lines(runtime: Runtime) -> list[Line]:
