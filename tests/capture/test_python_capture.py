@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import by_label, eventually, pick, run, run_process, snapshot, spawned
+from tests.support.cli import ROOT, by_label, eventually, pick, run, run_process, snapshot, spawned
+from tests.support.docs import code_block
 from tests.support.exchanges import INPUT_TOKENS, exchange, sse
 from tests.support.upstream import Answer
 
@@ -46,6 +47,19 @@ def python(source, *arguments):
     """Write a program, and return the command that runs it."""
     Path("app.py").write_text(textwrap.dedent(source))
     return [sys.executable, "app.py", *arguments]
+
+
+def test_the_manuals_orchestrator_has_a_row_for_each_worker(upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    source = code_block(ROOT / "docs/capture.md", "async def review")
+    result = run_process("capture", "--", *python(source))
+
+    assert result.returncode == 0, result.stderr
+    assert "3 calls by 3 agents" in result.stderr
+    command, *workers = snapshot()["agents"]
+    assert {worker["label"] for worker in workers} == {"api", "tests", "docs"}
+    assert {worker["parent"] for worker in workers} == {command["id"]}
 
 
 def test_the_gateway_gets_the_same_requests_and_they_are_counted_exactly(upstream, home):
