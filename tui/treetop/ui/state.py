@@ -96,7 +96,8 @@ class UiState:
         """Return how long `pull` will have nothing new, unless the monitor has a new view."""
         if self.monitor.clock is not time.time:
             return TICK_S  # A replay's clock runs at a speed of its own.
-        seconds = _AT_REST_EVERY_S if self.paused else self._clock_due_at() - time.time()
+        now = time.time()
+        seconds = _AT_REST_EVERY_S if self.paused else self._clock_due_at(now) - now
         if self.announced:
             seconds = min(seconds, self._announced_at + _ANNOUNCE_FOR_S - time.monotonic())
         return max(seconds, 0.0)
@@ -190,12 +191,12 @@ class UiState:
 
     def _is_clock_due(self, now: float) -> bool:
         was_set_back = now < int(self.now)
-        return was_set_back or now >= self._clock_due_at()
+        return was_set_back or now >= self._clock_due_at(now)
 
-    def _clock_due_at(self) -> float:
+    def _clock_due_at(self, now: float) -> float:
         """Return when time alone calls for the next frame."""
         next_second = int(self.now) + 1
-        if next_second - self._changed_at <= _AT_REST_AFTER_S or self.is_busy:
+        if now - self._changed_at <= _AT_REST_AFTER_S or self.is_busy:
             return next_second
         if self._seconds_shown_until is None:
             self._seconds_shown_until = _end_of_seconds([*self.view.trees, *self.waiting])
