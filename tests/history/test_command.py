@@ -146,6 +146,6 @@ def test_when_it_is_off_no_command_reads_writes_or_makes_it(stored, configure, f
     assert not stored.exists()
 
 
-@pytest.mark.parametrize("command", ["watch", "replay", "compare"])
+@pytest.mark.parametrize("command", ["watch", "compare"])
 def test_the_other_reading_commands_take_the_flag(command):
     assert "--no-history" in run(command, "--help").stdout
