@@ -13,7 +13,7 @@ from treetop.history.archive import Archive, Outdated
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.logs import LogIndex
 from treetop.history.records import FileRecord, Source, StoredBatch
-from treetop.ingest.batch import Batch
+from treetop.ingest.batch import Batch, share_small_counts, tidy
 from treetop.ingest.log_tree import LogTree
 
 # A tree that was written this recently is likely to change, and would then be read anyway.
@@ -65,8 +65,10 @@ class StoredTrees:
         except HistoryUnavailable:
             self.finish_loading()
             return []
-        if is_live and _has_open_tool(stored):
-            return []
+        if is_live:
+            if _has_open_tool(stored):
+                return []
+            _share_equal_values(stored)
         reading = source.record.reading
         self._loaded[tree.source] = (tree, reading.files)
         tree.mark_stored(list(reading.problems), partial(_was_moved, reading.files))
@@ -119,6 +121,13 @@ def _has_open_tool(batches: Iterable[StoredBatch]) -> bool:
     tools = [event for batch in batches for event in batch.events if type(event) is Tool]
     closed = {tool.id for tool in tools if tool.ended is not None or tool.withdrawn}
     return any(tool.id not in closed for tool in tools)
+
+
+def _share_equal_values(batches: Iterable[StoredBatch]) -> None:
+    """Unpacking gives each event its own copy of every name, which a live monitor would keep."""
+    for batch in batches:
+        tidy(batch.events, "", batch.written_at, with_presence=False)
+        share_small_counts(batch.events)
 
 
 def _was_moved(stored_files: Iterable[FileRecord], old_path: str, new_path: str) -> bool:

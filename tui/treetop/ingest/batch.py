@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from sys import intern
 
 import msgspec
@@ -15,6 +15,9 @@ from treetop.api._events import LATEST_TIME, SCOPE_SEPARATOR
 _MAX_TEXT = 200
 _MAX_PATH = 4096
 _MAX_QUOTAS = 16
+# Most of these counts are small, so each value occurs in many calls.
+_SMALL_COUNTS = ("output", "reasoning", "cache_write", "cache_write_1h")
+_SHARED_COUNTS_BELOW = 8192
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Event], strict=False).decode
 
@@ -51,6 +54,7 @@ def admit(
     """Returns tidied copies of the valid events, and what is wrong with each other one."""
     events, refusals = _validate(unchecked)
     tidy(events, scope, written_at, with_presence=with_presence)
+    share_small_counts(events)
     return events, refusals
 
 
@@ -72,6 +76,21 @@ def tidy(events: Sequence[Event], scope: str, written_at: float, *, with_presenc
             _tidy_agent(event, scope)
             if event.presence is not None:
                 event.presence = _tidied_presence(event.presence) if with_presence else None
+
+
+def share_small_counts(events: Sequence[Event]) -> None:
+    """Makes equal token counts one object, in place, to save memory while the events are kept."""
+    for event in events:
+        if isinstance(event, Call) and event.usage is not None:
+            for name in _SMALL_COUNTS:
+                count = getattr(event.usage, name)
+                if count and count < _SHARED_COUNTS_BELOW:
+                    msgspec.structs.force_setattr(event.usage, name, _small_numbers()[count])
+
+
+@cache
+def _small_numbers() -> tuple[int, ...]:
+    return tuple(range(_SHARED_COUNTS_BELOW))
 
 
 def _validate(unchecked: Sequence[object]) -> tuple[list[Event], list[str]]:
