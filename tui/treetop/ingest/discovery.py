@@ -125,7 +125,7 @@ class Discovery:
                 for search in self._searches_by_folder.get(folder, ()):
                     self._enqueue(folder, search)
         for path in changes.entries:
-            self._check_entry(path)
+            self.check_entry(path)
         for path in changes.places:
             self._check_place(path)
 
@@ -139,6 +139,21 @@ class Discovery:
         found = self._found
         self._found = []
         return found
+
+    def check_entry(self, path: str) -> None:
+        """Has the next `search` look at one entry of a searched folder."""
+        folder, name = os.path.split(path)
+        for search in self._searches_by_folder.get(folder, ()):
+            if os.path.isdir(path):
+                self._descend(path, name, search)
+            elif (providers := search.wanting(name)) and os.path.isfile(path):
+                self._found.append(Found(path, providers))
+
+    def would_find(self, path: str) -> bool:
+        """Whether a file is found through its folder, and is not a place of its own."""
+        folder, name = os.path.split(path)
+        searches = self._searches_by_folder.get(folder, ())
+        return path not in self._searches_by_place and any(each.wanting(name) for each in searches)
 
     def _enqueue(self, folder: str, search: _Search) -> None:
         queue = self._nearby_queue if search.nearby else self._queue
@@ -154,17 +169,10 @@ class Discovery:
         self.problems.pop(path, None)
         if os.path.isfile(path):
             self._found += [Found(path, search.providers, named=True) for search in searches]
+            self.check_entry(path)  # It may have been shelved.
         elif os.path.exists(path):
             message = "is neither a file nor a folder; save it to a file first"
             self.problems[path] = Problem(message, path)
-
-    def _check_entry(self, path: str) -> None:
-        folder, name = os.path.split(path)
-        for search in self._searches_by_folder.get(folder, ()):
-            if os.path.isdir(path):
-                self._descend(path, name, search)
-            elif (providers := search.wanting(name)) and os.path.isfile(path):
-                self._found.append(Found(path, providers))
 
     def _descend(self, subfolder: str, name: str, search: _Search) -> None:
         inner = search.below(name)
@@ -193,6 +201,9 @@ class Discovery:
         self._folder_by_id[stamp.file_id] = folder
         searches = self._searches_by_folder.setdefault(folder, [])
         if search not in searches:
+            # A shelved file that this search finds must be offered for the others again too.
+            for other in searches:
+                self._enqueue(folder, other)
             searches.append(search)
         self._watcher.watch_folder(folder, stamp, now, nearby=all(each.nearby for each in searches))
 

@@ -106,6 +106,16 @@ class FileOwners:
         for files in self._shared_files.values():
             files.file_deleted(path)
 
+    def is_plain_log(self, path: str) -> bool:
+        """Whether only its tree depends on a file, and neither a store nor a sharing provider."""
+        if path not in self._asked or self._pollers.has_store(path):
+            return False
+        return not any(provider in self._shared_files for provider in self._asked[path])
+
+    def file_shelved(self, path: str) -> None:
+        """Has a file offered afresh when it is next found."""
+        del self._asked[path]
+
     def match_shared_files(self, now: float) -> None:
         """Gives the trees their shared files. Call it once the new files have been offered."""
         for provider, files in self._shared_files.items():

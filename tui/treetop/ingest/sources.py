@@ -64,7 +64,8 @@ class Sources:
     @property
     def found(self) -> Counter[str]:
         """A copy of the count of files that each provider has recognised."""
-        return Counter(dict.copy(self._owners.counts))
+        found_twice = Counter(dict.copy(self._trees.shelf.taken_down))
+        return Counter(dict.copy(self._owners.counts)) - found_twice
 
     @property
     def loading(self) -> float | None:
@@ -191,6 +192,11 @@ class Sources:
 
         It replaces the last request. Returns whether it leaves more to read.
         """
+        if self._trees.shelf:
+            for path in logs:
+                if path not in self._watcher.files:
+                    self._discovery.check_entry(path)
+            self._search(now, to_the_end=False)
         has_opened_tree = self._trees.keep(logs.keys(), now)
         has_reopened_store = self._pollers.reach_back(logs)
         return has_opened_tree or has_reopened_store
@@ -200,8 +206,11 @@ class Sources:
         return source in self._pollers or self._trees.is_open(source)
 
     def close_before(self, cutoff: float) -> None:
-        """Frees the readers of trees last written before `cutoff`, and forgets deleted files."""
+        """Closes and shelves the trees last written before `cutoff`, and forgets deleted files."""
         self._trees.close_before(cutoff, self._watcher.files)
+        for path in self._trees.shelve_before(cutoff, self._can_shelve):
+            self._watcher.files.remove(path)
+            self._owners.file_shelved(path)
         self._owners.forget_deleted_files(self._watcher.files)
 
     def interrupt(self) -> None:
@@ -247,14 +256,26 @@ class Sources:
         self._trees.flush_if_due(now)
 
     def _search(self, now: float, *, to_the_end: bool) -> None:
+        paths_to_find = self._trees.shelf.take_paths_to_find()
         while True:
+            for path in paths_to_find:
+                self._discovery.check_entry(path)
             for found in self._discovery.search(now, to_the_end=to_the_end):
                 self._offer(found, now)
             companions = [each for each in self._owners.take_companions() if self._is_outside(each)]
-            if not companions:
+            paths_to_find = self._trees.shelf.take_paths_to_find()
+            if not (companions or paths_to_find):
                 return
             for companion in companions:
                 self._discovery.add(companion, now)
+
+    def _can_shelve(self, path: str) -> bool:
+        """Whether a write to the file would be noticed through its folder alone."""
+        return (
+            self._watcher.files.is_notified(path)
+            and self._discovery.would_find(path)
+            and self._owners.is_plain_log(path)
+        )
 
     def _is_outside(self, companion: Place) -> bool:
         """Whether no place has it searched in full for its provider already."""

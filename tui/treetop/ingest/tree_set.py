@@ -1,12 +1,13 @@
 """Keeps every tree of logs, and decides which of them to read next."""
 
 import math
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain
 
 from treetop.api import LogProvider, Problem
 from treetop.ingest.batch import Batch
 from treetop.ingest.log_tree import LogTree, source_name
+from treetop.ingest.shelf import Shelf
 from treetop.ingest.stat_poller import Stamp
 
 _FLUSH_EVERY_S = 10.0
@@ -20,6 +21,7 @@ class TreeSet:
     """
 
     def __init__(self, since_s: float | None) -> None:
+        self.shelf = Shelf()
         self._since_s = since_s
         self._by_source: dict[str, LogTree] = {}
         self._by_path: dict[str, tuple[LogTree, ...]] = {}
@@ -63,6 +65,7 @@ class TreeSet:
         if tree is None:
             tree = LogTree(provider, key)
             self._by_source[tree.source] = tree
+        self.shelf.take_down(tree)
         is_new = path not in tree.paths
         if is_new:
             tree.paths[path] = None
@@ -106,6 +109,7 @@ class TreeSet:
         """Reads the tree of that source again from its start, if there is one."""
         tree = self._by_source.get(source)
         if tree is not None:
+            self.shelf.take_down(tree)
             tree.restart()
             self._pending[tree] = None
 
@@ -166,6 +170,21 @@ class TreeSet:
         for tree in list(self._trees_with_deleted_files):
             if not tree.is_open:
                 self._forget_deleted_files(tree, existing_paths)
+
+    def shelve_before(self, cutoff: float, can_shelve: Callable[[str], bool]) -> list[str]:
+        """Shelves the closed trees last written before `cutoff`, and returns their paths."""
+        for tree in self.shelf.sweep():
+            del self._by_source[tree.source]
+        paths: list[str] = []
+        for tree in self._by_source.values():
+            if not tree.paths or tree.is_open or tree.modified_at >= cutoff or tree in self._kept:
+                continue
+            if all(can_shelve(path) and self._by_path.get(path) == (tree,) for path in tree.paths):
+                paths += tree.paths
+                self.shelf.put(tree)
+        for path in paths:
+            del self._by_path[path]
+        return paths
 
     def _mark_unread(self, tree: LogTree, path: str, stamp: Stamp, now: float) -> None:
         tree.modified_at = max(tree.modified_at, stamp.modified_at)

@@ -212,12 +212,14 @@ class Watcher:
         for path in dict.fromkeys(notices.entries + changes.written):
             if path in self.files:
                 changes.files[path] = self.watch_file(path, now)
+        # A shelved file is watched only through its folder, so a write has it found again.
+        changes.entries += {path for path in notices.written if path not in self.files}
         for path in dict.fromkeys(notices.entries):
             changes.entries.append(path)
             changes.places += self._places_at_or_below.get(path, ())
             if path in self._folders or path in self._nearby_folders:
                 changes.folders.append(path)
-        for folder in set(map(os.path.dirname, changes.entries)):
+        for folder in set(map(os.path.dirname, notices.entries)):
             self._folders.refresh(folder, now)
             self._nearby_folders.refresh(folder, now)
         if notices.displaced:
