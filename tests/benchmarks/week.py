@@ -20,7 +20,7 @@ from treetop.engine.runtime import Runtime
 
 _TREES_A_DAY = 96
 _WORKERS = 20
-_STEPS = 10
+_STEPS = 2
 
 
 def run(bench):

@@ -213,7 +213,7 @@ class Watcher:
             if path in self.files:
                 changes.files[path] = self.watch_file(path, now)
         # A shelved file is watched only through its folder, so a write has it found again.
-        changes.entries += {path for path in notices.written if path not in self.files}
+        changes.entries += [path for path in changes.written if path not in self.files]
         for path in dict.fromkeys(notices.entries):
             changes.entries.append(path)
             changes.places += self._places_at_or_below.get(path, ())
