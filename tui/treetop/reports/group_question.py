@@ -8,10 +8,15 @@ from msgspec import Struct, field
 
 from treetop.api import AgentView, CallView, Figures, Tool
 from treetop.history.questions import ALL_TIME, Period, Question
-from treetop.reports.groupings import Item, Key, keys_of, time_of
+from treetop.reports.groupings import Item, Key, groups_calls_alike, keys_of, time_of
 from treetop.reports.rewards import Outcome, rollouts
 from treetop.reports.shares import AgentShare, Share, tree_share
-from treetop.reports.tool_turns import UNNAMED_TOOL, asked_for, calls_with_their_tools
+from treetop.reports.tool_turns import (
+    UNNAMED_TOOL,
+    asked_for,
+    calls_with_their_tools,
+    is_bare_request,
+)
 from treetop.reports.what_if import WhatIf
 
 
@@ -61,7 +66,7 @@ class GroupQuestion(Question[TreeGroups]):
             whole, work_by_key = self._split(tree, agent, period, is_scored=rollout is not None)
             if not (whole.calls or work_by_key):
                 continue
-            times += [time_of(agent, call) for call in whole.calls] or [agent.last_active]
+            times += _times(agent, whole.calls)
             whole_share = self._share(agent, whole, rollout, now)
             total_parts.append(whole_share)
             for key, work in work_by_key.items():
@@ -82,6 +87,9 @@ class GroupQuestion(Question[TreeGroups]):
         self, tree: AgentView, agent: AgentView, period: Period, *, is_scored: bool
     ) -> tuple[_Work, dict[Key, _Work]]:
         """Return all of an agent's work in the period, and the part of it in each group."""
+        if self._is_undivided(agent, period):
+            whole = _Work(list(agent.calls), list(agent.tools))
+            return whole, dict.fromkeys(keys_of(Item(tree, agent, agent.calls[0]), self.by), whole)
         whole = _Work()
         by_key: dict[Key, _Work] = defaultdict(_Work)
         turns = calls_with_their_tools(agent)
@@ -94,6 +102,15 @@ class GroupQuestion(Question[TreeGroups]):
         if not turns and (is_scored or agent.event.partial) and agent.last_active in period:
             by_key = {key: _Work() for key in keys_of(Item(tree, agent, None), self.by)}
         return whole, by_key
+
+    def _is_undivided(self, agent: AgentView, period: Period) -> bool:
+        """Tell whether all of an agent's work goes to the same groups, which saves sorting it."""
+        calls = agent.calls
+        if not calls or not calls[0].time or any(map(is_bare_request, calls)):
+            return False
+        if time_of(agent, calls[0]) not in period or time_of(agent, calls[-1]) not in period:
+            return False
+        return all(groups_calls_alike(name, agent) for name in self.by)
 
     def _file(
         self,
@@ -144,6 +161,13 @@ class GroupQuestion(Question[TreeGroups]):
             requested_models=_requested_models(work.calls),
             rollout=rollout,
         )
+
+
+def _times(agent: AgentView, calls: Sequence[CallView]) -> list[float]:
+    """Return some times, among which are those of the earliest and the latest of the calls."""
+    if calls and calls[0].time:
+        calls = (calls[0], calls[-1])  # They are in order, and those without a time come first.
+    return [time_of(agent, call) for call in calls] or [agent.last_active]
 
 
 def _has_all(work: _Work, calls: Sequence[CallView], tools: Sequence[Tool]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -53,7 +54,12 @@ def _by_tree(item: Item) -> list[str]:
 
 def calendar_name(unit: str, at: float) -> str:
     """Name the local day, week or month in which a time lies."""
-    return date.fromtimestamp(at).strftime(CALENDAR_FORMATS[unit])
+    return _name_of_date(unit, date.fromtimestamp(at))
+
+
+@lru_cache(maxsize=64)
+def _name_of_date(unit: str, day: date) -> str:
+    return day.strftime(CALENDAR_FORMATS[unit])
 
 
 def _by_calendar(unit: str) -> Grouping:
@@ -77,6 +83,20 @@ KEYS: dict[str, Grouping] = {
     "tool": lambda item: [item.tool],
 }
 """The groupings, under the names that `--by` takes."""
+
+
+_OF_WHOLE_AGENTS = ("provider", "role", "label", "tag", "tree", "host", "project", "branch")
+
+
+def groups_calls_alike(name: str, agent: AgentView) -> bool:
+    """Tell whether a grouping surely keeps an agent's calls together. They must all have times."""
+    if name in CALENDAR_FORMATS:
+        first = time_of(agent, agent.calls[0])
+        last = time_of(agent, agent.calls[-1])
+        return calendar_name(name, first) == calendar_name(name, last)
+    if name == "model":
+        return len({call.terms.model for call in agent.calls}) == 1
+    return name in _OF_WHOLE_AGENTS
 
 
 def keys_of(item: Item, by: Sequence[str]) -> Iterator[Key]:

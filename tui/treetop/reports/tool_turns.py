@@ -16,7 +16,7 @@ def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list
 
     A tool was made by the last call to begin before it did, or else by the agent's first.
     """
-    calls = sorted((call for call in agent.calls if not _is_bare_request(call)), key=_start_time)
+    calls = sorted((call for call in agent.calls if not is_bare_request(call)), key=_start_time)
     if not calls:
         return [(None, list(agent.tools))] if agent.tools else []
     made: list[list[Tool]] = [[] for _ in calls]
@@ -60,7 +60,7 @@ def _is_overtaken(call: CallView, tools: Sequence[Tool], following: CallView) ->
     return not tools or _tool_time(tools[0]) >= _start_time(following)
 
 
-def _is_bare_request(call: CallView) -> bool:
+def is_bare_request(call: CallView) -> bool:
     """Tell whether a call in flight has no model or usage yet, and would make an empty group."""
     return not call.terms.model and not call.event.usage and call.event.in_flight
 
