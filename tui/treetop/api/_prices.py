@@ -139,8 +139,9 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     def _cache_write_usd(self, usage: Usage) -> float:
         rate = self.input if self.cache_write is None else self.cache_write
         usd = (usage.cache_write or 0) * rate / 1e6
-        usd += _premium_usd(usage.cache_write_1h, self.cache_write_1h, rate)
-        usd += _premium_usd(usage.cache_write_12h, self.cache_write_12h, rate)
+        if usage.cache_write_1h or usage.cache_write_12h:
+            usd += _premium_usd(usage.cache_write_1h, self.cache_write_1h, rate)
+            usd += _premium_usd(usage.cache_write_12h, self.cache_write_12h, rate)
         return usd
 
 

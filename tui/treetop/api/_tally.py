@@ -2,8 +2,9 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, structs
 
 from treetop.api._events import Call, Usage
 from treetop.api._figures import Figures, Measure
@@ -28,7 +29,9 @@ _NO_USAGE = Usage()
 _NO_COST = (0,) * len(Cost.__struct_fields__)
 
 
-class _Counts(Struct, gc=False):
+# Setting a field of a `Struct` takes three times as long, and each call sets some twenty.
+@dataclass(slots=True, eq=False, repr=False)
+class _Counts:
     """The part of a tally that is plain sums. Each `with_` field counts the calls that have it."""
 
     metered: int = 0
@@ -68,6 +71,9 @@ class _Counts(Struct, gc=False):
     timed_output: int = 0
     exact_timed_s: int = 0
     exact_model_s: int = 0
+
+
+_values_of = operator.attrgetter(*(field.name for field in fields(_Counts)))
 
 
 class Tally:
@@ -156,8 +162,8 @@ class Tally:
         return self._latencies_s, self._first_tokens_s, self._outputs, self._cap_shares
 
     def _combine_sums(self, combine: Callable[[int, int], int], other: "Tally") -> None:
-        ours = structs.astuple(self._counts)
-        theirs = structs.astuple(other._counts)
+        ours = _values_of(self._counts)
+        theirs = _values_of(other._counts)
         self._counts = _Counts(*map(combine, ours, theirs))
         self._exact_cost = tuple(map(combine, self._exact_cost, other._exact_cost))
         for model, calls in other._calls_by_model.items():

@@ -72,10 +72,11 @@ class AgentTracker:
 
     def working(self, at: float | None) -> None:
         """Note that the agent is at work in a turn."""
-        if self.agent.state == "running":  # Most lines of a log come here, so it must be quick.
-            self.seen(at)
-        else:
+        agent = self.agent
+        if agent.state != "running":
             self._set_state("running", at)
+        elif at != agent.at:  # Most lines of a log come here, so it must be quick.
+            self.seen(at)
 
     def paused(self, at: float | None, waiting_for: str | None = None) -> None:
         """The agent waits within its task, until `working` is called.

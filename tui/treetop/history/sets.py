@@ -72,17 +72,21 @@ def _groups(archive: Archive, rows: set[int], unstored: Mapping[int, bytes]) -> 
 
 def _groups_of(new: Mapping[int, bytes], old: Iterable[tuple[int, bytes]]) -> set[Group]:
     """Return the groups that have a new source in them."""
-    first_holder: dict[int, int] = {}
-    other_holders: defaultdict[int, list[int]] = defaultdict(list)
-    for number, packed in new.items():
-        hashes = dict.fromkeys(unpack_ids(packed), number)
-        for shared in hashes.keys() & first_holder.keys():
-            other_holders[shared].append(first_holder[shared])
-        first_holder.update(hashes)
+    new_hashes: set[int] = set()
+    holders: dict[int, list[int]] = {}
+    for packed in new.values():
+        hashes = unpack_ids(packed)
+        holders.update((shared, []) for shared in new_hashes.intersection(hashes))
+        new_hashes.update(hashes)
     for number, packed in old:
-        for shared in first_holder.keys() & unpack_ids(packed):
-            other_holders[shared].append(number)
-    return {frozenset([first_holder[each], *others]) for each, others in other_holders.items()}
+        for shared in new_hashes.intersection(unpack_ids(packed)):
+            holders.setdefault(shared, []).append(number)
+    # Few ids are shared, so only now are the new sources that hold them looked for.
+    shared_hashes = set(holders)
+    for number, packed in new.items() if holders else ():
+        for shared in shared_hashes.intersection(unpack_ids(packed)):
+            holders[shared].append(number)
+    return set(map(frozenset, holders.values()))
 
 
 def _largest(groups: set[Group]) -> set[Group]:

@@ -65,14 +65,15 @@ def tidy(events: Sequence[Event], scope: str, written_at: float, *, with_presenc
     """
     for event in events:
         event.id = scope + event.id
-        if isinstance(event, Call):
+        # A failing `isinstance` takes five times as long, and valid events have these very types.
+        if type(event) is Call:
             _tidy_call(event, scope, written_at)
-        elif isinstance(event, Tool):
+        elif type(event) is Tool:
             event.agent = event.agent and intern(scope + event.agent)
             event.name = event.name and _name(event.name)
             event.waiting_for = event.waiting_for and _name(event.waiting_for)
             event.summary = event.summary and printable(event.summary[:_MAX_TEXT])
-        else:
+        elif type(event) is Agent:
             _tidy_agent(event, scope)
             if event.presence is not None:
                 event.presence = _tidied_presence(event.presence) if with_presence else None
@@ -81,7 +82,7 @@ def tidy(events: Sequence[Event], scope: str, written_at: float, *, with_presenc
 def share_small_counts(events: Sequence[Event]) -> None:
     """Makes equal token counts one object, in place, to save memory while the events are kept."""
     for event in events:
-        if isinstance(event, Call) and event.usage is not None:
+        if type(event) is Call and event.usage is not None:
             for name in _SMALL_COUNTS:
                 count = getattr(event.usage, name)
                 if count and count < _SHARED_COUNTS_BELOW:
@@ -154,14 +155,15 @@ def _share_repeated_values(call: Call) -> None:
     # This runs for every call, so it is written out. `x and f(x)` leaves an unset field as it is.
     call.model = call.model and _name(call.model)
     call.requested_model = call.requested_model and _name(call.requested_model)
-    call.effort = call.effort and _name(call.effort)
-    call.service_tier = call.service_tier and _name(call.service_tier)
-    call.error = call.error and _name(call.error)
     call.signature_class = call.signature_class and _name(call.signature_class)
-    call.failure = call.failure and _name(call.failure)
-    call.region = call.region and _name(call.region)
     call.cap = call.cap and _limit(call.cap)
     call.default_cap = call.default_cap and _limit(call.default_cap)
+    if call.effort or call.service_tier or call.region or call.error or call.failure:
+        call.effort = call.effort and _name(call.effort)
+        call.service_tier = call.service_tier and _name(call.service_tier)
+        call.region = call.region and _name(call.region)
+        call.error = call.error and _name(call.error)
+        call.failure = call.failure and _name(call.failure)
 
 
 def is_undated_progress(call: Call) -> bool:

@@ -44,11 +44,11 @@ class Ledger:
         """Take in the next events of a source. They have no effect until `settle`."""
         shared = (source,)
         for event in events:
-            if isinstance(event, Call):
-                self._calls.upsert(shared, event, event.aliases or ())
-            elif isinstance(event, Tool):
+            if type(event) is Tool:  # This is quicker than an `isinstance` that fails.
                 self._tools.upsert(shared, event)
-            else:
+            elif isinstance(event, Call):
+                self._calls.upsert(shared, event, event.aliases or ())
+            elif isinstance(event, Agent):
                 self._agents.upsert(shared, event)
 
     def drop_source(self, source: str) -> None:

@@ -68,19 +68,25 @@ class AnthropicCounts(RouterCost):
         """Return the counts. Anthropic's `input_tokens` leaves out the cache, so it is added."""
         cache_read = self.cache_read_input_tokens
         cache_write = self.cache_creation_input_tokens
+        output = self.output_tokens
         whole_input = self.input_tokens
         if whole_input is not None:
             whole_input += (cache_read or 0) + (cache_write or 0)
         lifetimes = self.cache_creation
         details = self.output_tokens_details
         server_tools = self.server_tool_use
-        return Usage.fitted(
+        written_1h = lifetimes.ephemeral_1h_input_tokens if lifetimes else None
+        reasoning = details.thinking_tokens if details else None
+        # Nearly all counts fit together already, and fitting them would take twice as long.
+        fits = (written_1h or 0) <= (cache_write or 0) and (reasoning or 0) <= (output or 0)
+        create = Usage if fits else Usage.fitted
+        return create(
             input=whole_input,
             cache_read=cache_read,
             cache_write=cache_write,
-            cache_write_1h=lifetimes.ephemeral_1h_input_tokens if lifetimes else None,
-            output=self.output_tokens,
-            reasoning=details.thinking_tokens if details else None,
+            cache_write_1h=written_1h,
+            output=output,
+            reasoning=reasoning,
             searches=server_tools.web_search_requests if server_tools else None,
         )
 
