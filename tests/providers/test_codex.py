@@ -46,6 +46,14 @@ def test_the_tier_changes_from_call_to_call(root):
     ]
 
 
+def test_responses_with_the_same_counter_for_an_id_count_apart(root):
+    for at in (1, 10):
+        root.start(at)
+        root.line(at + 2, "token_usage_record", {"usage": counts(100, 10), "response_id": "resp_1"})
+        root.event(at + 2, "task_complete")
+    assert spent(root) == (200, 20, True)
+
+
 def test_a_lost_connection_is_named_as_the_cause(root):
     root.start(1)
     root.event(

@@ -112,3 +112,11 @@ def test_a_review_of_an_approval_leaves_the_context_as_it_is(log, tmp_path):
     log(2, "approval", "automated_review_completed", model={"model_id": "m"}, usage=review)
     (agent,) = snapshot(tmp_path)["agents"]
     assert (agent["input"], agent["context_tokens"]) == (15_000, 9100)
+
+
+def test_responses_with_the_same_counter_for_an_id_count_apart(log, tmp_path):
+    producer = {"kind": "producer", "detail": {"response_id": "resp_1"}}
+    for at in (1, 5):
+        log(at, "task", "status", details={"phase": "stream_succeeded", "facets": [producer]})
+        log(at, "run", "model_completed", usage={"input_tokens": 100, "output_tokens": 10})
+    assert snapshot(tmp_path)["totals"]["input"] == 200

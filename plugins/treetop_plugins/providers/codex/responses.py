@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from msgspec import UNSET, structs
 
 from treetop.api import Call, Stop, Usage, signature_class
-from treetop.api.usage import priced_tier
+from treetop.api.usage import is_unique_id, priced_tier
 from treetop_plugins.providers.codex.records import (
     Counts,
     Error,
@@ -127,7 +127,8 @@ class Responses:
             return
         call = self._pending_response(turn).call
         call.requested_model = record.model or call.requested_model
-        call.aliases = (record.response_id,) if record.response_id else None
+        if record.response_id and is_unique_id(record.response_id):
+            call.aliases = (record.response_id,)
         if record.service_tier is not None:
             call.service_tier = priced_tier(record.service_tier)
         self._count(self._end(turn, at), record.usage)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from msgspec import structs
 
 from treetop.api import AgentTracker, Call, Stop, Tool, Usage, digest, signature_class
-from treetop.api.usage import chat_failure, chat_stop
+from treetop.api.usage import chat_failure, chat_stop, is_unique_id
 from treetop_plugins.providers.muse_code import records
 from treetop_plugins.providers.muse_code.catalogue import Catalogue
 from treetop_plugins.providers.muse_code.children import CONTROL_TYPES, LINK_EVENTS, Children
@@ -236,7 +236,6 @@ class Session:
         call = Call(
             # Siblings can share record ids, and a copied record keeps its run's id and its own.
             id=f"{payload.run_id or self.id}/{payload.source_run_record_id or record_id}",
-            aliases=(self._response_id,) if self._response_id else None,
             model=event.model if isinstance(event.model, str) else None,
             requested_model=self._requested_model(payload.run_id),
             started=_start_of(event, at),
@@ -246,6 +245,8 @@ class Session:
             usage=event.usage.usage() if event.usage else None,
             signature_class=self._signature_class,
         )
+        if self._response_id and is_unique_id(self._response_id):
+            call.aliases = (self._response_id,)
         model = call.model or call.requested_model
         self._models_by_call[call.id] = model
         self._catalogue.set_limits(call, model)
