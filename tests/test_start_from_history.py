@@ -15,7 +15,7 @@ from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.engine.stored_trees import stored_trees
 from treetop.engine.survey import survey
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.daily_spending import DailySpending
 from treetop.ingest.log_file import LogFile
 from treetop.model.forest import Forest
@@ -26,7 +26,7 @@ LISTING = tool_use("Bash", arguments={"command": "ls"})
 
 @pytest.fixture(autouse=True)
 def files_settle_at_once(monkeypatch):
-    monkeypatch.setattr(files, "is_settled", lambda stamp, taken_at: True)
+    monkeypatch.setattr(source_files, "is_settled", lambda stamp, taken_at: True)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tests.support.cli import run
 from tests.support.events import T0, call, write
 from treetop.api import Agent, Presence, Probe
 from treetop.engine.runtime import Runtime
-from treetop.history import files
+from treetop.history import source_files
 from treetop.ingest.ownership import FileOwners
 
 LOG = Path("logs/a.treetop.jsonl")
@@ -29,7 +29,7 @@ def status(*arguments):
 @pytest.fixture(autouse=True)
 def kept_survey(monkeypatch):
     """Keep a survey of $2, and check that the next run goes by it."""
-    monkeypatch.setattr(files, "is_settled", lambda stamp, taken_at: True)
+    monkeypatch.setattr(source_files, "is_settled", lambda stamp, taken_at: True)
     LOG.parent.mkdir()
     spend(LOG, 2.0)
     os.utime(LOG.parent, (0, 0))

@@ -10,7 +10,7 @@ from tests.support.cli import run
 from treetop.api import Agent, Call, StoreProvider, Usage
 from treetop.api.sqlite import SqlitePoller, has_columns
 from treetop.engine.runtime import Runtime
-from treetop.history import files
+from treetop.history import source_files
 from treetop.ingest.ownership import FileOwners
 
 
@@ -39,7 +39,7 @@ class Loom(StoreProvider):
 @pytest.fixture
 def store(monkeypatch):
     """A store that its program holds open, so that only its write-ahead log changes."""
-    monkeypatch.setattr(files, "is_settled", lambda stamp, taken_at: True)
+    monkeypatch.setattr(source_files, "is_settled", lambda stamp, taken_at: True)
     monkeypatch.setattr(Runtime, "providers", [Loom()])
     with closing(sqlite3.connect("loom.db", isolation_level=None)) as connection:
         connection.execute("pragma journal_mode = wal")

@@ -9,7 +9,7 @@ from tests.support.cli import pick, run, snapshot
 from tests.support.truth import CASES, RECORDINGS, copy_of, provider_of, true_agents
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
-from treetop.history import files
+from treetop.history import source_files
 
 # Where a program has several recordings, its fan-out is taken, or else its first.
 CASE_BY_PROVIDER = {
@@ -56,7 +56,7 @@ def arguments(request, home, monkeypatch):
 
 
 def test_each_program_has_its_own_tokens_and_they_add_up(arguments, monkeypatch):
-    monkeypatch.setattr(files, "is_settled", lambda stamp, taken_at: True)
+    monkeypatch.setattr(source_files, "is_settled", lambda stamp, taken_at: True)
     for _ in ("cold", "warm"):
         report = run("report", *arguments, "--json")
         assert report.stderr == ""

@@ -17,14 +17,13 @@ from treetop.api import View
 from treetop.engine.runtime import Runtime
 from treetop.engine.status import TreeStatus, trees_with_news
 from treetop.engine.versions import Versions
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.archive import Archive
 from treetop.history.daily_spending import day_of
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import Survey, TreeAnswer
 from treetop.history.records import digest
 from treetop.history.schema import STORE_SEPARATOR
-from treetop.history.stores import content_stamp
 from treetop.ingest.opened_store import OpenedStore
 from treetop.ingest.other_files import FileStamp, file_stamp
 from treetop.ingest.sources import Sources
@@ -118,7 +117,9 @@ class QuietStatus:
             paths.update(own_paths, (file.path for file in reading.other_files))
             models.update(source.record.models)
         stamps = {path: _stamp(path) for path in sorted(paths)}
-        if not all(files.is_settled(each, self._began_at) for each in stamps.values() if each):
+        if not all(
+            source_files.is_settled(each, self._began_at) for each in stamps.values() if each
+        ):
             return
         kept = _KeptSurvey(
             at=self._began_at,
@@ -149,7 +150,7 @@ class QuietStatus:
 
 
 def _stamp(path: bytes) -> FileStamp | None:
-    return content_stamp(path, file_stamp(path))
+    return source_files.content_stamp(path, file_stamp(path))
 
 
 class _NoLogs(Sources):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.archive import Outdated
 from treetop.history.file import HistoryUnavailable
 from treetop.history.logs import LogIndex
@@ -57,7 +57,7 @@ class Recorder:
         if not batch.path:
             return
         tape = self._tapes.setdefault(tree.source, _Tape())
-        file, _ = files.describe_file(batch.path)
+        file, _ = source_files.describe_file(batch.path)
         if file.stamp is not None:
             tape.files[file.path] = file
         if batch.events:

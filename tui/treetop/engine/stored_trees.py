@@ -8,7 +8,7 @@ from os import fsencode
 from treetop.api import AgentView, Tool
 from treetop.engine.runtime import Runtime
 from treetop.engine.versions import Versions
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.archive import Archive, Outdated
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.logs import LogIndex
@@ -107,7 +107,7 @@ class StoredTrees:
                 continue
             del self._loaded[source]
             # What a deleted file said could not be had again, so the new events only revise it.
-            if not any(files.is_deleted(file.path) for file in stored_files):
+            if not any(source_files.is_deleted(file.path) for file in stored_files):
                 yield Batch(source=source, provider="", written_at=0, restart=True)
             yield from self._held.pop(source)
 
@@ -132,7 +132,7 @@ def _share_equal_values(batches: Iterable[StoredBatch]) -> None:
 
 def _was_moved(stored_files: Iterable[FileRecord], old_path: str, new_path: str) -> bool:
     earlier = (file for file in stored_files if file.path == fsencode(old_path) and file.size)
-    return any(files.begins_with(fsencode(new_path), file) for file in earlier)
+    return any(source_files.begins_with(fsencode(new_path), file) for file in earlier)
 
 
 def stored_trees(runtime: Runtime, *, is_named: bool) -> StoredTrees:

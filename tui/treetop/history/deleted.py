@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import structs
 
 from treetop.api import Agent, Call, Event, Tool
-from treetop.history.files import begins_with, is_deleted
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch
+from treetop.history.source_files import begins_with, is_deleted
 from treetop.model.agent_ids import without_scope
 from treetop.model.merge import revise
 

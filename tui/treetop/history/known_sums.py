@@ -14,8 +14,8 @@ from msgspec import structs
 
 from treetop.api import Call
 from treetop.history.deleted import standing_calls
-from treetop.history.files import is_deleted
 from treetop.history.records import Source, StoredBatch
+from treetop.history.source_files import is_deleted
 
 # A total can be dated this much before the end of its last call.
 _SLACK_S = 2.0

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from treetop.api import LogProvider, Problem
-from treetop.history import deleted, files
+from treetop.history import deleted, source_files
 from treetop.history.archive import Archive
 from treetop.history.known_sums import without_known_sums
 from treetop.history.recordings import Recording
@@ -161,7 +161,7 @@ class LogIndex:
         """A named PATH shows only what is there, so its deleted logs will never be asked for."""
         if self.archive.is_named:
             for source in self._stored.values():
-                if all(files.is_deleted(file.path) for file in source.record.reading.files):
+                if all(source_files.is_deleted(file.path) for file in source.record.reading.files):
                     self.archive.delete(source)
 
     def _join(
@@ -204,7 +204,7 @@ class LogIndex:
         return regrouped
 
     def _describe(self, tree: LogTree) -> Reading:
-        described = [files.describe_file(os.fsencode(path)) for path in tree.paths]
+        described = [source_files.describe_file(os.fsencode(path)) for path in tree.paths]
         reading = Reading(
             version=self._version_of(tree.provider),
             is_final=all(is_final for _, is_final in described),
@@ -221,21 +221,21 @@ class LogIndex:
         return [
             file
             for file in reading.files
-            if file.path not in known or not files.begins_with(file.path, known[file.path])
+            if file.path not in known or not source_files.begins_with(file.path, known[file.path])
         ]
 
     def _finished_reading(self, tree: LogTree) -> Reading:
         reading, began_at = self._before_reading.pop(tree)
         own_paths = {file.path for file in reading.files}
         others = [
-            FileRecord(path, stamp, 0, 0, 0)
+            FileRecord(path, stamp)
             for path, stamp in (tree.other_files or {}).items()
             if path not in own_paths
         ]
         problems = tuple(tree.problems())
         is_final = (
             reading.is_final
-            and all(files.is_settled(file.stamp, began_at) for file in others if file.stamp)
+            and all(source_files.is_settled(file.stamp, began_at) for file in others if file.stamp)
             and all(map(_can_be_stored, problems))
         )
         if not is_final:
@@ -244,11 +244,11 @@ class LogIndex:
 
     def _if_deleted(self, source: Source, places: Sequence[Path]) -> list[Source]:
         reading = source.record.reading
-        lost = tuple(file.path for file in reading.files if files.is_deleted(file.path))
+        lost = tuple(file.path for file in reading.files if source_files.is_deleted(file.path))
         left = [file for file in reading.files if file.path not in lost]
-        if any(files.is_unreadable(file.path) for file in left):
+        if any(source_files.is_unreadable(file.path) for file in left):
             return []
-        rewritten = {file.path for file in left if _was_rewritten(file)}
+        rewritten = {file.path for file in left if source_files.was_rewritten(file)}
         if rewritten:
             rest = self._forget_files(source, rewritten)
             return [] if rest is None else self._if_deleted(rest, places)
@@ -271,7 +271,7 @@ class LogIndex:
 
         def has_copy(file: FileRecord) -> bool:
             path = paths_by_content.get((file.size, file.edges))
-            return path is not None and files.begins_with(path, file)
+            return path is not None and source_files.begins_with(path, file)
 
         rest = []
         for source in counted:
@@ -332,17 +332,17 @@ def _lost_files(provider: LogProvider, missing: Sequence[FileRecord]) -> list[Fi
 
     A shared file is one of them if it may have left the tree only because another was deleted.
     """
-    gone = [file for file in missing if files.is_deleted(file.path)]
+    gone = [file for file in missing if source_files.is_deleted(file.path)]
     if not gone or not provider.shared:
         return gone
-    return [file for file in missing if file in gone or files.begins_with(file.path, file)]
+    return [file for file in missing if file in gone or source_files.begins_with(file.path, file)]
 
 
 def _was_read_whole(tree: LogTree, missing: Iterable[FileRecord]) -> bool:
     """A reading that could not get at some file must not replace one that could."""
     return (
         all(map(os.path.exists, tree.paths))
-        and not any(files.is_unreadable(file.path) for file in missing)
+        and not any(source_files.is_unreadable(file.path) for file in missing)
         and not any(_COULD_NOT_READ.match(problem.message) for problem in tree.problems())
     )
 
@@ -351,10 +351,6 @@ def _can_be_stored(problem: Problem) -> bool:
     # A path that is not UTF-8 cannot be encoded, and is not printable either.
     is_printable = (problem.where or "").isprintable()
     return is_printable and bool(re.fullmatch(_QUOTES_NOTHING, problem.message))
-
-
-def _was_rewritten(file: FileRecord) -> bool:
-    return file_stamp(file.path) != file.stamp and not files.begins_with(file.path, file)
 
 
 def _lies_in(path: bytes, places: Sequence[Path]) -> bool:

@@ -9,10 +9,10 @@ from pathlib import Path
 from treetop.api import Problem
 from treetop.history.archive import Archive
 from treetop.history.file import NOT_READ, HistoryFile, HistoryUnavailable
-from treetop.history.files import is_deleted
 from treetop.history.folder import HistoryFolder
 from treetop.history.records import Source
 from treetop.history.schema import FORMAT_VERSION, STORE_SEPARATOR
+from treetop.history.source_files import is_deleted
 
 
 @dataclass(frozen=True)

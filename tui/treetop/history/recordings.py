@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from treetop.api import LogProvider
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.records import FileRecord, Source, StoredBatch, unpack
 
 
@@ -26,7 +26,7 @@ class Recording(NamedTuple):
         """Whether it has news for a stored source, and would lose nothing of it."""
         reading = earlier.record.reading
         paths = {file.path for file in reading.files}
-        if any(map(files.is_unreadable, paths)):
+        if any(map(source_files.is_unreadable, paths)):
             return False
         if not paths.issuperset(file.path for file in self.files):
             return True

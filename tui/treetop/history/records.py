@@ -27,10 +27,11 @@ class FileRecord(Struct, frozen=True, gc=False):
     path: bytes
     stamp: FileStamp | None
     """None if the file was gone already when the others were last read."""
-    size: int
-    first_line: int
+    size: int = 0
+    """This and the checksums are 0 unless the file is a log."""
+    first_line: int = 0
     """A checksum of its first line, by which it is looked up after a move."""
-    edges: int
+    edges: int = 0
     """A checksum of its first and last bytes, which tells an append from a rewrite."""
 
 

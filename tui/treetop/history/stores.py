@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from treetop.api import Call, Event, Problem, StoreProvider
-from treetop.history import files
+from treetop.history import source_files
 from treetop.history.archive import Archive
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, digest, new_source
 from treetop.history.schema import STORE_SEPARATOR
@@ -93,7 +93,7 @@ class StoreIndex:
         if (listing.since or 0) > (store.since or 0):
             return None
         for path, stamp in listing.stamps.items():
-            if content_stamp(path, file_stamp(path)) != stamp:
+            if source_files.content_stamp(path, file_stamp(path)) != stamp:
                 return None
         stored = self._by_store[store.source]
         trees = []
@@ -171,7 +171,7 @@ class StoreIndex:
         self, store: OpenedStore, trees: dict[str, Source], undated: set[str]
     ) -> None:
         stamps = {
-            path: content_stamp(path, stamp)
+            path: source_files.content_stamp(path, stamp)
             for path, stamp in dict(store.files).items()
             if not path.endswith(b"-shm")
         }
@@ -208,7 +208,7 @@ class StoreIndex:
         """Deal with a store that no poller was made for."""
         path = _path_of(trees[0])
         in_window = list(filter(self._is_in_window, trees))
-        if files.is_deleted(path):
+        if source_files.is_deleted(path):
             for source in trees if self._archive.is_named else in_window:
                 self._note_deleted(source)
         elif in_window and not self._archive.is_named and self._is_in_usual_place(trees[0]):
@@ -224,7 +224,7 @@ class StoreIndex:
         batches = self._archive.batches(source)
         for batch in batches:
             batch.events = with_own_scope(batch.events, name)
-        reading = Reading(files=(FileRecord(_path_of(source), None, 0, 0, 0),))
+        reading = Reading(files=(FileRecord(_path_of(source), None),))
         deleted = new_source(name, source.provider, source.modified_at, batches, reading)
         if self._is_in_window(source):
             self._deleted.append(deleted)
@@ -235,7 +235,7 @@ class StoreIndex:
         store = _store_of(source)
         if _provider_of(store) not in enabled or not self._is_in_window(source):
             return False
-        if store in self._opened or files.is_deleted(_path_of(source)):
+        if store in self._opened or source_files.is_deleted(_path_of(source)):
             return True
         return self._is_in_usual_place(source)
 
@@ -282,7 +282,7 @@ def _tree_source(
 ) -> Source:
     """The time of writing is the tree's own, so that an unchanged tree keeps its revision."""
     stamp = store.files[store.path]
-    reading = Reading(version=version, files=(FileRecord(store.path, stamp, 0, 0, 0),))
+    reading = Reading(version=version, files=(FileRecord(store.path, stamp),))
     written_at = min(last_time(events) or store.opened_at, store.opened_at)
     batch = StoredBatch(written_at=written_at, events=events, path=store.path)
     name = f"{store.source}{STORE_SEPARATOR}{root}"
@@ -309,18 +309,10 @@ def _takes_time_of_reading(source: Source, events: list[Event]) -> bool:
     return is_ahead or not is_dated(events)
 
 
-def content_stamp(path: bytes, stamp: FileStamp | None) -> FileStamp | None:
-    """Leave out what a reader does to a WAL: it can make an empty one, and set its owner."""
-    if stamp is None or not path.endswith(b"-wal"):
-        return stamp
-    size, modified_ns, _, inode = stamp
-    return (size, modified_ns, modified_ns, inode) if size else None
-
-
 def _is_settled(path: bytes, stamp: FileStamp | None, taken_at: float) -> bool:
     if path.endswith(b"-wal"):
         taken_at -= _WAL_SETTLES_S
-    return stamp is None or files.is_settled(stamp, taken_at)
+    return stamp is None or source_files.is_settled(stamp, taken_at)
 
 
 def _store_of(source: Source) -> str:

@@ -1,4 +1,4 @@
-"""Describes log files, and tells what has become of them since they were read."""
+"""Describes the files that sources are read from, and tells what has become of them since."""
 
 import os
 import time
@@ -20,10 +20,11 @@ def describe_file(path: bytes) -> tuple[FileRecord, bool]:
     now = time.time()
     stamp = file_stamp(path)
     if stamp is None:
-        return FileRecord(path, None, 0, 0, 0), False
+        return FileRecord(path, None), False
     size, modified_ns, _, _ = stamp
     start, end = _edges(path, size)
-    record = FileRecord(path, stamp, size, zlib.crc32(start.partition(b"\n")[0]), _sum(start, end))
+    first_line, _, _ = start.partition(b"\n")
+    record = FileRecord(path, stamp, size, zlib.crc32(first_line), _checksum(start, end))
     # A last line without a newline is read only once the file has been left alone for a while.
     is_unfinished = not end.endswith(b"\n") and now - modified_ns / _SECOND_NS <= BEING_WRITTEN_S
     return record, is_settled(stamp, now) and not is_unfinished
@@ -36,13 +37,29 @@ def is_settled(stamp: FileStamp, taken_at: float) -> bool:
     return max(modified_ns, changed_ns) / _SECOND_NS < taken_at - tick_s
 
 
+def content_stamp(path: bytes, stamp: FileStamp | None) -> FileStamp | None:
+    """Return a stamp that changes only if the file's content can have changed.
+
+    Merely reading a SQLite database can make an empty write-ahead log, and set its owner.
+    """
+    if stamp is None or not path.endswith(b"-wal"):
+        return stamp
+    size, modified_ns, _, inode = stamp
+    return (size, modified_ns, modified_ns, inode) if size else None
+
+
 def begins_with(path: bytes, earlier: FileRecord) -> bool:
     """Whether the file at `path` starts with what was read from the earlier one."""
-    return _sum(*_edges(path, earlier.size)) == earlier.edges
+    return _checksum(*_edges(path, earlier.size)) == earlier.edges
+
+
+def was_rewritten(file: FileRecord) -> bool:
+    """Whether a file has changed in any way other than by growing."""
+    return file_stamp(file.path) != file.stamp and not begins_with(file.path, file)
 
 
 def is_deleted(path: bytes) -> bool:
-    """A file in a folder that may not be entered is not known to be deleted."""
+    """Whether a file is known to be gone. One in a folder that may not be entered is not."""
     try:
         os.stat(path)
     except OSError as error:
@@ -65,5 +82,5 @@ def _edges(path: bytes, size: int) -> tuple[bytes, bytes]:
         return b"", b""
 
 
-def _sum(start: bytes, end: bytes) -> int:
+def _checksum(start: bytes, end: bytes) -> int:
     return zlib.crc32(start + end)
