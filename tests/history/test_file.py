@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from treetop.api._gate import is_unread
-from treetop.history import file, folder
+from treetop.history import file, file_format, folder
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.folder import HistoryFolder
 
@@ -86,8 +86,8 @@ def test_only_the_user_can_read_the_folder_the_file_and_its_journal(state, histo
 
 
 def test_the_file_names_its_application_and_its_format(history):
-    assert run_sql(history.path, "pragma application_id") == [(file.APPLICATION_ID,)]
-    assert run_sql(history.path, "pragma user_version") == [(file.FORMAT_VERSION,)]
+    assert run_sql(history.path, "pragma application_id") == [(file_format.APPLICATION_ID,)]
+    assert run_sql(history.path, "pragma user_version") == [(file_format.FORMAT_VERSION,)]
 
 
 def test_nothing_is_made_without_create(state, problems):
@@ -192,7 +192,7 @@ def test_late_news_of_damage_spares_the_file_that_took_its_place(state, history,
 
 
 def test_a_newer_format_is_left_untouched(state, history, problems):
-    run_sql(history.path, f"pragma user_version = {file.FORMAT_VERSION + 1}")
+    run_sql(history.path, f"pragma user_version = {file_format.FORMAT_VERSION + 1}")
     before = history.path.read_bytes()
     assert open_history(state, problems.append) is None
     assert "a newer treetop" in only_message(problems)
@@ -202,13 +202,14 @@ def test_a_newer_format_is_left_untouched(state, history, problems):
 
 
 def test_an_older_format_is_migrated_whole_or_not_at_all(state, history, problems, monkeypatch):
-    first = file.FORMAT_VERSION
-    monkeypatch.setattr(file, "FORMAT_VERSION", first + 2)
+    first = file_format.FORMAT_VERSION
+    for module in (file, file_format):
+        monkeypatch.setattr(module, "FORMAT_VERSION", first + 2)
     steps = {
         first: lambda connection: connection.execute("update notes set text = text || '!'"),
         first + 1: lambda connection: connection.execute("drop table missing"),
     }
-    monkeypatch.setattr(file, "MIGRATIONS", steps)
+    monkeypatch.setattr(file_format, "MIGRATIONS", steps)
     assert open_history(state, problems.append) is None
 
     steps[first + 1] = lambda connection: connection.execute("update notes set text = upper(text)")

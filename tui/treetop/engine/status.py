@@ -1,12 +1,6 @@
 """Gathers what `treetop status` tells, and builds views only of the trees that can have news."""
 
-import fcntl
 import math
-import os
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -22,10 +16,6 @@ from treetop.history.daily_spending import (
 )
 from treetop.history.questions import Period, Question, Survey, TreeAnswer
 from treetop.model.quotas import Quotas
-
-# After this long, the other run is taken to be stopped or stuck.
-_LONGEST_WAIT_S = 120.0
-_RETRY_S = 0.1
 
 
 class TreeStatus(Struct, frozen=True, array_like=True, gc=False):
@@ -103,28 +93,3 @@ def with_skipped_trees(view: View, survey: Survey[TreeStatus], since_s: float | 
     for host, quota in reports:
         quotas.note([Agent(id="", quotas=(quota,))], host=host, written_at=view.now, now=view.now)
     return structs.replace(view, quotas=quotas.latest, problems=view.problems + survey.problems)
-
-
-@contextmanager
-def taking_turns(state_dir: Path) -> Iterator[None]:
-    """Let one run at a time read, so that the others find its work in the history.
-
-    If the lock cannot be had, as on a read-only disk, the run goes ahead without it.
-    """
-    with ExitStack() as cleanup:
-        with suppress(OSError):
-            state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = os.open(state_dir / "status.lock", os.O_RDWR | os.O_CREAT, 0o600)
-            cleanup.callback(os.close, lock)
-            _wait_for(lock)
-        yield
-
-
-def _wait_for(lock: int) -> None:
-    deadline = time.monotonic() + _LONGEST_WAIT_S
-    while time.monotonic() < deadline:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
-            time.sleep(_RETRY_S)

@@ -1,4 +1,4 @@
-"""The history's SQLite file: its format version, its transactions and the ways in which it fails.
+"""The history's SQLite file: its transactions, and the ways in which it fails.
 
 The file uses SQLite's rollback journal. Unlike a write-ahead log, that needs no shared memory, so
 it works on NFS and in a folder that cannot be written. Each transaction has its own connection, so
@@ -17,12 +17,9 @@ import msgspec
 
 from treetop.api import Problem
 from treetop.history import folder
+from treetop.history.file_format import Damaged, Unusable, created_ns, format_of, upgrade
 from treetop.history.folder import HistoryFolder
-from treetop.history.schema import FORMAT_VERSION, SCHEMA
-
-APPLICATION_ID = int.from_bytes(b"TTOP")
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
-"""For each older format, the step that turns it into the next. All steps share one transaction."""
+from treetop.history.schema import FORMAT_VERSION
 
 # After a failure, transactions fail at once for this long, so that a lock is waited for only once.
 _RETRY_AFTER_S = 60.0
@@ -35,14 +32,6 @@ _NOT_SAVED = "What was read is not saved, so later answers may miss it once its 
 
 class HistoryUnavailable(Exception):
     """The history cannot be read or written. The cause has been reported already."""
-
-
-class _Damaged(Exception):
-    """The file's content is not what treetop wrote."""
-
-
-class _Unusable(Exception):
-    """The file is sound, but this process must leave it alone."""
 
 
 def open_history(
@@ -66,19 +55,20 @@ class HistoryFile:
 
     def __init__(
         self,
-        files: HistoryFolder,
+        history_folder: HistoryFolder,
         report_problem: Callable[[Problem], None],
         *,
         may_set_aside: bool = True,
     ) -> None:
-        self.path = files.database
-        self._files = files
+        self.path = history_folder.database
+        self._folder = history_folder
         self._report_problem = report_problem
         self._may_set_aside = may_set_aside
         self._reported: set[str] = set()
         self._turn = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._created_ns: int | None = None
+        self._is_closed = False
         self._reads_resume_at = 0.0
         self._writes_resume_at = 0.0
 
@@ -87,9 +77,9 @@ class HistoryFile:
         try:
             try:
                 return self._prepare(create)
-            except _Damaged:
+            except Damaged:
                 return self._prepare_after_damage(create)
-        except (sqlite3.Error, OSError, _Damaged, _Unusable) as error:
+        except (sqlite3.Error, OSError, Damaged, Unusable) as error:
             self._report(f"the history cannot be used: {_cause(error)}. {NOT_READ}")
             return False
 
@@ -111,7 +101,7 @@ class HistoryFile:
             yield
         except (zlib.error, msgspec.DecodeError) as error:
             if self._connection is not None:
-                raise _Damaged(str(error)) from error
+                raise Damaged(str(error)) from error
             self._give_up_on_damage(str(error))
             raise HistoryUnavailable(str(error)) from error
 
@@ -119,43 +109,44 @@ class HistoryFile:
         """Have SQLite check every page and index. Raises `HistoryUnavailable`."""
         with self.reading() as connection:
             if connection.execute("pragma integrity_check(1)").fetchone() != ("ok",):
-                raise _Damaged("it fails SQLite's integrity check")
+                raise Damaged("it fails SQLite's integrity check")
 
     def close(self) -> None:
         """Wait for a running transaction, and refuse further ones."""
         with self._turn:
-            self._reads_resume_at = float("inf")
+            self._is_closed = True
 
     def _prepare(self, create: bool) -> bool:
         if create:
-            self._files.create()
+            self._folder.create()
         elif not self.path.exists():
             return False
-        self._files.make_private()
-        with self._files.locked(exclusive=False), self._connect() as connection:
+        self._folder.make_private()
+        with self._folder.locked(exclusive=False), self._connect() as connection:
             return self._bring_to_format(connection, create)
 
     def _prepare_after_damage(self, create: bool) -> bool:
-        with self._files.locked(exclusive=True):
+        with self._folder.locked(exclusive=True):
             # Look again, since another treetop may have put a sound file here in the meantime.
             try:
                 if self.path.exists():
                     with self._connect() as connection:
                         self._bring_to_format(connection, create=False)
-            except _Damaged as damage:
+            except Damaged as damage:
                 self._set_aside(str(damage))
         return self._prepare(create)
 
     def _bring_to_format(self, connection: sqlite3.Connection, create: bool) -> bool:
+        """Upgrade the file if need be. Return False if it is empty and is to stay so."""
         connection.execute("begin")
-        version = _format_of(connection)
+        version = format_of(connection)
         if version == 0 and not create:
             return False
         if version != FORMAT_VERSION:
             connection.rollback()
             connection.execute("begin immediate")
-            _upgrade(connection)
-        self._created_ns = _created_ns(connection)
+            upgrade(connection)
+        self._created_ns = created_ns(connection)
         connection.commit()
         return True
 
@@ -173,11 +164,11 @@ class HistoryFile:
                 yield connection
         except sqlite3.DatabaseError as error:
             if _is_damage(error):
-                raise _Damaged(str(error)) from error
+                raise Damaged(str(error)) from error
             raise
         except UnicodeDecodeError as error:
             # SQLite's own message can quote damaged bytes, which Python then fails to decode.
-            raise _Damaged("it holds text that is not UTF-8") from error
+            raise Damaged("it holds text that is not UTF-8") from error
 
     @contextmanager
     def _transaction(self, *, writes: bool) -> Iterator[sqlite3.Connection]:
@@ -185,8 +176,7 @@ class HistoryFile:
             if self._connection is not None:
                 yield self._connection
                 return
-            now = time.monotonic()
-            if now < self._reads_resume_at or (writes and now < self._writes_resume_at):
+            if self._is_closed or self._has_just_failed(writes):
                 raise HistoryUnavailable("it has just failed, or has been closed")
             with self._reporting_failures(writes), self._begin(writes) as connection:
                 self._connection = connection
@@ -197,30 +187,37 @@ class HistoryFile:
                     self._connection = None
                 connection.commit()
 
+    def _has_just_failed(self, writes: bool) -> bool:
+        """A failure to read also stops the writes, but a failure to write stops only those."""
+        now = time.monotonic()
+        if now < self._reads_resume_at:
+            return True
+        return writes and now < self._writes_resume_at
+
     @contextmanager
     def _begin(self, writes: bool) -> Iterator[sqlite3.Connection]:
-        with self._files.locked(exclusive=False):
+        with self._folder.locked(exclusive=False):
             if not self.path.exists():
-                raise _Unusable("it was deleted or set aside while this treetop ran")
+                raise Unusable("it was deleted or set aside while this treetop ran")
             with self._connect() as connection:
                 connection.execute("begin immediate" if writes else "begin")
                 if not self._is_the_opened_file(connection):
-                    raise _Unusable("it was replaced while this treetop ran")
+                    raise Unusable("it was replaced while this treetop ran")
                 yield connection
 
     def _is_the_opened_file(self, connection: sqlite3.Connection) -> bool:
-        if _format_of(connection) != FORMAT_VERSION:
+        if format_of(connection) != FORMAT_VERSION:
             return False
-        return _created_ns(connection) == self._created_ns
+        return created_ns(connection) == self._created_ns
 
     @contextmanager
     def _reporting_failures(self, writes: bool) -> Iterator[None]:
         try:
             yield
-        except _Damaged as damage:
+        except Damaged as damage:
             self._give_up_on_damage(str(damage))
             raise HistoryUnavailable(str(damage)) from damage
-        except (sqlite3.Error, OSError, _Unusable) as error:
+        except (sqlite3.Error, OSError, Unusable) as error:
             resume_at = time.monotonic() + _RETRY_AFTER_S
             if writes:
                 self._writes_resume_at = resume_at
@@ -232,16 +229,16 @@ class HistoryFile:
 
     def _give_up_on_damage(self, cause: str) -> None:
         """Set the file aside, unless another treetop has done so. The next run starts anew."""
-        if self._reads_resume_at == float("inf"):
+        if self._is_closed:
             return
         self.close()
         try:
-            with self._files.locked(exclusive=True):
+            with self._folder.locked(exclusive=True):
                 if self._has_been_replaced():
                     self._report(f"the history was damaged ({cause}). {NOT_READ}")
                 else:
                     self._set_aside(cause)
-        except _Unusable as error:
+        except Unusable as error:
             self._report(f"the history cannot be used: {error}. {NOT_READ}")
         except (sqlite3.Error, OSError) as error:
             self._report(
@@ -252,18 +249,18 @@ class HistoryFile:
     def _has_been_replaced(self) -> bool:
         if not self.path.exists():
             return True
-        with suppress(_Damaged), self._connect() as connection:
+        with suppress(Damaged), self._connect() as connection:
             return not self._is_the_opened_file(connection)
         return False
 
     def _set_aside(self, cause: str) -> None:
         if not self._may_set_aside:
-            raise _Unusable(f"it is damaged ({cause})")
+            raise Unusable(f"it is damaged ({cause})")
         try:
-            target = self._files.set_aside()
+            target = self._folder.set_aside()
         except OSError as error:
             message = f"it is damaged ({cause}), and cannot be set aside: {_cause(error)}"
-            raise _Unusable(message) from error
+            raise Unusable(message) from error
         self._report(
             f"the history was damaged ({cause}), and has been set aside as {target.name}. "
             "A new one starts from the logs, so deleted logs may be missing from answers"
@@ -273,49 +270,6 @@ class HistoryFile:
         if message not in self._reported:
             self._reported.add(message)
             self._report_problem(Problem(message, str(self.path)))
-
-
-def _format_of(connection: sqlite3.Connection) -> int:
-    """Return the file's format version, which is 0 for an empty file."""
-    (application,) = connection.execute("pragma application_id").fetchone()
-    (version,) = connection.execute("pragma user_version").fetchone()
-    if application == APPLICATION_ID and version > FORMAT_VERSION:
-        raise _Unusable(
-            f"a newer treetop wrote it in format {version}, and this one reads format "
-            f"{FORMAT_VERSION}. It is left as it is"
-        )
-    if application == APPLICATION_ID and version > 0:
-        return int(version)
-    if connection.execute("select 1 from sqlite_master").fetchone():
-        raise _Damaged("it is not marked as treetop's")
-    return 0
-
-
-def _upgrade(connection: sqlite3.Connection) -> None:
-    """Create or migrate the tables. Another treetop may have done so while this one waited."""
-    version = _format_of(connection)
-    if version == 0:
-        for statement in SCHEMA:
-            connection.execute(statement)
-        connection.execute("create table created (at_ns integer not null)")
-        connection.execute("insert into created values (?)", [time.time_ns()])
-        connection.execute(f"pragma application_id = {APPLICATION_ID}")
-    else:
-        for older in range(version, FORMAT_VERSION):
-            try:
-                MIGRATIONS[older](connection)
-            except sqlite3.OperationalError as error:
-                # A fault in a step must not pass for damage, and have a sound file set aside.
-                raise _Unusable(f"it cannot be upgraded from format {older}: {error}") from error
-    connection.execute(f"pragma user_version = {FORMAT_VERSION}")
-
-
-def _created_ns(connection: sqlite3.Connection) -> int:
-    """Return what tells this history from one that replaces it. Inode numbers are used again."""
-    row = connection.execute("select at_ns from created").fetchone()
-    if row is None:
-        raise _Damaged("it does not say when it was created")
-    return int(row[0])
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:

@@ -5,14 +5,14 @@ Nothing here opens the database, so it also works on a file that is damaged or h
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from treetop.history.locks import wait_for_lock
+
 LOCK_TIMEOUT_S = 5.0
-_LOCK_RETRY_S = 0.01
 # SQLite keeps these beside a database. treetop makes only the first, but other tools make the rest.
 _COMPANIONS = ("-journal", "-wal", "-shm")
 
@@ -50,9 +50,10 @@ class HistoryFolder:
         SQLite finds a journal by its name, so a connection to a moved database could destroy the
         journal of the one that took its place. Raises TimeoutError if others keep the lock.
         """
+        kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
         descriptor = os.open(self._folder, os.O_RDONLY)
         try:
-            _wait_for_lock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+            wait_for_lock(descriptor, kind, LOCK_TIMEOUT_S)
             try:
                 yield
             finally:
@@ -64,7 +65,7 @@ class HistoryFolder:
     def set_aside(self) -> Path:
         """Move the database to an unused name, and return that. Hold the exclusive lock."""
         names = (self._folder / f"history.damaged-{number}.sqlite" for number in count(1))
-        target = next(name for name in names if not _existing_files(name))
+        target = next(name for name in names if _is_unused(name))
         for old, new in zip(_with_companions(self.database), _with_companions(target), strict=True):
             with suppress(FileNotFoundError):
                 old.rename(new)
@@ -94,17 +95,5 @@ def _with_companions(database: Path) -> list[Path]:
     return [database, *(database.with_name(database.name + suffix) for suffix in _COMPANIONS)]
 
 
-def _existing_files(database: Path) -> list[Path]:
-    return [path for path in _with_companions(database) if path.exists()]
-
-
-def _wait_for_lock(descriptor: int, kind: int) -> None:
-    deadline = time.monotonic() + LOCK_TIMEOUT_S
-    while True:
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise TimeoutError("another treetop keeps it locked") from None
-            time.sleep(_LOCK_RETRY_S)
+def _is_unused(database: Path) -> bool:
+    return not any(path.exists() for path in _with_companions(database))

@@ -17,6 +17,7 @@ from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
 from treetop.history.daily_spending import start_of_day, start_of_month
+from treetop.history.locks import taking_turns
 from treetop.ingest.entry_points import EntryPoint, entry_points
 from treetop.ingest.plugins import describe
 from treetop.reports.status import status_line
@@ -92,7 +93,7 @@ def _survey_and_view(
     monitor = sources.monitor_from_history(paths)
     monitor.sources.allow_rewind()
     with closing(monitor.sources):
-        with status.taking_turns(runtime.state_dir) if runtime.config.history else nullcontext():
+        with taking_turns(runtime.state_dir) if runtime.config.history else nullcontext():
             survey = sources.survey(paths, status.StatusQuestion(), open_sources=monitor.sources)
         stores = list(monitor.sources.pollers.stores.values())
         if survey.sources_of is None:  # The history is off, or could not be opened.
