@@ -13,7 +13,7 @@ from os.path import basename
 from msgspec import structs
 
 from treetop.api import Call
-from treetop.history.deleted import standing_calls
+from treetop.history.events import final_calls
 from treetop.history.records import Source, StoredBatch
 from treetop.history.source_files import is_deleted
 
@@ -30,14 +30,14 @@ def without_known_sums(
     batches_of: Callable[[Source], list[StoredBatch]],
 ) -> list[StoredBatch]:
     """Return the batches without the totals whose calls are in the others' deleted files."""
-    sums = [call for call in standing_calls(batches) if not call.is_single and call.ended]
+    sums = [call for call in final_calls(batches) if not call.is_single and call.ended]
     if not sums:
         return batches
     known: set[str] = set()
     for source in others:
         nearby = [total for total in sums if _was_active_before(source, total)]
         if nearby and _has_lost_shared_file(source, shared_patterns):
-            for calls in _groups_of(standing_calls(batches_of(source))):
+            for calls in _groups_of(final_calls(batches_of(source))):
                 known.update(total.id for total in nearby if _is_sum_of_some(total, calls))
     return [_without_calls(batch, known) for batch in batches]
 

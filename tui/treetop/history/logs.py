@@ -1,7 +1,6 @@
 """Matches today's trees of logs with the stored ones, and stores those that had to be read."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
@@ -9,27 +8,15 @@ from pathlib import Path
 
 from msgspec import structs
 
-from treetop.api import LogProvider, Problem
-from treetop.history import deleted, source_files
+from treetop.api import LogProvider
+from treetop.history import deleted, moves, source_files
 from treetop.history.archive import Archive
 from treetop.history.known_sums import without_known_sums
+from treetop.history.log_problems import can_be_stored, left_file_unread
 from treetop.history.recordings import Recording
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, new_source
 from treetop.ingest.log_tree import LogTree
 from treetop.ingest.other_files import file_stamp
-
-# Any other problem may quote the log. It is not stored, and its tree is read each time.
-_QUOTES_NOTHING = r"""(?x)
-    \d+\ more\ lines?\ skipped | skipped\ a\ (line|document)\ of\ over\ \d+\ MB
-    | ((none\ of\ its\ \d+\ lines\ could|its\ only\ line\ could\ not)\ be\ read;\ )?
-      (skipped|partly\ read):\ (
-        nested\ too\ deeply | not\ UTF-8\ text | not\ valid\ JSON\ \([^()]*\ at\ column\ \d+\)
-        | (Expected\ `[^`]*`,\ got\ `\w+` | Object\ missing\ required\ field\ `\w+`)
-          (\ -\ at\ `\$[\w.\[\]]*`)?
-      )
-      (\.\ It\ is\ damaged,\ or\ in\ a\ format\ that\ \S+\ does\ not\ know)?
-    """
-_COULD_NOT_READ = re.compile(r"cannot be read: |provider \S+ failed: ")
 
 
 class LogIndex:
@@ -72,22 +59,18 @@ class LogIndex:
 
         Returns whether any had moved, after which `current` may have another answer.
         """
-        new_trees = [tree for tree in trees if tree not in self._before_reading]
-        new_files = []
-        for tree in new_trees:
-            new_files += self._new_files(tree.source, self._describe(tree))
+        readings = {
+            tree: self._describe(tree) for tree in trees if tree not in self._before_reading
+        }
         if self.archive.is_named:
             return False
-        regrouped = self._regrouped_files(new_trees)
+        new_files = []
+        for tree, reading in readings.items():
+            new_files += self._new_files(tree.source, reading)
+        regrouped = moves.regrouped_files(self._stored, readings)
         for source, paths in regrouped.items():
             self._forget_files(source, paths)
         return self._forget_moved(new_files) or bool(regrouped)
-
-    def _forget_moved(self, new_files: Iterable[FileRecord]) -> bool:
-        moved = deleted.moved_files(self._stored.values(), new_files)
-        for source, paths in moved.items():
-            self._forget_files(source, paths)
-        return bool(moved)
 
     def store(self, tree: LogTree, batches: list[StoredBatch]) -> tuple[Source, list[StoredBatch]]:
         """Make a source of a tree that has been read. Returns it with all of its batches."""
@@ -117,6 +100,39 @@ class LogIndex:
         self._stored[source.name] = source
         return source.row is not None
 
+    def deleted_sources(
+        self, opened: Collection[str], cutoff: float | None, places: Sequence[Path]
+    ) -> list[Source]:
+        """Return the sources that count although they are not among the `opened` ones.
+
+        Those are the ones in the window whose files are deleted. Any that are left of them must
+        lie in one of today's `places`.
+        """
+        if self.archive.is_named:
+            return []
+        counted = []
+        for source in list(self._stored.values()):
+            is_in_window = cutoff is None or source.modified_at >= cutoff
+            if source.name in opened or not is_in_window:
+                continue
+            if kept := self._if_deleted(source, places):
+                counted.append(kept)
+        return self._without_originals(counted, opened)
+
+    def drop_useless_rows(self) -> None:
+        """Delete the rows of named logs that are gone, since a PATH shows only what is there."""
+        if self.archive.is_named:
+            for source in self._stored.values():
+                if all(source_files.is_deleted(file.path) for file in source.record.reading.files):
+                    self.archive.delete(source)
+
+    def _forget_moved(self, new_files: Iterable[FileRecord]) -> bool:
+        """Forget the stored files that have become these new ones. Return whether any had."""
+        moved = moves.moved_files(self._stored.values(), new_files)
+        for source, paths in moved.items():
+            self._forget_files(source, paths)
+        return bool(moved)
+
     def _with_lost_files(
         self,
         tree: LogTree | Recording,
@@ -141,29 +157,6 @@ class LogIndex:
         source.deleted_paths = tuple(file.path for file in lost)
         return source, batches
 
-    def deleted_sources(
-        self, opened: Collection[str], cutoff: float | None, places: Sequence[Path]
-    ) -> list[Source]:
-        """Return the sources that count although they are not among the `opened` ones.
-
-        Those are the ones in the window whose files are deleted. Any that are left of them must
-        lie in one of today's `places`.
-        """
-        if self.archive.is_named:
-            return []
-        counted = []
-        for source in list(self._stored.values()):
-            if source.name not in opened and (cutoff is None or source.modified_at >= cutoff):
-                counted += self._if_deleted(source, places)
-        return self._without_originals(counted, opened)
-
-    def drop_useless_rows(self) -> None:
-        """A named PATH shows only what is there, so its deleted logs will never be asked for."""
-        if self.archive.is_named:
-            for source in self._stored.values():
-                if all(source_files.is_deleted(file.path) for file in source.record.reading.files):
-                    self.archive.delete(source)
-
     def _join(
         self, earlier: Source, reading: Reading, new: list[StoredBatch], lost: list[FileRecord]
     ) -> tuple[list[StoredBatch], list[FileRecord]]:
@@ -171,39 +164,15 @@ class LogIndex:
         old = self.archive.batches(earlier)
         before = earlier.record.reading
         paths = {file.path for file in lost}
-        if _has_new_path(before, reading):
-            paths -= deleted.converted_files(old, new, paths)
+        if moves.has_new_path(before, reading):
+            paths -= moves.converted_files(old, new, paths)
         if not paths:
             return new, []
         joined = deleted.with_deleted_files(old, new, before, reading, paths)
         return joined, [file for file in lost if file.path in paths]
 
-    def _regrouped_files(self, trees: Iterable[LogTree]) -> dict[Source, set[bytes]]:
-        """Return each source's files that its provider now reads in one of these other trees.
-
-        A new release may name its trees differently, and a new link gives a file another name.
-        """
-        holders: dict[tuple[str, bytes | int], tuple[str, FileRecord]] = {}
-        for tree in trees:
-            reading, _ = self._before_reading[tree]
-            earlier = self._stored.get(tree.source)
-            is_new = earlier is None or _has_new_path(earlier.record.reading, reading)
-            if tree.provider.shared or not is_new:
-                continue
-            for file in reading.files:
-                for key in _path_and_inode(file):
-                    holders[tree.provider.name, key] = (tree.source, file)
-        regrouped: dict[Source, set[bytes]] = {}
-        for source in self._stored.values() if holders else ():
-            for file in source.record.reading.files:
-                for key in _path_and_inode(file):
-                    name, now = holders.get((source.provider, key), (source.name, file))
-                    # The inode of a deleted file is soon used again.
-                    if name != source.name and file_stamp(file.path) == now.stamp:
-                        regrouped.setdefault(source, set()).add(file.path)
-        return regrouped
-
     def _describe(self, tree: LogTree) -> Reading:
+        """Note the state of a tree's files, and have its reader note any others that it opens."""
         described = [source_files.describe_file(os.fsencode(path)) for path in tree.paths]
         reading = Reading(
             version=self._version_of(tree.provider),
@@ -225,6 +194,7 @@ class LogIndex:
         ]
 
     def _finished_reading(self, tree: LogTree) -> Reading:
+        """Add what came up while the tree was read to the reading that `_describe` began."""
         reading, began_at = self._before_reading.pop(tree)
         own_paths = {file.path for file in reading.files}
         others = [
@@ -236,51 +206,37 @@ class LogIndex:
         is_final = (
             reading.is_final
             and all(source_files.is_settled(file.stamp, began_at) for file in others if file.stamp)
-            and all(map(_can_be_stored, problems))
+            and all(map(can_be_stored, problems))
         )
         if not is_final:
             return structs.replace(reading, is_final=False)
         return structs.replace(reading, other_files=tuple(others), problems=problems)
 
-    def _if_deleted(self, source: Source, places: Sequence[Path]) -> list[Source]:
+    def _if_deleted(self, source: Source, places: Sequence[Path]) -> Source | None:
+        """Return a source that was not opened, or what is left of it, if it counts as deleted."""
         reading = source.record.reading
         lost = tuple(file.path for file in reading.files if source_files.is_deleted(file.path))
         left = [file for file in reading.files if file.path not in lost]
         if any(source_files.is_unreadable(file.path) for file in left):
-            return []
+            return None
         rewritten = {file.path for file in left if source_files.was_rewritten(file)}
         if rewritten:
             rest = self._forget_files(source, rewritten)
-            return [] if rest is None else self._if_deleted(rest, places)
+            return None if rest is None else self._if_deleted(rest, places)
         if not lost or not all(_lies_in(file.path, places) for file in left):
-            return []
+            return None
         source.deleted_paths = lost
-        return [source]
+        return source
 
     def _without_originals(self, counted: list[Source], opened: Collection[str]) -> list[Source]:
         """Forget the deleted logs that had been copied, which is only a slow way to move them."""
         if not counted:
             return []
-        paths_by_content = {
-            (file.size, file.edges): file.path
-            for name in opened
-            if name in self._stored
-            for file in self._stored[name].record.reading.files
-            if file.stamp
-        }
-
-        def has_copy(file: FileRecord) -> bool:
-            path = paths_by_content.get((file.size, file.edges))
-            return path is not None and source_files.begins_with(path, file)
-
-        rest = []
-        for source in counted:
-            is_copied = all(map(has_copy, source.record.reading.files))
-            if is_copied and deleted.has_scoped_ids(self.archive.batches(source)):
-                self.archive.delete(source)
-            else:
-                rest.append(source)
-        return rest
+        present = [self._stored[name] for name in opened if name in self._stored]
+        copied = set(moves.copied_sources(counted, present, self.archive.batches))
+        for source in copied:
+            self.archive.delete(source)
+        return [source for source in counted if source not in copied]
 
     def _forget_files(self, source: Source, paths: Collection[bytes]) -> Source | None:
         """Take these files' events out of a stored source, and return what is left of it."""
@@ -309,17 +265,6 @@ def _last_written(records: Sequence[FileRecord], batches: Iterable[StoredBatch])
     return max(times, default=0.0)
 
 
-def _has_new_path(before: Reading, now: Reading) -> bool:
-    return not {file.path for file in now.files} <= {file.path for file in before.files}
-
-
-def _path_and_inode(file: FileRecord) -> list[bytes | int]:
-    if file.stamp is None:
-        return []
-    _, _, _, inode = file.stamp
-    return [file.path, inode]
-
-
 def _missing_files(earlier: Source | None, reading: Reading) -> list[FileRecord]:
     if earlier is None:
         return []
@@ -339,18 +284,12 @@ def _lost_files(provider: LogProvider, missing: Sequence[FileRecord]) -> list[Fi
 
 
 def _was_read_whole(tree: LogTree, missing: Iterable[FileRecord]) -> bool:
-    """A reading that could not get at some file must not replace one that could."""
+    """Whether the reader got at every file. If not, its reading must not replace a stored one."""
     return (
         all(map(os.path.exists, tree.paths))
         and not any(source_files.is_unreadable(file.path) for file in missing)
-        and not any(_COULD_NOT_READ.match(problem.message) for problem in tree.problems())
+        and not any(map(left_file_unread, tree.problems()))
     )
-
-
-def _can_be_stored(problem: Problem) -> bool:
-    # A path that is not UTF-8 cannot be encoded, and is not printable either.
-    is_printable = (problem.where or "").isprintable()
-    return is_printable and bool(re.fullmatch(_QUOTES_NOTHING, problem.message))
 
 
 def _lies_in(path: bytes, places: Sequence[Path]) -> bool:

@@ -1,7 +1,7 @@
 """What the history keeps about one source, and how its events are packed."""
 
 from _blake2 import blake2b  # `hashlib` gives the same function, but only after loading OpenSSL.
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
@@ -123,13 +123,6 @@ def unpack(events: bytes) -> list[StoredBatch]:
         return _decode_batches(zstandard.decompress(events))
     except zstandard.ZstdError as error:
         raise msgspec.DecodeError(str(error)) from error
-
-
-def agents_named(batches: Iterable[StoredBatch]) -> set[str]:
-    """Return the keys of the agents that the batches' events are about."""
-    events = (event for batch in batches for event in batch.events)
-    names = {event.id if isinstance(event, Agent) else event.agent for event in events}
-    return {name for name in names if name is not None}
 
 
 def _times(agents: list[Agent], calls: list[Call], tools: list[Tool]) -> list[float]:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from treetop.history.archive import Archive, Outdated
+from treetop.history.connected import connected
 from treetop.history.id_hashes import unpack_ids
 from treetop.history.records import Source, digest
 
@@ -39,10 +40,11 @@ def form_sets(sources: Sequence[Source], archive: Archive) -> list[list[Source]]
         unstored = {number: each.ids or b"" for number, each in by_number.items() if number < 0}
         groups = _groups(archive, rows, unstored)
     sharing = ([by_number[each] for each in group if each in by_number] for group in groups)
-    return _connected(sources, [*sharing, *_overlapping(sources)])
+    return connected(sources, [*sharing, *_overlapping(sources)])
 
 
 def _numbered(sources: Sequence[Source], rows: set[int]) -> dict[int, Source]:
+    """Return the sources by the number that each has in a `Group`."""
     by_number = {}
     for position, source in enumerate(sources, start=1):
         if source.row in rows:
@@ -62,7 +64,7 @@ def _groups(archive: Archive, rows: set[int], unstored: Mapping[int, bytes]) -> 
     new_rows = dict(archive.ids(after_row=links.last_row))
     if not new_rows and not unstored:
         return links.groups
-    old_rows = (each for each in archive.ids() if each[0] not in new_rows)
+    old_rows = ((row, ids) for row, ids in archive.ids() if row not in new_rows)
     groups = links.groups | _groups_of({**new_rows, **unstored}, old_rows)
     if new_rows:
         links = _Links(max(new_rows), _largest({group & rows for group in groups}))
@@ -114,22 +116,3 @@ def _overlapping(sources: Sequence[Source]) -> Iterator[list[Source]]:
             if source.record.has_wire_or_trace or other.record.has_wire_or_trace:
                 yield [source, other]
         running.append(source)
-
-
-def _connected(sources: Sequence[Source], groups: Iterable[list[Source]]) -> list[list[Source]]:
-    """Join the groups that have a member in common, with a union-find structure."""
-    parents = {source: source for source in sources}
-
-    def root_of(source: Source) -> Source:
-        while parents[source] is not source:
-            parents[source] = parents[parents[source]]
-            source = parents[source]
-        return source
-
-    for group in groups:
-        for member in group[1:]:
-            parents[root_of(member)] = root_of(group[0])
-    sets: defaultdict[Source, list[Source]] = defaultdict(list)
-    for source in sources:
-        sets[root_of(source)].append(source)
-    return list(sets.values())

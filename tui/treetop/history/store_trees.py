@@ -1,17 +1,17 @@
 """Divides a store's events into trees, and tells whether two such trees are the same one."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 
 from msgspec import structs
 
 from treetop.api import Agent, Call, Event, Tool
+from treetop.history.connected import connected
+from treetop.history.events import EventKey, owner_of
 from treetop.history.schema import STORE_SEPARATOR
 from treetop.ingest.batch import is_undated_progress, scope_of
 from treetop.model.agent_ids import without_scope
-
-_Key = tuple[type[Event], str]
 
 
 def split_into_trees(events: Sequence[Event]) -> dict[str, list[Event]]:
@@ -21,26 +21,18 @@ def split_into_trees(events: Sequence[Event]) -> dict[str, list[Event]]:
     it is.
     """
     # Only the first event of a call or a tool has to name its agent.
-    first_owners: dict[_Key, str] = {
+    first_owners: dict[EventKey, str] = {
         (type(event), event.id): event.agent
         for event in reversed(events)
         if not isinstance(event, Agent) and event.agent
     }
     agents = [first_owners.get((type(event), event.id), event.id) for event in events]
-    links: set[tuple[str, str]] = set()
-    parents = {}
-    for event, agent in zip(events, agents, strict=True):
-        if isinstance(event, Agent):
-            if event.parent:
-                links.add((agent, event.parent))
-                parents[agent] = event.parent
-        elif event.agent and event.agent != agent:
-            links.add((agent, event.agent))
-        if isinstance(event, Call) and event.aliases:
-            links.update((agent, first_owners.get((Call, each), each)) for each in event.aliases)
-    named = {*map(_owner, events), *parents.values()}
+    links = _links(events, agents, first_owners)
+    parents = {each.id: each.parent for each in events if isinstance(each, Agent) and each.parent}
+    named = {*map(owner_of, events), *parents.values()}
     names = {}
-    for members in _connected(set(agents), links):
+    for members in connected({*agents, *chain.from_iterable(links)}, links):
+        # The root is an agent that some event names and that has no parent, if there is one.
         root = min(members, key=lambda agent: (agent not in named, agent in parents, agent))
         names.update(dict.fromkeys(members, _name_of(root)))
     trees = defaultdict(list)
@@ -49,10 +41,26 @@ def split_into_trees(events: Sequence[Event]) -> dict[str, list[Event]]:
     return dict(trees)
 
 
+def _links(
+    events: Sequence[Event], agents: Sequence[str], first_owners: dict[EventKey, str]
+) -> set[tuple[str, str]]:
+    """Return the pairs of agents that belong to one tree. `agents` has each event's first owner."""
+    links = set()
+    for event, agent in zip(events, agents, strict=True):
+        if isinstance(event, Agent):
+            if event.parent:
+                links.add((agent, event.parent))
+        elif event.agent and event.agent != agent:
+            links.add((agent, event.agent))
+        if isinstance(event, Call) and event.aliases:
+            links.update((agent, first_owners.get((Call, each), each)) for each in event.aliases)
+    return links
+
+
 def is_dated(events: Iterable[Event]) -> bool:
     """Whether every agent and call has a time, so that none takes the time of reading."""
-    owners: dict[_Key, str | None] = {}
-    dated: set[_Key] = set()
+    owners: dict[EventKey, str | None] = {}
+    dated: set[EventKey] = set()
     for event in events:
         key = (type(event), event.id)
         if isinstance(event, Call) and event.ended is None and is_undated_progress(event):
@@ -61,10 +69,10 @@ def is_dated(events: Iterable[Event]) -> bool:
             owners.pop(key, None)
             dated.discard(key)
             continue
-        owners[key] = _owner(event) or owners.get(key)
+        owners[key] = owner_of(event) or owners.get(key)
         if any(_times(event)):
             dated.add(key)
-    if any(key[0] is Call and key not in dated for key in owners):
+    if any(kind is Call for kind, _ in owners.keys() - dated):
         return False
     return {owners[key] for key in dated}.issuperset(owners.values())
 
@@ -82,11 +90,12 @@ def marks_of(events: Iterable[Event]) -> set[Hashable]:
     marks: set[Hashable] = set()
     for event in events:
         bare_id = without_scope(event.id)
-        owner = _owner(event)
+        owner = owner_of(event)
         if bare_id == event.id:
             marks.add(owner)
         elif isinstance(event, Agent):
-            marks.add(event.started and (bare_id, event.started))
+            if event.started:
+                marks.add((bare_id, event.started))
         elif owner:
             times = list(filter(None, _times(event))) or [0.0]
             marks.update((without_scope(owner), bare_id, at) for at in times)
@@ -114,28 +123,6 @@ def with_own_scope(events: Iterable[Event], source: str) -> list[Event]:
 
 def _name_of(root: str) -> str:
     return without_scope(root).replace(STORE_SEPARATOR, " ")
-
-
-def _connected(agents: set[str], links: Iterable[tuple[str, str]]) -> Iterator[set[str]]:
-    """Yield each group of these agents that links hold together."""
-    neighbours = defaultdict(set)
-    for one, other in links:
-        neighbours[one].add(other)
-        neighbours[other].add(one)
-    left = set(agents)
-    while left:
-        pending = [left.pop()]
-        members = set(pending)
-        while pending:
-            found = neighbours[pending.pop()] - members
-            members |= found
-            pending += found
-        left -= members
-        yield members
-
-
-def _owner(event: Event) -> str | None:
-    return event.id if isinstance(event, Agent) else event.agent
 
 
 def _times(event: Event) -> tuple[float | None, ...]:
