@@ -71,7 +71,10 @@ class IndexedRead(Generic[T]):
         self._trees = sources.pending_trees()
 
     def answer(self, archive: Archive) -> Survey[T]:
-        """Raises `HistoryUnavailable` or `Outdated`, unless the archive has no file."""
+        """Read what the archive lacks, store it there, and answer for every tree.
+
+        Raises `HistoryUnavailable` or `Outdated`, unless the archive has no file.
+        """
         index = LogIndex(archive, self._versions.of_provider)
         model = self._model()
         answers = Answers(archive, model, self._question, self._period, self._since_s, time.time)
@@ -152,7 +155,7 @@ class IndexedRead(Generic[T]):
                 if batch.restart:
                     stored = []
                 if batch.events:
-                    stored.append(_stored(batch))
+                    stored.append(StoredBatch.of(batch))
                 self._watchdog.note_progress()
                 tree_bytes += batch.size
                 self._progress(min(1.0, (done_bytes + tree_bytes) / total_bytes))
@@ -160,14 +163,18 @@ class IndexedRead(Generic[T]):
             yield tree, stored
 
     def _deleted(self, index: LogIndex) -> list[Source]:
+        """Return the sources whose logs have been deleted and still count, the latest first."""
         if not self._sources.places:
             return []
         opened = {tree.source for tree in self._trees}
         places = [place.path for place in self._sources.places]
-        enabled = {provider.name for provider in self._runtime.file_providers}
+        enabled = self._enabled_providers()
         deleted = index.deleted_sources(opened, self._cutoff, places)
         deleted.sort(key=lambda source: (-source.modified_at, source.name))
         return [source for source in deleted if source.provider in enabled]
+
+    def _enabled_providers(self) -> set[str]:
+        return {provider.name for provider in self._runtime.file_providers}
 
     def _read_pollers(self, index: StoreIndex, unchanged: dict[str, list[Source]]) -> list[Source]:
         """Return the trees of stores, and a source for each other poller and host."""
@@ -181,9 +188,7 @@ class IndexedRead(Generic[T]):
                 trees += index.store(store, self._polled[name], pool.outcome_of(name))
             self._watchdog.note_progress()
         if self._sources.places:
-            trees += index.deleted_sources(
-                trees, {each.name for each in self._runtime.file_providers}
-            )
+            trees += index.deleted_sources(trees, self._enabled_providers())
         others = sorted(self._polled.keys() - pool.stores.keys())
         return trees + [_live_source(self._polled[name]) for name in others]
 
@@ -249,13 +254,10 @@ class IndexedRead(Generic[T]):
         )
 
 
-def _stored(batch: Batch) -> StoredBatch:
-    return StoredBatch(written_at=batch.written_at, events=batch.events, path=batch.path)
-
-
 def _live_source(batches: Sequence[Batch]) -> Source:
+    """Pack what a poller or a host gave, as a source that is never stored."""
     last = batches[-1]
-    stored = [_stored(batch) for batch in batches]
+    stored = [StoredBatch.of(batch) for batch in batches]
     source = new_source(last.source, last.provider, last.written_at, stored, Reading())
     source.host = last.host
     source.is_live = True

@@ -23,7 +23,7 @@ from treetop.history.daily_spending import day_of
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import Survey, TreeAnswer
 from treetop.history.records import digest
-from treetop.history.schema import STORE_SEPARATOR
+from treetop.history.store_names import is_from_store
 from treetop.ingest.opened_store import OpenedStore
 from treetop.ingest.other_files import FileStamp, file_stamp
 from treetop.ingest.sources import Sources
@@ -110,8 +110,9 @@ class QuietStatus:
             own_paths = {file.path for file in reading.files}
             is_ahead = (source.record.last_at or 0) > self._began_at
             # The stamps in a store's listing vouch for its trees.
-            is_final = reading.is_final or STORE_SEPARATOR in source.name
-            if is_ahead or not (is_final or found.isdisjoint(own_paths)):
+            is_final = reading.is_final or is_from_store(source)
+            is_found = not found.isdisjoint(own_paths)
+            if is_ahead or (is_found and not is_final):
                 return
             # A tree from some other folder begins to count once its logs are deleted.
             paths.update(own_paths, (file.path for file in reading.other_files))
@@ -133,11 +134,13 @@ class QuietStatus:
         self._archive.commit()
 
     def _load(self) -> _KeptSurvey | None:
-        packed = self._archive.results([self._key]).get(self._key)
-        # Another release may have kept it in another shape.
-        with suppress(msgspec.DecodeError):
-            return None if packed is None else msgspec.msgpack.decode(packed, type=_KeptSurvey)
-        return None
+        packed = self._archive.result(self._key)
+        if packed is None:
+            return None
+        try:
+            return msgspec.msgpack.decode(packed, type=_KeptSurvey)
+        except msgspec.DecodeError:
+            return None  # Another release has kept it in another shape.
 
     def _still_holds(self, kept: _KeptSurvey) -> bool:
         if kept.at > self._began_at or kept.circumstances != self._circumstances(kept.models):

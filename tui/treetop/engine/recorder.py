@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 _SHORTEST_REST_S = 30.0
 # The sum of earlier spending relies on the history having every call that is ten minutes old.
 _LONGEST_REST_S = 300.0
+# Within those limits, the thread rests this many times as long as it took to save.
 _REST_PER_WORK = 500
 _CLOSING_PATIENCE_S = 2.0
 
@@ -61,8 +62,7 @@ class Recorder:
         if file.stamp is not None:
             tape.files[file.path] = file
         if batch.events:
-            stored = StoredBatch(written_at=batch.written_at, events=batch.events, path=batch.path)
-            tape.packed_batches.append(pack(stored))
+            tape.packed_batches.append(pack(StoredBatch.of(batch)))
         if tape.files and not tree.unread:
             self._queue(tree, tape)
 

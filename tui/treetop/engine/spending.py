@@ -71,6 +71,7 @@ class Totals(NamedTuple):
     this_month: Spent | None = None
 
     def knows_more_than(self, earlier: "Totals") -> bool:
+        """Whether fewer of its totals are unknown."""
         return self.count(None) < earlier.count(None)
 
 

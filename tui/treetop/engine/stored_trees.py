@@ -39,7 +39,10 @@ class StoredTrees:
 
     def is_standing_in(self, source: str) -> bool:
         """Whether a source's events are the history's, and its logs are not being read yet."""
-        return source in self._loaded and self._loaded[source][0].is_stored
+        if source not in self._loaded:
+            return False
+        tree, _ = self._loaded[source]
+        return tree.is_stored
 
     def load(self, tree: LogTree, now: float, *, is_live: bool) -> list[Batch]:
         """Return the stored batches of an unread tree and mark it as read, or return nothing.
@@ -113,8 +116,11 @@ class StoredTrees:
 
 
 def _can_stand_in(source: Source, *, is_live: bool) -> bool:
-    """Only a reader can follow the other files that it depends on."""
-    return not source.deleted_paths and not (is_live and source.record.reading.other_files)
+    """Whether a monitor may take a source's stored events in place of its logs."""
+    if source.deleted_paths:
+        return False
+    # Only a reader can follow the other files that it depends on.
+    return not (is_live and source.record.reading.other_files)
 
 
 def _has_open_tool(batches: Iterable[StoredBatch]) -> bool:
@@ -136,7 +142,7 @@ def _was_moved(stored_files: Iterable[FileRecord], old_path: str, new_path: str)
 
 
 def stored_trees(runtime: Runtime, *, is_named: bool) -> StoredTrees:
-    """The history is opened only when the first tree is asked for, which is off the main thread."""
+    """Return a loader that opens the history at the first tree, which is off the main thread."""
     return StoredTrees(partial(open_index, runtime, is_named=is_named, create=False))
 
 

@@ -55,6 +55,7 @@ class Versions:
 
     @cached_property
     def _surroundings(self) -> bytes:
+        """The digest of all that every result depends on."""
         runtime = self._runtime
         plugins = [name for name, plugin in runtime.plugins.all.items() if not plugin.disabled]
         packages = {_CORE_PACKAGE, *map(self._package_of_plugin, plugins)}
@@ -101,9 +102,16 @@ def _code(package: str) -> bytes:
         for folder, subfolders, names in os.walk(root):
             subfolders[:] = [name for name in subfolders if name != "__pycache__"]
             paths += [f"{folder}/{name}" for name in names if name.endswith(_CODE_SUFFIXES)]
-    # The change time and the inode are left out, since an installer's hard links alter them.
-    stamps = [(file_stamp(path) or ())[:2] for path in sorted(paths)]
-    return digest(package, stamps)
+    return digest(package, [_size_and_time(path) for path in sorted(paths)])
+
+
+def _size_and_time(path: str) -> tuple[int, ...]:
+    """Leave out a stamp's change time and inode, since an installer's hard links alter them."""
+    stamp = file_stamp(path)
+    if stamp is None:
+        return ()
+    size, modified_ns, _, _ = stamp
+    return size, modified_ns
 
 
 @cache

@@ -93,12 +93,12 @@ class Answers(Generic[T]):
         wanted = [each for each in map(tuple, sets) if each not in self._results]
         keys = {each: self._key(each) for each in wanted if _can_be_kept(each, now)}
         with self._archive.at_one_moment():
-            found = self._archive.results(keys.values())
+            outlines = self._archive.results(keys.values())
             needing_answers = {}
             for members, key in keys.items():
-                if key not in found:
+                if key not in outlines:
                     continue
-                outline = self._decode_outline(found[key])
+                outline = self._decode_outline(outlines[key])
                 period = self._period_for(outline)
                 if period is None or self._is_before_window(outline.last_active, now):
                     self._results[members] = SetResult(outline, [])
@@ -111,7 +111,8 @@ class Answers(Generic[T]):
 
     def answer_alone(self, source: Source, batches: list[StoredBatch]) -> None:
         """Work out a source's result in case it is a set by itself, as most are."""
-        self._results[source,] = self._work_out([source], lambda _: batches)
+        members = (source,)
+        self._results[members] = self._work_out(members, lambda _: batches)
 
     def result(self, members: SourceSet) -> SetResult[T]:
         """Return the result that has been looked up, or else work it out."""
@@ -124,6 +125,7 @@ class Answers(Generic[T]):
     def _work_out(
         self, members: SourceSet, batches_of: Callable[[Source], list[StoredBatch]]
     ) -> SetResult[T]:
+        """Replay a set, ask the question of its trees, and keep the result if it will hold."""
         now = self._clock()
         replay = self._replay(members, batches_of, now)
         outline = Outline(
@@ -133,6 +135,7 @@ class Answers(Generic[T]):
         )
         period = self._period_for(outline)
         if replay.failures or not _can_be_kept(members, now) or _depends_on_clock(replay.trees):
+            # Nothing is kept, so the trees outside the window need no answer.
             if self._since_s is not None:
                 cutoff = now - self._since_s
                 replay.trees = [tree for tree in replay.trees if not has_left_window(tree, cutoff)]
@@ -140,6 +143,7 @@ class Answers(Generic[T]):
         else:
             if self._is_before_window(outline.last_active, now):
                 period = None
+            # What is kept must hold for any window, so the window is applied afterwards.
             trees = self._ask(replay, period, now)
             self._keep(members, outline, period, trees)
             trees = self._in_window(trees, now)
@@ -195,6 +199,7 @@ class Answers(Generic[T]):
         period: Period | None,
         trees: list[TreeAnswer[T]],
     ) -> None:
+        """Keep the outline, which serves every question, and the answers under a longer key."""
         if self._model.is_sound():
             key = self._key(members)
             self._archive.save_result(key, msgspec.msgpack.encode(outline))
@@ -230,7 +235,10 @@ class Answers(Generic[T]):
 
 
 def _can_be_kept(members: SourceSet, now: float) -> bool:
-    """A time in the future is shown as the time of writing, but only until it has come."""
+    """Whether the sources are stored ones, and hold no time that is still to come.
+
+    A time in the future is shown as the time of writing, but only until it has come.
+    """
     return not any(source.is_live or (source.record.last_at or 0) > now for source in members)
 
 

@@ -54,6 +54,7 @@ class Archive:
         """
         query = "select id, name, provider, modified_at, record from sources where is_named = ?"
         if of_stores is not None:
+            # Only the name of a store's tree has a zero byte.
             query += " and instr(name, x'00')" if of_stores else " and not instr(name, x'00')"
         sources = {}
         with self.at_one_moment():
@@ -85,6 +86,10 @@ class Archive:
             raise Outdated(source.name)
         with self.decoding():
             return unpack(found[0][0])
+
+    def result(self, key: bytes) -> bytes | None:
+        """Return one result, or None if it is not kept."""
+        return self.results([key]).get(key)
 
     def results(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """Return those of these results that are kept."""

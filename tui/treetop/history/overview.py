@@ -11,8 +11,9 @@ from treetop.history.archive import Archive
 from treetop.history.file import NOT_READ, HistoryFile, HistoryUnavailable
 from treetop.history.folder import HistoryFolder
 from treetop.history.records import Source
-from treetop.history.schema import FORMAT_VERSION, STORE_SEPARATOR
+from treetop.history.schema import FORMAT_VERSION
 from treetop.history.source_files import is_deleted
+from treetop.history.store_names import is_from_store
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _contents_of(file: HistoryFile) -> Contents:
     for source in sources:
         grouped[source.provider].append(source)
     by_provider = {name: _holding(grouped[name]) for name in sorted(grouped)}
-    has_stores = any(STORE_SEPARATOR in source.name for source in sources)
+    has_stores = any(is_from_store(source) for source in sources)
     return Contents(_holding(sources), by_provider, len(named_rows), has_stores)
 
 
@@ -102,6 +103,6 @@ def _holding(sources: Sequence[Source]) -> Holding:
 
 def _has_deleted_logs(source: Source) -> bool:
     files = source.record.reading.files
-    if STORE_SEPARATOR in source.name and any(file.stamp is None for file in files):
+    if is_from_store(source) and any(file.stamp is None for file in files):
         return True
     return any(is_deleted(file.path) for file in files)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from treetop.api import Agent, Call, Event, Problem, Tool
 from treetop.history.id_hashes import hash_ids
+from treetop.ingest.batch import Batch
 from treetop.ingest.other_files import FileStamp
 
 
@@ -19,6 +20,11 @@ class StoredBatch(Struct, kw_only=True, omit_defaults=True):
     path: bytes = b""
     is_earlier: bool = False
     """Whether it was kept from an earlier reading, because a file has been deleted since."""
+
+    @staticmethod
+    def of(batch: Batch) -> "StoredBatch":
+        """Return what is stored of a batch. The two share their events."""
+        return StoredBatch(written_at=batch.written_at, events=batch.events, path=batch.path)
 
 
 class FileRecord(Struct, frozen=True, gc=False):
@@ -103,12 +109,13 @@ def new_source(
     packed = compressor.compress(msgspec.msgpack.encode(batches))
     times = _times(agents, calls, tools)
     models = {call.model for call in calls} | {call.requested_model for call in calls}
+    origins = {call.origin for call in calls}
     record = Record(
         reading=reading,
         revision=digest(name.encode(errors="backslashreplace"), packed),
         first_at=min(times, default=None),
         last_at=max(times, default=None),
-        has_wire_or_trace=not {call.origin for call in calls} <= {None, "file"},
+        has_wire_or_trace=bool(origins - {None, "file"}),
         models=tuple(sorted(filter(None, models))),
     )
     ids = hash_ids(agents, calls, tools)

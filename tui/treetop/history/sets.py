@@ -59,7 +59,7 @@ def _numbered(sources: Sequence[Source], rows: set[int]) -> dict[int, Source]:
 def _groups(archive: Archive, rows: set[int], unstored: Mapping[int, bytes]) -> set[Group]:
     """Return all groups, and have those among the stored rows kept."""
     key = digest("links", archive.is_named)
-    kept = archive.results([key]).get(key)
+    kept = archive.result(key)
     links = _Links() if kept is None else msgspec.msgpack.decode(kept, type=_Links)
     new_rows = dict(archive.ids(after_row=links.last_row))
     if not new_rows and not unstored:

@@ -17,7 +17,15 @@ from treetop.api import Call, Event, Problem, StoreProvider
 from treetop.history import source_files
 from treetop.history.archive import Archive
 from treetop.history.records import FileRecord, Reading, Source, StoredBatch, digest, new_source
-from treetop.history.schema import STORE_SEPARATOR
+from treetop.history.store_names import (
+    is_lost_tree,
+    lost_tree_name,
+    path_of,
+    provider_of,
+    root_of,
+    store_of,
+    tree_name,
+)
 from treetop.history.store_trees import (
     is_dated,
     last_time,
@@ -75,17 +83,15 @@ class StoreIndex:
         self._by_store: defaultdict[str, dict[str, Source]] = defaultdict(dict)
         self._deleted: list[Source] = []
         for source in archive.sources(of_stores=True).values():
-            store, root, *revision = source.name.split(STORE_SEPARATOR)
-            if revision:
+            if is_lost_tree(source):
                 self._deleted.append(source)
             else:
-                self._by_store[store][root] = source
+                self._by_store[store_of(source)][root_of(source)] = source
 
     def current(self, store: OpenedStore) -> list[Source] | None:
         """Return a store's trees, if reading it would add nothing to them."""
         self._opened.add(store.source)
-        key = self._listing_key(store)
-        kept = self._archive.results([key]).get(key)
+        kept = self._archive.result(self._listing_key(store))
         if kept is None:
             return None
         with self._archive.decoding():
@@ -138,22 +144,22 @@ class StoreIndex:
     def deleted_sources(self, present: Iterable[Source], enabled: set[str]) -> list[Source]:
         """Return the deleted trees in the window that are not among the `present` ones."""
         for store, trees in self._by_store.items():
-            if store not in self._opened and trees and _provider_of(store) in enabled:
+            if store not in self._opened and trees and provider_of(store) in enabled:
                 self._note_absence(store, list(trees.values()))
         counted = [each for each in self._deleted if self._counts(each, enabled)]
         if not counted:
             return []
         namesakes = defaultdict(list)
         for source in present:
-            namesakes[source.provider, _root_of(source)].append(source)
+            namesakes[source.provider, root_of(source)].append(source)
         # Of two deleted copies, the one that went on for longer counts.
         counted.sort(key=lambda source: (-source.modified_at, source.name))
         deleted = []
         for source in counted:
-            others = namesakes[source.provider, _root_of(source)]
+            others = namesakes[source.provider, root_of(source)]
             twin = next((each for each in others if self._is_same_tree(source, each)), None)
             if twin is None:
-                source.deleted_paths = (_path_of(source),)
+                source.deleted_paths = (path_of(source),)
                 others.append(source)
                 deleted.append(source)
             elif self._takes_over(twin, source):
@@ -170,6 +176,7 @@ class StoreIndex:
     def _keep_listing(
         self, store: OpenedStore, trees: dict[str, Source], undated: set[str]
     ) -> None:
+        """Keep what this reading gave, unless a write could yet go unseen in the stamps."""
         stamps = {
             path: source_files.content_stamp(path, stamp)
             for path, stamp in dict(store.files).items()
@@ -206,13 +213,13 @@ class StoreIndex:
 
     def _note_absence(self, store: str, trees: list[Source]) -> None:
         """Deal with a store that no poller was made for."""
-        path = _path_of(trees[0])
+        path = path_of(trees[0])
         in_window = list(filter(self._is_in_window, trees))
         if source_files.is_deleted(path):
             for source in trees if self._archive.is_named else in_window:
                 self._note_deleted(source)
         elif in_window and not self._archive.is_named and self._is_in_usual_place(trees[0]):
-            message = _NOT_RECOGNISED.format(_provider_of(store))
+            message = _NOT_RECOGNISED.format(provider_of(store))
             self.problems.append(Problem(message, os.fsdecode(path)))
 
     def _note_deleted(self, source: Source) -> None:
@@ -220,11 +227,11 @@ class StoreIndex:
         self._archive.delete(source)
         if self._archive.is_named or not self._marks_of(source):
             return
-        name = f"{source.name}{STORE_SEPARATOR}{source.record.revision.hex()}"
+        name = lost_tree_name(source)
         batches = self._archive.batches(source)
         for batch in batches:
             batch.events = with_own_scope(batch.events, name)
-        reading = Reading(files=(FileRecord(_path_of(source), None),))
+        reading = Reading(files=(FileRecord(path_of(source), None),))
         deleted = new_source(name, source.provider, source.modified_at, batches, reading)
         if self._is_in_window(source):
             self._deleted.append(deleted)
@@ -232,22 +239,23 @@ class StoreIndex:
             self._archive.save(deleted)
 
     def _counts(self, source: Source, enabled: set[str]) -> bool:
-        store = _store_of(source)
-        if _provider_of(store) not in enabled or not self._is_in_window(source):
+        """Whether this survey would have found a deleted tree if its store still had it."""
+        store = store_of(source)
+        if provider_of(store) not in enabled or not self._is_in_window(source):
             return False
-        if store in self._opened or source_files.is_deleted(_path_of(source)):
+        if store in self._opened or source_files.is_deleted(path_of(source)):
             return True
         return self._is_in_usual_place(source)
 
     def _takes_over(self, twin: Source, deleted: Source) -> bool:
         """Whether the twin is stored, and will be found from whatever folder treetop is run."""
-        if twin.deleted_paths or _store_of(twin) in self._partly_read:
+        if twin.deleted_paths or store_of(twin) in self._partly_read:
             return False
-        return _store_of(twin) == _store_of(deleted) or self._is_in_usual_place(twin)
+        return store_of(twin) == store_of(deleted) or self._is_in_usual_place(twin)
 
     def _is_in_usual_place(self, source: Source) -> bool:
-        path = Path(os.fsdecode(_path_of(source)))
-        provider = _provider_of(_store_of(source))
+        path = Path(os.fsdecode(path_of(source)))
+        provider = provider_of(store_of(source))
         return any(
             path.is_relative_to(os.path.realpath(place.path))
             for place in self._usual_places
@@ -280,12 +288,12 @@ class StoreIndex:
 def _tree_source(
     store: OpenedStore, provider: str, version: str, root: str, events: list[Event]
 ) -> Source:
-    """The time of writing is the tree's own, so that an unchanged tree keeps its revision."""
+    """Pack one tree. It is dated by its own events, so that its revision changes only with them."""
     stamp = store.files[store.path]
     reading = Reading(version=version, files=(FileRecord(store.path, stamp),))
     written_at = min(last_time(events) or store.opened_at, store.opened_at)
     batch = StoredBatch(written_at=written_at, events=events, path=store.path)
-    name = f"{store.source}{STORE_SEPARATOR}{root}"
+    name = tree_name(store.source, root)
     return new_source(name, provider, written_at, [batch], reading)
 
 
@@ -313,22 +321,6 @@ def _is_settled(path: bytes, stamp: FileStamp | None, taken_at: float) -> bool:
     if path.endswith(b"-wal"):
         taken_at -= _WAL_SETTLES_S
     return stamp is None or source_files.is_settled(stamp, taken_at)
-
-
-def _store_of(source: Source) -> str:
-    return source.name.split(STORE_SEPARATOR)[0]
-
-
-def _root_of(source: Source) -> str:
-    return source.name.split(STORE_SEPARATOR)[1]
-
-
-def _provider_of(store: str) -> str:
-    return store.partition(":/")[0]
-
-
-def _path_of(source: Source) -> bytes:
-    return source.record.reading.files[0].path
 
 
 def _span(source: Source) -> tuple[float | None, float | None]:
