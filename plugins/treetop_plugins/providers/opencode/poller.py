@@ -32,7 +32,7 @@ class OpenCodePoller(SqlitePoller):
         return super().has_changed() or sweep_is_due
 
     def read(self) -> Iterator[Event]:
-        layout = Layout.of(self.store)
+        layout = Layout.of(self.store, self.skip)
         if layout is None:
             return
         finder = self._finder

@@ -18,6 +18,7 @@ from treetop_plugins.providers.opencode.tables import Layout, SessionRow
 # A row can be committed a little after the time that it carries.
 _OVERLAP_MS = 5000
 _EVENTS_PER_QUERY = 500
+_LATEST_MS = 10**14
 
 _UPDATED_ROWS = """
     select {columns}, time_updated, cast(data as blob) as json from {table}
@@ -118,10 +119,12 @@ class Session:
         self, table: str, rows: list[sqlite3.Row], read_row: Callable[[sqlite3.Row], None]
     ) -> int:
         """Read each row, skip those that are broken, and return the time of the latest."""
+        latest_ms = 0
         for row in rows:
             with self._skipping(f"{table} {row['id']}"):
+                latest_ms = max(latest_ms, _time_in(row, "time_updated"))
                 read_row(row)
-        return max((row["time_updated"] for row in rows), default=0)
+        return latest_ms
 
     def _read_message(self, row: sqlite3.Row) -> None:
         message = records.decode_message(row["json"])
@@ -134,7 +137,7 @@ class Session:
         part.message_id = row["message_id"]
         if self._sums is not None:
             self._sums.note(part.id, part.tokens, part.cost)
-        self._add_part(part, row["time_created"], row["time_updated"])
+        self._add_part(part, _time_in(row, "time_created"), row["time_updated"])
 
     def _read_version_2(self, session: SessionRow, layout: Layout) -> int:
         rows = self._updated(version2.message_query(layout))
@@ -222,3 +225,11 @@ class Session:
                 if response.awaits_usage:
                     self._has_lost_usage = True
                 del self._responses[message_id]
+
+
+def _time_in(row: sqlite3.Row, column: str) -> int:
+    """Return a column's epoch milliseconds, or raise ValueError. SQLite lets it hold anything."""
+    value = row[column]
+    if not isinstance(value, int | float) or not 0 <= value <= _LATEST_MS:
+        raise ValueError(f"its `{column}` is no time")
+    return int(value)

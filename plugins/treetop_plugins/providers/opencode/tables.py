@@ -1,8 +1,10 @@
 """Which tables a store has, and the rows of its table of sessions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from treetop.api.sqlite import Store, has_columns, where_in
 
@@ -69,9 +71,11 @@ class Layout(NamedTuple):
     """One for each table of sessions, the older first."""
     session_columns: dict[str, str]
     """For each table that grows as sessions do, its column that names the session."""
+    skip: Callable[[str, Exception], None]
+    """Lists a broken row under problems."""
 
     @classmethod
-    def of(cls, store: Store) -> "Layout | None":
+    def of(cls, store: Store, skip: Callable[[str, Exception], None]) -> "Layout | None":
         """Return a store's layout, or None if OpenCode has not made its tables yet."""
         listed = store.rows("select name from sqlite_master where type = 'table'")
         tables = {row["name"] for row in listed}
@@ -95,6 +99,7 @@ class Layout(NamedTuple):
             has_session_parts="session_part" in tables,
             session_queries=session_queries,
             session_columns=session_columns,
+            skip=skip,
         )
 
     def sessions(self, store: Store) -> list[SessionRow]:
@@ -110,7 +115,11 @@ class Layout(NamedTuple):
         found: dict[str, SessionRow] = {}
         for query in self.session_queries:
             for values in store.rows(f"{query} {condition}", parameters):
-                row = SessionRow(*values)
+                try:
+                    row = msgspec.convert(tuple(values), SessionRow, strict=False)
+                except msgspec.ValidationError as error:
+                    self.skip(f"session {values['id']}", error)
+                    continue
                 older = found.get(row.id)
                 if older is not None and (older.time_updated or 0) > (row.time_updated or 0):
                     row = row._replace(time_updated=older.time_updated)
