@@ -152,7 +152,9 @@ def _zone_gap_s(stored: Stored, entries: list[log.Entry]) -> float | None:
     gaps = []
     for stored_at, logged_at in pairs:
         gap_s = (stored_at or 0) - logged_at
+        if not abs(gap_s) < _WIDEST_ZONE_GAP_S:  # This also leaves out NaN.
+            continue
         whole_gap_s = round(gap_s / _ZONE_STEP_S) * _ZONE_STEP_S
-        if abs(gap_s - whole_gap_s) < _WRITE_DELAY_S and abs(gap_s) < _WIDEST_ZONE_GAP_S:
+        if abs(gap_s - whole_gap_s) < _WRITE_DELAY_S:
             gaps.append(whole_gap_s)
     return min(gaps, key=abs, default=None)
