@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treetop.api import Context, LogProvider, Probe, ProcessLogs, Reader, head, hookimpl
+from treetop_plugins.providers.codex.compressed import decompressing
 
 if TYPE_CHECKING:
     import psutil
@@ -39,10 +40,8 @@ def rollout_folders(context: Context) -> list[Path]:
 def first_line(path: Path) -> bytes:
     """Return the start of a rollout's first line, or nothing until that much has been written."""
     if path.suffix == ".zst":
-        import zstandard
-
-        with zstandard.open(path) as file:
-            start: bytes = file.read(_HEAD_BYTES)
+        with decompressing(path) as file:
+            start = file.read(_HEAD_BYTES)
     else:
         # `head` drops a byte order mark, which has three bytes.
         start = head(path, _HEAD_BYTES + 3)

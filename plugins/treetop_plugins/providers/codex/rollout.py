@@ -1,12 +1,12 @@
 """Reads one Codex thread: its turns, and the calls and tools in each."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
 from treetop.api import AgentTracker, Call, epoch
 from treetop_plugins.providers.codex import records, tools
 from treetop_plugins.providers.codex.children import Children
+from treetop_plugins.providers.codex.compressed import decompressing
 from treetop_plugins.providers.codex.history import History
 from treetop_plugins.providers.codex.quotas import Quotas
 from treetop_plugins.providers.codex.records import Activity, Error, Item, Line, Meta, Notice
@@ -38,10 +38,8 @@ def lines_of(path: Path, data: bytes) -> Iterator[bytes]:
     if path.suffix != ".zst":
         yield data
         return
-    import zstandard
-
-    with zstandard.open(path) as file:
-        yield from (line for line in io.BufferedReader(file) if line.strip())
+    with decompressing(path) as file:
+        yield from (line for line in file if line.strip())
 
 
 class Rollout:
