@@ -1,14 +1,17 @@
 """Inputs that only a few seeds produce, each with the result that is right for it."""
 
 import re
+from math import inf
 
 import platformdirs
 import pytest
+import zstandard
 
 from tests.support.cli import pick, run, snapshot
 from tests.support.events import T0, call, write
 from tests.support.exchanges import exchange
 from tests.support.fuzz import DEEP_NESTING, as_bytes, assert_no_internal_error
+from tests.support.stores import Write, commit, stores_in
 from tests.support.truth import copy_of
 from tests.support.wire import Wire
 from treetop.api import Call, Limits, Tool, Usage, decoder
@@ -84,6 +87,38 @@ def test_an_impossible_time_on_a_prompt_does_not_cost_the_answer_its_tokens(year
     result = snapshot(tmp_path)
     assert result["problems"]
     assert pick(result["totals"], *figures) == wanted
+
+
+def change_store(folder, statement, value):
+    (store,) = stores_in(folder)
+    commit(store, [Write(0, statement, [value])])
+
+
+@pytest.mark.parametrize("value", ["x", b"x"])
+@pytest.mark.parametrize("column", ["time_created", "time_updated"])
+@pytest.mark.parametrize("table", ["session", "part"])
+def test_a_row_of_opencodes_with_no_time_spares_the_other_sessions(table, column, value, tmp_path):
+    before = snapshot(copy_of("opencode/fanout", tmp_path))["agents"]
+    child = next(agent["id"] for agent in before if agent["parent"])
+    key = "id" if table == "session" else "session_id"
+    change_store(tmp_path, f"update {table} set {column} = ? where {key} = '{child}'", value)
+    after = snapshot(tmp_path)
+    assert f"skipped {table} " in after["problems"][0]["message"]
+    wanted = {pick(agent, "id", "input", "output") for agent in before if agent["id"] != child}
+    assert wanted <= {pick(agent, "id", "input", "output") for agent in after["agents"]}
+
+
+def test_an_infinite_time_in_hermess_store_costs_no_tokens(tmp_path):
+    wanted = pick(snapshot(copy_of("hermes/fanout", tmp_path))["totals"], "input", "output")
+    change_store(tmp_path, "update session_model_usage set first_seen = ?", inf)
+    assert pick(snapshot(tmp_path)["totals"], "input", "output") == wanted
+
+
+def test_a_damaged_compressed_rollout_is_named(tmp_path):
+    path = tmp_path / "rollout-2026-12-25T16-29-02-a.jsonl.zst"
+    path.write_bytes(zstandard.compress(b"{}")[:4] + b"\xff" * 20)
+    (problem,) = snapshot(tmp_path)["problems"]
+    assert problem["message"] == f"{path}: cannot be read: its compressed data is damaged"
 
 
 def test_work_with_an_impossible_end_is_not_left_running():

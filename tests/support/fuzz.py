@@ -94,7 +94,8 @@ def assert_no_internal_error(*arguments):
 
 
 def assert_only_input_is_blamed(messages):
-    assert [message for message in messages if _INTERNAL_ERROR.search(message)] == []
+    for message in messages:
+        assert not _INTERNAL_ERROR.search(message), message
 
 
 def _with_absurd_field(data, random: Random, ids):

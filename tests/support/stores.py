@@ -15,7 +15,8 @@ _SCHEMA_TABLE = re.compile("version|migration|schema|meta|^sqlite_")
 _CREATION_COLUMN = re.compile("created|started|timestamp")
 _UPDATE_COLUMN = re.compile("updated")
 _EPOCH_MS = re.compile(r"\b1\d{12}\b")
-_ODD_VALUES = {int: (None, -1, 0, 2**62), float: (None, -1.0, 1e300), str: (None, "", "x")}
+# SQLite lets any column hold a value of any type.
+_ODD_VALUES = (None, -1, 0, 2**62, 1e300, inf, "", "x", b"x")
 
 
 class Write(NamedTuple):
@@ -99,7 +100,7 @@ def _damaged_columns(row, random, share, ids):
     changes = {}
     if random.random() < share:
         column = random.choice(list(row))
-        changes[column] = random.choice(_ODD_VALUES.get(type(row[column]), (None, b"x")))
+        changes[column] = random.choice(_ODD_VALUES)
     if random.random() < share:
         column = random.choice(list(row))
         changes[column] = absurd_value(column, row[column], random, ids)
