@@ -16,7 +16,7 @@ from treetop.engine.config import Config
 from treetop.engine.past_spending import read_in_stages, read_past
 from treetop.engine.runtime import Runtime
 from treetop.engine.spending import SpendingTracker, Totals
-from treetop.history.daily_spending import start_of_day
+from treetop.history.days import start_of_day
 from treetop.history.questions import Period
 from treetop_plugins.alerts.diagnosis.budget import OverBudget
 

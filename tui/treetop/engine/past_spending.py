@@ -3,20 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from treetop.api import Spent
 from treetop.api._gate import is_unread
 from treetop.engine.runtime import Runtime
 from treetop.engine.spending import Past
 from treetop.engine.survey import survey
-from treetop.history.daily_spending import (
-    DailySpending,
-    LoneCall,
-    TreeSpending,
-    calls_in,
-    day_of,
-    start_of_day,
-    start_of_month,
-)
+from treetop.history.daily_spending import DailySpending, LoneCall, TreeSpending, summed_by_day
+from treetop.history.days import calls_in, day_of, start_of_day, start_of_month
 from treetop.history.questions import Period, Survey, TreeAnswer
 
 # The window must still reach back far enough when the reading has ended.
@@ -32,15 +24,11 @@ def read_past(runtime: Runtime, start: float, cut: float, now: float, *, is_last
     this_month = [tree for tree in result.trees if tree.last_active >= month_start]
     trees = [tree.answer for tree in this_month if tree.last_active < cut]
     trees += _until_cut(result, [tree for tree in this_month if tree.last_active >= cut], cut)
-    by_day: dict[str, list[Spent]] = {}
-    for tree in trees:
-        for day, spent in tree.days:
-            if day >= first_day:
-                by_day.setdefault(day, []).append(spent)
+    amounts = [(day, spent) for tree in trees for day, spent in tree.days if day >= first_day]
     return Past(
         start=start,
         cut=cut,
-        days=[(day, Spent.sum(amounts)) for day, amounts in by_day.items()],
+        days=summed_by_day(amounts),
         movable=[call for tree in trees for call in tree.movable],
         tree_keys=frozenset(tree.key for tree in trees),
         has_gaps=any(is_unread(problem) for problem in result.problems),
@@ -60,7 +48,7 @@ def _until_cut(
         spending = DailySpending().answer(view, Period(end=cut), result.now)
         if spending.key in deleted:
             for agent in view.walk():
-                later = calls_in(agent, Period(start=cut))
+                later = calls_in(Period(start=cut), agent)
                 spending.movable.extend(LoneCall.of(agent, call) for call in later)
         if view.started < cut or spending.key in deleted:
             yield spending

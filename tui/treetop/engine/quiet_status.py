@@ -19,7 +19,7 @@ from treetop.engine.status import TreeStatus, trees_with_news
 from treetop.engine.versions import Versions
 from treetop.history import source_files
 from treetop.history.archive import Archive
-from treetop.history.daily_spending import day_of
+from treetop.history.days import day_of
 from treetop.history.file import HistoryUnavailable, open_history
 from treetop.history.questions import Survey, TreeAnswer
 from treetop.history.records import digest

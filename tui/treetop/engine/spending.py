@@ -18,12 +18,9 @@ from treetop.history.daily_spending import (
     DayAmounts,
     LoneCall,
     amounts_by_day,
-    calls_in,
-    day_of,
     spent_since,
-    start_of_day,
-    start_of_month,
 )
+from treetop.history.days import calls_in, day_of, start_of_day, start_of_month
 from treetop.history.questions import Period
 
 Trees = tuple[AgentView, ...]
@@ -172,7 +169,7 @@ class SpendingTracker:
         if tree.last_active >= start:
             for agent in tree.walk():
                 if agent.last_active >= start:
-                    yield agent, calls_in(agent, Period(start))
+                    yield agent, calls_in(Period(start), agent)
 
     def _add_up(self, now: float) -> Totals:
         month_start = start_of_month(now)

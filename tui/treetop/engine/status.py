@@ -6,14 +6,8 @@ from msgspec import Struct, structs
 
 from treetop.api import Agent, AgentView, Quota, Spent, View
 from treetop.api.sessions import unanswered_tools
-from treetop.history.daily_spending import (
-    UNKNOWN_AMOUNT,
-    DailySpending,
-    DayAmounts,
-    spent_since,
-    start_of_day,
-    start_of_month,
-)
+from treetop.history.daily_spending import UNKNOWN_AMOUNT, DailySpending, DayAmounts, spent_since
+from treetop.history.days import start_of_day, start_of_month
 from treetop.history.questions import Period, Question, Survey, TreeAnswer
 from treetop.model.quotas import Quotas
 

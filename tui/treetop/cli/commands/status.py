@@ -16,7 +16,7 @@ from treetop.api import UserError, View, printable
 from treetop.cli import options, output
 from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
-from treetop.history.daily_spending import start_of_day, start_of_month
+from treetop.history.days import start_of_day, start_of_month
 from treetop.history.locks import taking_turns
 from treetop.ingest.entry_points import EntryPoint, entry_points
 from treetop.ingest.plugins import describe

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from treetop.api import AgentView, format_count, format_seconds, format_tokens
 from treetop.api.analysis import CACHE_LIFE_S, WARM, Prompt, prompt_of
+from treetop.history.days import call_time
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, call_time, named
+from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, named
 
 _HOUR_S = 3600.0
 # Without any use of the cache, only prompts that keep growing show that they are one conversation.

@@ -1,13 +1,12 @@
 """A case is one finding in one tree, before it is ranked or merged with others of its kind."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from treetop.api import AgentView, CallView, Figures
-from treetop.history.questions import Period
+from treetop.api import CallView, Figures
 
 
 class Charge(NamedTuple):
@@ -81,23 +80,6 @@ class ChargedCase:
 def named(label: str) -> str:
     """Return a label for a sentence. One of several words is quoted, to show where it ends."""
     return f'"{label}"' if " " in label else label
-
-
-def call_time(agent: AgentView, call: CallView) -> float:
-    """Return the time that places a call in a period or on a day."""
-    return call.time or agent.last_active
-
-
-def calls_in(period: Period, agent: AgentView, calls: Iterable[CallView]) -> list[CallView]:
-    """Return those of an agent's calls that lie in the period."""
-    return [call for call in calls if call_time(agent, call) in period]
-
-
-def figures_of(agent: AgentView, calls: Sequence[CallView]) -> Figures:
-    """Return the figures of some of an agent's calls, as a report counts them."""
-    if len(calls) == len(agent.calls):
-        return agent.own
-    return Figures.of_calls(calls, partial=bool(calls and agent.event.partial))
 
 
 def whole_calls(calls: Sequence[CallView]) -> tuple[Amount, Charges]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from treetop.api import AgentView, CallView, format_tokens
+from treetop.history.days import call_time
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, call_time, named
+from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, named
 
 _LONG_CONTEXT = 50_000
 # Many healthy sessions pass that size for a while. It stands out if it was sent again many times,

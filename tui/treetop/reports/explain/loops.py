@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from treetop.api import AgentView, CallView, Figures, format_count
 from treetop.api.analysis import Repeats, ToolRun, may_end_turn
+from treetop.history.days import calls_in
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Case, ChargedCase, calls_in, named, whole_calls
+from treetop.reports.explain.cases import Case, ChargedCase, named, whole_calls
 
 
 def find_loops(agent: AgentView, period: Period, least_rounds: int) -> Iterator[ChargedCase]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from treetop.api import AgentView, CallView, format_count, format_tokens
 from treetop.api.analysis import describe_failure
+from treetop.history.days import calls_in
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Case, ChargedCase, calls_in, named, whole_calls
+from treetop.reports.explain.cases import Case, ChargedCase, named, whole_calls
 
 
 def find_truncated(agent: AgentView, period: Period) -> Iterator[ChargedCase]:

@@ -5,8 +5,9 @@ from statistics import median
 
 from treetop.api import AgentView, Figures, format_tokens, format_usd
 from treetop.api.analysis import by_role, workers
+from treetop.history.days import calls_in
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import Amount, Case, ChargedCase, calls_in, named, whole_calls
+from treetop.reports.explain.cases import Amount, Case, ChargedCase, named, whole_calls
 from treetop.reports.explain.causes import Profile, main_cause
 
 _FAR_MORE = 3
@@ -64,7 +65,7 @@ def _size(figures: Figures) -> float:
 def _case(
     worker: AgentView, siblings: Sequence[AgentView], period: Period
 ) -> Iterator[ChargedCase]:
-    calls = [call for agent in worker.walk() for call in calls_in(period, agent, agent.calls)]
+    calls = [call for agent in worker.walk() for call in calls_in(period, agent)]
     if not calls:
         return
     figures = worker.total

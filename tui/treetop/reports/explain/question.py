@@ -2,21 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import date
 
 from msgspec import structs
 
 from treetop.api import AgentView, AlertSettings, CallView, Figures
+from treetop.history.days import call_time, calls_in, day_of, figures_of
 from treetop.history.questions import Period, Question
 from treetop.reports.explain.cache import find_cache_losses
-from treetop.reports.explain.cases import (
-    Case,
-    ChargedCase,
-    call_time,
-    calls_in,
-    figures_of,
-    shared_usd,
-)
+from treetop.reports.explain.cases import Case, ChargedCase, shared_usd
 from treetop.reports.explain.change import RunAnswer, run_of
 from treetop.reports.explain.long_context import find_long_context
 from treetop.reports.explain.loops import find_loops
@@ -85,15 +78,11 @@ def _figures_by_day(tree: AgentView, period: Period) -> dict[str, Figures]:
 def _calls_by_day(agent: AgentView, period: Period) -> dict[str, list[CallView]]:
     # An agent without calls still counts if it spent what no log shows.
     if not agent.calls and agent.event.partial and agent.last_active in period:
-        return {_date(agent.last_active): []}
+        return {day_of(agent.last_active): []}
     calls_by_day: defaultdict[str, list[CallView]] = defaultdict(list)
-    for call in calls_in(period, agent, agent.calls):
-        calls_by_day[_date(call_time(agent, call))].append(call)
+    for call in calls_in(period, agent):
+        calls_by_day[day_of(call_time(agent, call))].append(call)
     return calls_by_day
-
-
-def _date(at: float) -> str:
-    return date.fromtimestamp(at).isoformat()
 
 
 def _calls_only(figures: Figures) -> Figures:

@@ -5,23 +5,16 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from treetop.api import AgentView, CallView, Figures, format_percent, format_tokens
+from treetop.history.days import calls_in, figures_of
 from treetop.history.questions import Period
-from treetop.reports.explain.cases import (
-    Amount,
-    Case,
-    Charge,
-    ChargedCase,
-    calls_in,
-    figures_of,
-    named,
-)
+from treetop.reports.explain.cases import Amount, Case, Charge, ChargedCase, named
 
 _LOWEST_EFFORTS = ("none", "minimal", "low")
 
 
 def find_reasoning(tree: AgentView, period: Period) -> Iterator[ChargedCase]:
     """Yield one case for the whole tree, if any of its calls reports reasoning tokens."""
-    calls_by_agent = {agent: calls_in(period, agent, agent.calls) for agent in tree.walk()}
+    calls_by_agent = {agent: calls_in(period, agent) for agent in tree.walk()}
     tokens_by_agent = {agent: sum(map(_tokens, calls)) for agent, calls in calls_by_agent.items()}
     if not any(tokens_by_agent.values()):
         return

@@ -23,6 +23,7 @@ from treetop.api import (
     format_usd,
     printable,
 )
+from treetop.history.days import calls_in
 from treetop.history.questions import Period
 from treetop.reports import cells
 from treetop.reports.costs import cache_saved_text
@@ -86,7 +87,7 @@ def _agent_costs(trees: Sequence[AgentView], period: Period) -> list[AgentCost]:
     costs = []
     for tree in trees:
         for agent in tree.walk():
-            calls = [call for call in agent.calls if (call.time or agent.last_active) in period]
+            calls = calls_in(period, agent)
             if not calls:
                 continue
             figures = agent.own if len(calls) == len(agent.calls) else Figures.of_calls(calls)
