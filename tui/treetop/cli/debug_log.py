@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from treetop.api import UserError, printable
+from treetop.cli.target_files import holds_something_else
 from treetop.ingest.plugins import DISTRIBUTION, describe, installed
 
 logger = logging.getLogger(__name__)
@@ -121,9 +122,5 @@ def _own_code_paths() -> list[str]:
 
 def _refuse_other_contents(path: Path) -> None:
     """Someone who takes `--debug` for a switch may put an agent's log after it."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        start = file.read(len(_HEADER_START))
-    if start and start != _HEADER_START.encode():
+    if holds_something_else(path, _HEADER_START.encode()):
         raise UserError(f"{path} is not a debug log, so it is left alone; give --debug a new file.")

@@ -6,6 +6,7 @@ import click
 from msgspec import structs
 
 from treetop.api import UserError, format_count
+from treetop.cli.target_files import holds_something_else
 from treetop.history.questions import Survey
 from treetop.ingest.plugins import describe
 from treetop.reports.explain.findings import Explanation
@@ -43,11 +44,8 @@ def write_page(
 
 def _refuse_other_contents(path: Path) -> None:
     """Keep `treetop explain --html run.jsonl` from replacing the log that it was meant to read."""
-    if path.suffix.lower() in (".html", ".htm") or not path.is_file():
-        return
-    with path.open("rb") as file:
-        start = file.read(len(_PAGE_START))
-    if start and start != _PAGE_START:
+    is_named_as_page = path.suffix.lower() in (".html", ".htm")
+    if not is_named_as_page and holds_something_else(path, _PAGE_START):
         raise UserError(
             f"{path} is not a web page, so it was left as it is. "
             "--html takes the file to write, as in --html cost.html."

@@ -19,7 +19,8 @@ NO_AGENTS = (
     "No agents found. Try --since all, name a PATH, "
     "or see where treetop looks with `treetop doctor`."
 )
-_WIDTH_OF_A_PIPE = 132
+_TABLE_WIDTH_IN_A_PIPE = 132
+_PROSE_WIDTH_IN_A_PIPE = 80
 
 
 def ascii_only(runtime: Runtime) -> bool:
@@ -38,12 +39,22 @@ def terminal_width() -> int | None:
 
 def width() -> int:
     """The width to lay a table out in. For a pipe, the `COLUMNS` variable can set it."""
-    return terminal_width() or shutil.get_terminal_size((_WIDTH_OF_A_PIPE, 0)).columns
+    return terminal_width() or shutil.get_terminal_size((_TABLE_WIDTH_IN_A_PIPE, 0)).columns
+
+
+def prose_width() -> int:
+    """The width to wrap sentences at."""
+    return terminal_width() or _PROSE_WIDTH_IN_A_PIPE
 
 
 def unstyled(text: str) -> "Line":
     """A line of text with no style."""
     return [(text, "")]
+
+
+def print_utf8(text: str) -> None:
+    """Print text that is meant for a file or a program, as UTF-8 whatever the locale."""
+    click.echo(text.encode(), nl=False)
 
 
 def print_json(value: object) -> None:

@@ -19,10 +19,8 @@ from treetop.history.questions import ALL_TIME, Period, Progress, Question, Surv
 from treetop.ingest.sources import Sources
 
 if TYPE_CHECKING:
-    from treetop.reports.scope import Scope
-
-if TYPE_CHECKING:
     from treetop.engine.monitor import Monitor
+    from treetop.reports.scope import Scope
 
 T = TypeVar("T")
 
@@ -80,6 +78,11 @@ class SourceOptions:
     ssh_config: Path | None
     remote_command: str
 
+    @property
+    def reads_this_machine(self) -> bool:
+        """Whether local logs are read. With `--host`, that takes `--local`."""
+        return self.local or not self.hosts
+
     def window(self, paths: Sequence[str]) -> str:
         """How far back to read these paths, in the form that `--since` takes."""
         default = "all" if paths else self.runtime.config.since
@@ -89,10 +92,10 @@ class SourceOptions:
         """A monitor of these paths, or of the usual places if there are none. It is not started."""
         since = self.window(paths)
         return self.runtime.monitor(
-            [Path(os.path.expanduser(path)) for path in paths],
+            _expanded(paths),
             parse_duration(since),
             pollers=self._host_pollers(since, paths),
-            local=self.local or not self.hosts,
+            local=self.reads_this_machine,
         )
 
     def read_once(self, paths: Sequence[str]) -> View:
@@ -127,11 +130,11 @@ class SourceOptions:
         return survey(
             self.runtime,
             question,
-            [Path(os.path.expanduser(path)) for path in paths],
+            _expanded(paths),
             since_s=parse_duration(since),
             period=period,
             pollers=self._host_pollers(since, paths),
-            local=self.local or not self.hosts,
+            local=self.reads_this_machine,
             progress=progress,
             open_sources=open_sources,
         )
@@ -162,6 +165,10 @@ class SourceOptions:
             self.runtime.hosts[host] = remote
             pollers.append((SshHost(remote), host))
         return pollers
+
+
+def _expanded(paths: Sequence[str]) -> list[Path]:
+    return [Path(os.path.expanduser(path)) for path in paths]
 
 
 def with_sources(function: CommandFunction) -> CommandFunction:

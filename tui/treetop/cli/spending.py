@@ -44,7 +44,7 @@ def has_calendar_budget(settings: AlertSettings) -> bool:
 
 
 def _reads_usual_places(sources: SourceOptions, paths: Sequence[str]) -> bool:
-    return not paths and (sources.local or not sources.hosts)
+    return not paths and sources.reads_this_machine
 
 
 def _track(monitor: Monitor, sources: SourceOptions, past: PastSource | None) -> None:

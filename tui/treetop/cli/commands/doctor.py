@@ -21,7 +21,6 @@ from treetop.reports.lines import Line
 
 # Wide enough that no problem is wrapped in a pipe.
 _UNWRAPPED_WIDTH = 10_000
-_PIPE_WIDTH = 80
 
 
 @click.command("doctor")
@@ -70,7 +69,7 @@ def _place_lines(monitor: Monitor, view: View, shows_all: bool) -> list[Line]:
         lines = [unstyled("Looked in"), *doctor.place_lines(places)]
     else:
         lines = [[("Looked in", ""), (" (--all lists the absent places too)", "dim")]]
-        lines += doctor.brief_place_lines(places, output.terminal_width() or _PIPE_WIDTH)
+        lines += doctor.brief_place_lines(places, output.prose_width())
     lines += [unstyled(f"  host {host}: {status}") for host, status in view.links]
     return lines
 

@@ -18,8 +18,6 @@ from treetop.reports.explain.text import explanation_lines
 from treetop.reports.lines import wrapped
 from treetop.reports.markdown import escape
 
-_WIDTH_OF_A_PIPE = 80
-
 
 def _known_runs(
     sources: SourceOptions, paths: tuple[str, ...], period: Period, survey: Survey[TreeCases]
@@ -60,7 +58,7 @@ def command(
     explanation = explain_survey(survey, scope.words(), _known_runs(sources, paths, period, survey))
 
     nothing_found = f"No calls found ({scope.words()}). {scope.how_to_widen()}"
-    width = output.terminal_width() or _WIDTH_OF_A_PIPE
+    width = output.prose_width()
     if page_file is not None:
         from treetop.cli.explain_page import write_page
 
@@ -69,8 +67,7 @@ def command(
         output.print_json(explanation_json(explanation, scope))
     elif as_markdown:
         text = explanation_markdown(explanation) if explanation.trees else escape(nothing_found)
-        # As bytes, so that the file is UTF-8 whatever the locale.
-        click.echo(text.encode())
+        output.print_utf8(text + "\n")
     elif explanation.trees:
         output.print_lines(runtime, explanation_lines(explanation, width))
     else:

@@ -133,7 +133,7 @@ def command(
     elif not report.groups:
         _print_empty(sources, paths, question, report, as_markdown=as_markdown)
     elif as_markdown:
-        _print_utf8(report_markdown(report, wide=wide) + "\n")
+        output.print_utf8(report_markdown(report, wide=wide) + "\n")
     else:
         width = output.terminal_width()
         height = shutil.get_terminal_size().lines if width else None
@@ -141,13 +141,8 @@ def command(
     output.print_problems(runtime, survey.problems)
 
 
-def _print_utf8(text: str) -> None:
-    """Print text that is meant for a file, as UTF-8 whatever the locale."""
-    sys.stdout.buffer.write(text.encode())
-
-
 def _print_csv(report: Report) -> None:
-    _print_utf8(report_csv(report))
+    output.print_utf8(report_csv(report))
     # A sentence would spoil the table, so what there is to say goes to standard error.
     if not report.groups:
         click.echo(printable(f"{_nothing_found(report)} {report.scope.how_to_widen()}"), err=True)
@@ -175,7 +170,7 @@ def _print_empty(
         sentences.append(latest)
     sentences.append(report.scope.how_to_widen())
     if as_markdown:
-        _print_utf8(markdown.escape(" ".join(sentences)) + "\n")
+        output.print_utf8(markdown.escape(" ".join(sentences)) + "\n")
         return
     lines = [line for sentence in sentences for line in wrapped(sentence, output.width())]
     output.print_lines(sources.runtime, lines)
