@@ -7,7 +7,7 @@ from tests.support.events import T0, Model, call, fan_out
 from treetop.api import Agent, AlertRule, Call, Tool, Usage
 from treetop.model.alert_evaluator import AlertEvaluator
 from treetop_plugins.alerts.diagnosis.siblings import SiblingRule
-from treetop_plugins.alerts.history import Matches, Summaries
+from treetop_plugins.alerts.summaries import Matches, Summaries
 
 APPENDS = st.tuples(st.just("append"), st.integers(1, 200))
 EDITS = st.tuples(st.sampled_from(["revise", "remove"]), st.integers(0, 1000))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from treetop.api import AgentView, Alert, CallView, format_percent, format_seconds
-from treetop_plugins.alerts.history import Matches, Summaries
 from treetop_plugins.alerts.phrases import marked_cost
+from treetop_plugins.alerts.summaries import Matches, Summaries
 
 # No model writes as much as its cap in less time than this.
 _LEAST_TIME_TO_CAP_S = 30.0

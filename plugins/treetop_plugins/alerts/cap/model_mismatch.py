@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from treetop.api import AgentView, Alert, CallView, canonical_model
-from treetop_plugins.alerts.history import Summaries
+from treetop_plugins.alerts.summaries import Summaries
 
 # These names ask for a choice to be made, so no answer to them is a mismatch.
 _ROUTING_NAME = re.compile(r"(^|-)(auto|default|inherit|router|opusplan|best)($|-)")

@@ -15,7 +15,7 @@ from treetop.api import (
     format_seconds,
     format_tokens,
 )
-from treetop_plugins.alerts.history import Matches, Summaries
+from treetop_plugins.alerts.summaries import Matches, Summaries
 
 # A whole response this far past its request's limit was not held to it. At xAI, for example,
 # reasoning does not count against the limit.

@@ -1,6 +1,5 @@
 """The `cache_miss` alert: an agent pays for input that the cache could have served."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -10,17 +9,15 @@ from treetop.api import (
     Alert,
     AlertSettings,
     CallView,
-    Tool,
     format_percent,
     format_seconds,
     format_tokens,
 )
-from treetop.api.analysis import CACHE_LIFE_S, COLD, WARM, Prompt, by_role_and_model, prompt_of
-from treetop_plugins.alerts.diagnosis.prompts import Misses
-from treetop_plugins.alerts.history import Summaries
+from treetop.api.analysis import COLD, WARM, Prompt, by_role_and_model, prompt_of
+from treetop_plugins.alerts.diagnosis.misses import Misses
+from treetop_plugins.alerts.diagnosis.slow_steps import was_slow_step
+from treetop_plugins.alerts.summaries import Summaries
 
-# A longer gap is more likely a machine that slept than a step that was slow.
-_LONGEST_STEP_S = 3600.0
 _PREFIX_ADVICE = "Look for something that changes early in its prompt, such as a time."
 
 
@@ -105,7 +102,9 @@ class CacheMisses:
         if history.collapse.calls:
             yield _collapse_alert(agent, history.collapse, history.hit_before_collapse)
             return
-        expiries = [expiry for expiry in history.expiries if _was_slow_step(agent, expiry)]
+        expiries = [
+            each for each in history.expiries if was_slow_step(agent, each.before, each.prompt)
+        ]
         if expiries:
             yield _expiry_alert(agent, expiries)
 
@@ -129,61 +128,6 @@ class CacheMisses:
 
 def _could_have_hit(worker: AgentView) -> bool:
     return worker.own.cache_hit is not None and worker.own.metered > 1
-
-
-def _was_slow_step(agent: AgentView, expiry: _Expiry) -> bool:
-    """Say whether the agent's own work filled the gap, and no wait for a person or a task."""
-    before = expiry.before.call
-    if expiry.gap_s > _LONGEST_STEP_S:
-        return False
-    if (before.latency_s or 0) >= CACHE_LIFE_S:
-        return True
-    tools = _tools_between(agent, expiry.before.sent_at, expiry.prompt.sent_at)
-    if not tools:
-        return before.event.stop == "tool"
-    return any(_work_s(agent, tool) > expiry.gap_s / 2 for tool in tools)
-
-
-def _tools_between(agent: AgentView, start: float, end: float) -> Sequence[Tool]:
-    first = bisect_left(agent.tools, start, key=_began)
-    last = bisect_right(agent.tools, end, key=_began)
-    return agent.tools[first:last]
-
-
-def _began(tool: Tool) -> float:
-    return tool.running_since or tool.started or 0
-
-
-def _work_s(agent: AgentView, tool: Tool) -> float:
-    """Return the time for which the tool, or the children that it waited for, surely worked."""
-    if _may_be_prompt(tool) or tool.ended is None:
-        return 0.0
-    open_s = tool.ended - _began(tool)
-    if tool.waits:
-        return open_s - _childrens_prompts_s(agent, _began(tool), tool.ended)
-    return open_s
-
-
-def _may_be_prompt(tool: Tool) -> bool:
-    return tool.running_since is None and bool(tool.waiting_for or tool.may_ask)
-
-
-def _childrens_prompts_s(parent: AgentView, start: float, end: float) -> float:
-    """Return the longest that one line of descendants may have waited for a person in this time."""
-    longest_s = 0.0
-    for child in parent.children:
-        if child.last_active > start:
-            own_s = sum(map(_prompt_s, _tools_between(child, start, end)))
-            longest_s = max(longest_s, own_s + _childrens_prompts_s(child, start, end))
-    return longest_s
-
-
-def _prompt_s(tool: Tool) -> float:
-    if tool.started is None:
-        return 0.0
-    if _may_be_prompt(tool):
-        return (tool.ended or tool.started) - tool.started
-    return _began(tool) - tool.started
 
 
 def _collapse_alert(agent: AgentView, misses: Misses, usual_hit: float) -> Alert:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures
 from treetop.api.analysis import Repeats, ToolRun, may_end_turn
-from treetop_plugins.alerts.history import Matches, Sum, Summaries
 from treetop_plugins.alerts.phrases import marked_cost
+from treetop_plugins.alerts.summaries import Matches, Sum, Summaries
 
 
 class _Responses(Sum):

@@ -6,8 +6,8 @@ from math import inf
 
 from treetop.api import AgentView, Alert, AlertSettings, CallView, Figures, format_count
 from treetop.api.analysis import workers
-from treetop_plugins.alerts.history import Sum, Summaries
 from treetop_plugins.alerts.phrases import marked_cost
+from treetop_plugins.alerts.summaries import Sum, Summaries
 
 
 class Orphans:

@@ -3,17 +3,30 @@
 from collections.abc import Sequence
 from math import sqrt
 from statistics import median
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from treetop.api import Figures, canonical_model
 
-# Each part of the cost, with its name and what to do about it.
+
+class _Part(NamedTuple):
+    """A part of the cost: its field in a `Profile`, its name, and what to do about it."""
+
+    field: str
+    name: str
+    next_step: str
+
+
 _PARTS = (
-    ("cached_usd", "reading context from the cache", "Keep the context smaller, or compact it."),
-    ("uncached_usd", "input that was not cached", "Check what is read, and whether it is cached."),
-    ("reasoning_usd", "reasoning", "Try a lower reasoning effort, or a clearer task."),
-    ("answer_usd", "output", "Check whether that much output was needed, and ask for less."),
+    _Part(
+        "cached_usd", "reading context from the cache", "Keep the context smaller, or compact it."
+    ),
+    _Part(
+        "uncached_usd", "input that was not cached", "Check what is read, and whether it is cached."
+    ),
+    _Part("reasoning_usd", "reasoning", "Try a lower reasoning effort, or a clearer task."),
+    _Part("answer_usd", "output", "Check whether that much output was needed, and ask for less."),
 )
 
 
@@ -64,12 +77,11 @@ def main_cause(dear: Sequence[Profile], usual: Sequence[Profile]) -> tuple[str, 
     if usual_calls and calls >= main_factor * usual_calls:
         cause = f"That took {calls:,.0f} calls, against the usual {usual_calls:,.0f}."
         return cause, "See in `treetop timeline` where the calls went, and narrow the task."
-    excess = {part: median_of(dear, part[0]) - median_of(usual, part[0]) for part in _PARTS}
+    excess = {part: median_of(dear, part.field) - median_of(usual, part.field) for part in _PARTS}
     largest = max(excess, key=excess.__getitem__)
     if excess[largest] <= 0:
         return "", "Compare its task with the others, and narrow it."
-    _, name, next_step = largest
-    return f"The largest part of the difference is {name}.", next_step
+    return f"The largest part of the difference is {largest.name}.", largest.next_step
 
 
 def _models(profiles: Sequence[Profile]) -> set[str]:
