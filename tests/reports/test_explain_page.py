@@ -123,6 +123,14 @@ def test_a_period_cuts_the_agents_and_the_timeline_says_that_it_is_whole(log):
     assert "$13.00 This is the whole run. It spent $3.00 in the period." in page.text("timelines")
 
 
+def test_an_agent_with_unlogged_calls_stays_a_lower_bound_in_a_period(log):
+    write(log, *fan_out(2, cost_usd=5.0), Agent(id="w1", partial=True))
+    write(log, call("w1", at=DAY_S, cost_usd=1.0), call("w2", at=DAY_S, cost_usd=2.0))
+    agents = page_of(log, "--from", local_time(T0 + DAY_S, "%F")).text("agents")
+    assert "≥$1.00" in agents
+    assert "≥$2.00" not in agents
+
+
 def test_a_large_history_gives_a_small_page_that_says_what_it_left_out(log):
     write(log, *with_a_dear_worker(300), Agent(id="w1", label="long " * 20_000))
     write(log, *(call(f"t{number}", at=-number * 5 * DAY_S) for number in range(100)))

@@ -23,7 +23,7 @@ from treetop.api import (
     format_usd,
     printable,
 )
-from treetop.history.days import calls_in
+from treetop.history.days import calls_in, figures_of
 from treetop.history.questions import Period
 from treetop.reports import cells
 from treetop.reports.costs import cache_saved_text
@@ -88,10 +88,8 @@ def _agent_costs(trees: Sequence[AgentView], period: Period) -> list[AgentCost]:
     for tree in trees:
         for agent in tree.walk():
             calls = calls_in(period, agent)
-            if not calls:
-                continue
-            figures = agent.own if len(calls) == len(agent.calls) else Figures.of_calls(calls)
-            costs.append(AgentCost(agent, tree, figures))
+            if calls:
+                costs.append(AgentCost(agent, tree, figures_of(agent, calls)))
     return costs
 
 
