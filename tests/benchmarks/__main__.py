@@ -31,6 +31,8 @@ BENCHMARKS = {
     "append-peer": live.append_to_peers_screen,
     "long-session": long_session.run,
     "crowd": keys.crowd,
+    "keys-crowd": keys.keys_in_a_crowd,
+    "keys-long": keys.keys_in_a_long_session,
     "idle": idle.run,
     "busy": live.busy,
     "memory": memory.run,

@@ -16,8 +16,8 @@ _TARGET_MS = 25
 def run(bench):
     """Append to a long agent, to one of many siblings, and to one of many trees."""
     now = time.time()
-    long_agent = [event for n in range(20_000) for event in _turn("w0", now - 20_010 + n)]
-    trees = [event for n in range(5000) for event in _turn(f"w{n}", now - 5010 + n)]
+    long_agent = [event for n in range(20_000) for event in turn("w0", now - 20_010 + n)]
+    trees = [event for n in range(5000) for event in turn(f"w{n}", now - 5010 + n)]
     siblings = trees + [Agent(id=f"w{n}", parent="root") for n in range(5000)]
     histories = {
         "an agent with 20,000 calls": long_agent,
@@ -34,7 +34,7 @@ def run(bench):
         )
 
 
-def _turn(agent, at):
+def turn(agent, at):
     """A response and the tool that it called, which end at `at`."""
     name = f"{agent} {at}"
     started = at - 0.5 - at % 7 / 20
@@ -57,7 +57,7 @@ def _append_costs_ms(bench, history):
 def _append_cost_ms(monitor, log):
     """Append a turn, and return the CPU time of the steps that it takes to show in the view."""
     wanted = _count_calls(monitor) + 1
-    write(log, *_turn("w0", time.time()))
+    write(log, *turn("w0", time.time()))
     spent_s = 0.0
     while _count_calls(monitor) < wanted:
         time.sleep(0.1)  # as the reader thread does between its steps

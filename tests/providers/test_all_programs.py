@@ -6,18 +6,17 @@ from collections import Counter
 import pytest
 
 from tests.support.cli import pick, run, snapshot
-from tests.support.truth import CASES, RECORDINGS, copy_of, provider_of, true_agents
+from tests.support.truth import (
+    CASE_BY_PROVIDER,
+    CASES,
+    RECORDINGS,
+    copy_of,
+    provider_of,
+    true_agents,
+)
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
 from treetop.history import source_files
-
-# Where a program has several recordings, its fan-out is taken, or else its first.
-CASE_BY_PROVIDER = {
-    provider_of(case): case
-    for case in sorted(reversed(CASES), key=lambda case: case.endswith("/fanout"))
-}
-# TAKT runs other programs, so it has their logs among its own. This recording runs Codex.
-CASE_BY_PROVIDER["takt"] = "takt/review-sol"
 
 
 def tokens_by_provider(pairs):

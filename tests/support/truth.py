@@ -32,6 +32,15 @@ def provider_of(case):
     return case.partition("/")[0].rstrip("0123456789")
 
 
+# Where a program has several recordings, its fan-out is taken, or else its first.
+CASE_BY_PROVIDER = {
+    provider_of(case): case
+    for case in sorted(reversed(CASES), key=lambda case: case.endswith("/fanout"))
+}
+# TAKT runs other programs, so it has their logs among its own. This recording runs Codex.
+CASE_BY_PROVIDER["takt"] = "takt/review-sol"
+
+
 def has_logs(case):
     """Whether a recording has logs of JSON lines, and not only stores or whole JSON files."""
     return any(recording(case).rglob("*.jsonl"))
