@@ -49,6 +49,7 @@ def _has_work_left(app):
     screen = app.screen
     return bool(
         app._resize_event
+        or getattr(screen, "_settling", None)
         or screen._layout_required
         or screen._scroll_required
         or screen._repaint_required

@@ -169,7 +169,7 @@ def private_names(path):
     return {name for name in names if name.startswith("_") and not name.endswith("__")}
 
 
-def test_only_the_driver_uses_private_names_of_textual():
+def test_only_two_files_use_private_names_of_textual():
     """This also finds a private name of ours that would override one of Textual's by accident."""
     instances = [App(), Screen(), ScrollView(), Footer()]
     of_textual = {name for instance in instances for name in dir(instance)}
@@ -179,4 +179,4 @@ def test_only_the_driver_uses_private_names_of_textual():
     for path in Path(treetop.ui.__file__).parent.rglob("*.py"):
         if names := private_names(path) & of_textual:
             found[path.name] = names
-    assert list(found) == ["driver.py"], found
+    assert sorted(found) == ["driver.py", "painting.py"], found

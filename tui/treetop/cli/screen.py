@@ -9,8 +9,9 @@ from treetop.engine.notifier_pool import NotifierPool
 from treetop.engine.replay import Replay
 from treetop.engine.runtime import Runtime
 
-# While history loads, the reader thread must hand over to the screen more often than every 5 ms.
-_SWITCH_INTERVAL_S = 0.001
+# The screen needs the interpreter back some fifty times to open a page. While another thread reads
+# history or adds up calls, it would wait 5 ms for each.
+_SWITCH_INTERVAL_S = 0.0002
 _LAST_DELIVERY_S = 1.0
 
 
@@ -50,6 +51,7 @@ def show(
     monitor.listeners.append(notifiers.on_alerts)
 
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    terminal.shorten_escape_delay()
     terminal.guard(app.leave, monitor.stop)
     try:
         app.run()

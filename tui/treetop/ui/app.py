@@ -10,6 +10,7 @@ from textual.geometry import clamp
 from textual.screen import Screen
 
 from treetop.api import AgentView
+from treetop.ui.collector import CollectorDelay
 from treetop.ui.keys import (
     ACTIONS,
     NO_KEY,
@@ -81,6 +82,7 @@ class TreetopApp(LiveApp):
             key_name(key): name for name, keys in self.keymap.items() for key in keys.split(",")
         }
         self.tree_screen = TreeScreen()
+        self._collector_delay = CollectorDelay(self)
 
     @property
     def selected(self) -> AgentView | None:
@@ -100,6 +102,9 @@ class TreetopApp(LiveApp):
         self.set_keymap(
             {name: self.keymap[name] for name in ACTIONS if self.keymap[name] != ACTIONS[name].keys}
         )
+
+    def on_unmount(self) -> None:
+        self._collector_delay.end()
 
     def on_key(self, event: events.Key) -> None:
         # `App.bind` would lose a key that the keymap takes from a built-in action.
@@ -132,6 +137,8 @@ class TreetopApp(LiveApp):
         return not is_key_taken or self.screen.is_modal
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._collector_delay.note_key()
         # The actions of a plugin's screen run here, where an exception would end the message loop.
         try:
             await super().on_event(event)
@@ -226,6 +233,12 @@ class TreetopApp(LiveApp):
         from treetop.ui.screens.help import HelpScreen
 
         self._toggle(HelpScreen())
+
+    def action_command_palette(self) -> None:
+        from treetop.ui.palette import Palette
+
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette(id="--command-palette"))
 
     def action_theme(self) -> None:
         self.theme_set.pick()

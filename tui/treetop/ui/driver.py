@@ -1,6 +1,6 @@
 """Textual's driver, adapted to a terminal at the far end of a slow link.
 
-This is the only file that uses Textual's private API.
+Only this file and `painting.py` use Textual's private API.
 """
 
 import codecs

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rich.cells import split_graphemes
+from rich.cells import get_character_cell_size, split_graphemes
 
 _MOVE = re.compile(r"\x1b\[(\d+);(\d+)H")
 _STYLE = re.compile(r"\x1b\[([\d;]*)m")
@@ -164,8 +164,10 @@ def _parse(styled_text: str) -> list[_Cell]:
 def _run(parameters: str, text: str) -> tuple[str, tuple[_Cell, ...]]:
     """Return the combining marks that a text starts with, and the cells of the rest of it."""
     pen = _pen(parameters)
-    if text.isascii():
-        return "", tuple(_cell(glyph, pen) for glyph in text)
+    glyphs = set(text)
+    if text.isascii() or all(get_character_cell_size(glyph) == 1 for glyph in glyphs):
+        cell_of = {glyph: _cell(glyph, pen) for glyph in glyphs}
+        return "", tuple(map(cell_of.__getitem__, text))
     marks = ""
     cells = []
     for start, end, width in split_graphemes(text)[0]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from textual.binding import Binding
-from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.screen import Screen
@@ -13,11 +13,16 @@ from textual.screen import Screen
 from treetop.api import AgentView, printable
 from treetop.ui.app import TreetopApp
 from treetop.ui.keys import ACTIONS, shown_keys
+from treetop.ui.painting import SettlingScreen
 from treetop.ui.widgets.base import app_of
 
 # The palette lays out every hit, so thousands would take seconds. More letters narrow them down.
 _MAX_AGENTS = 30
 _KIND_WIDTH = 8
+
+
+class Palette(CommandPalette, SettlingScreen[None]):
+    """Textual's command palette, painted as treetop's own screens are."""
 
 
 class _Command(NamedTuple):

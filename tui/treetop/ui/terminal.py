@@ -8,14 +8,27 @@ import threading
 import time
 from collections.abc import Callable
 
+from textual import constants
+
 # Time for a clean exit, which a terminal that is not reading would put off for ever.
 _GRACE_S = 2.0
 _GRACE_AFTER_HANG_UP_S = 0.2
+_LOCAL_ESCAPE_DELAY_S = 0.01
 
 
 def over_ssh() -> bool:
     """Return whether the terminal is at the far end of an ssh connection."""
     return any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_TTY", "SSH_CLIENT"))
+
+
+def shorten_escape_delay() -> None:
+    """Answer the Escape key sooner than Textual's 100 ms, unless the user has set ESCDELAY.
+
+    Only a pause tells that key from the start of an arrow key's sequence. A local terminal sends
+    a sequence in one piece, but a network can split it.
+    """
+    if not over_ssh() and "ESCDELAY" not in os.environ:
+        constants.ESCAPE_DELAY = _LOCAL_ESCAPE_DELAY_S  # type: ignore[misc]
 
 
 def guard(leave: Callable[[int], None], clean_up: Callable[[], None]) -> None:

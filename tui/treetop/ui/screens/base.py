@@ -6,10 +6,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding
 from textual.geometry import Size
-from textual.screen import Screen
 from textual.widget import Widget
 
 from treetop.api import AgentView
+from treetop.ui.painting import SettlingScreen
 from treetop.ui.state import UiState
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.hints import Hints
@@ -19,7 +19,7 @@ from treetop.ui.widgets.summary import Summary
 _LEADING_HINTS = ("back", "open", "next_alert")
 
 
-class LiveScreen(Screen[None]):
+class LiveScreen(SettlingScreen[None]):
     """A screen between the summary line and the footer, which is redrawn as the view changes.
 
     A subclass yields its widgets from `compose_body`, and fills them in `show_state`.
@@ -78,7 +78,7 @@ class LiveScreen(Screen[None]):
             self.query_one(Summary).show_state(self.state, self.state.announced)
             self.show_state()
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
         self.redraw()
 
     def on_mount(self) -> None:

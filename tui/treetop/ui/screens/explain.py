@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.widgets import Tab, Tabs
 
 from treetop.api import AgentView, AlertSettings, View, printable
 from treetop.reports import cells, chart
@@ -21,7 +20,9 @@ from treetop.ui.screens.base import LiveScreen
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
+from treetop.ui.widgets.tab_bar import TabBar
 
+_ALL_TREES = "all trees"
 _RANK_WIDTH = 4
 _TITLE_WIDTH = 19
 _AMOUNT_WIDTH = 15
@@ -71,7 +72,7 @@ class ExplainScreen(LiveScreen):
     def __init__(self, tree_id: str) -> None:
         super().__init__()
         self._tree_id = tree_id
-        self._is_about_all = False
+        self._scopes = TabBar(("this tree", _ALL_TREES))
         self._background: Background[_Result] = Background(self)
         self._findings: tuple[Finding, ...] = ()
         self._cursor = 0
@@ -90,9 +91,7 @@ class ExplainScreen(LiveScreen):
         return self._findings[self._cursor] if self._findings else None
 
     def compose_body(self) -> ComposeResult:
-        tabs = Tabs(Tab("this tree", id="one"), Tab("all trees", id="all"))
-        tabs.can_focus = False
-        yield tabs
+        yield self._scopes
         yield Pane(id="headline")
         with Vertical(id="explanation"):
             with Vertical(id="findings", classes="boxed") as box:
@@ -104,7 +103,7 @@ class ExplainScreen(LiveScreen):
         yield Pane(id="notes")
 
     def show_state(self) -> None:
-        tree_id = None if self._is_about_all else self._tree_id
+        tree_id = None if self._scopes.chosen == _ALL_TREES else self._tree_id
         work = partial(_explain, self.state.view, tree_id, self.state.runtime.config.alerts)
         result = self._background.latest(tree_id, work)
         if tree_id is not None and self.state.agent(tree_id) is None:
@@ -196,12 +195,11 @@ class ExplainScreen(LiveScreen):
         if event.is_double:
             self.action_open()
 
-    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        self._is_about_all = event.tab.id == "all"
+    def on_tab_bar_changed(self) -> None:
         self.redraw()
 
     def action_change_scope(self) -> None:
-        self.query_one(Tabs).action_next_tab()
+        self._scopes.step(1)
 
     def action_open(self) -> None:
         if agent := self._agent_of_finding():

@@ -15,6 +15,7 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from treetop.ui.keys import bind
+from treetop.ui.painting import SettlingScreen
 from treetop.ui.widgets.base import app_of
 
 _TERMINALS_OWN = Color.parse("ansi_default")
@@ -35,7 +36,7 @@ class ChoiceList(OptionList):
         return style
 
 
-class Picker(ModalScreen[str | None]):
+class Picker(ModalScreen[str | None], SettlingScreen[str | None]):
     """It is dismissed with the chosen name, or with None.
 
     Typing narrows the choices down, unless they have letters that pick them at once.

@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.geometry import Region
-from textual.widgets import Tab, Tabs
 
 from treetop.api import View, canonical_model
 from treetop.engine.survey import survey_of_view
@@ -26,6 +25,7 @@ from treetop.ui.screens.base import LiveScreen
 from treetop.ui.screens.picker import Picker
 from treetop.ui.widgets.line_list import LineList
 from treetop.ui.widgets.pane import Pane
+from treetop.ui.widgets.tab_bar import TabBar
 
 _GROUPINGS = (*KEYS, "model,effort")
 _VERBOSITY_STEP = 0.1
@@ -51,7 +51,8 @@ class ReportScreen(LiveScreen):
     DEFAULT_CSS = """
     ReportScreen #groups { height: 3fr; min-height: 5; border-title-color: $foreground; }
     ReportScreen #group-titles, ReportScreen #premises, ReportScreen #notes { padding: 0 1; }
-    ReportScreen #details { height: 7; max-height: 45%; }
+    ReportScreen #agents { display: none; }
+    ReportScreen #details { display: none; height: 7; max-height: 45%; }
     ReportScreen #causes { width: 4fr; }
     ReportScreen #tokens { width: 3fr; }
     ReportScreen #speed { width: 28; }
@@ -70,7 +71,7 @@ class ReportScreen(LiveScreen):
         """With `what_if`, the screen opens by asking which model to replace."""
         super().__init__()
         self._opens_with_what_if = what_if
-        self._grouping = _GROUPINGS[0]
+        self._groupings = TabBar(_GROUPINGS)
         self._swaps: dict[str, str] = {}
         self._verbosity = 1.0
         self._background: Background[GroupBoard] = Background(self)
@@ -79,9 +80,7 @@ class ReportScreen(LiveScreen):
         self._painted_regions: list[Region] = []
 
     def compose_body(self) -> ComposeResult:
-        tabs = Tabs(*map(Tab, _GROUPINGS))
-        tabs.can_focus = False
-        yield tabs
+        yield self._groupings
         yield Pane(id="premises")
         with Vertical(id="groups", classes="boxed"):
             yield Pane(id="group-titles")
@@ -106,7 +105,7 @@ class ReportScreen(LiveScreen):
 
     def show_state(self) -> None:
         catalogue = self.state.runtime.catalogue
-        choices = (self._grouping, self._swaps, self._verbosity)
+        choices = (self._groupings.chosen, self._swaps, self._verbosity)
         board = self._background.latest(
             choices, partial(_make_board, self.state.view, catalogue, *choices)
         )
@@ -138,7 +137,9 @@ class ReportScreen(LiveScreen):
         causes.show(cost_lines(figures, causes.size.width))
         # The total has every cause, so the layout stands still as the cursor moves.
         most_lines = len(cost_lines(board.report.totals.figures, 0))
-        self.query_one("#details").styles.height = max(most_lines, _LEAST_DETAIL_LINES) + 2
+        details = self.query_one("#details")
+        details.display = True
+        details.styles.height = max(most_lines, _LEAST_DETAIL_LINES) + 2
 
         self._pane("tokens").display = self.size.width >= _TOKENS_FROM_WIDTH
         for name, lines_of in (("tokens", token_lines), ("speed", speed_lines)):
@@ -173,16 +174,11 @@ class ReportScreen(LiveScreen):
             self._selected_key = self._board.groups[event.index].key
             self.redraw()
 
-    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        self._grouping = event.tab.label_text
+    def on_tab_bar_changed(self) -> None:
         self.redraw()
 
     def action_change_grouping(self, step: int) -> None:
-        tabs = self.query_one(Tabs)
-        if step > 0:
-            tabs.action_next_tab()
-        else:
-            tabs.action_previous_tab()
+        self._groupings.step(step)
 
     def action_change_verbosity(self, steps: int) -> None:
         verbosity = round(self._verbosity + steps * _VERBOSITY_STEP, 1)
@@ -197,8 +193,8 @@ class ReportScreen(LiveScreen):
         if self._swaps or self._verbosity != 1:
             choices[_RESET] = "back to what really ran"
         self.app.push_screen(Picker("price the calls of", choices), self._pick_target)
-        catalogue = self.state.runtime.catalogue
-        self.run_worker(partial(_look_up_every_price, catalogue), "prices", thread=True)
+        look_up = partial(_look_up_every_price, self.state.runtime.catalogue)
+        self.call_after_refresh(self.run_worker, look_up, "prices", thread=True)
 
     def _pick_target(self, source: str | None) -> None:
         if source == _RESET:
