@@ -40,7 +40,8 @@ DEEP_NESTING = b"[" * 20_000 + b"]" * 20_000
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 _NUMBER = re.compile(rb"\d+(\.\d+)?")
 _ID_KEY = re.compile("id$|parent|agent", re.IGNORECASE)
-_INTERNAL_ERROR = re.compile(r"Error|failed: |provider \S+:? failed")
+# A message may name the field `isError`, which is no exception.
+_INTERNAL_ERROR = re.compile(r"(?<!is)Error|failed: |provider \S+:? failed")
 
 every_seed = pytest.mark.parametrize("seed", range(ROUNDS))
 
