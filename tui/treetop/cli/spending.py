@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from treetop.api import AlertSettings, Problem, View
-from treetop.cli.allocator import limit_fragmentation
 from treetop.cli.sources import SourceOptions
 from treetop.engine.monitor import Monitor
 from treetop.engine.spending import Past, PastSource, SpendingTracker, cut_for
@@ -16,7 +15,6 @@ def live_monitor(sources: SourceOptions, paths: Sequence[str]) -> Monitor:
 
     If it reads the usual places, it also saves what it reads to the history.
     """
-    limit_fragmentation()
     monitor = sources.monitor_from_history(paths)
     config = sources.runtime.config
     if _reads_usual_places(sources, paths):

@@ -10,8 +10,8 @@ from treetop.history import source_files
 from treetop.history.archive import Outdated
 from treetop.history.file import HistoryUnavailable
 from treetop.history.logs import LogIndex
-from treetop.history.recordings import Recording, pack
-from treetop.history.records import FileRecord, StoredBatch
+from treetop.history.recordings import Recording
+from treetop.history.records import FileRecord, StoredBatch, pack
 from treetop.ingest.batch import Batch
 from treetop.ingest.log_tree import LogTree
 

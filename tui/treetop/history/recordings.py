@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from treetop.api import LogProvider
 from treetop.history import source_files
 from treetop.history.records import FileRecord, Source, StoredBatch, unpack
@@ -33,10 +31,3 @@ class Recording(NamedTuple):
         if earlier.modified_at == self.modified_at:
             return not reading.is_final
         return earlier.modified_at < self.modified_at
-
-
-def pack(batch: StoredBatch) -> bytes:
-    """Return a compact copy of a batch, for a `Recording`."""
-    import zstandard
-
-    return zstandard.compress(msgspec.msgpack.encode([batch]), level=1)

@@ -97,16 +97,13 @@ def new_source(
     name: str, provider: str, modified_at: float, batches: Sequence[StoredBatch], reading: Reading
 ) -> Source:
     """Pack the batches. Tools lose their `summary` in place, so that it reaches no file."""
-    import zstandard
-
     events = [event for batch in batches for event in batch.events]
     calls = [event for event in events if type(event) is Call]
     tools = [event for event in events if type(event) is Tool]
     agents = [event for event in events if type(event) is Agent]
     for tool in tools:
         tool.summary = None
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    packed = compressor.compress(msgspec.msgpack.encode(batches))
+    packed = pack(batches)
     times = _times(agents, calls, tools)
     models = {call.model for call in calls} | {call.requested_model for call in calls}
     origins = {call.origin for call in calls}
@@ -120,6 +117,16 @@ def new_source(
     )
     ids = hash_ids(agents, calls, tools)
     return Source(name, provider, modified_at, record, ids=ids, events=packed)
+
+
+def pack(batches: Sequence[StoredBatch]) -> bytes:
+    """Return a compact copy of the batches."""
+    import zstandard
+
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    packed = compressor.compress(msgspec.msgpack.encode(batches))
+    # The result holds on to as much memory as the uncompressed data took, which a copy does not.
+    return bytes(memoryview(packed))
 
 
 def unpack(events: bytes) -> list[StoredBatch]:
