@@ -34,6 +34,7 @@ def monitor(request, logs):
         settle(monitor)
     assert monitor.view.trees == ()
     assert set(map(str, logs)).isdisjoint(monitor.sources.watched_paths())
+    assert not monitor.sources._owners._path_by_id
     return monitor
 
 

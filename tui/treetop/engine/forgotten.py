@@ -1,6 +1,6 @@
 """Remembers where pruned agents came from, so that one that returns can be read again whole."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _MAX_AGENTS = 50_000
 
@@ -22,6 +22,14 @@ class ForgottenAgents:
             self._sources_by_hash[hash(agent)] = sources
         newest = list(self._sources_by_hash.items())[-_MAX_AGENTS:]
         self._sources_by_hash = dict(newest)
+
+    def forget_closed(self, is_open: Callable[[str], bool]) -> None:
+        """Forgets the agents whose sources would all be read from their start anyway."""
+        groups = set(self._sources_by_hash.values())
+        closed = {sources for sources in groups if not any(map(is_open, sources))}
+        if closed:
+            items = self._sources_by_hash.items()
+            self._sources_by_hash = {key: each for key, each in items if each not in closed}
 
     def take_sources_of(self, agents: Iterable[str]) -> set[str]:
         """Returns the sources to read again for these agents, and forgets all agents of those."""

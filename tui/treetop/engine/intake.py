@@ -143,6 +143,7 @@ class Intake:
         if agents:
             self._probing.forget(agents)
         # A closed source is read from its start anyway if it changes.
+        self._forgotten.forget_closed(self._sources.is_open)
         self._forgotten.add(agents, frozenset(filter(self._sources.is_open, sources)))
         for source in list(self._failures_by_source):
             if not self._sources.is_open(source):

@@ -115,6 +115,7 @@ class FileOwners:
     def file_shelved(self, path: str) -> None:
         """Has a file offered afresh when it is next found."""
         del self._asked[path]
+        self._may_name_deleted_files = True
 
     def match_shared_files(self, now: float) -> None:
         """Gives the trees their shared files. Call it once the new files have been offered."""
