@@ -66,6 +66,16 @@ def follow(parsed):
         monitor.stop()
 
 
+def test_the_calls_of_a_stored_tree_share_their_equal_values(home, follow, parsed):
+    log = claude(home, prompt(), answer("m1", 900), prompt(2), answer("m2", 900, at=3))
+    (tree,) = follow(log).view.trees
+    first, second = (call.event for call in tree.calls)
+    assert parsed == []
+    assert first.model is second.model
+    assert first.agent is second.agent
+    assert first.usage.output is second.usage.output
+
+
 def test_a_stored_tree_is_not_parsed_and_equals_a_plain_read(home, follow, parsed):
     log = claude(home, prompt(), LISTING, tool_result(2), answer("m2", at=3))
     monitor = follow(log)

@@ -62,7 +62,7 @@ class Recorder:
         if file.stamp is not None:
             tape.files[file.path] = file
         if batch.events:
-            tape.packed_batches.append(pack(StoredBatch.of(batch)))
+            tape.packed_batches.append(pack([StoredBatch.of(batch)]))
         if tape.files and not tree.unread:
             self._queue(tree, tape)
 
