@@ -120,9 +120,12 @@ def over_ssh(bench):
         _, working = load(terminal, 50, fan_out.advance)
         fan_out.finish()
         load(terminal, 8)
-        _, resting = load(terminal, 90)
+        # For a minute, the row of a session that waits for a prompt counts the seconds.
+        _, settling = load(terminal, 55)
+        _, resting = load(terminal, 65)
     report("over ssh, 20 busy workers", f"{working:.2f} kB/s", "2.5 kB/s", working <= 2.5)
-    report("over ssh, every tree finished", f"{resting:.3f} kB/s", "0.1 kB/s", resting < 0.1)
+    report("over ssh, the minute after the work", f"{settling:.2f} kB/s")
+    report("over ssh, at rest after that", f"{resting:.3f} kB/s", "0.1 kB/s", resting < 0.1)
 
 
 def hang_up(bench):
