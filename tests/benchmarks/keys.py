@@ -52,7 +52,9 @@ def _report_tour(home, write_logs, scene):
         terminal.shows(" agents, 0 busy")
         time.sleep(2)
         terminal.text()
+        before_mb = memory_mb(terminal.process.pid)
         answers = [(step, take_step(terminal, step)) for step in TOUR * _ROUNDS]
+        after_mb = memory_mb(terminal.process.pid)
     delays = [answer.painted_ms for _, answer in answers]
     cpu_ms = at([answer.painted_cpu_ms for _, answer in answers], 95)
     figure = f"{_spread(delays)} ({cpu_ms:.0f} ms of CPU)"
@@ -61,6 +63,7 @@ def _report_tour(home, write_logs, scene):
     report("the slowest keys", ", ".join(f"{name} {ms:.0f} ms" for name, ms in slowest))
     longest = _medians(answers, "finished_ms").most_common(4)
     report("until the last figure", ", ".join(f"{name} {ms / 1000:.1f} s" for name, ms in longest))
+    report("peak memory", f"{before_mb:.0f} MB before the keys, and {after_mb:.0f} MB after them")
 
 
 def _medians(answers, field):

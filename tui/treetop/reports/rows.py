@@ -76,21 +76,22 @@ def flatten(
             agents = [agent for agent in agents if agent.id in kept_ids]
         return _sorted(agents, sort_key, descending)
 
-    def add(agent: AgentView, siblings: Sequence[AgentView], branch: str, indent: str) -> None:
+    # A recursive inner function would be a cycle, which keeps old rows until a full collection.
+    pending = [(tree, trees, "", "") for tree in reversed(visible(trees))]
+    while pending:
+        agent, siblings, branch, indent = pending.pop()
         folded = bool(agent.children) and kept_ids is None and is_folded(agent)
         rows.append(Row(agent, branch, folded, siblings))
         if folded or not agent.children:
-            return
-        children = visible(agent.children)
+            continue
+        child_branch = indent + "└ "
+        child_indent = indent + "  "
         middle_branch = indent + "├ "
         middle_indent = indent + "│ "
-        for child in children[:-1]:
-            add(child, agent.children, middle_branch, middle_indent)
-        if children:
-            add(children[-1], agent.children, indent + "└ ", indent + "  ")
-
-    for tree in visible(trees):
-        add(tree, trees, "", "")
+        for child in reversed(visible(agent.children)):
+            pending.append((child, agent.children, child_branch, child_indent))
+            child_branch = middle_branch
+            child_indent = middle_indent
     return rows
 
 

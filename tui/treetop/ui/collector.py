@@ -6,8 +6,8 @@ from textual.message_pump import MessagePump
 from textual.timer import Timer
 
 _TYPING_ENDS_AFTER_S = 1.5
-# Keys that never stop still meet a collection, about once for every thirty screens that open.
-_PATIENCE = 15
+# Keys that never stop still meet a collection, about once for every twenty screens that open.
+_PATIENCE = 10
 
 
 class CollectorDelay:
