@@ -1,6 +1,7 @@
 """The config file, as people write it."""
 
 import codecs
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,22 @@ def test_a_file_saved_on_windows_sets_caps_columns_and_mutes(configure, log):
     assert table.splitlines()[1].split() == ["AGENT", "COST", "CALLS"]
     assert "1,500 of 1,600" in table
     assert "truncated" not in table
+
+
+@pytest.mark.parametrize(("plugin", "command"), [("stop", "stop"), ("catalogue", "prices")])
+def test_the_command_of_a_disabled_plugin_names_that_plugin(plugin, command, configure):
+    configure(f"disable = ['{plugin}']")
+    (line,) = run(command, "x", status=1).stderr.splitlines()
+    assert f"the plugin {plugin} is disabled; take it out of `disable` in " in line
+    assert line.endswith("config.toml.")
+
+
+def test_the_command_of_a_broken_plugin_gives_the_cause(monkeypatch):
+    monkeypatch.setattr("treetop_plugins.actions.stop.requires_api", 99, raising=False)
+    assert "the plugin stop is broken: needs plugin API 99" in run("stop", "x", status=1).stderr
+
+
+def test_a_folder_with_the_name_of_a_disabled_plugin_is_still_a_path(configure):
+    configure("disable = ['stop']")
+    Path("stop").mkdir()
+    assert "Usage: treetop top " in run("stop", "--help").stdout

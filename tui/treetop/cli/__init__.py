@@ -16,12 +16,15 @@ from treetop.cli import commands, debug_option
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+    from treetop.ingest.plugins import Plugins
+
 _DEFAULT_COMMAND = "top"
 # These end before garbage can pile up, and collecting it would add a twentieth to their time.
 _BRIEF_COMMANDS = ("report", "snapshot", "status")
 _GROUP_FLAGS = ("-h", "--help", "--version")
 # Most paths do not look like this, which saves loading the plugins to ask them.
 _COMMAND_NAME = re.compile(r"[a-z][a-z0-9-]*")
+_PLUGINS_KEY = "treetop.plugins"
 _PLUGIN_COMMANDS_KEY = "treetop.plugin_commands"
 _STDOUT = 1
 _STDERR = 2
@@ -72,6 +75,8 @@ class TreetopGroup(click.Group):
         """Put the arguments in the form `[--debug FILE] COMMAND ...` that a group can parse."""
         debug_args, args = debug_option.split_leading_debug_option(args)
         if self._needs_default_command(ctx, args):
+            if args and not ctx.resilient_parsing:
+                _refuse_unavailable_command(ctx, args[0])
             args = [_DEFAULT_COMMAND, *args]
         elif args and self._is_group_with_debug_option(ctx, args[0]):
             # Such a group may look for its subcommand in the very next word, as this one does.
@@ -91,13 +96,41 @@ class TreetopGroup(click.Group):
         return isinstance(command, click.Group) and debug_option.takes_debug_option(command)
 
 
+def _plugins(ctx: click.Context) -> "Plugins":
+    """The plugins under the usual config file. They are loaded once, and kept in the context."""
+    from treetop.engine.runtime import Runtime, load_config
+
+    if _PLUGINS_KEY not in ctx.meta:
+        ctx.meta[_PLUGINS_KEY] = Runtime(load_config()).plugins
+    plugins: Plugins = ctx.meta[_PLUGINS_KEY]
+    return plugins
+
+
+def _refuse_unavailable_command(ctx: click.Context, word: str) -> None:
+    """Raise UserError if a word that is no path may be a command of a disabled or broken plugin.
+
+    Such a plugin cannot be asked for its commands, so its name and its module's stand in for them.
+    """
+    if not _COMMAND_NAME.fullmatch(word) or os.path.exists(word):
+        return
+    from treetop.engine.runtime import config_path
+
+    for name, plugin in _plugins(ctx).all.items():
+        if word not in (name, plugin.point.module.rpartition(".")[2]):
+            continue
+        refusal = f"{word} is neither a command nor a path, and the plugin {name}"
+        if plugin.disabled:
+            raise UserError(f"{refusal} is disabled; take it out of `disable` in {config_path()}.")
+        if plugin.failure:
+            raise UserError(f"{refusal} is broken: {plugin.failure.rstrip('.')}.")
+
+
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     """The plugins' commands by name. They are loaded once, and kept in click's context."""
     from treetop.cli.plugin_reading import add_reading_options
-    from treetop.engine.runtime import Runtime, load_config
 
     if _PLUGIN_COMMANDS_KEY not in ctx.meta:
-        registered = Runtime(load_config()).plugins.registered_by_plugin("treetop_commands")
+        registered = _plugins(ctx).registered_by_plugin("treetop_commands")
         ctx.meta[_PLUGIN_COMMANDS_KEY] = {
             command.name: add_reading_options(command, plugin_name)
             for plugin_name, command in registered
