@@ -355,3 +355,25 @@ def test_a_title_is_read_less_often_while_nothing_changes(monitor_with):
         slot.changed_at = time.monotonic() - quiet_s
         intervals.append(thread._interval_s(slot))
     assert intervals == [0.5, 2.0]
+
+
+def test_the_reader_returns_soon_for_the_rules_that_a_finding_postpones(monitor_with, monkeypatch):
+    """The rules of a wide parent wait for the next second, and no log is written to wake them."""
+    children = [Agent(id=f"w{n}", parent="s", state="done", at=time.time()) for n in range(40)]
+    write(session_log(), *children)
+    probe = Says(all_alive)
+    monitor = monitor_with(probe)
+    step_until(monitor, lambda view: view.loading is None)
+    monitor.intake.last_batch_at -= HOUR_S
+    monitor._trees_changed_at -= HOUR_S
+    sleeps_s = []
+    monkeypatch.setattr(monitor.sources, "wait", sleeps_s.append)
+    monkeypatch.setattr(type(monitor.sources), "needs_polling", False)
+    monitor.sleep()
+
+    probe.answer = lambda desk: [Agent(id="s", presence=Presence(alive=True, status="permission"))]
+    monitor._probing.look_again()
+    step_until(monitor, lambda view: view.trees[0].needing_user)
+    monitor.sleep()
+    while_quiet_s, after_finding_s = sleeps_s
+    assert after_finding_s <= 1 < while_quiet_s

@@ -78,6 +78,7 @@ class Monitor:
         self._pacer = pacing.StepPacer()
         self._problems = ProblemList()
         self._has_loaded = False
+        self._trees_changed_at = -math.inf
         self.intake = Intake(sources, forest, self._probing, self._watchdog, lambda: self.clock())
         self._reader = ReaderThread(
             self._watchdog,
@@ -222,7 +223,9 @@ class Monitor:
         pause_s = self._pacer.pause_s()
         # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
         polls = self.sources.needs_polling or self.clock is not time.time
-        sleep_s = pacing.longest_sleep(self._view, self.intake.last_batch_at, polls=polls)
+        # A probe or the clock can change a tree without any batch, and rules may be postponed then.
+        last_news_at = max(self.intake.last_batch_at, self._trees_changed_at)
+        sleep_s = pacing.longest_sleep(self._view, last_news_at, polls=polls)
         with self._watchdog.resting():
             if not self._reader.stopped.wait(pause_s):
                 self.sources.wait(max(0.0, min(sleep_s, at_most_s) - pause_s))
@@ -260,6 +263,8 @@ class Monitor:
         trees = self._forest.trees(now)
         if self.since_s is not None:
             trees = self._window.select(trees, now - self.since_s)
+        if trees is not self._view.trees:
+            self._trees_changed_at = time.monotonic()
         if self._deletions.update(trees) and self.intake.recorder is not None:
             # From now on, a report can know that log only from the history.
             self.intake.recorder.save_now()
