@@ -81,6 +81,8 @@ def test_a_calm_kind_must_be_named():
         ("provider codex gave an invalid event: no id", "/logs/a.jsonl", False),
         ("gave an invalid event: no id", "provider queue", False),
         ("skipped a line: no type", "host near", False),
+        ("1 more line skipped", "host near", False),
+        ("2 more lines skipped", "host near", False),
         ("`stop` is 'novel', which is not one of end", "host near", False),
         ("is named in the settings, but not installed", "plugin queue", False),
         ("failed: HTTP 500", "notifier webhook", False),

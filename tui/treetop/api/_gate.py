@@ -22,7 +22,7 @@ _LOST_SOURCE = re.compile(
 # With another host's name before it, a place reads `build1:provider codex`.
 _WHOLE_READER = re.compile(r"(^|:)(host|provider|plugin) [^/]+$|^host ")
 _LESSER_FAULT = re.compile(
-    r"skipped|\d+ more lines skipped|`\w+` (is|has) |gave an invalid event|failed to close"
+    r"skipped|\d+ more lines? skipped|`\w+` (is|has) |gave an invalid event|failed to close"
     r"|is named in the settings"
 )
 
