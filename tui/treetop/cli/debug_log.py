@@ -14,7 +14,8 @@ import click
 
 from treetop.api import UserError, printable
 from treetop.cli.target_files import holds_something_else
-from treetop.ingest.plugins import DISTRIBUTION, describe, installed
+from treetop.ingest.faults import describe
+from treetop.ingest.plugins import DISTRIBUTION, installed
 
 logger = logging.getLogger(__name__)
 

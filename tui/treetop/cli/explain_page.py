@@ -8,7 +8,7 @@ from msgspec import structs
 from treetop.api import UserError, format_count
 from treetop.cli.target_files import holds_something_else
 from treetop.history.questions import Survey
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.reports.explain.findings import Explanation
 from treetop.reports.explain.html.page import MOST_TIMELINES, explanation_page
 from treetop.reports.explain.question import TreeCases

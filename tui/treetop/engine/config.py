@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from treetop.api import AlertSettings, Rates, UserError
 from treetop.api._events import Limit
 from treetop.engine.dates import parse_days
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 
 T = TypeVar("T")
 _DURATION = re.compile(r"(?P<number>\d+(?:\.\d+)?)\s*(?P<unit>[smhdw])")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from treetop.api import Limits, Price, PriceList, Problem
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from treetop.engine.forgotten import ForgottenAgents
 from treetop.engine.probing import Probing
 from treetop.engine.watchdog import Watchdog
 from treetop.ingest.batch import Batch
-from treetop.ingest.problem_list import internal_error
+from treetop.ingest.faults import internal_error
 from treetop.ingest.sources import Sources
 from treetop.model.forest import Forest
 from treetop.model.quotas import Quotas

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from treetop.api import Alert, Notifier, Problem, printable
 from treetop.engine.details import alerts_without_details
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from msgspec import structs
 from treetop.api import Problem
 from treetop.engine.config import Config
 from treetop.engine.spending import Past
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 
 logger = logging.getLogger(__name__)
 

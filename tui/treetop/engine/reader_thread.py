@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from treetop.api import Problem
 from treetop.engine.watchdog import Watchdog
-from treetop.ingest.problem_list import internal_error
+from treetop.ingest.faults import internal_error
 
 logger = logging.getLogger(__name__)
 

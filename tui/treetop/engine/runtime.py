@@ -34,7 +34,8 @@ from treetop.engine.guarded_prices import GuardedPrices
 from treetop.engine.notifier_pool import NotifierPool
 from treetop.ingest.discovery import FileProvider, Place
 from treetop.ingest.entry_points import EntryPoint
-from treetop.ingest.plugins import Plugins, describe, installed
+from treetop.ingest.faults import describe
+from treetop.ingest.plugins import Plugins, installed
 from treetop.ingest.sources import Sources
 from treetop.model.catalogue import Catalogue
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from treetop.api import LogProvider, PriceList, Problem, StoreProvider
+from treetop.ingest.faults import printable_problem
 from treetop.ingest.log_tree import LogTree
-from treetop.ingest.problem_list import printable_problem
 from treetop.ingest.workers import Workers
 
 if TYPE_CHECKING:

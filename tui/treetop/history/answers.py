@@ -15,7 +15,7 @@ from treetop.history.archive import Archive
 from treetop.history.events import agents_named
 from treetop.history.questions import ALL_TIME, Period, Question, TreeAnswer
 from treetop.history.records import Source, StoredBatch, digest
-from treetop.ingest.problem_list import internal_error
+from treetop.ingest.faults import internal_error
 from treetop.model.misplaced import Misplaced
 from treetop.model.window import has_left_window
 

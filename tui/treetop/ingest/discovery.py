@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from treetop.api import LogProvider, Problem, StoreProvider
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.ingest.stat_poller import FileId, Stamp, is_same_file, stamp_of
 from treetop.ingest.watcher import Changes, Watcher
 

@@ -11,15 +11,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from treetop.api import Event, LogProvider, Problem, Reader
-from treetop.ingest.plugins import describe
-from treetop.ingest.problem_list import printable_problem
+from treetop.ingest.faults import MAX_LISTED_LINES, describe, printable_problem, unlisted_lines
 from treetop.ingest.rotation import is_compressed, rotated_copies
 from treetop.ingest.tail import MAX_LINE_BYTES, Rewritten, Tail
 
 logger = logging.getLogger(__name__)
 
 _BATCH_BYTES = 4 * 2**20
-_MAX_LISTED_LINES = 5
 _MAX_REASON_LENGTH = 300
 # A broken end of a file that changed this recently is taken to be still on its way.
 BEING_WRITTEN_S = 10.0
@@ -97,8 +95,7 @@ class LogFile:
         problems = list(self._faults)
         unlisted = self._lines_skipped - len(self._faults)
         if unlisted:
-            noun = "line" if unlisted == 1 else "lines"
-            problems.append(Problem(f"{unlisted} more {noun} skipped", where, count=unlisted))
+            problems.append(unlisted_lines(unlisted, where))
         return problems
 
     def _read_lines(self, reader: Reader, events: list[Event], to_the_end: bool) -> bool:
@@ -179,7 +176,7 @@ class LogFile:
 
     def _skip(self, message: str, line: int | None, error: Exception | None = None) -> None:
         self._lines_skipped += 1
-        if len(self._faults) < _MAX_LISTED_LINES:
+        if len(self._faults) < MAX_LISTED_LINES:
             problem = Problem(message, str(self.tail.path), line)
             logger.warning("%s", printable_problem(problem), exc_info=error)
             self._faults.append(problem)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from treetop.api import Event, LogProvider, Problem, Reader
 from treetop.ingest.batch import Batch, admit, scope_of
+from treetop.ingest.faults import describe
 from treetop.ingest.log_file import LogFile
 from treetop.ingest.other_files import Stamps, noting_files
-from treetop.ingest.plugins import describe
 from treetop.ingest.tail import Rewritten
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from treetop.api import LogProvider, Problem, StoreProvider
 from treetop.ingest.discovery import FileProvider, Found, Place
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.ingest.poller_pool import PollerPool
 from treetop.ingest.refused_stores import RefusedStores
 from treetop.ingest.shared_files import SharedFiles

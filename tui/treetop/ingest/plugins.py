@@ -27,6 +27,7 @@ from treetop.api import (
 )
 from treetop.api._hooks import Hooks
 from treetop.ingest.entry_points import Distribution, EntryPoint, entry_points
+from treetop.ingest.faults import describe
 
 logger = logging.getLogger(__name__)
 
@@ -185,12 +186,3 @@ class Plugins:
             if not isinstance(item, _TYPE_BY_HOOK[hook]):
                 raise TypeError(f"it registered {item!r}, which is not what this hook takes")
         return items
-
-
-def describe(error: BaseException) -> str:
-    """Describe an exception in a few words, for a problem's message."""
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
-    if isinstance(error, UserError | ValueError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")

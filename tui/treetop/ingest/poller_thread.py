@@ -9,8 +9,8 @@ from queue import Empty, Full, Queue
 
 from treetop.api import Poller, Problem
 from treetop.ingest.batch import Batch, admit, scope_of
+from treetop.ingest.faults import describe
 from treetop.ingest.other_files import Stamps, noting_files
-from treetop.ingest.plugins import describe
 
 logger = logging.getLogger(__name__)
 

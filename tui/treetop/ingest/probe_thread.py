@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from treetop.api import Agent, AgentView, Probe, Problem
 from treetop.ingest.desk import ProbeDesk, Requests, Round, local_trees_by_provider, look
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.ingest.probe_triggers import FolderChanges, ProcessEnds
 from treetop.ingest.process_table import ProcessTable
 from treetop.ingest.wakeup import Wakeup

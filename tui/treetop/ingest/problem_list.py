@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from treetop.api import Problem, printable
-from treetop.ingest.plugins import describe
+from treetop.api import Problem
+from treetop.ingest.faults import printable_problem
 
 
 class ProblemList:
@@ -25,14 +25,3 @@ class ProblemList:
             problems = [printable_problem(problem) for part in parts for problem in part]
             self._merged = tuple(dict.fromkeys(problems))
         return self._merged
-
-
-def printable_problem(problem: Problem) -> Problem:
-    where = problem.where and printable(str(problem.where))
-    return Problem(printable(str(problem.message)), where, problem.line, problem.count)
-
-
-def internal_error(error: BaseException, where: str) -> Problem:
-    """Returns the problem for a fault in treetop itself."""
-    message = f"internal error, figures may be missing: {describe(error)}"
-    return printable_problem(Problem(message, where))

@@ -1,8 +1,7 @@
 """Decodes an event log that no provider reads: one that is replayed, or that comes over ssh."""
 
 from treetop.api import Event, EventDecoder, Problem
-
-_MAX_LISTED_LINES = 5
+from treetop.ingest.faults import MAX_LISTED_LINES, unlisted_lines
 
 
 class ReportingDecoder:
@@ -34,13 +33,12 @@ class ReportingDecoder:
     def skip(self, error: Exception, number: int | None = None) -> None:
         """Note a line that could not be read. The first few are listed, and the rest counted."""
         self._lines_skipped += 1
-        if self._lines_skipped <= _MAX_LISTED_LINES:
+        if self._lines_skipped <= MAX_LISTED_LINES:
             self._listed.append(Problem(f"skipped a line: {error}", self._where, number))
 
     def problems(self) -> list[Problem]:
         problems = list(self._listed)
-        unlisted = self._lines_skipped - _MAX_LISTED_LINES
+        unlisted = self._lines_skipped - MAX_LISTED_LINES
         if unlisted > 0:
-            noun = "line" if unlisted == 1 else "lines"
-            problems.append(Problem(f"{unlisted} more {noun} skipped", self._where, count=unlisted))
+            problems.append(unlisted_lines(unlisted, self._where))
         return problems

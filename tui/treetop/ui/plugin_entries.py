@@ -7,7 +7,7 @@ from textual.app import App
 
 from treetop.api import Action, PluginScreen, Problem, UserError, printable
 from treetop.engine.runtime import Runtime
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.ui.keys import ACTIONS, KeyAction
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from treetop.cli.settings import with_runtime
 from treetop.engine.runtime import Runtime
 from treetop.history.folder import HistoryFolder
 from treetop.history.overview import Overview, overview_of
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.reports import history_text
 from treetop.reports.doctor import short_path
 

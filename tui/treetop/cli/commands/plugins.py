@@ -11,7 +11,8 @@ from treetop.api import API_VERSION, UserError, printable
 from treetop.cli import options, output
 from treetop.cli.settings import with_runtime
 from treetop.engine.runtime import Runtime
-from treetop.ingest.plugins import Plugin, describe, installed
+from treetop.ingest.faults import describe
+from treetop.ingest.plugins import Plugin, installed
 from treetop.reports.snapshot import SCHEMA
 
 _TEMPLATE_FOLDER = Path(__file__).parent.with_name("plugin_template")

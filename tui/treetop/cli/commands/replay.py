@@ -13,7 +13,7 @@ from treetop.engine.monitor import Monitor
 from treetop.engine.pacing import TICK_S
 from treetop.engine.replay import Replay, read_event_log
 from treetop.engine.runtime import Runtime
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 
 
 @options.hidden_options("--no-history")

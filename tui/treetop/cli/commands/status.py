@@ -19,7 +19,7 @@ from treetop.engine.config import parse_duration
 from treetop.history.days import start_of_day, start_of_month
 from treetop.history.locks import taking_turns
 from treetop.ingest.entry_points import EntryPoint, entry_points
-from treetop.ingest.plugins import describe
+from treetop.ingest.faults import describe
 from treetop.reports.status import status_line
 
 if TYPE_CHECKING:
