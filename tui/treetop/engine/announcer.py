@@ -31,8 +31,9 @@ class Announcer:
     def announce(
         self, fired: Sequence[Alert], now: float, since_s: float | None, *, is_first_sum: bool
     ) -> None:
-        """A session that is resumed brings its old alerts with it, and those count as history.
+        """Tells the listeners of the alerts that have fired, with history apart from news.
 
+        A session that is resumed brings its old alerts with it, and those count as history.
         So does a budget that turns out to be passed when the spending is first added up.
         """
         cutoff = 0 if since_s is None else now - since_s

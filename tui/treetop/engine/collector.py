@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused(is_allowed: bool) -> Iterator[None]:
-    """Reading forms no cycles, and collecting would take a sixth of its time."""
+    """Keeps the collector from running inside the block, if that is allowed.
+
+    Reading forms no cycles, and collecting would take a sixth of its time.
+    """
     is_pausing = is_allowed and gc.isenabled()
     if is_pausing:
         gc.disable()

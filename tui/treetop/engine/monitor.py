@@ -169,6 +169,18 @@ class Monitor:
             self.intake.prune_if_due(now, self.since_s)
         return has_more
 
+    def sleep(self, at_most_s: float = math.inf) -> None:
+        """Sleeps until another `step` is due."""
+        pause_s = self._pacer.pause_s()
+        # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
+        polls = self.sources.needs_polling or self.clock is not time.time
+        # A probe or the clock can change a tree without any batch, and rules may be postponed then.
+        last_news_at = max(self.intake.last_batch_at, self._trees_changed_at)
+        sleep_s = pacing.longest_sleep(self._view, last_news_at, polls=polls)
+        with self._watchdog.resting():
+            if not self._reader.stopped.wait(pause_s):
+                self.sources.wait(max(0.0, min(sleep_s, at_most_s) - pause_s))
+
     def last_step(self) -> View:
         """Ends a loop of `step`: reads all that is left, closes the sources and returns a view."""
         with self._closing():
@@ -188,7 +200,10 @@ class Monitor:
             self._close()
 
     def _loading(self) -> float | None:
-        """Prompts that are open at the start are history, so loading includes the first look."""
+        """Returns the share that has been loaded, or None once all of it has.
+
+        Prompts that are open at the start are history, so loading includes the probes' first look.
+        """
         if self._has_loaded:
             return None
         return ALMOST_LOADED if self._awaits_first_look() else self.sources.loading
@@ -218,18 +233,6 @@ class Monitor:
             self._read_to_the_end()
             self._probing.apply(self.clock(), has_read_all=True)
 
-    def sleep(self, at_most_s: float = math.inf) -> None:
-        """Sleeps until another `step` is due."""
-        pause_s = self._pacer.pause_s()
-        # A replay's clock runs at a speed of its own, so its needs cannot be foreseen.
-        polls = self.sources.needs_polling or self.clock is not time.time
-        # A probe or the clock can change a tree without any batch, and rules may be postponed then.
-        last_news_at = max(self.intake.last_batch_at, self._trees_changed_at)
-        sleep_s = pacing.longest_sleep(self._view, last_news_at, polls=polls)
-        with self._watchdog.resting():
-            if not self._reader.stopped.wait(pause_s):
-                self.sources.wait(max(0.0, min(sleep_s, at_most_s) - pause_s))
-
     def _apply_results(self, workers: Workers) -> None:
         for result in workers.results():
             if isinstance(result, Batch):
@@ -253,7 +256,10 @@ class Monitor:
         return self.intake.load_stored(deadline) or self.intake.read_logs(deadline)
 
     def _notice_sleep(self, now: float) -> None:
-        """Call it before the forest is asked for its trees, or the sleep would be a silence."""
+        """Tells the forest if the machine has slept since the last view.
+
+        Call it before the forest is asked for its trees, or the sleep would be a silence.
+        """
         is_real_time = self.clock is time.time
         if self._has_loaded and is_real_time and now - self._view.now > _SLEEP_GAP_S:
             self._forest.note_wake(now)
@@ -318,6 +324,9 @@ class Monitor:
 
 
 def _looping_agents(view: View) -> list[AgentView]:
-    """A loop's alert names the repeated command, which only the logs hold."""
+    """Returns the agents that have a `loop` alert.
+
+    That alert names the repeated command, which only the logs hold.
+    """
     looping = {alert.agent for alert in view.alerts if alert.kind == "loop"}
     return [agent for agent in view.walk() if agent.id in looping] if looping else []

@@ -182,7 +182,10 @@ class Probing:
             self._start_thread()
 
     def _has_work(self, trees: Iterable[AgentView]) -> bool:
-        """If the user named paths, a probe can only add to the trees of its provider."""
+        """Whether any probe has something to look at.
+
+        If the user named paths, a probe can only add to the trees of its provider.
+        """
         names = {probe.slot.probe.name for probe in self._probes}
         return not self._paths or not names.isdisjoint(map(attrgetter("provider"), trees))
 
@@ -217,6 +220,6 @@ def _is_alive(event: Agent) -> bool:
 
 
 def _with_start(event: Agent, now: float) -> Agent:
-    """A row needs a start, which gives it its place on the screen."""
+    """Returns a copy that has a start, which a row needs for its place on the screen."""
     assert event.presence is not None
     return structs.replace(event, started=event.started or event.presence.process_started or now)

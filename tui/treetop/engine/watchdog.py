@@ -93,7 +93,7 @@ class Watchdog:
         return suspects
 
     def _blame(self, owner: object) -> Problem | None:
-        """`owner` is the object whose method is running."""
+        """Returns a problem if `owner`, whose method is running, is a plugin or works for one."""
         if isinstance(owner, Workers):
             owner = owner.awaited_tree
         if isinstance(owner, LogTree):
@@ -114,5 +114,5 @@ def _stuck(plugin: str, detail: str = "") -> Problem:
 
 
 def say_stuck(problem: Problem) -> None:
-    """A one-shot read has no view yet in which to list the problem."""
+    """Prints the problem, since a one-shot read has no view yet in which to list it."""
     print(f"treetop: {problem}", file=sys.stderr, flush=True)

@@ -64,7 +64,9 @@ class EntryPoint(NamedTuple):
         return self.value.partition("[")[0].partition(":")[0].strip()
 
     def load(self) -> Any:
-        attributes = self.value.partition("[")[0].partition(":")[2].replace(".", " ").split()
+        without_extras = self.value.partition("[")[0]
+        dotted_name = without_extras.partition(":")[2]
+        attributes = dotted_name.replace(".", " ").split()
         return reduce(getattr, attributes, importlib.import_module(self.module))
 
 

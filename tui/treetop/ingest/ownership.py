@@ -203,7 +203,10 @@ class FileOwners:
     def _add_log(
         self, provider: LogProvider, file: Path, path: str, stamp: Stamp, now: float
     ) -> None:
-        """Takes the path in both forms, since making either from the other is slow."""
+        """Puts a log into its tree.
+
+        It takes the path in both forms, since making either from the other is slow.
+        """
         key = provider.tree(file)
         if self._trees.add_file(provider, key, path, stamp, now):
             self.counts[provider.name] += 1
@@ -225,7 +228,10 @@ def _is_shared(provider: LogProvider, path: str) -> bool:
 
 
 def _as_path(path: str) -> Path:
-    """Files come folder by folder, and parsing each one's whole path would take twice as long."""
+    """Returns `Path(path)`, but parses each folder only once.
+
+    Files come folder by folder, and parsing each one's whole path would take twice as long.
+    """
     folder, _, name = path.rpartition("/")
     return _folder_path(folder) / name if folder else Path(path)
 

@@ -5,6 +5,7 @@ from math import inf
 from pathlib import Path
 
 from treetop.api import LogProvider
+from treetop.ingest.log_tree import source_name
 from treetop.ingest.stat_poller import Stamp
 from treetop.ingest.tree_set import TreeSet
 
@@ -103,7 +104,8 @@ class SharedFiles:
                 if path in self._shared_paths and tree.stamps.get(path) != stamp:
                     tree.stamps[path] = stamp
                     self._trees.add_file(self._provider, key, path, stamp, now)
-        if tree.start < self._needed_from and self._trees.is_open(f"{self._provider.name}:{key}"):
+        source = source_name(self._provider, key)
+        if tree.start < self._needed_from and self._trees.is_open(source):
             self._needed_from = tree.start
             self._changed |= self._postponed
             self._postponed = {}

@@ -17,6 +17,9 @@ _FIRST_RETRY_S = 0.5
 _LONGEST_RETRY_S = 30.0
 # The remote end writes every two seconds, even when nothing happens.
 _MAX_SILENCE_S = 25.0
+# A poll waits this long for output, or else for the time to connect again.
+_AWAIT_OUTPUT_S = 0.2
+_AWAIT_RETRY_S = 0.1
 _READ_BYTES = 2**20
 _KEPT_STDERR_BYTES = 4096
 
@@ -49,7 +52,7 @@ class SshHost(Poller):
         if self._process is None and time.monotonic() >= self._retry_at:
             self._connect()
         if self._process is None:
-            time.sleep(0.1)
+            time.sleep(_AWAIT_RETRY_S)
         else:
             yield from self._receive(self._process)
             if self._process is None:
@@ -105,7 +108,7 @@ class SshHost(Poller):
     def _read_pipes(self, process: subprocess.Popen[bytes]) -> bytes:
         """Return what ssh has written to standard output, and keep the end of its errors."""
         output = b""
-        for key, _ in self._open_pipes.select(timeout=0.2):
+        for key, _ in self._open_pipes.select(timeout=_AWAIT_OUTPUT_S):
             data = os.read(key.fd, _READ_BYTES)
             if not data:
                 self._open_pipes.unregister(key.fileobj)

@@ -150,7 +150,10 @@ class Watcher:
                 group.poll_everything_from_now_on(time.time())
 
     def watch_place(self, path: str, now: float) -> None:
-        """The kernel watches every folder above a place, since any of them may come or go."""
+        """Watches for a path to appear or be replaced.
+
+        The kernel watches every folder above a place, since any of them may come or go.
+        """
         is_notified = False
         if self._kernel is not None:
             parents = [str(parent) for parent in reversed(PurePath(path).parents)]
@@ -163,7 +166,10 @@ class Watcher:
         self._places.add(path, stamp_of(path), now, is_notified=is_notified)
 
     def watch_folder(self, path: str, stamp: Stamp, now: float, *, nearby: bool) -> None:
-        """Call it before listing the folder, so that no new entry falls between the two."""
+        """Watches a folder's entries.
+
+        Call it before listing the folder, so that no new entry falls between the two.
+        """
         is_notified = False
         if self._kernel is not None:
             share = _NEARBY_WATCH_SHARE if nearby else _WATCH_SHARE
@@ -250,7 +256,10 @@ class Watcher:
                 self._prioritise_parents(path, now)
 
     def _prioritise_parents(self, path: str, now: float) -> None:
-        """New logs tend to appear beside one that is growing, or beside the folders above it."""
+        """Has the polled folders above a file checked in every round.
+
+        New logs tend to appear beside one that is growing, or beside the folders above it.
+        """
         for _ in range(_PARENTS_TO_PRIORITISE):
             path = os.path.dirname(path)
             self._folders.polled.mark_hot(path, now)
