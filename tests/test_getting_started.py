@@ -30,11 +30,20 @@ def explained_row():
 @pytest.mark.parametrize(
     ("page", "name"), [(GETTING_STARTED, "snapshot"), (FAN_OUT, "timeline"), (FAN_OUT, "report")]
 )
-def test_a_command_prints_what_the_page_shows(page, name):
+def test_a_command_prints_what_the_page_shows(page, name, monkeypatch):
+    monkeypatch.setattr("treetop.cli.output.terminal_width", lambda: 80)
     command, *shown = code_block(page, f"$ treetop {name}").splitlines()
     arguments = shlex.split(command.removeprefix("$ treetop "))
     printed = run(*arguments).stdout.splitlines()
     assert [line.rstrip() for line in printed] == shown
+
+
+def test_a_pipe_gets_one_line_for_each_alert():
+    _, notes = run("snapshot", RECORDING).stdout.split("\n\n")
+    alerts = snapshot(RECORDING)["alerts"]
+    assert len(alerts) == 2
+    for line, alert in zip(notes.splitlines(), alerts, strict=True):
+        assert line.endswith(f"{alert['kind']}: {alert['message']}")
 
 
 def test_every_figure_of_the_row_is_explained_under_its_column():

@@ -99,7 +99,11 @@ def print_snapshot(runtime: Runtime, view: View) -> None:
     if view.trees:
         context = RenderContext(BurnCache(view.now), config.alerts, worst_alerts(view.alerts))
         context.with_summaries = config.details
-        print_lines(runtime, snapshot_lines(view, context, columns, config.columns, width()))
+        is_terminal = terminal_width() is not None
+        lines = snapshot_lines(
+            view, context, columns, config.columns, width(), wraps_notes=is_terminal
+        )
+        print_lines(runtime, lines)
     else:
         click.echo(NO_AGENTS)
     print_problems(runtime, view.problems)

@@ -17,7 +17,7 @@ from treetop.reports import cells, layout
 from treetop.reports.columns import TreeColumn
 from treetop.reports.costs import caveats
 from treetop.reports.desk import is_desk
-from treetop.reports.lines import Line, joined, local_time
+from treetop.reports.lines import Line, joined, local_time, plain, wrapped
 from treetop.reports.quota_text import quota_line, quotas_now
 from treetop.reports.rows import RenderContext, flatten
 
@@ -93,8 +93,13 @@ def snapshot_lines(
     columns: dict[str, TreeColumn],
     wanted: Sequence[str],
     width: int,
+    *,
+    wraps_notes: bool = False,
 ) -> list[Line]:
-    """Return the totals, a row for each agent, and then the alerts, quotas and caveats."""
+    """Return the totals, a row for each agent, and then the alerts, quotas and caveats.
+
+    Each of those notes is one line, which suits a script. `wraps_notes` breaks them to the width.
+    """
     totals = view.totals()
     burn = context.burns.total_burn(view.trees)
     rows = flatten(view.trees)
@@ -107,6 +112,8 @@ def snapshot_lines(
     lines = [joined([counts, parts.token_rate, parts.cost_rate, cost], "   "), table.titles()]
     lines += [table.row(row, context) for row in rows]
     notes = _notes(view, totals)
+    if wraps_notes:
+        notes = [line for note in notes for line in wrapped(plain(note), width, indent="  ")]
     if notes:
         lines += [[], *notes]
     return lines
