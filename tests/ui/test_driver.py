@@ -169,7 +169,7 @@ def private_names(path):
     return {name for name in names if name.startswith("_") and not name.endswith("__")}
 
 
-def test_only_two_files_use_private_names_of_textual():
+def test_only_one_folder_uses_private_names_of_textual():
     """This also finds a private name of ours that would override one of Textual's by accident."""
     instances = [App(), Screen(), ScrollView(), Footer()]
     of_textual = {name for instance in instances for name in dir(instance)}
@@ -178,5 +178,5 @@ def test_only_two_files_use_private_names_of_textual():
     found = {}
     for path in Path(treetop.ui.__file__).parent.rglob("*.py"):
         if names := private_names(path) & of_textual:
-            found[path.name] = names
-    assert sorted(found) == ["driver.py", "painting.py"], found
+            found[path] = names
+    assert {path.parent.name for path in found} == {"internals"}, found

@@ -11,7 +11,8 @@ from textual.binding import Binding
 from textual.filter import LineFilter
 
 from treetop.ui.ascii_filter import AsciiFilter
-from treetop.ui.driver import DiffDriver, ForgivingApp, driver_of
+from treetop.ui.internals.driver import DiffDriver, driver_of
+from treetop.ui.internals.errors import ForgivingApp
 from treetop.ui.pacing import LOCAL_REFRESH_S, SSH_REFRESH_S, FramePacer
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState

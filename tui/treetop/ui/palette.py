@@ -12,8 +12,8 @@ from textual.screen import Screen
 
 from treetop.api import AgentView, printable
 from treetop.ui.app import TreetopApp
+from treetop.ui.internals.painting import SettlingScreen
 from treetop.ui.keys import ACTIONS, shown_keys
-from treetop.ui.painting import SettlingScreen
 from treetop.ui.widgets.base import app_of
 
 # The palette lays out every hit, so thousands would take seconds. More letters narrow them down.

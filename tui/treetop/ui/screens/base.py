@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from treetop.api import AgentView
-from treetop.ui.painting import SettlingScreen
+from treetop.ui.internals.painting import SettlingScreen
 from treetop.ui.state import UiState
 from treetop.ui.widgets.base import app_of
 from treetop.ui.widgets.hints import Hints

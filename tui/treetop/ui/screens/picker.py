@@ -14,8 +14,8 @@ from textual.style import Style
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
+from treetop.ui.internals.painting import SettlingScreen
 from treetop.ui.keys import bind
-from treetop.ui.painting import SettlingScreen
 from treetop.ui.widgets.base import app_of
 
 _TERMINALS_OWN = Color.parse("ansi_default")

@@ -12,8 +12,8 @@ from treetop.ui.widgets.alert_text import alert_lines, selected_first, stacked_a
 from treetop.ui.widgets.pane import Pane
 
 if TYPE_CHECKING:
-    from treetop.ui.screens.empty import EmptyState
     from treetop.ui.widgets.detail import Details
+    from treetop.ui.widgets.empty_state import EmptyState
     from treetop.ui.widgets.meters import Meters
 
 _MIN_WIDTH = 40
@@ -133,7 +133,7 @@ class TreeBody(Vertical):
 
     def _show_empty(self, is_shown: bool) -> None:
         if is_shown and self._empty is None:
-            from treetop.ui.screens.empty import EmptyState
+            from treetop.ui.widgets.empty_state import EmptyState
 
             self._empty = EmptyState()
             self.mount(self._empty, before=self.table)

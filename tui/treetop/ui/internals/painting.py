@@ -1,7 +1,4 @@
-"""Textual's screen, adapted to paint once where Textual would paint three or four times.
-
-Like `driver.py`, this file uses Textual's private API.
-"""
+"""Textual's screen, adapted to paint once where Textual would paint three or four times."""
 
 import asyncio
 from functools import lru_cache

@@ -1,7 +1,4 @@
-"""Textual's driver, adapted to a terminal at the far end of a slow link.
-
-Only this file and `painting.py` use Textual's private API.
-"""
+"""Textual's driver, adapted to a terminal at the far end of a slow link."""
 
 import codecs
 import os
@@ -9,8 +6,8 @@ import select
 import socket
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TextIO, cast
 
 from textual import constants
@@ -165,26 +162,6 @@ class _Output:
 
     def flush(self) -> None:
         self._on_written()
-
-
-class ForgivingApp(App[int], inherit_bindings=False):
-    """An application that can outlive an exception in a widget. Textual has no public way to."""
-
-    def absorb_error(self, error: Exception) -> bool:
-        """Return True to carry on. Otherwise the terminal is restored and the error is shown."""
-        return False
-
-    @contextmanager
-    def handling_errors(self) -> Iterator[None]:
-        """Treat an exception in a task of our own as Textual treats one in a timer."""
-        try:
-            yield
-        except Exception as error:
-            self._handle_exception(error)
-
-    def _handle_exception(self, error: Exception) -> None:
-        if not self.absorb_error(error):
-            super()._handle_exception(error)
 
 
 def driver_of(app: App[Any]) -> DiffDriver | None:
