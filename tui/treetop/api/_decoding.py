@@ -72,7 +72,7 @@ def digest(arguments: bytes | str) -> str:
     """
     if isinstance(arguments, str):
         arguments = arguments.encode(errors="replace")
-    return f"{zlib.crc32(arguments):08x}"
+    return zlib.crc32(arguments).to_bytes(4).hex()
 
 
 def signature_class(field: str, signature: str) -> str | None:

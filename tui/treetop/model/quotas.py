@@ -28,7 +28,7 @@ class Quotas:
     ) -> None:
         """Take in the reports among some events, which were written no later than `written_at`."""
         for event in events:
-            if isinstance(event, Agent) and event.quotas:
+            if type(event) is Agent and event.quotas:
                 for quota in event.quotas:
                     # A report from the future would outrank all that follow it.
                     at = clamp_future_time(quota.at, written_at, now)
