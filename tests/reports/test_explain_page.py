@@ -175,3 +175,11 @@ def test_a_log_is_never_replaced_by_the_page(log):
 def test_the_page_cannot_be_combined_with_another_format(log):
     result = run("explain", write(log, call()), "--html", "-", "--json", status=2)
     assert "--html" in result.stderr
+
+
+def test_calls_beside_a_sum_of_unknown_size_are_a_lower_bound(log):
+    write(log, call(), call(at=5), call(at=10, responses=None), call("other", at=DAY_S))
+    page = page_of(log)
+    assert "calls ≥3" in page.text("header")
+    for section in ("trees", "agents", "days"):
+        assert " ≥2 " in page.text(section)

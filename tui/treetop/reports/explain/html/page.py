@@ -105,6 +105,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         cache_saved=cache_saved_text,
+        calls=lambda figures: plain(cells.calls(figures)),
         cause_bar=cause_bar,
         cost=lambda figures: plain(cells.dollars(figures)),
         count=lambda number: plain(cells.count(number)),
