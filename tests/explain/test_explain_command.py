@@ -79,3 +79,14 @@ def test_a_label_stays_text_in_markdown_and_on_a_terminal(log):
 
 def test_two_formats_are_refused():
     assert "Choose" in run("explain", "--json", "--markdown", status=2).stderr
+
+
+@pytest.mark.parametrize(("basis", "mark"), [("lower_bound", "≥"), ("estimated", "~")])
+def test_a_compared_cost_keeps_its_mark(log, basis, mark):
+    runs(log, [1000, 2000, 3000, 10_000])
+    for day in (0, 3):
+        counts = {"input": 0, "output": 1000, "basis": basis}
+        write(log, call(f"run{day}", day * DAY_S + 3, model="claude-sonnet-4-5", **counts))
+    (found,) = as_json("explain", log)["findings"]
+    assert f"cost {mark}$0.1" in found["message"]
+    assert f"of shop ({mark}$0.030;" in found["message"]

@@ -65,6 +65,12 @@ def test_a_worker_with_another_role_is_not_compared():
     assert findings([*workers(output=21_000), Agent(id="w1", role="planner")]) == []
 
 
+def test_a_median_of_lower_bounds_is_one_too_but_the_excess_is_an_estimate():
+    (found,) = findings([*workers(output=21_000), Agent(id="w2", partial=True)], "outlier")
+    assert "siblings (≥$0.018)" in found.message
+    assert found.amount == "~$0.30 extra"
+
+
 def test_a_costlier_model_is_named_as_the_cause():
     events = fan_out(5, odd={"model": "claude-opus-4-5"}, model="claude-haiku-4-5")
     (found,) = findings(events)

@@ -39,3 +39,13 @@ def test_a_tags_cost_is_marked_by_its_own_calls(log):
     overall, tagged = [line.split()[1] for line in lines if line.startswith("cost")]
     assert overall.startswith("~$")
     assert tagged.startswith("$")
+
+
+@pytest.mark.parametrize(
+    ("counts", "shown"),
+    [([(None, 500)], "≥500"), ([(500, None)], "≥500"), ([(100, 200), (None, 200)], "≥500")],
+)
+def test_tokens_are_a_lower_bound_if_input_or_output_is_missing(log, counts, shown):
+    write(log, *(call(input=tokens_in, output=tokens_out) for tokens_in, tokens_out in counts))
+    lines = run("compare", log, log).stdout.splitlines()
+    assert [line.split()[1] for line in lines if line.startswith("tokens")] == [shown]

@@ -1,5 +1,7 @@
 """Formats single figures as styled text, for the cells of tables and trees."""
 
+from collections.abc import Collection
+
 from treetop.api import (
     UNKNOWN,
     Alert,
@@ -38,6 +40,13 @@ def quiet(text: str) -> str:
         if text[0] == "≥":
             return UNKNOWN
     return text
+
+
+def joint_mark(marks: Collection[str]) -> str:
+    """Return the mark of a sum or a median, given the marks of the amounts that are in it."""
+    if "≥" in marks:
+        return "≥"
+    return "~" if "~" in marks else ""
 
 
 def figure(text: str, style: str = "") -> Line:

@@ -40,8 +40,8 @@ class _Quantity(NamedTuple):
     key: str
     title: str
     format: Callable[[float], str]
-    marked_as: Measure | None = None
-    """The figure whose mark it carries."""
+    parts: tuple[Measure, ...] = ()
+    """The figures that it is the sum of, and whose marks it carries."""
     more_is_better: bool = False
 
 
@@ -50,8 +50,8 @@ def _format_mean_count(count: float) -> str:
 
 
 _QUANTITIES = (
-    _Quantity("cost_usd", "cost", format_usd, marked_as="cost_usd"),
-    _Quantity("tokens", "tokens", format_tokens, marked_as="output"),
+    _Quantity("cost_usd", "cost", format_usd, parts=("cost_usd",)),
+    _Quantity("tokens", "tokens", format_tokens, parts=("input", "output")),
     _Quantity("iterations", "iterations", _format_mean_count),
     _Quantity("wall_s", "wall time", format_seconds),
     _Quantity("success", "success", format_percent, more_is_better=True),
@@ -249,7 +249,8 @@ def _cell(quantity: _Quantity, runs: Sequence[_Run], baseline: Sequence[_Run]) -
 
 def _mark(quantity: _Quantity, runs: Sequence[_Run]) -> str:
     """Return the mark of a mean, which is that of the sum over the runs that are in it."""
-    if quantity.marked_as is None:
-        return ""
     in_mean = [run.figures for run in runs if run.values[quantity.key] is not None]
-    return Figures.sum(in_mean, samples=False).mark(quantity.marked_as)
+    total = Figures.sum(in_mean, samples=False)
+    if any(getattr(total, part) is None for part in quantity.parts):
+        return "≥"
+    return cells.joint_mark([total.mark(part) for part in quantity.parts])

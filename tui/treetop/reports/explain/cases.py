@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from treetop.api import CallView, Figures
+from treetop.reports.cells import joint_mark
 
 
 class Charge(NamedTuple):
@@ -50,10 +51,9 @@ class Amount(Struct, frozen=True, array_like=True):
         known = [amount.usd for amount in amounts if amount.usd is not None]
         if not known:
             return cls(None)
-        marks = {amount.mark for amount in amounts}
-        if len(known) < len(amounts) or "≥" in marks:
+        if len(known) < len(amounts):
             return cls(sum(known), "≥")
-        return cls(sum(known), "~" if "~" in marks else "")
+        return cls(sum(known), joint_mark([amount.mark for amount in amounts]))
 
 
 class Case(Struct, frozen=True, array_like=True):

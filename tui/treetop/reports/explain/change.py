@@ -11,6 +11,7 @@ from treetop.api import AgentView, format_count, format_usd
 from treetop.api._figures import percentile
 from treetop.api.analysis import workers
 from treetop.history.questions import Period, Question, TreeAnswer
+from treetop.reports.cells import joint_mark
 from treetop.reports.explain.cases import Amount, Case, named
 from treetop.reports.explain.causes import Profile, main_cause, median_of
 from treetop.reports.lines import local_time
@@ -39,7 +40,8 @@ class Run(Struct, frozen=True, array_like=True):
     label: str
     likeness: Likeness
     profile: Profile
-    is_exact: bool
+    mark: str
+    """The mark of its cost."""
 
 
 def run_of(tree: AgentView) -> Run | None:
@@ -49,7 +51,7 @@ def run_of(tree: AgentView) -> Run | None:
     if project is None or not total.cost_usd or total.unpriced:
         return None
     likeness = Likeness(project, tree.provider, bool(workers(tree.children)))
-    return Run(tree.label, likeness, Profile.of(total), not total.mark("cost_usd"))
+    return Run(tree.label, likeness, Profile.of(total), total.mark("cost_usd"))
 
 
 class RunAnswer(Struct, frozen=True, array_like=True):
@@ -181,5 +183,5 @@ def _median_usd(runs: Sequence[DatedRun]) -> float:
 
 
 def _median_text(runs: Sequence[DatedRun]) -> str:
-    mark = "" if all(dated.run.is_exact for dated in runs) else "~"
+    mark = joint_mark([dated.run.mark for dated in runs])
     return mark + format_usd(_median_usd(runs))

@@ -7,6 +7,7 @@ from treetop.api import AgentView, Figures, format_tokens, format_usd
 from treetop.api.analysis import by_role, workers
 from treetop.history.days import calls_in
 from treetop.history.questions import Period
+from treetop.reports.cells import joint_mark
 from treetop.reports.explain.cases import Amount, Case, ChargedCase, named, whole_calls
 from treetop.reports.explain.causes import Profile, main_cause
 
@@ -91,4 +92,4 @@ def _case(
 
 
 def _median_mark(others: Sequence[Figures]) -> str:
-    return "~" if any(other.mark("cost_usd") for other in others) else ""
+    return joint_mark([other.mark("cost_usd") for other in others])
