@@ -24,9 +24,13 @@ def start_of_month(now: float) -> float:
     return time.mktime((today.tm_year, today.tm_mon, 1, 0, 0, 0, 0, 0, -1))
 
 
-def call_time(agent: AgentView, call: CallView) -> float:
-    """Return the time that places one of an agent's calls in a period or on a day."""
-    return call.time or agent.last_active
+def call_time(agent: AgentView, call: CallView | None) -> float:
+    """Return the time that places one of an agent's calls in a period or on a day.
+
+    A call without a time has its agent's, and so has work that belongs to no call.
+    """
+    at = call.time if call else None
+    return at or agent.last_active
 
 
 def calls_in(

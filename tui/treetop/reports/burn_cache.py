@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from math import ceil
 
 from treetop.api import AgentView, Burn
+from treetop.api._view import BURN_WINDOW_S
 from treetop.reports.spending import Steps, spending_by_step
 
 STEP_S = 5.0
 """The length of one step in the history of burn."""
 STEPS = 72
 """The number of steps in the longest history."""
-
-# `AgentView.burn` looks back this far, so an agent that has been quiet for longer burns nothing.
-_BURN_WINDOW_S = 60.0
 
 
 class BurnCache:
@@ -44,14 +42,15 @@ class BurnCache:
             if cached_view is agent:
                 return burn
         burn = agent.burn(ceil(self.now), own=True)
-        if not own and agent.children and agent.last_active > self.now - _BURN_WINDOW_S:
+        if not own and agent.children and agent.last_active > self.now - BURN_WINDOW_S:
             burn = _sum_burns([burn, self.total_burn(agent.children)])
         self._burns[key] = (agent, burn)
         return burn
 
     def total_burn(self, trees: Iterable[AgentView]) -> Burn:
         """Return the burn of all these subtrees together."""
-        earliest = self.now - _BURN_WINDOW_S
+        # A tree that has been quiet for longer than the window burns nothing.
+        earliest = self.now - BURN_WINDOW_S
         return _sum_burns([self.burn(tree) for tree in trees if tree.last_active > earliest])
 
     def history(self, agent: AgentView, steps: int, *, own: bool = False) -> list[float]:

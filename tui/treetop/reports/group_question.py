@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from treetop.api import AgentView, CallView, Figures, Tool
+from treetop.history.days import call_time, calls_in
 from treetop.history.questions import ALL_TIME, Period, Question
-from treetop.reports.groupings import Item, Key, groups_calls_alike, keys_of, time_of
+from treetop.reports.groupings import Item, Key, groups_calls_alike, keys_of
 from treetop.reports.rewards import Outcome, rollouts
 from treetop.reports.shares import AgentShare, Share, tree_share
 from treetop.reports.tool_turns import (
@@ -94,10 +95,10 @@ class GroupQuestion(Question[TreeGroups]):
         by_key: dict[Key, _Work] = defaultdict(_Work)
         turns = calls_with_their_tools(agent)
         for call, tools in turns:
-            if time_of(agent, call) in period:
+            if call_time(agent, call) in period:
                 whole.tools += tools
                 self._file(by_key, tree, agent, call, tools)
-        whole.calls = [call for call in agent.calls if time_of(agent, call) in period]
+        whole.calls = calls_in(period, agent)
         # An agent with nothing to show still counts if it was scored, or spent what no log shows.
         if not turns and (is_scored or agent.event.partial) and agent.last_active in period:
             by_key = {key: _Work() for key in keys_of(Item(tree, agent, None), self.by)}
@@ -108,7 +109,7 @@ class GroupQuestion(Question[TreeGroups]):
         calls = agent.calls
         if not calls or not calls[0].time or any(map(is_bare_request, calls)):
             return False
-        if time_of(agent, calls[0]) not in period or time_of(agent, calls[-1]) not in period:
+        if call_time(agent, calls[0]) not in period or call_time(agent, calls[-1]) not in period:
             return False
         return all(groups_calls_alike(name, agent) for name in self.by)
 
@@ -167,7 +168,7 @@ def _times(agent: AgentView, calls: Sequence[CallView]) -> list[float]:
     """Return some times, among which are those of the earliest and the latest of the calls."""
     if calls and calls[0].time:
         calls = (calls[0], calls[-1])  # They are in order, and those without a time come first.
-    return [time_of(agent, call) for call in calls] or [agent.last_active]
+    return [call_time(agent, call) for call in calls] or [agent.last_active]
 
 
 def _has_all(work: _Work, calls: Sequence[CallView], tools: Sequence[Tool]) -> bool:

@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from treetop.api import AgentView, CallView
+from treetop.history.days import call_time
 
 CALENDAR_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 """The groupings by local time, and the format of their names, which sort by date."""
@@ -28,12 +29,6 @@ class Item(NamedTuple):
 
 Grouping = Callable[[Item], Sequence[str | None]]
 """Names the groups that an item belongs to."""
-
-
-def time_of(agent: AgentView, call: CallView | None) -> float:
-    """Return the time by which a call is dated. Without one of its own, it has its agent's."""
-    at = call.time if call else None
-    return at or agent.last_active
 
 
 def _by_role(item: Item) -> list[str]:
@@ -63,7 +58,7 @@ def _name_of_date(unit: str, day: date) -> str:
 
 
 def _by_calendar(unit: str) -> Grouping:
-    return lambda item: [calendar_name(unit, time_of(item.agent, item.call))]
+    return lambda item: [calendar_name(unit, call_time(item.agent, item.call))]
 
 
 KEYS: dict[str, Grouping] = {
@@ -91,8 +86,8 @@ _OF_WHOLE_AGENTS = ("provider", "role", "label", "tag", "tree", "host", "project
 def groups_calls_alike(name: str, agent: AgentView) -> bool:
     """Tell whether a grouping surely keeps an agent's calls together. They must all have times."""
     if name in CALENDAR_FORMATS:
-        first = time_of(agent, agent.calls[0])
-        last = time_of(agent, agent.calls[-1])
+        first = call_time(agent, agent.calls[0])
+        last = call_time(agent, agent.calls[-1])
         return calendar_name(name, first) == calendar_name(name, last)
     if name == "model":
         return len({call.terms.model for call in agent.calls}) == 1
