@@ -1,4 +1,4 @@
-"""The cells and the notes of a grouped report, and its CSV."""
+"""The cells and the notes of a grouped report, for the terminal, Markdown and the screen alike."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,6 @@ from treetop.api import (
 )
 from treetop.reports import cells
 from treetop.reports.costs import COST_PARTS, CostPart, cache_saved_text, caveats, cost_split
-from treetop.reports.figures_json import Json, cost_split_json
 from treetop.reports.groups import NONE, Group, Report
 from treetop.reports.lines import Line, plain
 from treetop.reports.tool_turns import SEVERAL_TOOLS
@@ -200,26 +199,3 @@ def _substituted_models(report: Report) -> Iterator[str]:
         for requested, calls in sorted(group.requested_models.items()):
             if canonical_model(requested) != canonical_model(served):
                 yield f"Requested {requested}, served {served}: {format_count(calls, 'call')}."
-
-
-def report_csv(report: Report) -> str:
-    """Return the report as one wide table, with a row for each group and none for the total."""
-    from treetop.reports.csv_text import csv_text
-
-    return csv_text(report.by, [_flat_row(report, group) for group in report.groups])
-
-
-def _flat_row(report: Report, group: Group) -> Json:
-    """Return the group's JSON without nesting: each name and each part of the cost is a column."""
-    row: Json = dict(zip(report.by, group.names, strict=True))
-    row |= report.group_json(group)
-    row["models"] = " ".join(row["models"])
-    row["requested_models"] = " ".join(row["requested_models"])
-    del row["cap"]
-    del row["cost_split_usd"]
-    for key, usd in cost_split_json(group.figures).items():
-        row[f"cost_{key}_usd"] = usd
-    # New columns go last, because a script may read the others by position.
-    row["uncounted_sums"] = row.pop("uncounted_sums")
-    row["deleted_trees"] = group.deleted_trees
-    return row

@@ -15,8 +15,9 @@ from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
 from treetop.history.questions import Period
 from treetop.reports import cells, markdown
+from treetop.reports.group_csv import report_csv
 from treetop.reports.group_question import GroupQuestion
-from treetop.reports.group_tables import deleted_note, report_csv
+from treetop.reports.group_tables import deleted_note
 from treetop.reports.group_text import heading, report_lines, report_markdown
 from treetop.reports.groupings import KEYS
 from treetop.reports.groups import Report
