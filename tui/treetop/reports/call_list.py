@@ -55,7 +55,8 @@ def call_cells(
         output_mark = figures.mark("output")
     else:
         output = so_far.tokens
-        cap_share, output_mark = so_far.use
+        cap_share = so_far.use.share
+        output_mark = so_far.use.mark
     return {
         "TIME": _time(call),
         "LATENCY": _latency(call, flight, now),

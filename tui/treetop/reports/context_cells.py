@@ -46,10 +46,11 @@ def in_words(use: ContextUse) -> list[Line]:
         return []
     share = known_share(use)
     mark = _mark(use)
+    size = [(mark + format_tokens(use.tokens), "")]
     if share is None:
-        return [[(mark + format_tokens(use.tokens), "")]]
+        return [size]
     of_window = [(mark + format_percent(share), ""), (f" of {format_tokens(use.window)}", "dim")]
-    return [[(mark + format_tokens(use.tokens), "")], of_window]
+    return [size, of_window]
 
 
 def _number(use: ContextUse, settings: AlertSettings) -> Line:

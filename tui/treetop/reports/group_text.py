@@ -67,11 +67,10 @@ def report_lines(
 
 
 def _what_wide_adds(report: Report, *also: str) -> str:
-    *parts, last = [*also, "the cost by cause", "the speed"]
+    parts = [*also, "the cost by cause", "the speed"]
     if report.totals.rollouts and not _leads_with_rewards(report):
-        parts.append(last)
-        last = "the rewards"
-    return f"--wide adds {', '.join(parts)} and {last}."
+        parts.append("the rewards")
+    return f"--wide adds {', '.join(parts[:-1])} and {parts[-1]}."
 
 
 def _leads_with_rewards(report: Report) -> bool:
@@ -180,7 +179,11 @@ def _lines_in_halves(report: Report, width: int) -> list[Line]:
 
 
 def _squeeze(titles: list[str], rows: list[list[Line]], names: int, width: int) -> None:
-    """Make a table fit: drop figures as far as names need it, but never the last column."""
+    """Change the titles and rows so that they fit the width. The first `names` columns are names.
+
+    Columns of figures are dropped until the names have some room, but never the last column. Names
+    that are still too long are then shortened.
+    """
     widths = [
         max(len(title), *(width_of(row[index]) for row in rows))
         for index, title in enumerate(titles)
@@ -193,13 +196,16 @@ def _squeeze(titles: list[str], rows: list[list[Line]], names: int, width: int) 
 
     needed = sum(min(each, _LEAST_NAME_WIDTH) for each in name_widths)
     while room_for_names() < needed and len(figure_widths) > 1:
-        del figure_widths[-2], titles[-2]
+        del figure_widths[-2]
+        del titles[-2]
         for row in rows:
             del row[-2]
     while sum(name_widths) > max(needed, room_for_names()):
-        name_widths[name_widths.index(max(name_widths))] -= 1
+        widest = name_widths.index(max(name_widths))
+        name_widths[widest] -= 1
     for row in rows:
-        row[:names] = map(_without_middle, row[:names], name_widths)
+        for index, name_width in enumerate(name_widths):
+            row[index] = _without_middle(row[index], name_width)
 
 
 def _without_middle(name: Line, width: int) -> Line:

@@ -1,22 +1,21 @@
 """Says what the history holds, in words and in JSON."""
 
-from typing import Any
-
 from rich.filesize import decimal
 
-from treetop.api import format_count, printable
+from treetop.api import UNKNOWN, format_count, printable
 from treetop.history.overview import Contents, Holding, Overview
 from treetop.reports.doctor import short_path
+from treetop.reports.figures_json import Json
 from treetop.reports.lines import Line, local_time, table
 from treetop.reports.snapshot import SCHEMA
 
 _TITLES = ("PROVIDER", "TREES", "LOGS DELETED", "FIRST", "LAST")
 
 
-def overview_json(overview: Overview, *, is_on: bool) -> dict[str, Any]:
+def overview_json(overview: Overview, *, is_on: bool) -> Json:
     """Return the JSON of `treetop history`. What cannot be read is null."""
     contents = overview.contents
-    fields: dict[str, Any] = {
+    fields: Json = {
         "schema": SCHEMA,
         "enabled": is_on,
         "path": str(overview.path),
@@ -112,5 +111,5 @@ def _table(contents: Contents) -> list[Line]:
 
 def _row(name: str, holding: Holding) -> list[Line]:
     counts = [f"{holding.trees:,}", f"{holding.deleted:,}"]
-    dates = [local_time(at, "%F") if at else "–" for at in (holding.first_at, holding.last_at)]
+    dates = [local_time(at, "%F") if at else UNKNOWN for at in (holding.first_at, holding.last_at)]
     return [[(cell, "")] for cell in (printable(name), *counts, *dates)]

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from treetop.api import AgentView, CallView, Tool
 
@@ -9,6 +10,13 @@ SEVERAL_TOOLS = "(several)"
 """The group of the calls whose cost belongs to no single kind of tool."""
 
 UNNAMED_TOOL = "(unnamed)"
+
+
+class _Turn(NamedTuple):
+    """A call, and the tool calls that have been paired with it so far."""
+
+    call: CallView
+    tools: list[Tool]
 
 
 def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list[Tool]]]:
@@ -19,21 +27,24 @@ def calls_with_their_tools(agent: AgentView) -> list[tuple[CallView | None, list
     calls = sorted((call for call in agent.calls if not is_bare_request(call)), key=_start_time)
     if not calls:
         return [(None, list(agent.tools))] if agent.tools else []
-    made: list[list[Tool]] = [[] for _ in calls]
-    makers = [index for index, call in enumerate(calls) if not is_aside(call)] or [0]
-    starts = [_start_time(calls[index]) for index in makers]
+    pairs = [_Turn(call, []) for call in calls]
+    # A call on the side asks for no tools, so it gets some only if there is no other call.
+    turns = [pair for pair in pairs if not is_aside(pair.call)] or pairs[:1]
+    starts = [_start_time(turn.call) for turn in turns]
     for tool in agent.tools:
-        at = _tool_time(tool)
-        index = bisect_right(starts, at) - 1
-        # A call that begins at this very moment, and ends later, has not asked for anything yet.
-        if index > 0 and starts[index] == at and (calls[makers[index]].time or 0) > at:
-            index -= 1
-        if index > 0:
-            before, after = makers[index - 1], makers[index]
-            if _is_overtaken(calls[before], made[before], calls[after]):
-                index -= 1
-        made[makers[max(0, index)]].append(tool)
-    return list(zip(calls, made, strict=True))
+        _asking_turn(turns, starts, _tool_time(tool)).tools.append(tool)
+    return list(pairs)
+
+
+def _asking_turn(turns: Sequence[_Turn], starts: Sequence[float], at: float) -> _Turn:
+    """Return the turn that asked for a tool which began at `at`. `starts` holds their starts."""
+    index = max(0, bisect_right(starts, at) - 1)
+    # A call that begins at this very moment, and ends later, has not asked for anything yet.
+    if index > 0 and starts[index] == at and (turns[index].call.time or 0) > at:
+        index -= 1
+    if index > 0 and _is_overtaken(turns[index - 1], turns[index].call):
+        index -= 1
+    return turns[index]
 
 
 def asked_for(agent: AgentView, call: CallView, tools: Sequence[Tool]) -> str | None:
@@ -53,11 +64,11 @@ def is_aside(call: CallView) -> bool:
     return call.event.context_tokens == 0 or call.event.breakdown_of is not None
 
 
-def _is_overtaken(call: CallView, tools: Sequence[Tool], following: CallView) -> bool:
+def _is_overtaken(turn: _Turn, following: CallView) -> bool:
     """Tell whether a call stopped for tools, and a log dates the next call before any of them."""
-    if call.event.stop != "tool" or following.event.stop in ("tool", None):
+    if turn.call.event.stop != "tool" or following.event.stop in ("tool", None):
         return False
-    return not tools or _tool_time(tools[0]) >= _start_time(following)
+    return not turn.tools or _tool_time(turn.tools[0]) >= _start_time(following)
 
 
 def is_bare_request(call: CallView) -> bool:

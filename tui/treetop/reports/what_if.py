@@ -72,7 +72,8 @@ def _scaled_usage(usage: Usage, factor: float) -> Usage:
     """Return the usage with its output, and each part of that, multiplied."""
     if usage.output is None:
         # A breakdown of other calls has reasoning and no output.
-        return structs.replace(usage, reasoning=usage.reasoning and round(usage.reasoning * factor))
+        reasoning = None if usage.reasoning is None else round(usage.reasoning * factor)
+        return structs.replace(usage, reasoning=reasoning)
     output = round(usage.output * factor)
     parts = {}
     remaining = output
