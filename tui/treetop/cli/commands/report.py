@@ -15,7 +15,6 @@ from treetop.cli.sources import SourceOptions, with_sources
 from treetop.engine.config import parse_duration
 from treetop.history.questions import Period
 from treetop.reports import cells, markdown
-from treetop.reports.group_csv import report_csv
 from treetop.reports.group_question import GroupQuestion
 from treetop.reports.group_tables import deleted_note
 from treetop.reports.group_text import heading, report_lines, report_markdown
@@ -143,6 +142,8 @@ def command(
 
 
 def _print_csv(report: Report) -> None:
+    from treetop.reports.group_csv import report_csv  # Only CSV needs `csv` and `decimal`.
+
     output.print_utf8(report_csv(report))
     # A sentence would spoil the table, so what there is to say goes to standard error.
     if not report.groups:
