@@ -339,6 +339,7 @@ def test_only_probes_and_hosts_can_give_a_presence():
     }
     replay = Replay(lambda: read_event_log(log), start=time.time() + 1)
     assert [tree.pid for tree in runtime.replay_monitor(replay).read_once().trees] == [None]
+<<<<<<< ours
 
 
 def test_a_title_is_read_less_often_while_nothing_changes(monitor_with):
@@ -377,3 +378,5 @@ def test_the_reader_returns_soon_for_the_rules_that_a_finding_postpones(monitor_
     monitor.sleep()
     while_quiet_s, after_finding_s = sleeps_s
     assert after_finding_s <= 1 < while_quiet_s
+=======
+>>>>>>> theirs

@@ -41,7 +41,7 @@ class Desk(Protocol):
         """Return the title of the tmux pane that a process runs in, or None if there is none.
 
         It runs tmux, so ask only while the answer can matter, as when a tool call is unanswered.
-        After a look that gets a title, the next one follows in half a second to two seconds.
+        After a look that gets a title, the next one follows in about half a second.
         """
 
     def watch(self, folder: Path) -> None:

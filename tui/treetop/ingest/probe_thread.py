@@ -28,9 +28,6 @@ _POLL_EVERY_S = 0.5
 _TITLE_LOOK_S = 0.5
 _BUSY_LOOK_S = 2.0
 _IDLE_LOOK_S = 60.0
-# A title mostly changes just after the log does, and each look at it runs tmux, which takes 6 ms.
-# So the time between those looks grows to this share of the time for which nothing has changed.
-_TITLE_BACK_OFF = 0.1
 # Changes gather between two rounds, so that looking takes about 0.5% of a core at most.
 _PAUSE_PER_CPU_SECOND = 200
 _SHORTEST_PAUSE_S = 0.1
@@ -74,8 +71,6 @@ class ProbeSlot:
         self.looking_since: float | None = None
         self.trees: list[AgentView] = []
         self.due_at = 0.0
-        self.changed_at = time.monotonic()
-        """When its trees or its findings last changed."""
 
     def problem(self, message: str) -> Problem:
         return Problem(message, f"probe {self.probe.name}")
@@ -196,7 +191,6 @@ class ProbeThread:
             trees = groups[slot.probe.name]
             if trees != slot.trees or slot.findings.serial != offer.serial:
                 slot.trees = trees
-                slot.changed_at = time.monotonic()
                 slot.due_at = 0.0
 
     def _note_changes(self, shared: Round) -> None:
@@ -245,13 +239,10 @@ class ProbeThread:
                 logger.exception("The probe %s failed.", slot.probe.name)
         problem = slot.problem(faults[0]) if faults else None
         slot.findings = Findings(self._seen_offer.serial, events, desk.requests, problem)
-        has_news = _differ(before, slot.findings)
-        if has_news:
-            slot.changed_at = time.monotonic()
         slot.due_at = time.monotonic() + self._interval_s(slot)
         self.current = None
         slot.looking_since = None
-        if has_news:
+        if _differ(before, slot.findings):
             self._on_news()
 
     def _interval_s(self, slot: ProbeSlot) -> float:
@@ -260,8 +251,7 @@ class ProbeThread:
         if not self._follows_changes:
             return math.inf
         if slot.findings.requests.has_asked_tmux:
-            backed_off_s = (time.monotonic() - slot.changed_at) * _TITLE_BACK_OFF
-            return min(max(backed_off_s, _TITLE_LOOK_S), _BUSY_LOOK_S)
+            return _TITLE_LOOK_S
         if slot.findings.problem or any(tree.busy for tree in slot.trees):
             return max(_BUSY_LOOK_S, len(slot.trees) * _REST_PER_TREE_S)
         return _IDLE_LOOK_S
