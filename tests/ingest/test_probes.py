@@ -339,10 +339,9 @@ def test_only_probes_and_hosts_can_give_a_presence():
     }
     replay = Replay(lambda: read_event_log(log), start=time.time() + 1)
     assert [tree.pid for tree in runtime.replay_monitor(replay).read_once().trees] == [None]
-<<<<<<< ours
 
 
-def test_a_title_is_read_less_often_while_nothing_changes(monitor_with):
+def test_a_title_is_read_often_enough_to_show_a_change_within_a_second(monitor_with):
     def asks_tmux(desk):
         desk.requests.has_asked_tmux = True
         return []
@@ -351,11 +350,7 @@ def test_a_title_is_read_less_often_while_nothing_changes(monitor_with):
     settle(monitor)
     thread = monitor._probing._thread
     slot = monitor._probing._probes[0].slot
-    intervals = []
-    for quiet_s in (0, 600):
-        slot.changed_at = time.monotonic() - quiet_s
-        intervals.append(thread._interval_s(slot))
-    assert intervals == [0.5, 2.0]
+    assert thread._interval_s(slot) == 0.5
 
 
 def test_the_reader_returns_soon_for_the_rules_that_a_finding_postpones(monitor_with, monkeypatch):
@@ -378,5 +373,3 @@ def test_the_reader_returns_soon_for_the_rules_that_a_finding_postpones(monitor_
     monitor.sleep()
     while_quiet_s, after_finding_s = sleeps_s
     assert after_finding_s <= 1 < while_quiet_s
-=======
->>>>>>> theirs
