@@ -3,13 +3,15 @@
 import asyncio
 import gc
 import threading
+import weakref
 
 import pytest
 from textual import constants
+from textual.screen import Screen
 
 from tests.support.events import fan_out, write
 from tests.support.screen import app_for, driven
-from treetop.ui import background, collector, terminal
+from treetop.ui import background, collector, preloading, terminal
 from treetop.ui.screens import report
 
 
@@ -32,6 +34,58 @@ def test_the_first_frame_of_a_screen_has_its_content(log, monkeypatch, key, word
         monkeypatch.setattr(screen.app, "_display", note_frame)
         screen.press(key)
     assert words in frames[0]
+
+
+def test_a_dialog_does_not_lay_out_the_screen_under_it(log, monkeypatch):
+    laid_out = []
+    lay_out = Screen._refresh_layout
+
+    def note_layout(screen, *arguments):
+        laid_out.append(screen)
+        lay_out(screen, *arguments)
+
+    with driven(app_for(log), size=(160, 48)) as screen:
+        screen.settle()
+        monkeypatch.setattr(Screen, "_refresh_layout", note_layout)
+        screen.press("s")
+        assert set(laid_out) == {screen.app.screen}
+
+
+def test_the_cursor_moves_before_a_theme_is_previewed(log, monkeypatch):
+    themes_painted = []
+
+    def note_frame(shown, update):
+        if update is not None:
+            themes_painted.append(screen.app.theme)
+
+    with driven(app_for(log)) as screen:
+        first = screen.press("T").app.theme
+        monkeypatch.setattr(screen.app, "_display", note_frame)
+        screen.press("down").settle()
+    assert themes_painted[0] == first
+    assert themes_painted[-1] != first
+
+
+def test_the_screens_are_imported_before_their_keys(log, monkeypatch):
+    async def wait_for_imports():
+        async with asyncio.timeout(60):
+            while "treetop.ui.palette" not in imported:
+                await asyncio.sleep(0.001)
+
+    imported = []
+    monkeypatch.setattr(preloading, "_PAUSE_S", 0)
+    monkeypatch.setattr(preloading, "import_module", imported.append)
+    with driven(app_for(log)) as screen:
+        screen.run(wait_for_imports())
+    assert "treetop.ui.screens.report" in imported
+
+
+def test_a_closed_report_lets_go_of_its_figures_without_a_collection(log):
+    with driven(app_for(log)) as screen:
+        closed = screen.press("r").app.screen
+        board = weakref.ref(closed._board)
+        screen.press("escape").settle()
+        assert board() is None
 
 
 def test_of_choices_that_come_during_heavy_work_only_the_last_is_worked_out(log, monkeypatch):

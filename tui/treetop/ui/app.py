@@ -238,7 +238,7 @@ class TreetopApp(LiveApp):
         from treetop.ui.palette import Palette
 
         if not isinstance(self.screen, Palette):
-            self.push_screen(Palette(id="--command-palette"))
+            self.push_screen(Palette())
 
     def action_theme(self) -> None:
         self.theme_set.pick()

@@ -66,6 +66,11 @@ class Background(Generic[Result]):
             self._screen.call_after_refresh(self._screen.run_worker, self._work_in_thread)
         return self._result
 
+    def forget(self) -> None:
+        """Let go of the result. The next call to `latest` works it out again."""
+        self._result = None
+        self._choices = object()
+
     async def _work_in_thread(self) -> None:
         """Do the work again for as long as new choices have come in while it ran."""
         began = time.monotonic()

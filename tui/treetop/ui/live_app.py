@@ -14,6 +14,7 @@ from treetop.ui.ascii_filter import AsciiFilter
 from treetop.ui.internals.driver import DiffDriver, driver_of
 from treetop.ui.internals.errors import ForgivingApp
 from treetop.ui.pacing import LOCAL_REFRESH_S, SSH_REFRESH_S, FramePacer
+from treetop.ui.preloading import preload_screens
 from treetop.ui.screens.base import LiveScreen
 from treetop.ui.state import UiState
 from treetop.ui.terminal import over_ssh
@@ -47,6 +48,7 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
         self._pacer = FramePacer(state.runtime.config.refresh or usual_refresh_s)
         self._has_news = asyncio.Event()
         self._frames: asyncio.Task[None] | None = None
+        self._preloading: asyncio.Task[None] | None = None
         self._ascii_only = ascii_only
         self._terminal_filters = [AsciiFilter()] if ascii_only else []
         # Each step of an animation would be a frame to draw and to send.
@@ -70,8 +72,9 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
         self.call_after_refresh(self._on_shown)
 
     def on_unmount(self) -> None:
-        if self._frames is not None:
-            self._frames.cancel()
+        for task in (self._frames, self._preloading):
+            if task is not None:
+                task.cancel()
         self.state.runtime.write_terminal = self._write_without_screen
 
     def on_resize(self, event: events.Resize) -> None:
@@ -114,6 +117,8 @@ class LiveApp(ForgivingApp, inherit_bindings=False):
             return wait_s
         if self.tick():
             self._pacer.note_frame(now)
+        if self._preloading is None and self.state.view.loading is None:
+            self._preloading = asyncio.create_task(preload_screens())
         return self.state.seconds_until_outdated()
 
     def tick(self) -> bool:

@@ -12,7 +12,7 @@ from textual.screen import Screen
 
 from treetop.api import AgentView, printable
 from treetop.ui.app import TreetopApp
-from treetop.ui.internals.painting import SettlingScreen
+from treetop.ui.internals.painting import DialogScreen
 from treetop.ui.keys import ACTIONS, shown_keys
 from treetop.ui.widgets.base import app_of
 
@@ -21,8 +21,13 @@ _MAX_AGENTS = 30
 _KIND_WIDTH = 8
 
 
-class Palette(CommandPalette, SettlingScreen[None]):
+class Palette(CommandPalette, DialogScreen[None]):
     """Textual's command palette, painted as treetop's own screens are."""
+
+    def __init__(self) -> None:
+        super().__init__(id="--command-palette")
+        # Textual adds this class with the first results, and then restyles every widget for it.
+        self.add_class("-ready", update=False)
 
 
 class _Command(NamedTuple):

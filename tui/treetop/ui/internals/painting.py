@@ -6,6 +6,7 @@ from functools import lru_cache
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
+from textual._styles_cache import StylesCache
 from textual.color import Color
 from textual.geometry import Size
 from textual.renderables.background_screen import BackgroundScreen
@@ -30,6 +31,15 @@ class SettlingScreen(Screen[ScreenResultType]):
         # A screen that has yet to be laid out was given its styles a moment ago.
         if not self.outer_size:
             event.refresh_styles = False
+
+    def on_unmount(self) -> None:
+        # This cache would keep the painted lines of up to a thousand widgets that have gone.
+        StylesCache.get_inner_outer.cache_clear()
+
+    def _screen_resized(self, size: Size) -> None:
+        # Opening a screen counts as a resize, both for it and for the one under it.
+        if size != self._compositor.size:
+            super()._screen_resized(size)
 
     def _refresh_layout(self, size: Size | None = None, scroll: bool = False) -> None:
         if self._settling is None and not scroll:
@@ -72,8 +82,16 @@ class SettlingScreen(Screen[ScreenResultType]):
     def _can_paint(self) -> bool:
         return self.app.is_running and self in self.app.screen_stack
 
+
+class DialogScreen(SettlingScreen[ScreenResultType]):
+    """A screen through which the one below it shows."""
+
+    # No dialog's style depends on the terminal's size, and these classes would restyle all of it.
+    HORIZONTAL_BREAKPOINTS = []  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = []  # noqa: RUF012
+
     def _render_content(self) -> None:
-        """Draw what shows through a dialog. Textual goes through Rich, which is slower."""
+        """Draw what shows through. Textual goes through Rich, which is slower."""
         backdrop = self.render()
         if not isinstance(backdrop, BackgroundScreen):
             super()._render_content()

@@ -26,6 +26,7 @@ class LiveScreen(SettlingScreen[None]):
     """
 
     ALLOW_SELECT = False
+    BLANK = True  # It draws nothing of its own, so Textual can use one line for all of it.
     _sizes_when_drawn: tuple[Size, ...] = ()
     _action_hints: tuple[Binding, ...] = ()
 

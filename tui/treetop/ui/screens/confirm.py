@@ -8,9 +8,10 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
 from treetop.api import printable
+from treetop.ui.internals.painting import DialogScreen
 
 
-class Confirm(ModalScreen[bool]):
+class Confirm(ModalScreen[bool], DialogScreen[bool]):
     """It is dismissed with the answer. "No" has the focus, so a stray Enter does nothing."""
 
     AUTO_FOCUS = "#no"

@@ -14,7 +14,7 @@ from textual.style import Style
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
-from treetop.ui.internals.painting import SettlingScreen
+from treetop.ui.internals.painting import DialogScreen
 from treetop.ui.keys import bind
 from treetop.ui.widgets.base import app_of
 
@@ -36,7 +36,7 @@ class ChoiceList(OptionList):
         return style
 
 
-class Picker(ModalScreen[str | None], SettlingScreen[str | None]):
+class Picker(ModalScreen[str | None], DialogScreen[str | None]):
     """It is dismissed with the chosen name, or with None.
 
     Typing narrows the choices down, unless they have letters that pick them at once.
@@ -115,9 +115,10 @@ class Picker(ModalScreen[str | None], SettlingScreen[str | None]):
     def on_input_submitted(self) -> None:
         self._options.action_select()
 
-    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if self._preview is not None and event.option_id is not None:
-            self._preview(event.option_id)
+    def on_option_list_option_highlighted(self) -> None:
+        if self._preview is not None:
+            # A preview takes several frames' time, so the cursor moves first.
+            self.call_after_refresh(self._preview_highlighted, self._preview)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_id)
@@ -128,6 +129,12 @@ class Picker(ModalScreen[str | None], SettlingScreen[str | None]):
 
     def action_back(self) -> None:
         self.dismiss(None)
+
+    def _preview_highlighted(self, preview: Callable[[str], None]) -> None:
+        """Further keys may have moved the cursor by now, or closed the dialog."""
+        option = self._options.highlighted_option
+        if self.is_active and option is not None and option.id is not None:
+            preview(option.id)
 
     def _fit_list(self) -> None:
         """The height does not depend on the search, so the dialog stays still during typing."""

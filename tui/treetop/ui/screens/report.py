@@ -96,6 +96,11 @@ class ReportScreen(LiveScreen):
         if self._opens_with_what_if:
             self.call_later(self.action_what_if)
 
+    def on_unmount(self) -> None:
+        # Textual keeps a closed screen for a while, and a board of 10,000 agents takes 10 MB.
+        self._background.forget()
+        self._board = None
+
     def _repaint_if_moved(self) -> None:
         """Textual can leave old rows on the terminal when panes move while the tabs scroll."""
         regions = [child.region for child in self.displayed_children]

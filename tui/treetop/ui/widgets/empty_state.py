@@ -25,8 +25,8 @@ _LINES_AROUND_PLACES = 4
 class EmptyState(Pane):
     """Says why there are no agents, where treetop is looking, and what to try."""
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         # The stylesheet makes every pane as tall as its lines, and outranks `DEFAULT_CSS`.
         self.styles.height = "1fr"
 

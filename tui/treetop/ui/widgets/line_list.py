@@ -133,6 +133,10 @@ class LineList(ScrollView, can_focus=True, inherit_bindings=False):
         event.stop()
         self.action_move(lines)
 
+    def on_unmount(self) -> None:
+        """Let go of what the lines are made from, since a closed screen is not freed at once."""
+        self._line_at = lambda index: []
+
     def on_resize(self) -> None:
         if self._has_cursor:
             self._scroll_to_cursor()
