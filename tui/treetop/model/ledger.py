@@ -42,14 +42,13 @@ class Ledger:
 
     def apply(self, source: str, events: Iterable[Event]) -> None:
         """Take in the next events of a source. They have no effect until `settle`."""
-        shared = (source,)
         for event in events:
             if type(event) is Tool:  # This is quicker than an `isinstance` that fails.
-                self._tools.upsert(shared, event)
+                self._tools.upsert(source, event)
             elif isinstance(event, Call):
-                self._calls.upsert(shared, event, event.aliases or ())
+                self._calls.upsert(source, event, event.aliases or ())
             elif isinstance(event, Agent):
-                self._agents.upsert(shared, event)
+                self._agents.upsert(source, event)
 
     def drop_source(self, source: str) -> None:
         """Take back all that a source has said."""
@@ -61,7 +60,7 @@ class Ledger:
         """Remove these agents and all that is theirs. Returns the sources that spoke of them."""
         sources: set[str] = set()
         for name in agents:
-            if (entry := self._agents.by_id.get(name)) is not None:
+            if (entry := self._agents.get(name)) is not None:
                 sources.update(entry.sources)
                 self._agents.remove(entry)
         sources |= _forget_owned(self._calls, agents)
@@ -70,12 +69,12 @@ class Ledger:
 
     def sources_of(self, agent: str) -> tuple[str, ...]:
         """Return the sources that have given an event for the agent itself."""
-        entry = self._agents.by_id.get(agent)
+        entry = self._agents.get(agent)
         return () if entry is None else entry.sources
 
     def sources_of_work(self, event: Call | Tool) -> tuple[str, ...]:
         """Return the sources that have told of a call or a tool."""
-        entry = (self._calls if isinstance(event, Call) else self._tools).by_id.get(event.id)
+        entry = (self._calls if isinstance(event, Call) else self._tools).get(event.id)
         return () if entry is None else entry.sources
 
     def settle(self) -> Changes:
@@ -107,14 +106,21 @@ class Ledger:
         any_contested = bool(
             self._duplicates.groups or self._ownership.disputes or self._ownership.redirects
         )
+        # The indexes of duplicates and of owners hold on to entries.
+        may_fold = self._by_owner is None and not table.has_wire_or_trace
         for entry in table.take_changed():
             before = entry.shown
             after: Owned | None = entry.first
-            if entry.others or entry.aliases or (any_contested and self._is_contested(entry)):
+            needs_resolving = (
+                entry.others or entry.aliases or (any_contested and self._is_contested(entry))
+            )
+            if needs_resolving:
                 after = self._resolve(entry)
             if before is None or after != before:
                 entry.shown = after
                 self._record(entry, before, deltas)
+            if may_fold and not needs_resolving:
+                table.fold(entry)
 
     def _record(
         self, entry: Entry[Owned], before: Owned | None, deltas: defaultdict[str, Delta[Owned]]
@@ -186,9 +192,7 @@ def _move(
 
 def _forget_owned(table: Table[Owned], agents: Collection[str]) -> set[str]:
     sources: set[str] = set()
-    for entry in list(table):
-        event = entry.shown or entry.first
-        if event is not None and event.agent in agents:
-            sources.update(entry.sources)
-            table.remove(entry)
+    for entry in table.find(lambda event: event.agent in agents):
+        sources.update(entry.sources)
+        table.remove(entry)
     return sources

@@ -107,7 +107,7 @@ class Ownership:
         return agent is not None and bool(agent.provisional)
 
     def _agent(self, name: str) -> Agent | None:
-        entry = self._agents.by_id.get(name)
+        entry = self._agents.get(name)
         return entry.shown if entry is not None else None
 
 
