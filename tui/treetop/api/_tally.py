@@ -120,6 +120,7 @@ class Tally:
         # With no calls a sum is truly zero, unless something was spent out of sight.
         spent_nothing = not (counts.metered or incomplete)
         spent_unseen = bool(incomplete) and not counts.metered
+        model_s = to_float(counts.exact_model_s)
 
         def if_known(total: Number, calls_that_say: int) -> Number | None:
             return total if calls_that_say or spent_nothing else None
@@ -141,10 +142,10 @@ class Tally:
             unpriced=counts.unpriced,
             unsettled=counts.unsettled,
             tool_calls=tool_calls,
-            input_with_cache_count=counts.input_with_cache_count,
-            timed_output=counts.timed_output,
-            timed_s=to_float(counts.exact_timed_s),
-            model_s=to_float(counts.exact_model_s),
+            input_with_cache_count=_shared(counts.input_with_cache_count, counts.input),
+            timed_output=_shared(counts.timed_output, counts.output),
+            timed_s=_shared(to_float(counts.exact_timed_s), model_s),
+            model_s=model_s,
             tool_s=tool_s,
             cost=cost,
             peak_output=int(self._outputs[-1]) if self._outputs else None,
@@ -351,6 +352,11 @@ class Tally:
         if counts.with_incomplete_output:
             measures.update(_DEPENDS_ON_OUTPUT)
         return shared_set(frozenset(measures))
+
+
+def _shared(value: Number, usually_equal: Number) -> Number:
+    """Return the value. Where the two are equal, one object serves both, which saves memory."""
+    return usually_equal if value == usually_equal else value
 
 
 def _is_small_side_total(call: CallView) -> bool:

@@ -45,4 +45,4 @@ class ToolTime:
                     latest_end = ended
             self._covered_s.append(covered_s)
             self._latest_end.append(latest_end)
-        return covered_s
+        return covered_s or 0.0  # All zeros are one object, which saves memory.

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import filterfalse
 from math import inf
 
+from msgspec import Struct
+
 from treetop.api import Call, CallView, PriceAndLimits
 from treetop.api._sums import add_sorted, remove_sorted
 from treetop.api._tally import Tally
@@ -34,23 +36,20 @@ class CallSums:
             add_sorted(self.starts, _starts(added))
 
 
-class AgentCalls:
+class AgentCalls(Struct, eq=False, gc=False):
     """Owns the views of one agent's calls. Only the reader thread calls it.
 
     The work for a change does not depend on how many calls there are, apart from copying the
     tuple. The view of a call that has not changed is never replaced.
     """
 
-    __slots__ = ("_hints", "_sums", "_wire_cutoffs", "in_flight", "views")
-
-    def __init__(self) -> None:
-        self.views: tuple[CallView, ...] = ()
-        self.in_flight: tuple[CallView, ...] = ()
-        # A hint is a lost response that a log only points to. It is hidden if the wire saw the
-        # response itself being cut off.
-        self._hints: tuple[Call, ...] = ()
-        self._wire_cutoffs: tuple[Call, ...] = ()
-        self._sums: CallSums | None = None
+    views: tuple[CallView, ...] = ()
+    in_flight: tuple[CallView, ...] = ()
+    # A hint is a lost response that a log only points to. It is hidden if the wire saw the
+    # response itself being cut off.
+    _hints: tuple[Call, ...] = ()
+    _wire_cutoffs: tuple[Call, ...] = ()
+    _sums: CallSums | None = None
 
     def update(self, delta: Delta[Call], terms_of: TermsOf) -> None:
         """Take in the calls that the agent has lost and gained."""

@@ -8,7 +8,8 @@ logs wrote the same one. Then the agent that started first keeps it, and the oth
 import re
 from bisect import bisect_left, insort
 from sys import intern
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from treetop.api._events import SCOPE_SEPARATOR
 
@@ -20,7 +21,7 @@ def without_scope(key: str) -> str:
     return intern(_SCOPES.sub("", key) or key)
 
 
-class _Claim(NamedTuple):
+class _Claim(Struct, frozen=True, order=True, gc=False):
     """An agent's claim to its bare id. The smallest claim wins."""
 
     is_scoped: bool
@@ -50,11 +51,12 @@ class AgentIds:
         self.release(key)
         bare_id = without_scope(key)
         claim = _Claim(bare_id != key, first_logged, key)
-        claims = self._claims_by_id.setdefault(bare_id, [])
-        if claims:
+        if claims := self._claims_by_id.get(bare_id):
             self._affected_keys.add(claims[0].key)
+            insort(claims, claim)
+        else:
+            self._claims_by_id[bare_id] = [claim]
         self._affected_keys.add(key)
-        insort(claims, claim)
         self._claim_by_key[key] = claim
 
     def release(self, key: str) -> None:

@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
+
 from treetop.api import Tool
 from treetop.api._sums import add_sorted, remove_sorted
 from treetop.api._tool_time import ToolTime, tool_order
@@ -36,15 +38,12 @@ class ToolSums:
         return min(self._unfinished[first:], key=_explanation_rank, default=None)
 
 
-class AgentTools:
+class AgentTools(Struct, eq=False, gc=False):
     """Owns one agent's tool calls. Only the reader thread calls it."""
 
-    __slots__ = ("_from_logs", "_from_wire", "_sums")
-
-    def __init__(self) -> None:
-        self._from_logs: tuple[Tool, ...] = ()
-        self._from_wire: tuple[Tool, ...] = ()
-        self._sums: ToolSums | None = None
+    _from_logs: tuple[Tool, ...] = ()
+    _from_wire: tuple[Tool, ...] = ()
+    _sums: ToolSums | None = None
 
     @property
     def shown(self) -> tuple[Tool, ...]:

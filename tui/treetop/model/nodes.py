@@ -1,6 +1,6 @@
 """The shape of the forest: who hangs under whom."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from math import inf
@@ -38,7 +38,8 @@ class Node:
     tools: AgentTools = field(default_factory=AgentTools)
 
     parent: "Node | None" = None
-    children: "dict[Node, None]" = field(default_factory=dict)
+    children: "Collection[Node]" = ()
+    """Most agents never have a child, so the dict that keeps them in order comes with the first."""
     depth: int = 0
     inheritance: Inheritance = NOTHING
 
@@ -132,7 +133,11 @@ class Nodes:
         return moves
 
     def _peers(self, node: Node) -> dict[Node, None]:
-        return self.roots if node.parent is None else node.parent.children
+        if node.parent is None:
+            return self.roots
+        if not isinstance(node.parent.children, dict):
+            node.parent.children = {}
+        return node.parent.children
 
     def _sibling_rows(self, node: Node) -> Siblings:
         if node.parent is None:

@@ -118,6 +118,10 @@ class Table(Generic[E]):
             listing.events[event.id] = event
             entry = Entry(event.id, listing.names, event)
             self._by_id[event.id] = entry
+        elif entry is not None and entry.first and entry.sources == (source,) and not aliases:
+            # Most revisions come from an entry's only source, so they take this short way.
+            entry.first = revise(entry.first, event)
+            self._sources[source].events[entry.key] = entry.first
         else:
             if entry is None or aliases:
                 entry = self._join([event.id, *aliases])
