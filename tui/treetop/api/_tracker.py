@@ -12,6 +12,8 @@ from treetop.api._tool_summary import tool_summary
 
 # This is more than the longest cycle of tools that the `loop` alert looks for.
 _RECENT_TOOLS = 8
+# This tells objects apart as `id` does, which is slow under the history's audit hook.
+_identity = object.__hash__
 
 
 class _Prompt(Struct, frozen=True, gc=False):
@@ -303,8 +305,7 @@ class AgentTracker:
         given as it stands at the next `events()`, however often it was recorded.
         """
         event.agent = self.agent.id
-        # This tells objects apart as `id` does, which is slow under the history's audit hook.
-        self._recorded[object.__hash__(event)] = event
+        self._recorded[_identity(event)] = event
 
     def restart(self) -> None:
         """Forget the state, the calls in flight and the open tools, to read a log from its start.
