@@ -124,6 +124,16 @@ def test_a_click_on_a_tab_chooses_it(log):
         assert f"by {second}" in screen.click(x, 1).text()
 
 
+def test_no_collection_runs_while_a_screen_opens(log, monkeypatch):
+    monkeypatch.setattr(collector, "_KEY_IS_ANSWERED_AFTER_S", 600)
+    with driven(app_for(log)) as screen:
+        screen.press("j")
+        gc.collect(0)
+        before = gc.get_stats()
+        screen.press("a")
+        assert gc.get_stats() == before
+
+
 def test_full_collections_wait_until_the_keys_stop(log, monkeypatch):
     async def wait_for(thresholds):
         async with asyncio.timeout(60):
