@@ -15,13 +15,14 @@ _ANY = "any"
 _EMPTY = "empty"
 
 # A problem is known by its words, since another host, of any release, sends nothing else.
-_LOST_SOURCE = re.compile(
+# The patterns are compiled on first use, which spares every command a millisecond.
+_LOST_SOURCE = (
     r"cannot be (read|listed)|none of its \d+ lines|its only line|is no log that|is neither a file"
     r"|skipped a document|internal error|provider \S+ failed"
 )
 # With another host's name before it, a place reads `build1:provider codex`.
-_WHOLE_READER = re.compile(r"(^|:)(host|provider|plugin) [^/]+$|^host ")
-_LESSER_FAULT = re.compile(
+_WHOLE_READER = r"(^|:)(host|provider|plugin) [^/]+$|^host "
+_LESSER_FAULT = (
     r"skipped|\d+ more lines? skipped|`\w+` (is|has) |gave an invalid event|failed to close"
     r"|is named in the settings"
 )
@@ -29,13 +30,13 @@ _LESSER_FAULT = re.compile(
 
 def is_unread(problem: Problem) -> bool:
     """Whether a problem says that a whole host, path, provider or store could not be read."""
-    if _LOST_SOURCE.match(problem.message):
+    if re.match(_LOST_SOURCE, problem.message):
         return True
     # A file that is read as one document has no line to name.
     if problem.message.startswith("skipped: ") and "/" in (problem.where or ""):
         return problem.line is None
-    if _WHOLE_READER.search(problem.where or ""):
-        return not _LESSER_FAULT.match(problem.message)
+    if re.search(_WHOLE_READER, problem.where or ""):
+        return not re.match(_LESSER_FAULT, problem.message)
     return False
 
 

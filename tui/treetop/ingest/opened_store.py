@@ -1,14 +1,14 @@
 """What the history needs to know about a store that a poller has been made for."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from treetop.api import StoreProvider
 from treetop.ingest.other_files import Stamps, file_stamp
 
 
-@dataclass
-class OpenedStore:
+class OpenedStore(Struct):
     """A store, and the circumstances in which its poller reads it."""
 
     source: str

@@ -7,25 +7,24 @@ from treetop.api import printable
 
 # Beside markup, these start a table's cell, an entity or mathematics. An underscore inside a word,
 # and a dollar sign that begins an amount, are harmless and common, so they are left readable.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)|(?<=[^\s(<~≥+-])\$")
-_BLOCK_START = re.compile(r"^(\d*)([#+=-](?<!\d.)|(?<=\d)[.)](?= |$))")
+# The patterns are compiled on first use, since most reports are not in Markdown.
+_MARKUP = r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)|(?<=[^\s(<~≥+-])\$"
+_BLOCK_START = r"^(\d*)([#+=-](?<!\d.)|(?<=\d)[.)](?= |$))"
 # GitHub finds links, addresses, mentions, references and emoji after it has removed the
 # backslashes. Only a code span keeps such a word as text.
-_LINKED_WORD = re.compile(
-    r"://|www\.|@\w|#\d|\bgh-\d|:[\w+-]+:(?<!:\d\d:)|\b(?=\d*[a-f])[0-9a-f]{7,40}\b", re.IGNORECASE
-)
+_LINKED_WORD = r"://|www\.|@\w|#\d|\bgh-\d|:[\w+-]+:(?<!:\d\d:)|\b(?=\d*[a-f])[0-9a-f]{7,40}\b"
 
 
 def escape(text: str) -> str:
     """Return Markdown that shows exactly this text, on one line, in a paragraph or a cell."""
     words = printable(text).split()
     escaped = " ".join(_escape_word(word) for word in words)
-    return _BLOCK_START.sub(r"\1\\\2", escaped)
+    return re.sub(_BLOCK_START, r"\1\\\2", escaped)
 
 
 def _escape_word(word: str) -> str:
-    if not _LINKED_WORD.search(word):
-        return _MARKUP.sub(r"\\\g<0>", word)
+    if not re.search(_LINKED_WORD, word, re.IGNORECASE):
+        return re.sub(_MARKUP, r"\\\g<0>", word)
     # A bar would end a table's cell even inside a code span, so it goes between two spans.
     return r"\|".join(_code_span(piece) if piece else "" for piece in word.split("|"))
 
