@@ -35,7 +35,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 # At its usual pace, the garbage collector takes a seventh of the workers' time.
-gc.set_threshold(50_000)
+_GC_THRESHOLDS = (50_000, 10, 10)
+gc.set_threshold(*_GC_THRESHOLDS)
 
 
 def pytest_collection_finish():
@@ -107,3 +108,9 @@ def unprivileged():
         return json.loads(subprocess.check_output([*prefix, *TREETOP, "snapshot", "--json", path]))
 
     return snapshot
+
+
+@pytest.fixture(autouse=True)
+def usual_gc_thresholds():
+    """A screen that a test abandons just after a key leaves the collector delayed."""
+    gc.set_threshold(*_GC_THRESHOLDS)

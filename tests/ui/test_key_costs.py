@@ -4,6 +4,7 @@ import asyncio
 import gc
 import threading
 import weakref
+from unittest.mock import Mock
 
 import pytest
 from textual import constants
@@ -132,6 +133,14 @@ def test_no_collection_runs_while_a_screen_opens(log, monkeypatch):
         before = gc.get_stats()
         screen.press("a")
         assert gc.get_stats() == before
+
+
+def test_a_delay_that_begins_during_another_is_no_longer():
+    thresholds = set()
+    for _ in range(12):
+        collector.CollectorDelay(Mock()).note_key()
+        thresholds.add(gc.get_threshold())
+    assert len(thresholds) == 1
 
 
 def test_full_collections_wait_until_the_keys_stop(log, monkeypatch):

@@ -10,7 +10,7 @@ _KEY_IS_ANSWERED_AFTER_S = 0.1
 _MOST_NEW_OBJECTS = 50_000
 _TYPING_ENDS_AFTER_S = 1.5
 # Keys that never stop still meet a collection, about once for every twenty screens that open.
-_PATIENCE = 10
+_FULL_THRESHOLD = 100
 
 
 class CollectorDelay:
@@ -27,8 +27,8 @@ class CollectorDelay:
 
     def note_key(self) -> None:
         """Start the delay, or make it longer."""
-        _, middle, old = self._usual
-        gc.set_threshold(_MOST_NEW_OBJECTS, middle, old * _PATIENCE)
+        _, middle, _ = self._usual
+        gc.set_threshold(_MOST_NEW_OBJECTS, middle, _FULL_THRESHOLD)
         if self._timer is not None:
             self._timer.stop()
         self._timer = self._owner.set_timer(_KEY_IS_ANSWERED_AFTER_S, self._allow_small_ones)
@@ -38,8 +38,8 @@ class CollectorDelay:
         gc.set_threshold(*self._usual)
 
     def _allow_small_ones(self) -> None:
-        young, middle, old = self._usual
-        gc.set_threshold(young, middle, old * _PATIENCE)
+        young, middle, _ = self._usual
+        gc.set_threshold(young, middle, _FULL_THRESHOLD)
         self._timer = self._owner.set_timer(_TYPING_ENDS_AFTER_S, self._catch_up)
 
     def _catch_up(self) -> None:
