@@ -14,7 +14,7 @@ import treetop.testing
 from scripts import api_reference
 from tests.support.api_surface import describe, public_objects
 from tests.support.cli import ROOT, pick, run, snapshot
-from tests.support.docs import code_block, python_blocks
+from tests.support.docs import code_block, python_blocks, replace_with_blocks
 from tests.support.plugins import install
 from tests.support.screen import app_for
 from tests.support.terminal import Terminal
@@ -164,15 +164,12 @@ def test_the_tutorial_gets_a_new_format_live_on_the_screen(tmp_path):
     tutorial = DOCS / "writing-a-plugin.md"
     run("plugins", "new", "hive")
     os.chdir("treetop-hive")
-    # Each file is replaced by the tutorial's block of code that contains this text.
     replacements = {
         "tests/logs/run.hive.jsonl": "buzz",
         "tests/expected.json": '"agents"',
         "treetop_hive.py": "HiveReader",
     }
-    for name, text in replacements.items():
-        assert Path(name).exists()
-        Path(name).write_text(code_block(tutorial, text))
+    replace_with_blocks(tutorial, replacements)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], check=True)
     install(tmp_path, "hive", Path("treetop_hive.py").read_text())
     with Terminal("tests/logs", env={"PYTHONPATH": str(tmp_path)}) as terminal:

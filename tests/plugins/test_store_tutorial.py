@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import ROOT, eventually, run
-from tests.support.docs import code_block
+from tests.support.docs import code_block, replace_with_blocks
 from tests.support.events import settle
 from treetop.engine.config import Config
 from treetop.engine.runtime import Runtime
@@ -31,15 +31,12 @@ def test_the_new_plugin_passes_its_test():
 
 
 def test_the_tutorial_follows_a_store_in_its_usual_place(home, tmp_path, monkeypatch):
-    # Each file is replaced by the tutorial's block of code that contains this text.
     replacements = {
         "tests/sample.sql": "create table jobs",
         "tests/expected.json": '"agents"',
         "treetop_reel.py": "ReelPoller",
     }
-    for name, text in replacements.items():
-        assert Path(name).exists()
-        Path(name).write_text(code_block(TUTORIAL, text))
+    replace_with_blocks(TUTORIAL, replacements)
     monkeypatch.syspath_prepend(Path.cwd())
     its_tests = runpy.run_path("tests/test_provider.py")
     plugin = sys.modules.pop("treetop_reel")
